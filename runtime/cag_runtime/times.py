@@ -1,0 +1,73 @@
+"""Durations, dates and time zones as users type them."""
+
+import math
+import re
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from cag_runtime.errors import CagError
+
+Duration = str | float | timedelta
+
+DAY_S = 86_400
+UNITS_S = {"y": 365 * DAY_S, "w": 7 * DAY_S, "d": DAY_S, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
+_SPELLINGS = {
+    "y": "year years",
+    "w": "week weeks",
+    "d": "day days",
+    "h": "hr hour hours",
+    "min": "m mins minute minutes",
+    "s": "sec secs second seconds",
+    "ms": "",
+}
+_UNIT_OF = {word: unit for unit, words in _SPELLINGS.items() for word in (unit, *words.split())}
+_TERM = r"(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*"
+
+
+def parse_duration(value: Duration, what: str = "duration") -> float:
+    """Seconds, to the millisecond, in "10s", "1h30min", a timedelta or a number of seconds."""
+    seconds = math.nan
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+    elif isinstance(value, str):
+        text = value.strip().lower()
+        if re.fullmatch(f"({_TERM})+", text):
+            terms = re.findall(_TERM, text)
+            seconds = sum(float(n) * UNITS_S.get(_UNIT_OF.get(word, ""), math.nan) for n, word in terms)
+    elif hasattr(value, "__float__"):
+        seconds = float(value)
+    if not 0.001 <= seconds < math.inf:
+        raise CagError(
+            f"the {what} {value!r} is not a positive time with a unit, such as 10s, 15min, 2h or 7d"
+        )
+    return round(seconds, 3)
+
+
+def format_duration(seconds: float) -> str:
+    """The shortest text that `parse_duration` reads back."""
+    for unit in ("d", "h", "min"):
+        if seconds % UNITS_S[unit] == 0:
+            return f"{seconds // UNITS_S[unit]:.0f}{unit}"
+    return f"{seconds:.12g}s"
+
+
+def parse_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError):
+        raise CagError(
+            f"unknown time zone {name!r}; give an IANA name, such as Europe/Berlin or UTC"
+        ) from None
+
+
+def parse_start(value: str | date, zone: ZoneInfo) -> datetime:
+    """The moment in `zone`. A value without an offset is that zone's wall-clock time."""
+    try:
+        moment = datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise CagError(f"the start {value!r} is not a date such as 2027-01-04 or 2027-01-04T06:30") from None
+    if not 1900 <= moment.year <= 9000:
+        raise CagError(f"the start {value!r} is out of range; give a year from 1900 to 9000")
+    return datetime.fromtimestamp(
+        (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp(), zone
+    )

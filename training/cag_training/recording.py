@@ -1,0 +1,54 @@
+"""Recordings as the pipeline sees them: unbroken stretches of watts on one grid of steps."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cag_runtime.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Samples with no gap among them."""
+
+    start: int  # The step of the first sample. Samples taken together have the same step.
+    watts: Floats  # (steps,) float32, finite and not negative; each is the mean over its step.
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.watts)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """All that was recorded of one appliance."""
+
+    name: str
+    stretches: tuple[Stretch, ...]  # At least one, in order, with at least a step between any two.
+    period_s: float
+    origin_s: float | None  # The Unix time at which step 0 begins; None without timestamps.
+    tz: str = "UTC"  # The IANA zone of the home's clock. Times that name no zone are read as UTC.
+
+    @property
+    def watts(self) -> Floats:
+        """Every sample, for statistics that ignore their order."""
+        return np.concatenate([stretch.watts for stretch in self.stretches])
+
+    @property
+    def steps(self) -> int:
+        return sum(len(stretch.watts) for stretch in self.stretches)
+
+    @property
+    def hours(self) -> float:
+        return self.steps * self.period_s / 3600
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What was read. All its recordings share one period, origin and zone."""
+
+    appliances: dict[str, Recording]
+    mains: Recording | None = None
+    notes: list[str] = field(default_factory=list)  # What was read, converted and left out.
+    files: list[Path] = field(default_factory=list)  # Every file that was opened.
