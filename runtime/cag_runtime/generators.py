@@ -1,0 +1,91 @@
+"""Running ONNX generators: the one place that opens sessions."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.draws import derive
+from cag_runtime.errors import CagError
+from cag_runtime.manifest import Band, Generator
+
+DEVICES = ("cpu", "cuda")
+NO_CUDA = (
+    "onnxruntime did not obtain a CUDA device; check that `nvidia-smi` lists one, then run "
+    '`pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"`, '
+    "or use the device cpu"
+)
+
+
+class Noise:
+    """The random bytes that a generator's bands ask for."""
+
+    def __init__(self, bands: tuple[Band, ...]) -> None:
+        self._bands = bands
+        self.words = sum(band.words for band in bands)
+
+    def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> np.ndarray[Any, np.dtype[np.int8]]:
+        """(rows, 8 * words), for these blocks of the segments with these keys."""
+        words, at = np.empty((len(keys), self.words), np.uint64), 0
+        for number, band in enumerate(self._bands, start=1):
+            counters = (np.arange(band.words) + (number << 48))[:, None]
+            if band.stride:
+                counters = counters + blocks // band.blocks * band.stride
+            words[:, at : at + band.words] = derive(use_keys if band.per == "use" else keys, counters).T
+            at += band.words
+        return words.view(np.int8)
+
+
+class Session:
+    def __init__(self, generator: Generator, graph: bytes, device: str = "cpu") -> None:
+        import onnxruntime  # Late, because `--help` and errors need not wait for it.
+
+        onnxruntime.disable_telemetry_events()  # The host program may have imported it first.
+        options = onnxruntime.SessionOptions()
+        # Thread pools spin, and hang in a forked child.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        options.enable_mem_pattern = False  # It would keep a plan for every batch size that it meets.
+        # A graph may name files to take weights from. Let it find none.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+        providers: list[Any] = ["CPUExecutionProvider"]
+        if device == "cuda":
+            if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+                raise CagError(NO_CUDA)
+            onnxruntime.preload_dlls()
+            providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
+        self._generator, self._noise = generator, Noise(generator.noise)
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+        except Exception as error:  # onnxruntime's exceptions share no narrower base.
+            raise (CagError(NO_CUDA) if device == "cuda" else self._fault(error)) from None
+        if device == "cuda" and "CUDAExecutionProvider" not in self._session.get_providers():
+            raise CagError(NO_CUDA)
+        self._inputs = {entry.name for entry in self._session.get_inputs()}
+
+    def _fault(self, cause: object) -> CagError:
+        reason = " ".join(str(cause).split())[:200]
+        return CagError(f"the generator {self._generator.file} does not run ({reason}); export it again")
+
+    def run(self, inputs: dict[str, Any]) -> Floats:
+        """(rows, width) values in [-1, 1]. `Generator` lists the inputs."""
+        try:
+            values: Floats = self._session.run(None, {k: v for k, v in inputs.items() if k in self._inputs})[
+                0
+            ]
+        except Exception as error:
+            raise self._fault(error) from None
+        if values.shape != (len(inputs["noise"]), self._generator.width) or values.dtype != np.float32:
+            raise self._fault(f"it returns {values.dtype} shaped {values.shape}")
+        return values
+
+    def blocks(self, clusters: Ints, lengths: Ints, blocks: Ints, keys: Keys, use_keys: Keys) -> Floats:
+        return self.run(
+            {
+                "noise": self._noise.draw(keys, use_keys, blocks),
+                "cluster": clusters,
+                "length": lengths.astype(np.float32),
+                "block": blocks.astype(np.float32),
+            }
+        )

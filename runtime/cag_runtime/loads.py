@@ -1,0 +1,100 @@
+"""A load: one appliance of a home, as watts at any period and as a list of uses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.draws import normal, uniforms
+from cag_runtime.model import Model
+from cag_runtime.planning.spans import Span
+
+BATCH_VALUES = 2**21  # Rendered at once. This bounds the working memory.
+BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
+
+
+class Events(NamedTuple):
+    """One load's uses, by profile and then by time, cut at the ends of the profile."""
+
+    profile: Ints
+    start_s: Floats  # From the profile's start.
+    end_s: Floats
+    energy_wh: Floats
+
+
+@dataclass(frozen=True)
+class Load:
+    model: Model
+    appliance: str
+    instance: int = 0  # Tells apart the several of one appliance in a home.
+    parent_instance: int = 0
+    share: float = 1.0  # Of the homes that own it.
+    spread: float = 0.0  # The relative standard deviation of its power between homes.
+
+    @property
+    def period_ms(self) -> int:
+        return round(self.model.manifest.period_s * 1000)
+
+    def ratings(self, span: Span) -> Floats:
+        """Per profile: the factor on its watts, which is 0 in a home that does not own it."""
+        companions = self.model.manifest.appliances[self.appliance].companions
+        # One draw decides for a parent and its followers, so that the monitors go to the desktops.
+        leader = (companions.parent, self.parent_instance) if companions else (self.appliance, self.instance)
+        owned = uniforms(span.keys(*leader, "owned"))[0] < self.share
+        sigma = np.sqrt(np.log1p(self.spread**2))
+        rating = np.exp(sigma * normal(span.keys(self.appliance, self.instance, "rating")) - sigma**2 / 2)
+        factors: Floats = (owned * rating).astype(np.float32)
+        return factors
+
+    def batches(self, span: Span) -> Iterator[Span]:
+        """Parts of `span` that are small enough to render at once."""
+        ratio = span.clock.step / self.period_ms
+        steps = max(1, min(span.hi - span.lo, int(BATCH_VALUES / ratio)))
+        n = max(1, min(BATCH_PROFILES, int(BATCH_VALUES / ratio / steps)))
+        for first in range(span.first, span.first + span.n, n):
+            for lo in range(span.lo, span.hi, steps):
+                count = min(n, span.first + span.n - first)
+                yield replace(span, first=first, n=count, lo=lo, hi=min(lo + steps, span.hi))
+
+    def _own_steps(self, span: Span) -> Span:
+        """The steps of the model's own period that cover `span`."""
+        own, asked = self.period_ms, span.clock.step
+        clock = replace(span.clock, step=own)
+        return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
+
+    def write(self, span: Span, out: Floats) -> None:
+        """Fill `out`, (profiles, steps), with one batch: the mean watts over each step of `span`."""
+        own = self._own_steps(span)
+        watts, _ = self.model.generate(self.appliance, own, self.instance, self.parent_instance)
+        if self.share < 1 or self.spread:
+            watts *= self.ratings(span)[:, None]
+        if span.clock.step == self.period_ms:
+            out[:] = watts
+            return
+        whole, rest = np.divmod(np.arange(span.lo, span.hi + 1) * span.clock.step, self.period_ms)
+        whole -= own.lo
+        sums = np.add.reduceat(watts[:, : whole[-1]], whole[:-1], axis=1, dtype=np.float64)
+        if rest.any():  # A step that a border cuts is shared between its two sides.
+            sums += np.diff(watts[:, whole.clip(max=watts.shape[1] - 1)] * (rest / self.period_ms), axis=1)
+        out[:] = np.maximum(sums * (self.period_ms / span.clock.step), 0)
+
+    def events(self, span: Span) -> Events:
+        found = []
+        for batch in self.batches(self._own_steps(span)):
+            watts, uses = self.model.generate(self.appliance, batch, self.instance, self.parent_instance)
+            rating = self.ratings(batch)
+            uses = uses.within(batch)
+            uses = uses.select(rating[uses.profile] > 0)
+            start, stop = uses.start.clip(batch.lo), uses.stop.clip(max=batch.hi)
+            sums = np.pad(watts.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
+            energy = sums[uses.profile, stop - batch.lo] - sums[uses.profile, start - batch.lo]
+            found.append((uses.profile + batch.first, start, stop, energy * rating[uses.profile]))
+        profile, start, stop, energy = map(np.concatenate, zip(*found, strict=True))
+        # Uses that touch are one: a long one is planned in parts, and a batch may end within it.
+        opens = np.ones(len(start), bool)
+        opens[1:] = (start[1:] != stop[:-1]) | (profile[1:] != profile[:-1])
+        period_s = self.period_ms / 1000
+        energy_wh = np.bincount(opens.cumsum() - 1, energy) * period_s / 3600
+        return Events(profile[opens], start[opens] * period_s, stop[np.roll(opens, -1)] * period_s, energy_wh)

@@ -1,0 +1,108 @@
+"""A model on disk: a manifest, and the ONNX files that it vouches for."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from cag_runtime.arrays import Floats
+from cag_runtime.errors import CagError
+from cag_runtime.generators import DEVICES, Session
+from cag_runtime.manifest import FORMAT, Manifest
+from cag_runtime.planning.planner import Planner
+from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.rendering import MARGIN, Renderer
+from cag_runtime.schema import from_plain
+
+BUNDLED = ("household", "uvic")
+
+
+def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Path:
+    """The manifest at `path`, or the bundled one of that name."""
+    if path is not None and (path not in BUNDLED or (beside / path).is_file()):
+        return beside / Path(path).expanduser()
+    package = Path(__file__).parent
+    installed, checkout = package / "artifacts", package.parents[1] / "artifacts"
+    return (installed if installed.is_dir() else checkout) / f"{path or BUNDLED[0]}.json"
+
+
+def parse_manifest(text: bytes, path: Path) -> Manifest:
+    try:
+        plain = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise CagError(f"{path} is not a whole JSON manifest ({error}); export the model again") from None
+    if not isinstance(plain, dict) or "format" not in plain:
+        raise CagError(f"{path} is not a CAG manifest; `cag-train export` writes one")
+    if plain["format"] != FORMAT:
+        raise CagError(
+            f"{path} has format version {plain['format']!r}, and this release reads {FORMAT}; "
+            "upgrade cag-synth, or export the model again"
+        )
+    try:
+        return from_plain(Manifest, plain)
+    except CagError as error:
+        raise CagError(f"{path}: {error}; export the model again") from None
+
+
+def _read(path: Path) -> bytes:
+    if not path.is_file():
+        raise CagError(f"{path} is missing or is not a file; a model is a .json manifest beside its folder")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise CagError(f"cannot read {path}: {error.strerror}") from None
+
+
+@dataclass(eq=False)
+class Model:
+    manifest: Manifest
+    graphs: dict[str, bytes]  # By file name.
+    identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
+    device: str = "cpu"
+    _ready: dict[str, tuple[Planner, Renderer]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def load(cls, path: Path, device: str = "cpu") -> "Model":
+        if device not in DEVICES:
+            raise CagError(f"unknown device {device!r}; give {' or '.join(DEVICES)}")
+        text = _read(path)
+        manifest, graphs = parse_manifest(text, path), {}
+        folder = path.resolve().parent / manifest.folder
+        for generator in (g for appliance in manifest.appliances.values() for g in appliance.generators):
+            file = folder / generator.file
+            if file.resolve() != file:
+                raise CagError(
+                    f"{file} is a link, and a model reads only its own folder; copy the file there"
+                )
+            graphs[generator.file] = _read(file)
+            if hashlib.sha256(graphs[generator.file]).hexdigest() != generator.sha256:
+                raise CagError(
+                    f"{file} is altered or cut short (its sha256 differs); export or copy it again"
+                )
+        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device)
+        if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
+            for name in manifest.appliances:
+                model._parts(name)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_ready": {}}  # Sessions do not pickle, and reopen in a millisecond.
+
+    def _parts(self, name: str) -> tuple[Planner, Renderer]:
+        if name not in self._ready:
+            appliance = self.manifest.appliances[name]
+            sessions = [Session(g, self.graphs[g.file], self.device) for g in appliance.generators]
+            self._ready[name] = Planner(name, self.manifest.appliances), Renderer(appliance, sessions)
+        return self._ready[name]
+
+    def generate(
+        self, name: str, span: Span, instance: int = 0, parent_instance: int = 0
+    ) -> tuple[Floats, PlannedUses]:
+        """Plan, then render: (profiles, steps) watts at the model's period, and the uses behind them."""
+        planner, renderer = self._parts(name)
+        wider = replace(span, lo=span.lo - MARGIN, hi=span.hi + MARGIN)
+        uses = planner.uses(wider, instance, parent_instance)
+        watts = renderer.render(wider, uses, planner.segments(uses), span.keys(name, instance, "idle"))
+        return watts[:, MARGIN:-MARGIN], uses

@@ -1,0 +1,27 @@
+"""Planning by the paper: windows of one length, each of a cluster drawn by weight."""
+
+import numpy as np
+
+from cag_runtime.arrays import Keys
+from cag_runtime.draws import Choices, derive, uniforms
+from cag_runtime.manifest import Cluster, Windows
+from cag_runtime.planning.spans import PlannedUses, Span
+
+
+class WindowPlanner:
+    """Use number k is one segment of cluster k."""
+
+    def __init__(self, windows: Windows, clusters: tuple[Cluster, ...]) -> None:
+        self._windows = windows
+        self._clusters = Choices(np.array([cluster.weight for cluster in clusters]))
+
+    def plan(self, span: Span, keys: Keys) -> PlannedUses:
+        length, spacing = self._windows.length, self._windows.spacing
+        places = np.arange(span.lo // spacing, (span.hi - 1) // spacing + 1)
+        window_keys = derive(keys[:, None], places).ravel()
+        which, where, *_ = uniforms(window_keys)
+        start = np.tile(places * spacing, span.n) + (where * (spacing - length + 1)).astype(np.int64)
+        cluster = self._clusters.draw(np.zeros_like(start), which)
+        profile = np.repeat(np.arange(span.n), len(places))
+        lengths = np.full_like(start, length)
+        return PlannedUses(profile, start, lengths, start + length, cluster, window_keys).within(span)

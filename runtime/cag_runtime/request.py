@@ -1,0 +1,70 @@
+"""A request: which profiles are wanted, with every default filled in and every value checked."""
+
+import math
+import operator
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from cag_runtime.errors import CagError
+from cag_runtime.planning.calendar import Clock
+from cag_runtime.planning.spans import Span
+from cag_runtime.times import parse_zone
+
+MOST_PROFILES = 2**40
+LAST_TIME_S = 2.5e11  # In the year 9892. Python's calendar ends soon after.
+
+
+def whole_number(value: Any, name: str, least: int, most: int = MOST_PROFILES) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
+        raise CagError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    return operator.index(value)
+
+
+def check_memory(values: int, way_out: str) -> None:
+    """Refuse at once what the system would let start and then kill."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    if 4 * values > memory:
+        raise CagError(
+            f"this needs {4 * values / 1e9:,.0f} GB of memory, and there are {memory / 1e9:.0f}; {way_out}"
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    """Profiles `first` to `first + n`, for `steps` steps from step `offset`.
+
+    `dataclasses.replace` on those four, or on `appliances`, gives a part of the same data.
+    """
+
+    appliances: tuple[str, ...]
+    seed: int
+    first: int
+    n: int
+    offset: int
+    steps: int
+    period_s: float
+    origin_s: float  # The Unix time of step 0.
+    tz: str
+
+    def __post_init__(self) -> None:
+        whole_number(self.seed, "the seed", 0, 2**63 - 1)
+        whole_number(self.first, "first", 0)
+        whole_number(self.n, "n", 1)
+        if self.origin_s + (self.offset + self.steps) * self.period_s > LAST_TIME_S:
+            raise CagError("the profiles would run past the year 9800; ask for a shorter duration")
+
+    @property
+    def start(self) -> datetime:
+        """The time of step `offset`, in the request's zone."""
+        return datetime.fromtimestamp(self.origin_s + self.offset * self.period_s, parse_zone(self.tz))
+
+    @property
+    def values(self) -> int:
+        return self.n * self.steps * len(self.appliances)
+
+    @property
+    def span(self) -> Span:
+        clock = Clock.starting(self.origin_s, self.period_s, parse_zone(self.tz))
+        return Span(self.seed, self.first, self.n, self.offset, self.offset + self.steps, clock)

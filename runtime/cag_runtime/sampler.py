@@ -1,0 +1,148 @@
+"""The sampler: households from a model or a scenario."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from cag_runtime.arrays import Floats
+from cag_runtime.errors import CagError
+from cag_runtime.loads import Events, Load
+from cag_runtime.model import Model, find_manifest
+from cag_runtime.planning.spans import Span
+from cag_runtime.profiles import Profiles
+from cag_runtime.request import Request, check_memory, whole_number
+from cag_runtime.scenario import ScenarioSource, match_name, read_scenario
+from cag_runtime.stream import Stream
+from cag_runtime.times import Duration, format_duration, parse_duration, parse_start, parse_zone
+
+DEFAULT_START = "2027-01-04"  # A Monday.
+COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.
+
+
+class Sampler:
+    """Generates profiles. It never changes once loaded, so threads may share it, and it pickles."""
+
+    def __init__(self, loads: Mapping[str, Load], noise_w: float = 0.0) -> None:
+        self.loads, self.noise_w = dict(loads), noise_w
+        manifests = [load.model.manifest for load in loads.values()]
+        self.period_s = max(manifest.period_s for manifest in manifests)
+        self.has_clock = any(manifest.clock for manifest in manifests)
+        self.tz = next((manifest.tz for manifest in manifests if manifest.clock), "UTC")
+
+    @classmethod
+    def load(cls, manifest: str | PathLike[str] | None = None, *, device: str = "cpu") -> "Sampler":
+        """From a manifest's path, or a bundled model's name: "household" (the default) or "uvic"."""
+        return cls.of(Model.load(find_manifest(manifest), device))
+
+    @classmethod
+    def of(cls, model: Model) -> "Sampler":
+        return cls({name: Load(model, name) for name in model.manifest.appliances})
+
+    @classmethod
+    def from_scenario(cls, scenario: ScenarioSource, *, device: str = "cpu") -> "Sampler":
+        """From a TOML or JSON file, or a dictionary of the same shape."""
+        return cls(*read_scenario(scenario, device))
+
+    @property
+    def appliances(self) -> list[str]:
+        return list(self.loads)
+
+    @property
+    def identity(self) -> str:
+        """The SHA-256 of the manifest; for a scenario, of its settings and its models' identities."""
+        models = {load.model.identity for load in self.loads.values()}
+        whole = Sampler.of(next(iter(self.loads.values())).model)
+        if len(models) == 1 and self.loads == whole.loads and not self.noise_w:
+            return models.pop()
+        parts = [
+            (name, *(vars(load) | {"model": load.model.identity}).values())
+            for name, load in self.loads.items()
+        ]
+        return hashlib.sha256(repr((parts, self.noise_w)).encode()).hexdigest()
+
+    def request(
+        self,
+        n: int = 1,
+        duration: Duration | None = None,
+        *,
+        seed: int | None = None,
+        start: str | date | None = None,
+        period: Duration | None = None,
+        tz: str | None = None,
+        appliances: Iterable[str] | None = None,
+        first: int = 0,
+    ) -> Request:
+        """Check the arguments of `sample`, and fill in their defaults, without generating anything."""
+        period_s = self.period_s if period is None else parse_duration(period, "period")
+        finest_s = min(load.period_ms for load in self.loads.values()) / 1000
+        if not self.period_s <= period_s <= finest_s * COARSEST_RATIO:
+            raise CagError(
+                f"the period {format_duration(period_s)} is out of this model's range; give one from "
+                f"{format_duration(self.period_s)}, its own, to {format_duration(finest_s * COARSEST_RATIO)}"
+            )
+        if duration is None:
+            steps = max(1, round((86_400 if self.has_clock else 3600) / period_s))
+        else:
+            steps = -(-round(parse_duration(duration) * 1000) // round(period_s * 1000))
+        chosen = [appliances] if isinstance(appliances, str) else appliances
+        names = self.loads if chosen is None else dict.fromkeys(match_name(x, self.loads) for x in chosen)
+        if not names:
+            raise CagError(f"no appliance is chosen; choose from {', '.join(self.loads)}")
+        zone = parse_zone(self.tz if tz is None else tz)
+        return Request(
+            appliances=tuple(names),
+            seed=secrets.randbits(32) if seed is None else whole_number(seed, "the seed", 0, 2**63 - 1),
+            first=whole_number(first, "first", 0),
+            n=whole_number(n, "n", 1),
+            offset=0,
+            steps=steps,
+            period_s=period_s,
+            origin_s=parse_start(DEFAULT_START if start is None else start, zone).timestamp(),
+            tz=zone.key,
+        )
+
+    def sample(
+        self, n: int = 1, duration: Duration | None = None, *, jobs: int = 1, **options: Any
+    ) -> Profiles:
+        """Generate `n` households on `jobs` threads.
+
+        Options, as in `request`: `seed` (drawn if absent), `start`, `period`, `tz`, `appliances`, and
+        `first`, the number of the first profile. Without a duration, a profile lasts a day, or an hour
+        for a model with no clock. A duration that ends within a step includes that step.
+        """
+        return self.generate(self.request(n, duration, **options), jobs)
+
+    def generate(self, request: Request, jobs: int = 1) -> Profiles:
+        check_memory(request.values, "ask for fewer at a time with `first`, use a stream, or use cag-sample")
+        watts = {name: np.empty((request.n, request.steps), np.float32) for name in request.appliances}
+        whole = request.span
+        tasks: list[tuple[Load, Span, Floats]] = []
+        for name, out in watts.items():
+            for batch in self.loads[name].batches(whole):
+                part = out[batch.first - whole.first :, batch.lo - whole.lo :]
+                tasks.append((self.loads[name], batch, part[: batch.n, : batch.hi - batch.lo]))
+        if whole_number(jobs, "jobs", 1, 1024) == 1:
+            for task in tasks:
+                Load.write(*task)
+        else:
+            with ThreadPoolExecutor(jobs) as pool:
+                list(pool.map(lambda task: Load.write(*task), tasks))
+        return Profiles(watts, request, self.noise_w)
+
+    def events(self, request: Request) -> dict[str, Events]:
+        """Every use in the requested profiles, timed at the model's own period."""
+        return {name: self.loads[name].events(request.span) for name in request.appliances}
+
+    def stream(self, n: int = 1, **options: Any) -> Stream:
+        """Endless profiles, with the values that `sample` gives for the same options."""
+        return Stream(self, self.request(n, None, **options))
+
+    def resume(self, state: Mapping[str, Any]) -> Stream:
+        """Go on from where `Stream.state` was taken, in any process that loaded the same model."""
+        return Stream.resume(self, state)

@@ -1,0 +1,97 @@
+"""Scenarios: homes built from the appliances of several models. docs/nilm.md shows the file."""
+
+import json
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from cag_runtime.errors import CagError
+from cag_runtime.loads import Load
+from cag_runtime.model import Model, find_manifest
+from cag_runtime.schema import from_plain, require
+
+ScenarioSource = str | PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    appliance: str | None = None  # Without it: every appliance of the model.
+    model: str | None = None  # A manifest, from the scenario's folder; or a bundled model's name.
+    name: str | None = None  # In the output. Without it: the appliance's own.
+    count: int = 1
+    share: float = 1.0
+    spread: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(1 <= self.count <= 1000, "count must be from 1 to 1000")
+        require(0 <= self.share <= 1, "share must be from 0 to 1, as 0.6 for 60% of homes")
+        require(0 <= self.spread <= 1, "spread must be from 0 to 1, as 0.1 for 10% between homes")
+        require(self.name is None or self.appliance, "a name needs an appliance")
+        require(self.name is None or self.name[:1] not in "_", "a name may not be empty or begin with _")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    appliances: tuple[Entry, ...]
+    noise_w: float = 0.0  # The standard deviation of the meter's noise on the mains.
+
+    def __post_init__(self) -> None:
+        require(self.appliances, "it lists no appliances")
+        require(self.noise_w >= 0, "noise_w may not be negative")
+
+
+def match_name(wanted: str, names: Iterable[str]) -> str:
+    """The name that is `wanted`, or the only one that differs from it in letter case alone."""
+    names = list(names)
+    alike = [name for name in names if name.casefold() == str(wanted).strip().casefold()]
+    if wanted not in names and len(alike) != 1:
+        raise CagError(f"unknown appliance {wanted!r}; choose from {', '.join(names)}")
+    return wanted if wanted in names else alike[0]
+
+
+def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load], float]:
+    """The loads by name, and the meter's noise."""
+    where = "the scenario" if isinstance(source, Mapping) else str(source)
+    try:
+        if isinstance(source, Mapping):
+            plain, folder = dict(source), Path()
+        else:
+            path = Path(source)
+            parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
+            plain, folder = parse(path.read_text(encoding="utf-8-sig")), path.parent
+        scenario = from_plain(Scenario, plain)
+        return _loads(scenario, folder, device), scenario.noise_w
+    except OSError as error:
+        raise CagError(f"cannot read {where}: {error.strerror}") from None
+    except ValueError as error:
+        raise CagError(f"{where}: {error}") from None
+
+
+def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
+    paths = {entry.model: find_manifest(entry.model, folder).resolve() for entry in scenario.appliances}
+    models = {path: Model.load(path, device) for path in set(paths.values())}
+    loads: dict[str, Load] = {}
+    instances: Counter[str] = Counter()
+    for entry in scenario.appliances:
+        model = models[paths[entry.model]]
+        known = list(model.manifest.appliances)
+        for appliance in known if entry.appliance is None else [match_name(entry.appliance, known)]:
+            for number in range(1, entry.count + 1):
+                name = (entry.name or appliance) + (f"_{number}" if entry.count > 1 else "")
+                require(name not in loads, f"two appliances are called {name!r}; give one of them a `name`")
+                loads[name] = Load(model, appliance, instances[appliance], 0, entry.share, entry.spread)
+                instances[appliance] += 1
+    return {name: _with_parent(load, loads.values()) for name, load in loads.items()}
+
+
+def _with_parent(load: Load, loads: Iterable[Load]) -> Load:
+    """Deal followers out among the home's parents: two monitors may share one desktop."""
+    companions = load.model.manifest.appliances[load.appliance].companions
+    if not companions:
+        return load
+    parents = [x.instance for x in loads if x.model is load.model and x.appliance == companions.parent]
+    return replace(load, parent_instance=parents[load.instance % len(parents)] if parents else 0)
