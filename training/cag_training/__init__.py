@@ -1,0 +1,21 @@
+"""Learn appliance power from recordings, export it for `cag_runtime`, and judge the result."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cag_training.evaluation import evaluate
+    from cag_training.exporting import export
+    from cag_training.fitting import fit
+    from cag_training.inspecting import inspect
+
+__all__ = ["evaluate", "export", "fit", "inspect"]
+
+_MODULES = {"evaluate": "evaluation", "export": "exporting", "fit": "fitting", "inspect": "inspecting"}
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `cag-train` can start without torch and say how to install it.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

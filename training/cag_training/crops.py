@@ -1,0 +1,70 @@
+"""Training examples: crops of real segments, standardised within their clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor
+
+from cag_runtime.arrays import Floats, Ints, unroll
+from cag_training.segmenting import Segments
+
+CROP_STEPS = 128
+
+
+class Batch(NamedTuple):
+    values: Tensor  # (rows, steps)
+    counts: Tensor  # How many of each row's steps lie in its segment.
+    cluster: Tensor
+    length: Tensor
+    level: Tensor
+    blocks: Tensor  # (rows, blocks): which of its segment's blocks each crop covers.
+
+
+class Crops:
+    """The segments of one generator's clusters, which `labels` number from 0."""
+
+    def __init__(self, segments: Segments, labels: Ints, width: int) -> None:
+        self.labels, self.lengths, self.width = labels, segments.lengths, width
+        self.clusters = int(labels.max()) + 1
+        owner, place = unroll(segments.lengths)
+        self.watts, self.sample_labels = segments.watts[segments.starts[owner] + place], labels[owner]
+        self.starts = segments.lengths.cumsum() - segments.lengths
+        centred = self.watts - self._per_cluster(self.watts, self.sample_labels)[self.sample_labels]
+        sd = np.sqrt(self._per_cluster(centred**2, self.sample_labels)) + 1e-9
+        # The inverse hyperbolic sine keeps a rare spike from ruling the loss.
+        self.values = (2 * np.arcsinh(centred / sd[self.sample_labels] / 2)).astype(np.float32)
+        means = np.add.reduceat(self.values, self.starts) / self.lengths
+        members = np.bincount(labels)
+        order = np.lexsort((means, labels))
+        self.levels = np.empty(len(labels))
+        self.levels[order] = ndtri((unroll(members)[1] + 0.5) / members[labels[order]])
+        self.level_slopes = self._per_cluster(means * self.levels, labels)
+        self.level_means = self._per_cluster(means, labels)
+        self.log_lengths = self._per_cluster(np.log(self.lengths), labels)
+        # Long segments and common clusters are seen more often, but not in proportion.
+        weights = np.sqrt(np.maximum(self.lengths / CROP_STEPS, 0.25))
+        weights /= np.sqrt(np.bincount(labels, weights))[labels]
+        self._chances = weights.cumsum() / weights.sum()
+
+    def _per_cluster(self, values: Floats, labels: Ints) -> Floats:
+        return np.bincount(labels, values) / np.bincount(labels)
+
+    def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
+        chosen = self._chances[:-1].searchsorted(rng.random(rows))
+        lengths = self.lengths[chosen]
+        span = 1 if self.lengths.max() <= self.width else CROP_STEPS // self.width
+        last = np.maximum(-(-lengths // self.width) - span, 0)
+        first = rng.integers(last + 1) * (rng.random(rows) > 0.1)  # Starts get more than their share.
+        counts = np.minimum(lengths - first * self.width, span * self.width)
+        where = (self.starts[chosen] + first * self.width)[:, None] + np.arange(span * self.width)
+        columns = (
+            self.values.take(where, mode="clip"),
+            counts,
+            self.labels[chosen],
+            lengths.astype(np.float32),
+            self.levels[chosen, None].astype(np.float32),
+            (first[:, None] + np.arange(span)).astype(np.float32),
+        )
+        return Batch._make(torch.from_numpy(column).to(device) for column in columns)

@@ -1,0 +1,139 @@
+"""Export: a run becomes a manifest and a folder of checked ONNX graphs."""
+
+import hashlib
+import io
+import json
+import logging
+import re
+import warnings
+from dataclasses import replace
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from cag_runtime.errors import CagError
+from cag_runtime.files import replacing
+from cag_runtime.generators import Session
+from cag_runtime.manifest import FORMAT, Generator, Manifest
+from cag_runtime.schema import require, to_json
+from cag_training.networks.generator import INPUTS, GeneratorNetwork
+from cag_training.run import Run, file_stem
+
+log = logging.getLogger(__name__)
+
+CHECKED_BATCHES = (1, 2, 37, 256)
+TOLERANCE = 1e-3  # On outputs from -1 to 1.
+GRAPH = re.compile(r"\w+-[0-9a-f]{16}\.onnx", re.ASCII)
+
+
+def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str] | None = None) -> Path:
+    """Write `run` (by default the latest in runs/) to `manifest` (by default artifacts/<run>.json).
+
+    Graphs are named for their content and the manifest is replaced last, so at every moment it
+    stands for one whole model: the old or the new.
+    """
+    source = Run.latest() if run is None else Run.open(run)
+    path = Path("artifacts", f"{source.path.resolve().name}.json") if manifest is None else Path(manifest)
+    require(source.appliances, f"the fit of {source.path} did not finish; run the same `cag-train fit` again")
+    folder = path.with_suffix("")
+    _check_target(path, folder)
+    for name, cause in source.index.failures.items():
+        log.warning("%s is left out, as its fit failed: %s", name, cause)
+
+    appliances, graphs = {}, {}
+    for name in source.appliances:
+        fitted, generators = source.load(name), []
+        for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
+            graph = to_onnx(network)
+            digest = hashlib.sha256(graph).hexdigest()
+            generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
+            check_graph(graph, generators[-1], network)
+            graphs[generators[-1].file] = graph
+        appliances[name] = replace(fitted.appliance, generators=tuple(generators))
+        if (led := fitted.appliance.companions) and led.parent not in source.appliances:
+            raise CagError(f"{name} follows {led.parent}, whose fit failed; fit again with --appliance")
+        if fitted.appliance.training.get("collapsed"):
+            log.warning("%s is not sound: its generators collapsed, and the manifest says so", name)
+    index = source.index
+    provenance = {"cag": version("cag-synth"), "data": index.data, "settings": index.settings}
+    clock = any(appliance.training.get("clock") for appliance in appliances.values())
+    text = to_json(
+        Manifest(
+            FORMAT,
+            index.settings["recipe"],
+            index.period_s,
+            clock,
+            index.tz,
+            folder.name,
+            provenance,
+            appliances,
+        )
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, content in [*((folder / name, graph) for name, graph in graphs.items()), (path, text.encode())]:
+        with replacing(file) as scratch:
+            scratch.write_bytes(content)
+    for file in folder.iterdir():
+        if GRAPH.fullmatch(file.name) and file.name not in graphs:
+            file.unlink()
+    log.info("Exported %d appliances from %s to %s", len(appliances), source.path, path)
+    return path
+
+
+def _check_target(path: Path, folder: Path) -> None:
+    require(path.suffix.lower() == ".json", f"{path} must end in .json")
+    if folder.exists():
+        ours = folder.is_dir() and all(GRAPH.fullmatch(file.name) for file in folder.glob("[!.]*"))
+        require(
+            ours and not folder.is_symlink(),
+            f"{folder} holds more than a model's graphs; choose another --out",
+        )
+    if path.exists():
+        try:
+            ours = {"format", "folder", "appliances"} <= set(json.loads(path.read_bytes()))
+        except (ValueError, TypeError, OSError):
+            ours = folder.is_dir() and any(folder.glob("*.onnx"))  # A damaged manifest beside its graphs.
+        require(ours, f"{path} exists and is not a CAG manifest; choose another --out")
+
+
+def _example(network: GeneratorNetwork, rows: int) -> tuple[torch.Tensor, ...]:
+    rng = np.random.default_rng(rows)
+    length = rng.integers(1, 20 * network.width, rows)
+    block = torch.tensor(rng.integers(-(-length // network.width)), dtype=torch.float32)
+    cluster = torch.from_numpy(rng.integers(network.arguments["clusters"], size=rows))
+    return network.noise(block[:, None], rng), cluster, torch.tensor(length, dtype=torch.float32), block
+
+
+def to_onnx(network: GeneratorNetwork) -> bytes:
+    graph = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The TorchScript exporter is deprecated, but it is quick and its bytes are repeatable.
+        torch.onnx.export(
+            network.eval(),
+            _example(network, 3),
+            graph,  # type: ignore[arg-type]
+            input_names=list(INPUTS),
+            output_names=["values"],
+            dynamic_axes={name: {0: "rows"} for name in (*INPUTS, "values")},
+            opset_version=17,
+            dynamo=False,
+        )
+    return graph.getvalue()
+
+
+@torch.no_grad()
+def check_graph(graph: bytes, generator: Generator, network: GeneratorNetwork) -> None:
+    """Run the graph as the runtime will, and compare it with torch."""
+    session = Session(generator, graph)
+    for rows in CHECKED_BATCHES:
+        inputs = _example(network, rows)
+        made = session.run({name: x.numpy() for name, x in zip(INPUTS, inputs, strict=True)})
+        error = np.abs(made - network(*inputs).numpy()).max()
+        require(
+            error <= TOLERANCE,
+            f"{generator.file} differs from torch by {error:.2g} at batch size {rows}, so nothing was "
+            "exported; try other releases of torch and onnxruntime",
+        )

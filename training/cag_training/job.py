@@ -1,0 +1,105 @@
+"""One appliance's fit, from its recording to all that a run keeps of it."""
+
+import hashlib
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from cag_runtime.errors import CagError
+from cag_runtime.manifest import Appliance, Generator
+from cag_training.method import Learned, Method
+from cag_training.networks.generator import GeneratorNetwork
+from cag_training.recording import Recording
+from cag_training.routing import Routing
+
+LEAST_LIVELINESS = 0.1  # Generators whose output spreads less than this share of the real one have collapsed.
+CURVE_POINTS = 40  # Of each loss curve in the manifest. The run keeps them whole.
+
+
+@dataclass(frozen=True)
+class Fitted:
+    appliance: Appliance  # Its generators get their file and sha256 at export.
+    networks: list[GeneratorNetwork]
+    losses: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Job:
+    recording: Recording
+    routing: Routing
+    role: Any
+    method: Method
+    seed: int
+    device: str
+
+    def fingerprint(self) -> str:
+        """Equal for jobs that give the same result. The pickle is only hashed, never stored."""
+        digest = hashlib.sha256(version("cag-synth").encode())
+        pickler = pickle.Pickler(type("Sink", (), {"write": staticmethod(digest.update)})())
+        pickler.fast = True  # No memo, so that equal data gives equal bytes.
+        pickler.dump(self)
+        return digest.hexdigest()
+
+    def run(self) -> Fitted:
+        with _repeatable(self.seed):
+            learned = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
+        weights = [w for network in learned.networks for w in network.state_dict().values()]
+        if not all(np.isfinite(np.asarray(x)).all() for x in [*weights, *learned.losses.values()]):
+            raise CagError("its training diverged; try another --seed, or fewer --epochs")
+        appliance = Appliance(
+            route=self.routing.route,
+            routing={name: round(float(value), 6) for name, value in self.routing.statistics.items()},
+            generators=tuple(
+                Generator("none.onnx", "", n.width, n.bands, n.downsample) for n in learned.networks
+            ),
+            clusters=learned.clusters,
+            idle=learned.idle,
+            schedule=learned.schedule,
+            uses=learned.uses,
+            companions=learned.companions,
+            training=self._summary(learned),
+        )
+        return Fitted(appliance, learned.networks, learned.losses)
+
+    def _summary(self, learned: Learned) -> dict[str, Any]:
+        collapsed = bool(learned.liveliness < LEAST_LIVELINESS)
+        collapse = (
+            f"its generators collapsed: their output varies {learned.liveliness:.0%} as much as the data; "
+            "try more --epochs, another --seed, or the default recipe"
+        )
+        curves = {
+            name: [
+                round(float(part.mean()), 4) for part in np.array_split(curve, min(CURVE_POINTS, len(curve)))
+            ]
+            for name, curve in learned.losses.items()
+            if curve
+        }
+        return {
+            "hours": round(self.recording.hours, 2),
+            "mean_w": round(float(self.recording.watts.mean(dtype=float)), 3),
+            "clock": learned.clock,
+            "collapsed": collapsed,
+            "warnings": [*learned.warnings, *[collapse] * collapsed],
+            "epochs": max(map(len, learned.losses.values()), default=0),
+            "losses": curves,
+        }
+
+
+@contextmanager
+def _repeatable(seed: int) -> Iterator[None]:
+    """One thread and a seeded torch, so that neither the number of cores nor of jobs changes a result."""
+    threads = torch.get_num_threads()
+    with threadpool_limits(1), torch.random.fork_rng(devices=[]):
+        torch.set_num_threads(1)
+        torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)

@@ -1,0 +1,40 @@
+"""What a recipe's method is given for one appliance, and what it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from cag_runtime.manifest import Cluster, Companions, Cycle, Habit, Uses, Windows
+from cag_training.clustering import Clustering
+from cag_training.networks.generator import GeneratorNetwork
+from cag_training.recording import Recording
+from cag_training.routing import Routing
+
+
+@dataclass(frozen=True)
+class Learned:
+    networks: list[GeneratorNetwork]
+    clusters: tuple[Cluster, ...]
+    schedule: Habit | Cycle | Windows | None
+    losses: dict[str, list[float]]  # Curves by name: "generator" and "discriminator", at least.
+    liveliness: float  # The spread of the generators' output over the real one: near 0 if they collapsed.
+    idle: int | None = None
+    uses: Uses | None = None
+    companions: Companions | None = None
+    clock: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+class Method(Protocol):
+    """The stages after routing: segment, cluster, train generators, fit the schedule. A frozen dataclass."""
+
+    def tuned(self, epochs: int | None, segment_length: int | None, clusters: bool) -> "Method":
+        """The method with a user's options laid over it."""
+
+    def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
+        """The stages up to clustering, for `inspect` and for reports."""
+
+    def survey(self, recordings: dict[str, Recording], routings: dict[str, Routing]) -> dict[str, Any]:
+        """The pass over the whole home: per appliance, what its own job needs to know of the others."""
+
+    def learn(self, recording: Recording, routing: Routing, role: Any, seed: int, device: str) -> Learned:
+        """One appliance's job. `role` is its entry from `survey`."""

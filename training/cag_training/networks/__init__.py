@@ -1,0 +1,1 @@
+"""The torch networks: generators, which are exported, and the discriminators that train them."""

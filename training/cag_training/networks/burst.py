@@ -1,0 +1,27 @@
+"""The generator of short segments: switching edges, inrush and pulses."""
+
+from torch import Tensor
+
+from cag_runtime.manifest import Band
+from cag_training.clustering import BURST_STEPS
+from cag_training.networks.generator import unit_noise
+from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, ShapedNetwork
+
+
+class Burst(ShapedNetwork):
+    """Gives each step a mean and a spread."""
+
+    width = BURST_STEPS
+    bands = (*HEAD_BANDS, Band(1, stride=1))
+
+    def __init__(self, clusters: int) -> None:
+        super().__init__(clusters, 2 * BURST_STEPS)
+        self.bias.data[:, BURST_STEPS:] = 0.2
+
+    def shape(
+        self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
+    ) -> Tensor:
+        coefficients, base, _ = self.coefficients(noise, cluster, length, level)
+        mean, spread = coefficients.split(BURST_STEPS, 1)
+        values: Tensor = base + mean + spread * unit_noise(noise[:, HEAD_BYTES:])
+        return values

@@ -1,0 +1,64 @@
+"""The default recipe's discriminator, and the description of a segment that it judges."""
+
+import torch
+from torch import Tensor, nn
+
+LAGS = (1, 2, 4, 8, 16, 32)
+PARTS = 8
+OPENING = 8
+FEATURES = PARTS + OPENING + len(LAGS) + 8
+
+
+def describe(values: Tensor, counts: Tensor) -> Tensor:
+    """(..., rows, FEATURES) from (..., rows, steps), of which each row's first `counts` are real."""
+    steps = torch.arange(values.shape[-1], device=values.device)
+    counts = counts[:, None]
+    inside = (steps < counts).float()
+    mean = (values * inside).sum(-1, keepdim=True) / counts
+    centred = (values - mean) * inside
+    totals = nn.functional.pad(centred.cumsum(-1), (1, 0))
+    borders = (torch.arange(PARTS + 1, device=values.device) * counts) // PARTS
+    parts = totals.gather(-1, borders.expand(*values.shape[:-1], -1)).diff() / borders.diff().clamp(min=1)
+
+    def average(x: Tensor, lag: int = 0) -> Tensor:
+        return x.sum(-1, keepdim=True) / (counts - lag).clamp(min=1)
+
+    def size(x: Tensor) -> Tensor:
+        return (x + 0.03).log()
+
+    jumps = [(values[..., lag:] - values[..., :-lag]) * inside[:, lag:] for lag in LAGS]  # Some are empty.
+    squares = centred * centred
+    sd = (average(squares) + 1e-4).sqrt()
+    rises = jumps[0].relu()
+    return torch.cat(
+        [
+            mean * 2,
+            parts * 0.5,
+            centred[..., :OPENING] * 0.5,
+            *(size(average(jump.abs(), lag)) for lag, jump in zip(LAGS, jumps, strict=True)),
+            size(sd),
+            size(average(centred.abs())),
+            size((average(jumps[0] * jumps[0], 1) + 1e-4).sqrt()),
+            size((average(rises * rises, 1) + 1e-4).sqrt()),
+            (average(squares * centred) / (sd + 0.05) ** 3).asinh() * 0.5,
+            size(centred.amax(-1, keepdim=True).relu()),
+            size(centred.amin(-1, keepdim=True).neg().relu()),
+        ],
+        -1,
+    )
+
+
+class Critic(nn.Module):
+    """One for all of an appliance's clusters. It is told the cluster, the level, the length and the place."""
+
+    def __init__(self, clusters: int) -> None:
+        super().__init__()
+        self.cluster = nn.Embedding(clusters, 64)
+        self.cluster.weight.data *= 0.3
+        self.entry = nn.Linear(FEATURES, 64)
+        self.told = nn.Linear(3, 64, bias=False)
+        self.rest = nn.Sequential(nn.LeakyReLU(0.2), nn.Linear(64, 32), nn.LeakyReLU(0.2), nn.Linear(32, 1))
+
+    def forward(self, features: Tensor, cluster: Tensor, conditions: Tensor) -> Tensor:
+        logits: Tensor = self.rest(self.entry(features) + (self.cluster(cluster) + self.told(conditions)))
+        return logits

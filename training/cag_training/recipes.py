@@ -1,0 +1,66 @@
+"""The recipes: named settings of the one pipeline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cag_runtime.request import whole_number
+from cag_runtime.scenario import match_name
+from cag_runtime.schema import require, to_plain
+from cag_training.edge_method import EdgeMethod
+from cag_training.method import Method
+from cag_training.recording import Recording
+from cag_training.routing import FittedRouter, Route, Routing
+
+
+@dataclass(frozen=True)
+class Recipe:
+    router: Callable[[Recording], Routing]  # A frozen dataclass, as the method is: a run stores both.
+    method: Method
+
+
+RECIPES = {
+    "default": Recipe(FittedRouter(), EdgeMethod()),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A user's choices. With the data, they decide the model."""
+
+    recipe: str = "default"
+    seed: int = 0
+    epochs: int | None = None
+    segment_length: int | None = None
+    clusters: bool = True
+    continuous: tuple[str, ...] = ()  # Appliances whose route is overruled.
+    intermittent: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(self.recipe in RECIPES, f"unknown recipe {self.recipe!r}; choose from {', '.join(RECIPES)}")
+        whole_number(self.seed, "the seed", 0, 2**32 - 1)
+        if self.epochs is not None:
+            whole_number(self.epochs, "epochs", 0, 10**7)
+        if self.segment_length is not None:
+            whole_number(self.segment_length, "the segment length", 4, 2**16)
+        for route in ("continuous", "intermittent"):
+            names = getattr(self, route)
+            object.__setattr__(self, route, (names,) if isinstance(names, str) else tuple(names))
+
+    @property
+    def method(self) -> Method:
+        return RECIPES[self.recipe].method.tuned(self.epochs, self.segment_length, self.clusters)
+
+    def route(self, recordings: dict[str, Recording]) -> dict[str, Routing]:
+        overruled: dict[str, Route] = {match_name(name, recordings): "continuous" for name in self.continuous}
+        for name in (match_name(name, recordings) for name in self.intermittent):
+            require(overruled.get(name) != "continuous", f"{name} cannot be both continuous and intermittent")
+            overruled[name] = "intermittent"
+        routings = {name: RECIPES[self.recipe].router(recording) for name, recording in recordings.items()}
+        return {name: replace(r, route=overruled.get(name, r.route)) for name, r in routings.items()}
+
+    def resolved(self) -> dict[str, Any]:
+        """Plain data: these choices, and every setting of the recipe that they come to."""
+        stages = {"router": RECIPES[self.recipe].router, "method": self.method}
+        plain: dict[str, Any] = to_plain(vars(self) | stages)
+        return plain

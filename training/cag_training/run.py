@@ -1,0 +1,130 @@
+"""A run's folder: `run.json`, and an HDF5 file per appliance with its tables, losses and weights."""
+
+import json
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+
+from cag_runtime.errors import CagError
+from cag_runtime.files import replacing
+from cag_runtime.manifest import FORMAT, Appliance
+from cag_runtime.schema import from_plain, require, to_json, to_plain
+from cag_training.job import Fitted
+from cag_training.networks.generator import GeneratorNetwork
+
+INDEX = "run.json"
+STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
+
+
+def file_stem(name: str, digest: str) -> str:
+    """A file name that is safe whatever the appliance is called, and that changes with its content."""
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40]}-{digest[:16]}"
+
+
+@dataclass(frozen=True)
+class Index:
+    format: int
+    settings: dict[str, Any]
+    period_s: float
+    tz: str
+    data: tuple[str, ...]  # The names of the files, without their folders.
+    appliances: dict[str, str]  # Each one's file. Empty until the first fit ends.
+    failures: dict[str, str]
+
+    def __post_init__(self) -> None:
+        require(self.format == FORMAT, f"its format version is {self.format}; upgrade cag-synth to open it")
+        require(all(map(STORED.fullmatch, self.appliances.values())), "it names a file that is not a run's")
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    index: Index
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def appliances(self) -> list[str]:
+        return list(self.index.appliances)
+
+    @classmethod
+    def open(cls, path: str | PathLike[str]) -> "Run":
+        file = Path(path) / INDEX
+        if not file.is_file() or file.is_symlink():
+            raise CagError(f"{Path(path)} is not a run, as it has no {INDEX}; `cag-train fit` makes one")
+        try:
+            return cls(Path(path), from_plain(Index, json.loads(file.read_bytes())))
+        except ValueError as error:
+            raise CagError(f"{file} cannot be read: {error}") from None
+
+    @classmethod
+    def latest(cls, folder: Path = Path("runs")) -> "Run":
+        found = sorted(folder.glob(f"*/{INDEX}"), key=lambda file: file.stat().st_mtime_ns)
+        if not found:
+            raise CagError(f"there is no run in {folder}/; name one, or make one with `cag-train fit`")
+        return cls.open(found[-1].parent)
+
+    def save(self) -> None:
+        """Write the index, and only then remove what an earlier fit left."""
+        with replacing(self.path / INDEX) as scratch:
+            scratch.write_text(to_json(self.index), encoding="utf-8")
+        for file in self.path.iterdir():
+            if STORED.fullmatch(file.name) and file.name not in self.index.appliances.values():
+                file.unlink()
+
+    def load(self, name: str) -> Fitted:
+        return load_fitted(self.path / self.index.appliances[name])
+
+
+def save_fitted(fitted: Fitted, path: Path) -> None:
+    with h5py.File.in_memory() as store:  # A full disk then fails in Python, where it is a plain OSError.
+        networks = [{"kind": type(n).__name__, "arguments": n.arguments} for n in fitted.networks]
+        text = json.dumps({"appliance": to_plain(fitted.appliance), "networks": networks})
+        store["description"] = np.frombuffer(text.encode(), np.uint8)
+        for name, curve in fitted.losses.items():
+            store[f"losses/{name}"] = np.array(curve, np.float32)
+        for number, network in enumerate(fitted.networks):
+            for name, weights in network.state_dict().items():
+                store[f"weights/{number}/{name}"] = weights.numpy()
+        store.flush()
+        image = store.id.get_file_image()
+    with replacing(path) as scratch:
+        scratch.write_bytes(image)
+
+
+def _arrays(path: Path) -> dict[str, Any]:
+    """Every dataset that lies in the file itself. Visiting follows no link to another file."""
+    arrays = {}
+
+    def keep(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and not (item.external or item.is_virtual or item.chunks):
+            arrays[name] = item[()]
+
+    require(not path.is_symlink(), "it is a link")
+    with h5py.File(path) as store:
+        store.visititems(keep)
+    return arrays
+
+
+def load_fitted(path: Path) -> Fitted:
+    try:
+        arrays = _arrays(path)
+        description, networks = json.loads(arrays["description"].tobytes()), []
+        for number, entry in enumerate(description["networks"]):
+            with torch.random.fork_rng(devices=[]):
+                network = GeneratorNetwork.kinds[entry["kind"]](**entry["arguments"])
+            stored = {key: torch.as_tensor(arrays[f"weights/{number}/{key}"]) for key in network.state_dict()}
+            network.load_state_dict(stored)
+            networks.append(network.eval())
+        losses = {k.removeprefix("losses/"): v.tolist() for k, v in arrays.items() if k.startswith("losses/")}
+        return Fitted(from_plain(Appliance, description["appliance"]), networks, losses)
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:120]
+        raise CagError(f"{path} is missing or damaged ({reason}); run `cag-train fit` again") from None

@@ -1,0 +1,67 @@
+"""Sorting the recorded days into kinds: empty, and from quiet to busy; weekends apart if they differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_training.clustering import k_means
+from cag_training.local_time import LEAST_COVERAGE, Diary
+from cag_training.scheduling.shrinkage import shrunk_ratio
+
+MOST_LEVELS = 4
+DAYS_PER_LEVEL = 3
+SHUFFLES = 400
+SIGNIFICANCE = 0.05
+SATURDAY = 5
+
+
+@dataclass(frozen=True)
+class SortedDays:
+    kinds: Ints  # Per day of the diary; -1 for one of which too little was recorded.
+    by_weekday: Floats  # (7, kinds)
+    empty: Bools  # Per kind.
+    weekend: Bools  # Per kind: whether it is one of the weekend's own.
+    mix: Floats  # Per kind: its share under the recording's own mix of weekdays.
+
+
+def sort_days(diary: Diary, energy: Floats, seed: int) -> SortedDays:
+    """`energy` is that of the uses that start on each day of the diary."""
+    good = diary.coverage >= LEAST_COVERAGE
+    energy, weekdays, weights = (energy / diary.coverage)[good], diary.weekdays[good], diary.coverage[good]
+    apart = _weekends_differ(diary.mean_w[good], weekdays >= SATURDAY)
+    weekend_days = (np.arange(7) >= SATURDAY) & apart
+    labels = np.zeros(len(energy), np.int64)
+    for group in np.unique(weekend_days):
+        active = (weekend_days[weekdays] == group) & (energy > 0)
+        count = min(MOST_LEVELS, active.sum() // DAYS_PER_LEVEL)
+        labels[active] = 1 + k_means(energy[active, None], count, seed, tries=5)
+        labels[weekend_days[weekdays] == group] += group * (MOST_LEVELS + 1)
+    names, labels = np.unique(labels, return_inverse=True)
+    mean_energy = np.bincount(labels, energy) / np.bincount(labels)
+    order = np.argsort(mean_energy, kind="stable")
+    labels, weekend = np.argsort(order)[labels], names[order] > MOST_LEVELS
+
+    observed = np.zeros((7, len(order)))
+    np.add.at(observed, (weekdays, labels), weights)
+    days_seen, totals = observed.sum(axis=1, keepdims=True), observed.sum(axis=0)
+    chances = totals * (weekend_days[:, None] == weekend)
+    chances /= chances.sum(axis=1, keepdims=True)
+    chances *= shrunk_ratio(observed, chances * days_seen)
+    for _ in range(50):  # Keep each kind as common as it was.
+        chances *= totals / (chances * days_seen).sum(axis=0)
+        chances /= chances.sum(axis=1, keepdims=True)
+    kinds = np.full(len(good), -1)
+    kinds[good] = labels
+    return SortedDays(kinds, chances, mean_energy[order] == 0, weekend, totals / totals.sum())
+
+
+def _weekends_differ(hourly_w: Floats, weekend: Bools) -> bool:
+    """A permutation test on the mean day, in three-hour parts."""
+    if min(weekend.sum(), (~weekend).sum()) < 2:
+        return False
+    parts = hourly_w.reshape(len(hourly_w), 8, -1).mean(axis=2)
+    contrast = np.where(weekend, 1 / weekend.sum(), -1 / (~weekend).sum())
+    shuffled = np.random.default_rng(0).permuted(np.tile(contrast, (SHUFFLES, 1)), axis=1)
+    distance = np.abs(np.vstack([contrast, shuffled]) @ parts).sum(axis=1)
+    return bool((distance[1:] >= distance[0] - 1e-9).mean() < SIGNIFICANCE)

@@ -1,0 +1,98 @@
+"""An appliance's schedule, from its uses."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.manifest import LONGEST_STEPS, QUARTERS, Chain, Cycle, Days, Habit, Uses
+from cag_runtime.times import DAY_S
+from cag_training.local_time import HOURS, Diary, local_days
+from cag_training.recording import Recording
+from cag_training.scheduling.calibration import Target, calibrate
+from cag_training.scheduling.chain import SLOTS, Observed, fit_factors, redraw_sd, sort_uses
+from cag_training.scheduling.days import SortedDays, sort_days
+from cag_training.usage import UNKNOWN, Usage, Use
+
+REST_S = 3600  # A longer gap ends a bout: the next use comes at its own time of day.
+USES_PER_BOUT = 24  # A cycle's bout is stretched by up to half a use, so it should hold many.
+BORROWED_BOUTS = 8  # A kind of day takes its times partly from the other kinds, as if it had this many more.
+USE_SD, GAP_SD = 0.1, 0.25  # The most by which the length of a use, and of a gap, is redrawn.
+
+
+def fit_schedule(
+    recording: Recording, usage: Usage, own: list[Use], uses: Uses, shared: dict[str, float], seed: int
+) -> tuple[Habit | Cycle, Uses]:
+    """The schedule of the `own` uses, which are the first of `uses`; and `uses` with their spreads."""
+    idle_w = np.concatenate(usage.idle).mean(dtype=float) if usage.idle else 0.0
+    lengths = np.array([use.length for use in own])
+    energies = np.array([max(use.watts.mean(dtype=float) - idle_w, 1e-6) for use in own]) * lengths
+    gaps, day_steps = np.array([use.gap for use in own]), DAY_S / recording.period_s
+    rest = max(round(REST_S / recording.period_s), 1)
+    closing = ((gaps == UNKNOWN) | (gaps > rest)) & (usage.rhythm == "habit")
+    follows = np.r_[False, (np.array([use.followed for use in own]) & ~closing)[:-1]]
+    opening = ~follows | (usage.rhythm == "cycle")
+
+    if usage.clock:
+        diary, started = Diary.of(recording), local_days(recording, np.array([use.start for use in own]))
+        day = diary.days.searchsorted(np.floor(started))
+        days = sort_days(diary, np.bincount(day, energies, len(diary.days)), seed)
+        kinds, times, coverage = days.kinds[day], started % 1, diary.recorded.sum(axis=0) + 0.01
+    else:
+        one = np.ones(1)
+        days = SortedDays(np.zeros(1, np.int64), np.ones((7, 1)), one < 0, one < 0, one)
+        kinds, times, coverage = np.zeros(len(own), np.int64), np.zeros(len(own)), np.ones(HOURS)
+        # Long enough for some of its longest cycles, and no longer: a short profile plans all of it.
+        cycles = lengths + gaps
+        day_steps = int(np.clip(8 * np.average(cycles, weights=cycles), QUARTERS, LONGEST_STEPS))
+
+    observed = Observed(own, gaps * ~closing, closing, opening, kinds, times)
+    types = sort_uses(observed, seed)
+    after, by_time = fit_factors(observed, types, len(days.mix), SLOTS if usage.clock else 1)
+    gap_sd = redraw_sd(observed.gaps, types, GAP_SD)
+    chain = Chain(types, observed.gaps, gap_sd, np.unique(types[closing]), after, by_time)
+    uses = replace(uses, length_sd=np.r_[redraw_sd(lengths, types, USE_SD), uses.length_sd[len(own) :]])
+    calendar = Days(days.by_weekday.round(5), shared)
+
+    daily_energy = sum((use.watts.mean(dtype=float) - idle_w) * use.length for use in usage.found)
+    daily_energy *= day_steps / recording.steps
+    target = Target(energies, times, daily_energy, day_steps, days.mix, coverage / coverage.mean())
+    if usage.rhythm == "habit":
+        bouts = _bout_counts(np.bincount(day[opening], minlength=len(diary.days)) / diary.coverage, days)
+        habit = Habit(calendar, chain, bouts, _bout_times(times[opening], kinds[opening], days), rest)
+        return calibrate(habit, uses, target, seed), uses
+    per_day = int(np.clip(day_steps / (lengths + gaps).mean() / USES_PER_BOUT, 1, 24)) if usage.clock else 1
+    cycle = Cycle(
+        calendar, chain, per_day, np.flatnonzero(days.empty), None if usage.clock else int(day_steps)
+    )
+    return calibrate(cycle, uses, target, seed), uses
+
+
+def _bout_counts(per_day: Floats, days: SortedDays) -> Floats:
+    """(kinds, most + 1). A day recorded in part has a fractional count, shared between its neighbours."""
+    known = days.kinds >= 0
+    counts = np.arange(np.ceil(per_day[known].max()) + 1)
+    nearness = (1 - np.abs(per_day[known, None] - counts)).clip(0)
+    table = np.zeros((len(days.mix), len(counts)))
+    np.add.at(table, days.kinds[known], nearness)
+    if not table[:, 1:].any():  # Its only uses fell on days of which little was recorded.
+        table = np.tile([1 - (share := min(1 / len(per_day), 1)), share], (len(table), 1))
+    chances: Floats = table / table.sum(axis=1, keepdims=True)
+    return chances
+
+
+def _bout_times(times: Floats, kinds: Ints, days: SortedDays) -> Floats:
+    """(kinds, 96). Each start is spread as widely as its neighbours lie, so a timer stays sharp."""
+    quarters = times * QUARTERS
+    ring = np.sort(np.r_[quarters - QUARTERS, quarters, quarters + QUARTERS])
+    place, reach = ring.searchsorted(quarters), min(len(times), max(2, int(len(times) ** 0.5 / 3)))
+    width = np.clip((ring[place + reach] - ring[place - reach]) / 2, 0.3, 5)
+    distance = (np.arange(QUARTERS) + 0.5 - quarters[:, None] + QUARTERS / 2) % QUARTERS - QUARTERS / 2
+    kernels = np.exp(-0.5 * (distance / width[:, None]) ** 2) * (np.abs(distance) < 3 * width[:, None])
+    kernels /= kernels.sum(axis=1, keepdims=True)
+    rows = []
+    for kind, weekend in enumerate(days.weekend):
+        alike = (days.weekend[kinds] == weekend) & (kinds >= 0)
+        borrowed = kernels[alike if alike.any() else slice(None)].mean(axis=0)
+        rows.append(kernels[kinds == kind].sum(axis=0) + BORROWED_BOUTS * borrowed)
+    return np.array(rows)

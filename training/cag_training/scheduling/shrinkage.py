@@ -1,0 +1,21 @@
+"""Believing a pattern as far as the counts behind it support."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from cag_runtime.arrays import Floats
+
+STRENGTHS = np.geomspace(0.02, 200, 17)
+
+
+def shrunk_ratio(observed: Floats, expected: Floats) -> Floats:
+    """Observed over expected counts, drawn towards 1.
+
+    The ratios get a gamma prior of mean 1, whose strength is the one under which the counts are most
+    likely. A table that shows only chance comes out flat, and a strict rule comes out nearly strict.
+    """
+    a, seen, mean = STRENGTHS[:, None], observed.ravel(), expected.ravel()
+    evidence = gammaln(seen + a) - gammaln(a) + a * np.log(a) - (seen + a) * np.log(mean + a)
+    strength = STRENGTHS[evidence.sum(axis=1).argmax()]
+    ratio: Floats = (observed + strength) / (expected + strength)
+    return ratio

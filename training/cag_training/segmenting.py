@@ -1,0 +1,144 @@
+"""Cutting uses into segments, at the places where their level or their roughness changes."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.rendering import BLEND
+from cag_training.recording import Recording, Stretch
+from cag_training.usage import Usage, Use
+
+PIECE_S = 3600  # A cycle's longer uses are chained from pieces of about this length,
+FEWEST_PIECES = 24  # or shorter ones, where a short recording would leave too few to choose from.
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Segments of one array of watts."""
+
+    watts: Floats
+    starts: Ints
+    lengths: Ints
+
+    def __getitem__(self, index: int) -> Floats:
+        return self.watts[self.starts[index] : self.starts[index] + self.lengths[index]]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def select(self, which: Bools | Ints) -> "Segments":
+        return Segments(self.watts, self.starts[which], self.lengths[which])
+
+    def sums(self, values: Floats) -> Floats:
+        """Per segment, the sum of `values`, which lie as `watts` do."""
+        totals = np.r_[0, values.cumsum(dtype=np.float64)]
+        sums: Floats = totals[self.starts + self.lengths] - totals[self.starts]
+        return sums
+
+    def means(self, values: Floats) -> Floats:
+        return self.sums(values) / self.lengths
+
+
+@dataclass(frozen=True)
+class CutUses:
+    """The segments of all uses, end to end."""
+
+    segments: Segments
+    smooth: Bools  # Per segment: whether it begins with no edge.
+    uses: list[Use]
+    sizes: Ints  # Per use: its number of segments.
+
+
+def log_levels(watts: Floats) -> Floats:
+    """Watts on the scale on which changes are judged: relative, except far below the appliance's peak."""
+    return np.log(watts.astype(np.float64) + max(0.01 * float(watts.max(initial=0)), 1e-3))
+
+
+@dataclass(frozen=True)
+class EdgeCutter:
+    resolution: float = 0.01  # Relative changes smaller than this are left to the generators.
+    penalty: float = 14.0  # The log-likelihood that a cut must gain.
+    longest: int | None = None  # Steps. Without it, a segment lasts as long as nothing changes.
+
+    def __call__(self, recording: Recording, usage: Usage) -> CutUses:
+        uses = usage.uses
+        watts = np.concatenate([use.watts for use in uses] or [np.zeros(0, np.float32)])
+        use_starts = np.cumsum([0, *(use.length for use in uses)])[:-1]
+        levels = log_levels(watts)
+        starts = self._change_points(levels, use_starts)
+        if usage.rhythm == "cycle":
+            piece = int(max(min(PIECE_S / recording.period_s, recording.steps / FEWEST_PIECES), 4))
+            uses = [
+                p for use, at in zip(uses, use_starts, strict=True) for p in _pieces(use, starts, at, piece)
+            ]
+            use_starts = np.cumsum([0, *(use.length for use in uses)])[:-1]
+            starts = np.union1d(starts, use_starts)
+        if self.longest:
+            borders = pairwise([*starts.tolist(), len(watts)])
+            starts = np.array([at for a, b in borders for at in range(a, b, self.longest)], np.int64)
+        segments = Segments(watts, starts, np.diff(starts, append=len(watts)))
+        smooth = _no_edge(segments, levels)
+        firsts = starts.searchsorted(use_starts)
+        adjoining = np.array([False, *(use.followed and not use.gap for use in uses)])[:-1]
+        smooth[firsts] = np.where(adjoining, smooth[firsts], [use.cut_start for use in uses])
+        return CutUses(segments, smooth, uses, np.diff(firsts, append=len(starts)))
+
+    def _change_points(self, levels: Floats, forced: Ints) -> Ints:
+        """Merge neighbours from single samples upwards, while one Gaussian fits both nearly as well.
+
+        Each round merges every pair that is cheaper than the pairs on either side of it.
+        """
+        starts = np.arange(len(levels))
+        kept = np.zeros(len(levels), bool)
+        kept[forced] = True
+        centred = levels - levels[:1]
+        sums, squares = np.r_[0, centred.cumsum()], np.r_[0, (centred**2).cumsum()]
+
+        def cost(low: Ints, high: Ints) -> Floats:
+            n = high - low
+            variance = (squares[high] - squares[low]) / n - ((sums[high] - sums[low]) / n) ** 2
+            costs: Floats = n / 2 * np.log1p(variance.clip(0) / self.resolution**2)
+            return costs
+
+        ties = np.random.default_rng(0).random(len(levels)) * 1e-3
+        for ceiling in self.penalty * np.array([0.25, 0.5, 0.75, 1]):
+            while len(starts) > 1:
+                stops = np.r_[starts[1:], len(levels)]
+                own = cost(starts, stops)
+                price = cost(starts[:-1], stops[1:]) - own[:-1] - own[1:] + ties[starts[1:]]
+                price[kept[starts[1:]]] = np.inf
+                around = np.r_[np.inf, price, np.inf]
+                merged = (price < ceiling) & (price < around[:-2]) & (price <= around[2:])
+                if not merged.any():
+                    break
+                starts = starts[np.r_[True, ~merged]]
+        return starts
+
+
+def _pieces(use: Use, starts: Ints, offset: int, piece: int) -> list[Use]:
+    """Split a long use at borders of its segments, or within one where none is near."""
+    watts, cuts = use.watts, [0]
+    while len(watts) - cuts[-1] > 2 * piece:
+        aim = offset + cuts[-1] + piece
+        near = starts[slice(*starts.searchsorted([aim - piece // 2, aim + piece // 2]))]
+        cuts.append(int(near[np.abs(near - aim).argmin()] if len(near) else aim) - offset)
+    pieces = [
+        Use((Stretch(use.start + a, watts[a:b]),), 0, use.cut_start or a > 0, True, True)
+        for a, b in pairwise([*cuts, len(watts)])
+    ]
+    return [*pieces[:-1], replace(pieces[-1], gap=use.gap, cut_end=use.cut_end, followed=use.followed)]
+
+
+def _no_edge(segments: Segments, levels: Floats) -> Bools:
+    """Whether each segment's level runs on from the one before, as far as the noise lets one tell."""
+    smooth = np.zeros(len(segments), bool)
+    long = segments.lengths >= BLEND
+    after = np.flatnonzero(long[1:] & long[:-1]) + 1
+    around = levels[segments.starts[after, None] + np.arange(-8, 8)]
+    step = np.abs(around[:, 8:].mean(axis=1) - around[:, :8].mean(axis=1))
+    noise = np.abs(np.delete(np.diff(around, axis=1), 7, axis=1)).mean(axis=1)
+    means = segments.means(levels)
+    smooth[after] = step <= np.maximum(np.abs(means[after] - means[after - 1]) / 2, noise)
+    return smooth
