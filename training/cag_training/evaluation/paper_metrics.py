@@ -1,0 +1,147 @@
+"""The paper's eight metrics (section 4.3), on (windows, steps) arrays of watts."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+from scipy.special import rel_entr
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import StandardScaler
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.schema import require
+from cag_training.paper.features import shape_features
+
+METRICS = (  # In the order of the paper's tables.
+    "mean_error_w",
+    "sd_error_w",
+    "fidelity_rmse_w",
+    "period_error",
+    "feature_fid",
+    "diversity_rmse_w",
+    "cluster_coverage",
+    "cluster_js",
+)
+SPLITS = 10  # Random halvings that real data's own scores are averaged over.
+
+
+def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:
+    """Lower is better, but for `cluster_coverage` (1 is best) and `diversity_rmse_w` (the real one is)."""
+    real, generated = _checked(real, 1), _checked(generated, 1)
+    require(real.shape[1] == generated.shape[1], "real and generated windows must be of one length")
+    describe = _describer(real, clusters, seed)
+    return _ordered(
+        _of_sets(describe(real), describe(generated)),
+        fidelity_rmse_w=float(_rmse(generated, real).min(axis=1).mean()),
+        period_error=_period_error(dominant_periods(real), dominant_periods(generated)),
+        diversity_rmse_w=_diversity(generated),
+    )
+
+
+def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:
+    """What real data scores on `paper_metrics`.
+
+    Fidelity and period match each window among the others, and diversity is that of them all. The
+    rest compare two sets, so one random half stands for the generated windows.
+    """
+    real = _checked(real, 2)
+    rng, described = np.random.default_rng(seed), _describer(real, clusters, seed)(real)
+    splits = [np.array_split(rng.permutation(len(real)), 2) for _ in range(SPLITS)]
+    halves = [_of_sets(described[one], described[other]) for one, other in splits]
+    itself = np.diag(np.full(len(real), np.inf))
+    periods = dominant_periods(real)
+    return _ordered(
+        {name: float(np.mean([half[name] for half in halves])) for name in halves[0]},
+        fidelity_rmse_w=float((_rmse(real, real) + itself).min(axis=1).mean()),
+        period_error=_period_error(periods, periods, itself),
+        diversity_rmse_w=_diversity(real),
+    )
+
+
+def cut_windows(stretches: Iterable[Floats], steps: int) -> Floats:
+    """(windows, steps) without overlap. What is left over of a stretch is dropped from its start."""
+    return np.concatenate([watts[len(watts) % steps :].reshape(-1, steps) for watts in stretches])
+
+
+def dominant_periods(windows: Floats) -> Floats:
+    """In steps, by each window's highest spectral peak. A flat window counts as one slow cycle."""
+    spectrum = np.abs(np.fft.rfft(windows - windows[:, :1], axis=1))[:, 1:]
+    # A lone spike has a flat spectrum, whose peak rounding must not choose: ties go to the slowest.
+    peaks = (spectrum >= spectrum.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
+    periods: Floats = windows.shape[1] / (peaks + 1)
+    return periods
+
+
+def frechet_distance(one: Floats, other: Floats) -> float:
+    """Between the normal distributions fitted to two (rows, features) arrays."""
+    # With C = R'R, the trace of the matrix root is the sum of the singular values of one R times the other.
+    a, b = (np.linalg.qr(x - x.mean(axis=0), mode="r") / np.sqrt(max(len(x) - 1, 1)) for x in (one, other))
+    spread = (a**2).sum() + (b**2).sum() - 2 * np.linalg.norm(a @ b.T, "nuc")
+    return max(0.0, float(((one.mean(axis=0) - other.mean(axis=0)) ** 2).sum() + spread))
+
+
+def _checked(windows: Floats, fewest: int) -> Floats:
+    windows = np.asarray(windows, float)
+    require(
+        windows.ndim == 2 and len(windows) >= fewest and windows.shape[1] >= 2 and np.isfinite(windows).all(),
+        f"the metrics need finite watts shaped (windows, steps), at least ({fewest}, 2), not {windows.shape}",
+    )
+    return windows
+
+
+@dataclass(frozen=True)
+class _Described:
+    """Windows with their standardised shape features and their reference clusters."""
+
+    watts: Floats
+    features: Floats
+    members: Bools  # (windows, clusters)
+
+    def __getitem__(self, rows: Ints) -> "_Described":
+        return _Described(self.watts[rows], self.features[rows], self.members[rows])
+
+
+def _describer(real: Floats, clusters: int, seed: int) -> Callable[[Floats], _Described]:
+    """The real windows set both the features' scale and the reference clusters."""
+    scaler = StandardScaler()
+    features = scaler.fit_transform(shape_features(real))
+    count = min(clusters, len(np.unique(features.round(4), axis=0)))
+    reference = KMeans(count, n_init=10, random_state=seed).fit(features)
+
+    def describe(windows: Floats) -> _Described:
+        features = scaler.transform(shape_features(windows))
+        return _Described(windows, features, reference.predict(features)[:, None] == np.arange(count))
+
+    return describe
+
+
+def _of_sets(real: _Described, generated: _Described) -> dict[str, float]:
+    """The metrics that compare two distributions."""
+    p, q = real.members.mean(axis=0), generated.members.mean(axis=0)
+    return {
+        "mean_error_w": float(abs(generated.watts.mean() - real.watts.mean())),
+        "sd_error_w": float(abs(generated.watts.std() - real.watts.std())),
+        "feature_fid": frechet_distance(real.features, generated.features),
+        "cluster_coverage": float((q > 0).mean()),
+        "cluster_js": float((rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum() / 2),
+    }
+
+
+def _ordered(of_sets: dict[str, float], **of_windows: float) -> dict[str, float]:
+    return {name: (of_sets | of_windows)[name] for name in METRICS}
+
+
+def _rmse(one: Floats, other: Floats) -> Floats:
+    rmse: Floats = cdist(one, other) / np.sqrt(one.shape[1])
+    return rmse
+
+
+def _diversity(windows: Floats) -> float:
+    return float(pdist(windows).mean() / np.sqrt(windows.shape[1])) if len(windows) > 1 else 0.0
+
+
+def _period_error(real: Floats, generated: Floats, barred: Floats | float = 0.0) -> float:
+    """Each generated period is matched with the real one that is nearest in frequency."""
+    nearest = (np.abs(1 / generated[:, None] - 1 / real) + barred).argmin(axis=1)
+    return float(np.abs(generated - real[nearest]).mean())
