@@ -61,6 +61,7 @@ class Model:
     graphs: dict[str, bytes]  # By file name.
     identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
     device: str = "cpu"
+    paths: tuple[Path, ...] = ()  # Its manifest and folder, which no output may replace.
     _ready: dict[str, tuple[Planner, Renderer]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -81,7 +82,7 @@ class Model:
                 raise CagError(
                     f"{file} is altered or cut short (its sha256 differs); export or copy it again"
                 )
-        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device)
+        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, (path.resolve(), folder))
         if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
             for name in manifest.appliances:
                 model._parts(name)
