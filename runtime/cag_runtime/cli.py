@@ -1,0 +1,93 @@
+"""`cag-sample`: a thin layer over `Sampler` and `writers.write`."""
+
+import itertools
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cag_runtime.console import run_command
+from cag_runtime.generators import DEVICES
+from cag_runtime.request import Request
+from cag_runtime.sampler import DEFAULT_START, Sampler
+from cag_runtime.schema import require
+from cag_runtime.times import format_duration
+from cag_runtime.writers import PIPE, write
+from cag_runtime.writers.destinations import format_size, size_of
+from cag_runtime.writers.formats import FORMATS
+
+log = logging.getLogger(__name__)
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option("--manifest", metavar="M", help="A model's .json file, or household (the default) or uvic.")
+@click.option("--scenario", type=Path, metavar="FILE", help="Build homes from this TOML or JSON file.")
+@click.option("--n", default=1, show_default=True, help="How many profiles, each one household.")
+@click.option("--duration", help="Such as 2h or 7d. [default: 1d, or 1h for a model with no clock]")
+@click.option("--start", help=f"Such as 2027-06-01T06:30. [default: {DEFAULT_START}, a Monday]")
+@click.option("--period", help="A coarser step, such as 1min. [default: the model's own]")
+@click.option("--tz", metavar="ZONE", help="Such as Europe/Berlin. [default: the model's own]")
+@click.option("--appliance", metavar="NAME", multiple=True, help="Only this one. May be repeated.")
+@click.option("--seed", type=int, help="[default: one is drawn, printed and stored]")
+@click.option("--first", default=0, show_default=True, help="The number of the first profile.")
+@click.option("--out", metavar="FILE", help="- is CSV on standard output. [default: profiles.npz, if free]")
+@click.option("--format", type=click.Choice(list(FORMATS)), help="[default: by the ending of --out]")
+@click.option("--events", type=Path, metavar="FILE", help="Also list every use, as CSV.")
+@click.option("--plot", type=Path, metavar="FILE", help="Also draw the first profiles: PNG, SVG or PDF.")
+@click.option("--jobs", default=1, show_default=True, help="Cores to use.")
+@click.option("--scheduler", metavar="ADDRESS", help="Use this Dask cluster. --out becomes a folder.")
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
+@click.version_option(package_name="cag-synth")
+def command(
+    manifest: str | None, scenario: Path | None, device: str, appliance: tuple[str, ...], **options: Any
+) -> None:
+    """Generate the power of households, appliance by appliance, and write it to a file."""
+    if scenario is None:
+        sampler = Sampler.load(manifest, device=device)
+    else:
+        require(manifest is None, "give --manifest or --scenario, not both; a scenario names its own models")
+        sampler = Sampler.from_scenario(scenario, device=device)
+    wanted = {key: options.pop(key) for key in ("n", "duration", "start", "period", "tz", "seed", "first")}
+    request = sampler.request(appliances=appliance or None, **wanted)
+    out = options.pop("out")
+    if out is None:
+        out = _free_name(FORMATS[options["format"] or "npz"].endings[0])
+    try:
+        write(sampler, request, out, inputs=[scenario] if scenario else [], **options)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        return
+    _caveats(sampler, request)
+    files = [Path(path) for path in (out, options["events"], options["plot"]) if path not in (None, PIPE)]
+    places = ["standard output"] * (out == PIPE) + [f"{x} ({format_size(size_of(x))})" for x in files]
+    log.info("Wrote %s: %s", ", ".join(places), _describe(request))
+
+
+def _free_name(ending: str) -> str:
+    names = (f"profiles{f'-{number}' if number > 1 else ''}{ending}" for number in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())
+
+
+def _caveats(sampler: Sampler, request: Request) -> None:
+    loads = {name: sampler.loads[name] for name in request.appliances}
+    for name, load in loads.items():
+        if load.model.manifest.appliances[load.appliance].training.get("collapsed"):
+            log.warning("%s: its generators collapsed in training, so its watts vary too little", name)
+    if timeless := [name for name, load in loads.items() if not load.model.manifest.clock]:
+        model = "model of " + ", ".join(timeless) if sampler.has_clock else "model"
+        log.info("The %s has no clock: it saw no timestamps, so the time of day changes nothing", model)
+
+
+def _describe(request: Request) -> str:
+    def count(number: int, thing: str) -> str:
+        return f"{number:,} {thing}{'s' * (number != 1)}"
+
+    return (
+        f"{count(request.n, 'profile')} of {count(len(request.appliances), 'appliance')}, "
+        f"{format_duration(round(request.steps * request.period_s, 3))} in steps of "
+        f"{format_duration(request.period_s)} from {request.start.isoformat()}, seed {request.seed}"
+    )
+
+
+def main() -> None:
+    run_command(command)

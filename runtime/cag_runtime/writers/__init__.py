@@ -1,0 +1,68 @@
+"""Writing profiles to files as they are generated. docs/formats.md gives the layouts."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from os import PathLike, fspath
+from pathlib import Path
+
+from cag_runtime.files import replacing
+from cag_runtime.request import Request, whole_number
+from cag_runtime.sampler import Sampler
+from cag_runtime.schema import require
+from cag_runtime.writers.csv import write_rows
+from cag_runtime.writers.destinations import check_destinations, check_space
+from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Output, choose_format
+from cag_runtime.writers.shards import write_shards
+from cag_runtime.writers.source import Source
+
+__all__ = ["PIPE", "write"]
+
+PIPE = "-"
+
+Location = str | PathLike[str]
+
+
+def write(
+    sampler: Sampler,
+    request: Request,
+    path: Location,
+    *,
+    format: str | None = None,
+    events: Location | None = None,
+    plot: Location | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    inputs: Iterable[Location] = (),
+) -> None:
+    """Generate `request` into `path`, in bounded memory. Files appear once all of them are whole.
+
+    The ending of `path` picks the format unless `format` does, and "-" is CSV on standard output.
+    `events` lists every use, and `plot` draws the first profiles. With the address of a Dask
+    `scheduler`, `path` and `events` become folders of shards. No output may replace the sampler's
+    models, or any of `inputs`.
+    """
+    source = Source(sampler, request, whole_number(jobs, "jobs", 1, 1024))
+    piped = fspath(path) == PIPE
+    require(not piped or format in (None, "csv"), f"only csv can go to a pipe; give {format} a file")
+    require(not (piped and scheduler), "a cluster cannot write to a pipe; give --out a new folder")
+    data = [] if piped else [Output(Path(path), choose_format(Path(path), FORMATS, format))]
+    if events is not None:
+        data.append(Output(Path(events), choose_format(Path(events), EVENT_FORMATS)))
+    plots = [] if plot is None else [Output(Path(plot), choose_format(Path(plot), PLOT_FORMATS))]
+    folders, files = (data, plots) if scheduler else ([], plots + data)
+
+    read = {*map(Path, inputs), *(file for load in sampler.loads.values() for file in load.model.paths)}
+    check_destinations([output.path for output in files], [output.path for output in folders], read)
+    for output in data:
+        check_space(output.path, output.format.least_bytes(source))
+
+    with ExitStack() as stack:
+        for output in files:
+            output.format.write(source, stack.enter_context(replacing(output.path.resolve())))
+        if scheduler:
+            write_shards(source, folders, scheduler)
+    if piped:
+        # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
+            write_rows(source, pipe)

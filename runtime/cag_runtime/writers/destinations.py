@@ -1,0 +1,51 @@
+"""The checks on where output goes, all made before anything is generated."""
+
+import shutil
+from collections.abc import Collection
+from itertools import permutations
+from pathlib import Path
+
+from cag_runtime.errors import CagError
+from cag_runtime.schema import require
+
+
+def check_destinations(files: list[Path], folders: list[Path], inputs: Collection[Path]) -> None:
+    """Refuse to replace an input, another output, or anything but a plain file."""
+    for path in files + folders:
+        for place in _existing(path):
+            for kept in inputs:
+                if kept.exists() and place.samefile(kept):
+                    raise CagError(f"writing {path} would change the input {kept}; write somewhere else")
+    for one, other in permutations(files + folders, 2):
+        if one.resolve().is_relative_to(other.resolve()):
+            raise CagError(f"the outputs {other} and {one} would overwrite each other; rename one")
+    for path in files:
+        require(path.is_file() or not path.exists(), f"{path} is a folder or a device; give a file's name")
+    for path in folders:
+        require(not path.exists(), f"{path} exists, and a cluster writes a new folder; give another name")
+
+
+def check_space(path: Path, least_bytes: float) -> None:
+    free = shutil.disk_usage(_existing(path)[0]).free
+    if least_bytes > free:
+        raise CagError(
+            f"{path} needs at least {format_size(least_bytes)}, and its disk has {format_size(free)} free; "
+            "ask for a smaller --n, a shorter --duration or a coarser --period"
+        )
+
+
+def _existing(path: Path) -> list[Path]:
+    """Those of `path` and the folders around it that exist, from the inside out."""
+    return [place for place in (path.resolve(), *path.resolve().parents) if place.exists()]
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file, or in a folder of shards."""
+    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+
+
+def format_size(size: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size:.0f} bytes"

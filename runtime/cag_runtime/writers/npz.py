@@ -1,0 +1,40 @@
+"""NumPy's .npz: a zip of .npy files. `numpy.savez` needs whole arrays, so they are streamed here."""
+
+from collections.abc import Iterable
+from functools import partial
+from operator import attrgetter, itemgetter
+from pathlib import Path
+from typing import IO
+from zipfile import ZipFile
+
+import numpy as np
+
+from cag_runtime.arrays import Floats
+from cag_runtime.writers.names import escaped, stored_names
+from cag_runtime.writers.source import Source
+
+# What would lead out of the folder that the zip is unpacked in, or make `numpy.load` pick another array.
+UNSAFE = r"^/|\\|(?<=^[A-Za-z]):|\.\.(?=/)|\.(?=npy$)"
+
+
+def write_npz(source: Source, path: Path) -> None:
+    shape = source.request.n, source.request.steps
+    with ZipFile(path, "w") as archive:
+
+        def member(name: str) -> IO[bytes]:
+            return archive.open(f"{name}.npy", "w", force_zip64=True)
+
+        def write_array(name: str, parts: Iterable[Floats]) -> None:
+            header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
+            with member(name) as file:
+                np.lib.format.write_array_header_1_0(file, header)
+                for watts in parts:
+                    file.write(watts.data)
+
+        for name, stored in stored_names(source.request.appliances, partial(escaped, unsafe=UNSAFE)).items():
+            write_array(stored, source.only(name).parts(itemgetter(name)))
+        if source.noisy:  # A zip takes one member at a time, so this generates every appliance again.
+            write_array("_mains", source.parts(attrgetter("mains")))
+        for key, value in source.metadata.items():
+            with member(f"_{key}") as file:
+                np.save(file, value, allow_pickle=False)

@@ -1,0 +1,58 @@
+"""Writing on a Dask cluster: each task writes some profiles as a file of their own."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from secrets import token_hex
+
+from cag_runtime.cluster import map_on_cluster
+from cag_runtime.errors import CagError
+from cag_runtime.files import replacing
+from cag_runtime.writers.formats import Output
+from cag_runtime.writers.source import Source, split
+
+log = logging.getLogger(__name__)
+
+SHARD_VALUES = 2**27  # At the model's own period: 512 MB, and the work that a lost worker costs.
+FEWEST_SHARDS = 16  # So that a smaller request is spread too.
+
+
+def write_shards(source: Source, outputs: list[Output], scheduler: str) -> None:
+    """Fill each output's folder with `part-<first profile>` files, whose names sort in order."""
+    request = source.request
+    profile_values = request.values / request.n * request.period_s / source.sampler.period_s
+    n = max(1, min(-(-request.n // FEWEST_SHARDS), int(SHARD_VALUES / profile_values)))
+    shards = [(part.first, part.n) for part in split(request, n * request.steps)]
+    with ExitStack() as stack:
+        scratch = [Output(stack.enter_context(_new_folder(x.path.resolve())), x.format) for x in outputs]
+        task = partial(_write_shard, source, scratch)
+        for done, _ in enumerate(map_on_cluster(scheduler, task, shards), start=1):
+            log.info("Shard %d of %d", done, len(shards))
+
+
+def _write_shard(source: Source, outputs: list[Output], first: int, n: int) -> None:
+    digits = len(str(source.request.first + source.request.n - 1))
+    shard = replace(source, request=replace(source.request, first=first, n=n))
+    for folder, format in outputs:
+        if not folder.is_dir():
+            raise CagError(f"a worker cannot see {folder.parent}; write to a folder that all machines share")
+        with replacing(folder / f"part-{first:0{digits}}{format.endings[0]}") as scratch:
+            format.write(shard, scratch)
+
+
+@contextmanager
+def _new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder, which becomes `path` only if the block succeeds."""
+    scratch = path.with_name(f".{path.name}.{token_hex(4)}.part")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        for unfinished in scratch.glob(".*"):  # From a worker that was killed.
+            unfinished.unlink()
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
