@@ -1,0 +1,72 @@
+"""The two branches: how each cuts a recording into windows, and which networks learn them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from cag_training.paper.windows import cut_windows, stretch_lengths
+from cag_training.recording import Recording
+from cag_training.segmenting import Segments
+
+SEGMENT_LENGTH = 436  # L of Table 1.
+
+
+@dataclass(frozen=True)
+class Gan:
+    generator: str  # A class of `generators.py`,
+    discriminator: str  # and a key of `discriminators.DISCRIMINATORS`.
+
+
+@dataclass(frozen=True)
+class Cut:
+    """What a branch hands on to clustering and training."""
+
+    windows: Segments
+    asked_length: int  # The windows are shorter where the stretches are.
+    gan: Gan
+    downsample: int = 1
+    spacing: int | None = None  # Steps per window, where windows do not lie end to end,
+    baseline_w: float = 0.0  # and the level between them.
+
+    @property
+    def length(self) -> int:
+        return int(self.windows.lengths[0])
+
+
+class Branch(Protocol):
+    def __call__(self, recording: Recording) -> Cut: ...
+
+    def with_length(self, length: int) -> "Branch":
+        """The branch with a user's length of window, in steps."""
+
+
+@dataclass(frozen=True)
+class PlainBranch:
+    """Section 3.3: windows of L, end to end."""
+
+    gan: Gan = Gan("DenseGenerator", "conv")
+    length: int = SEGMENT_LENGTH
+
+    def __call__(self, recording: Recording) -> Cut:
+        return Cut(cut_windows(recording, self.length), self.length, self.gan)
+
+    def with_length(self, length: int) -> "PlainBranch":
+        return replace(self, length=length)
+
+
+@dataclass(frozen=True)
+class SlowBranch:
+    """Section 3.4: up to U means of F samples. A longer stretch gives windows that overlap by half."""
+
+    gan: Gan = Gan("LstmGenerator", "lstm")
+    downsample: int = 2  # F, so that Table 1's windows of 2,000 samples are its 1,000 points.
+    horizon: int = 1000  # U
+
+    def __call__(self, recording: Recording) -> Cut:
+        length = self.horizon * self.downsample
+        overlap = length // 2 if stretch_lengths(recording).max() > length else 0
+        windows = cut_windows(recording, length, overlap)
+        return Cut(windows, length, self.gan, min(self.downsample, int(windows.lengths[0])))
+
+    def with_length(self, length: int) -> "SlowBranch":
+        return replace(self, horizon=math.ceil(length / self.downsample))

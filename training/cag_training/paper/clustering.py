@@ -1,0 +1,55 @@
+"""Sections 3.3 and 5.4: k-means on the shape features, with K chosen by silhouette."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import silhouette_score
+from sklearn.preprocessing import StandardScaler
+
+from cag_runtime.arrays import Floats, Ints
+from cag_training.clustering import Clustering, k_means
+from cag_training.paper.features import shape_features
+
+TRIES = 4  # Starts of k-means for each K.
+MOST_SCORED = 2000  # The silhouette compares every pair, so it is taken on this many windows at most.
+
+
+def silhouette(features: Floats, labels: Ints) -> float | None:
+    """Eq. 5. None where it is undefined: for one cluster, or one per window."""
+    some = np.random.default_rng(0).permutation(len(labels))[:MOST_SCORED]
+    if not 1 < len(np.unique(labels[some])) < len(some):
+        return None
+    return float(silhouette_score(features[some], labels[some]))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Table 4's comparison for one appliance."""
+
+    silhouettes: dict[int, float | None]  # By K. None where the windows do not make K clusters.
+    zero_split: float | None  # The silhouette of all-zero windows against the others.
+    best: Clustering  # By k-means.
+
+
+@dataclass(frozen=True)
+class ShapeClusterer:
+    counts: tuple[int, ...] = (
+        2,
+        3,
+        4,
+        5,
+        6,
+        8,
+        10,
+    )  # The values of K to try. With none, there is one cluster.
+
+    def sweep(self, windows: Floats, seed: int) -> Sweep:
+        """Eq. 4 for every K, on (n, L) watts. Of equal silhouettes, the first wins."""
+        features = StandardScaler().fit_transform(shape_features(windows))
+        found = {count: k_means(features, count, seed, tries=TRIES) for count in self.counts}
+        scores = {k: silhouette(features, x) if x.max() + 1 == k else None for k, x in found.items()}
+        defined = {count: score for count, score in scores.items() if score is not None}
+        best = found[max(defined, key=defined.__getitem__)] if defined else np.zeros(len(windows), np.int64)
+        return Sweep(
+            scores, silhouette(features, windows.any(axis=1).astype(int)), Clustering(best, features)
+        )

@@ -1,0 +1,144 @@
+"""The generators of the paper and of its baselines. Each fills the windows of one cluster."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from cag_runtime.manifest import Band
+from cag_training.networks.generator import GeneratorNetwork
+
+LATENTS = 100  # d_z of Table 1.
+HIDDEN = 64  # Units in each of a recurrent network's two layers.
+RECURRENT_STEPS = 24  # At most. Each takes or gives several points, as a step per point is too slow.
+
+
+def recurrent_shape(points: int) -> tuple[int, int]:
+    """The steps that cover `points`, and the points in each."""
+    each = math.ceil(points / RECURRENT_STEPS)
+    return math.ceil(points / each), each
+
+
+def replicated(points: Tensor, factor: int, length: int) -> Tensor:
+    """Eq. 9: (rows, points) to (rows, length), each point `factor` times. The last one pads."""
+    source = torch.arange(length, device=points.device) // factor
+    return points[:, source.clamp(max=length // factor - 1)]
+
+
+class WindowGenerator(GeneratorNetwork):
+    """Latents to a window of `width` steps. A subclass gives the layers before the tanh."""
+
+    bands = (Band(words=math.ceil(LATENTS / 8)),)
+    normal: Tensor
+
+    def __init__(self, width: int, downsample: int = 1, clusters: int = 1) -> None:
+        super().__init__(width=width, downsample=downsample, clusters=clusters)
+        self.width, self.downsample, self.points = width, downsample, width // downsample
+        self.layers = self.build(self.points)
+        self.level = nn.Parameter(torch.zeros(()))
+        # The normal quantile of each of a byte's values.
+        self.register_buffer("normal", torch.special.ndtri((torch.arange(256) + 0.5) / 256), persistent=False)
+
+    def build(self, points: int) -> nn.Module:
+        """A map from (rows, LATENTS) to rows of `points` values or more."""
+        raise NotImplementedError
+
+    def generate(self, latents: Tensor) -> Tensor:
+        """(rows, points) in [-1, 1]."""
+        return torch.tanh(self.layers(latents).flatten(1)[:, : self.points] + self.level)
+
+    def forward(self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor) -> Tensor:
+        points = self.generate(self.normal[noise[:, :LATENTS].long() + 128])
+        return points if self.downsample == 1 else replicated(points, self.downsample, self.width)
+
+
+class Channels(nn.Linear):
+    """An affine layer whose output is (rows, channels, steps)."""
+
+    def __init__(self, channels: int, steps: int) -> None:
+        super().__init__(LATENTS, channels * steps)
+        self.shape = channels, steps
+
+    def forward(self, latents: Tensor) -> Tensor:
+        return super().forward(latents).reshape(-1, *self.shape)
+
+
+class Recurrent(nn.Module):
+    """Two stacked layers, from (rows, steps, inputs) to (rows, steps, HIDDEN)."""
+
+    def __init__(self, kind: type[nn.LSTM] | type[nn.RNN], inputs: int) -> None:
+        super().__init__()
+        self.cells = kind(inputs, HIDDEN, num_layers=2, batch_first=True)
+
+    def forward(self, sequence: Tensor) -> Tensor:
+        states: Tensor = self.cells(sequence)[0]
+        return states
+
+
+class DenseGenerator(WindowGenerator):
+    """Section 3.3's fully connected generator."""
+
+    def build(self, points: int) -> nn.Module:
+        return nn.Sequential(
+            *(nn.Linear(LATENTS, 128), nn.ReLU(), nn.Linear(128, 256), nn.ReLU(), nn.Linear(256, points))
+        )
+
+
+class ConvGenerator(WindowGenerator):
+    """Table 1's generator, which slides along the latents. Stride 1 would take eight times the weights."""
+
+    def build(self, points: int) -> nn.Module:
+        return nn.Sequential(
+            Signal(),
+            *(nn.Conv1d(1, 64, 3, stride=2, padding=1), nn.ReLU()),
+            *(nn.Conv1d(64, 128, 5, stride=2, padding=2), nn.ReLU()),
+            *(nn.Conv1d(128, 256, 5, stride=2, padding=2), nn.ReLU()),
+            *(nn.Flatten(), nn.Linear(256 * math.ceil(LATENTS / 8), points)),
+        )
+
+
+class Signal(nn.Module):
+    """(rows, steps) as one channel."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values[:, None]
+
+
+class LstmGenerator(WindowGenerator):
+    """Section 3.4's generator: an affine layer, then stacked LSTM layers."""
+
+    cell: type[nn.LSTM] | type[nn.RNN] = nn.LSTM
+
+    def build(self, points: int) -> nn.Module:
+        steps, each = recurrent_shape(points)
+        return nn.Sequential(Channels(steps, 32), Recurrent(self.cell, 32), nn.Linear(HIDDEN, each))
+
+
+class RnnGenerator(LstmGenerator):
+    """The same with plain tanh cells."""
+
+    cell = nn.RNN
+
+
+class TransposedGenerator(WindowGenerator):
+    """Three transposed convolutions, each to four times the steps: for square waves, and the CNN baseline."""
+
+    kernel = 8
+
+    def build(self, points: int) -> nn.Module:
+        def widen(inputs: int, outputs: int) -> nn.Module:
+            padding = (self.kernel - 3) // 2
+            return nn.ConvTranspose1d(
+                inputs, outputs, self.kernel, 4, padding, output_padding=self.kernel % 2
+            )
+
+        return nn.Sequential(
+            *(Channels(64, math.ceil(points / 4**3)), nn.ReLU()),
+            *(widen(64, 32), nn.ReLU(), widen(32, 16), nn.ReLU(), widen(16, 1)),
+        )
+
+
+class WaveGenerator(TransposedGenerator):
+    """WaveGAN's generator, with its long kernels, cut down to three layers."""
+
+    kernel = 25

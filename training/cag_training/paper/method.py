@@ -1,0 +1,131 @@
+"""The paper's method: windows, clusters of their shapes, a GAN for each, and draws by cluster weight."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cag_runtime.arrays import Floats
+from cag_runtime.manifest import Cluster, Windows
+from cag_training.clustering import Clustering
+from cag_training.method import Learned
+from cag_training.networks.generator import GeneratorNetwork
+from cag_training.paper.branches import Branch, Cut, Gan, PlainBranch, SlowBranch
+from cag_training.paper.clustering import ShapeClusterer
+from cag_training.paper.discriminators import DISCRIMINATORS
+from cag_training.paper.generators import LATENTS, WindowGenerator
+from cag_training.paper.training import GanTrainer
+from cag_training.paper.windows import block_means, stacked
+from cag_training.recording import Recording
+from cag_training.routing import Routing
+
+PROBE_WINDOWS = 64  # Per generator, to measure its liveliness.
+START_WITHIN = 0.95  # A generator starts at its cluster's mean, but not so near -1 or 1 that tanh is flat.
+
+
+@dataclass(frozen=True)
+class WindowMethod:
+    intermittent: Branch = field(default_factory=PlainBranch)
+    continuous: Branch = field(default_factory=SlowBranch)
+    clusterer: ShapeClusterer = field(default_factory=ShapeClusterer)
+    trainer: GanTrainer = field(default_factory=GanTrainer)
+
+    @classmethod
+    def baseline(cls, gan: Gan) -> "WindowMethod":
+        """One GAN per appliance, whatever its route, on the paper's windows and budget."""
+        return cls(PlainBranch(gan), PlainBranch(gan), ShapeClusterer(counts=()))
+
+    def tuned(self, epochs: int | None, segment_length: int | None, clusters: bool) -> "WindowMethod":
+        return WindowMethod(
+            self.intermittent.with_length(segment_length) if segment_length else self.intermittent,
+            self.continuous.with_length(segment_length) if segment_length else self.continuous,
+            self.clusterer if clusters else ShapeClusterer(counts=()),
+            self.trainer if epochs is None else replace(self.trainer, epochs=epochs),
+        )
+
+    def cut(self, recording: Recording, routing: Routing) -> Cut:
+        return (self.continuous if routing.route == "continuous" else self.intermittent)(recording)
+
+    def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
+        return self.clusterer.sweep(stacked(self.cut(recording, routing).windows), seed).best
+
+    def survey(self, recordings: dict[str, Recording], routings: dict[str, Routing]) -> dict[str, None]:
+        return dict.fromkeys(recordings)
+
+    def learn(self, recording: Recording, routing: Routing, role: None, seed: int, device: str) -> Learned:
+        cut = self.cut(recording, routing)
+        windows = stacked(cut.windows)
+        labels = self.clusterer.sweep(windows, seed).best.labels
+        groups = [block_means(windows[labels == k], cut.downsample) for k in range(labels.max() + 1)]
+        clusters, varying = _clusters(groups), [group for group in groups if np.ptp(group)]
+        reals = [_scaled(group) for group in varying]
+        generators = [_new_generator(cut, real) for real in reals]
+        losses = {}
+        if generators:
+            discriminator = DISCRIMINATORS[cut.gan.discriminator](generators[0].points, len(generators))
+            losses = self.trainer(generators, reals, discriminator, device)
+        if cut.spacing:
+            clusters.append(Cluster(0.0, np.array([round(cut.baseline_w, 4)])))
+        return Learned(
+            networks=list(generators),
+            clusters=tuple(clusters),
+            schedule=Windows(cut.length, cut.spacing or cut.length),
+            losses=losses,
+            liveliness=liveliness(generators, varying),
+            idle=len(groups) if cut.spacing else None,
+            warnings=_warnings(cut, varying),
+        )
+
+
+def _clusters(groups: list[Floats]) -> list[Cluster]:
+    """Each with its share of the windows, and a scaler from its least to its most watts."""
+    clusters, total, generators = [], sum(map(len, groups)), 0
+    for group in groups:
+        weight, scaler_w = len(group) / total, np.array([group.min(), group.max()], float)
+        if np.ptp(group):
+            clusters.append(Cluster(weight, scaler_w, generators))
+            generators += 1
+        else:
+            clusters.append(Cluster(weight, scaler_w[:1]))
+    return clusters
+
+
+def _scaled(watts: Floats) -> Tensor:
+    return torch.tensor((watts - watts.min()) / np.ptp(watts) * 2 - 1, dtype=torch.float32)
+
+
+def _new_generator(cut: Cut, real: Tensor) -> WindowGenerator:
+    generator = GeneratorNetwork.kinds[cut.gan.generator](width=cut.length, downsample=cut.downsample)
+    assert isinstance(generator, WindowGenerator)
+    generator.level.data = real.mean().clamp(-START_WITHIN, START_WITHIN).atanh()
+    return generator
+
+
+@torch.no_grad()
+def liveliness(generators: list[WindowGenerator], groups: list[Floats]) -> float:
+    """The spread among a cluster's generated windows over that among its real ones, pooled in watts.
+
+    Differences between clusters do not count, or a set of collapsed generators would pass for a lively one.
+    """
+    made = real = 0.0
+    for generator, watts in zip(generators, groups, strict=True):
+        if np.ptp(watts, axis=0).any():
+            probe = generator.generate(torch.randn(PROBE_WINDOWS, LATENTS)).numpy() * np.ptp(watts) / 2
+            made += len(watts) * probe.var(axis=0, dtype=float).mean()
+            real += len(watts) * watts.var(axis=0, dtype=float).mean()
+    return math.sqrt(made / real) if real else 1.0
+
+
+def _warnings(cut: Cut, varying: list[Floats]) -> list[str]:
+    warnings = []
+    if cut.length < cut.asked_length:
+        warnings.append(
+            f"its stretches are short, so its windows shrink from {cut.asked_length} to {cut.length} steps"
+        )
+    if lone := sum(len(group) == 1 for group in varying):
+        warnings.append(
+            f"a single window is all that {lone} of its generators can learn, so they may copy it"
+        )
+    return warnings
