@@ -23,6 +23,13 @@ class Events(NamedTuple):
     end_s: Floats
     energy_wh: Floats
 
+    def joined(self) -> "Events":
+        """Uses that touch are one: a long one is planned in parts, and a batch may end within it."""
+        opens = np.ones(len(self.profile), bool)
+        opens[1:] = (self.start_s[1:] != self.end_s[:-1]) | (self.profile[1:] != self.profile[:-1])
+        energy_wh = np.bincount(opens.cumsum() - 1, self.energy_wh).astype(np.float64)
+        return Events(self.profile[opens], self.start_s[opens], self.end_s[np.roll(opens, -1)], energy_wh)
+
 
 @dataclass(frozen=True)
 class Load:
@@ -58,7 +65,7 @@ class Load:
                 count = min(n, span.first + span.n - first)
                 yield replace(span, first=first, n=count, lo=lo, hi=min(lo + steps, span.hi))
 
-    def _own_steps(self, span: Span) -> Span:
+    def own_steps(self, span: Span) -> Span:
         """The steps of the model's own period that cover `span`."""
         own, asked = self.period_ms, span.clock.step
         clock = replace(span.clock, step=own)
@@ -66,7 +73,7 @@ class Load:
 
     def write(self, span: Span, out: Floats) -> None:
         """Fill `out`, (profiles, steps), with one batch: the mean watts over each step of `span`."""
-        own = self._own_steps(span)
+        own = self.own_steps(span)
         watts, _ = self.model.generate(self.appliance, own, self.instance, self.parent_instance)
         if self.share < 1 or self.spread:
             watts *= self.ratings(span)[:, None]
@@ -82,7 +89,7 @@ class Load:
 
     def events(self, span: Span) -> Events:
         found = []
-        for batch in self.batches(self._own_steps(span)):
+        for batch in self.batches(self.own_steps(span)):
             watts, uses = self.model.generate(self.appliance, batch, self.instance, self.parent_instance)
             rating = self.ratings(batch)
             uses = uses.within(batch)
@@ -92,9 +99,5 @@ class Load:
             energy = sums[uses.profile, stop - batch.lo] - sums[uses.profile, start - batch.lo]
             found.append((uses.profile + batch.first, start, stop, energy * rating[uses.profile]))
         profile, start, stop, energy = map(np.concatenate, zip(*found, strict=True))
-        # Uses that touch are one: a long one is planned in parts, and a batch may end within it.
-        opens = np.ones(len(start), bool)
-        opens[1:] = (start[1:] != stop[:-1]) | (profile[1:] != profile[:-1])
         period_s = self.period_ms / 1000
-        energy_wh = np.bincount(opens.cumsum() - 1, energy) * period_s / 3600
-        return Events(profile[opens], start[opens] * period_s, stop[np.roll(opens, -1)] * period_s, energy_wh)
+        return Events(profile, start * period_s, stop * period_s, energy * period_s / 3600).joined()
