@@ -1,13 +1,15 @@
 """The choices that a file cannot make for itself, as Python keywords and as command options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import click
 
 from cag_runtime.errors import CagError
-from cag_runtime.times import Duration
+from cag_runtime.times import Duration, parse_duration, parse_zone
+from cag_training.reading.headers import same_name
+from cag_training.reading.notes import listed
 
 CHOICES = {
     "date_order": ("dmy", "mdy", "ymd"),
@@ -35,9 +37,25 @@ class ReadOptions:
     def __post_init__(self) -> None:
         names = (self.appliances,) if isinstance(self.appliances, str) else self.appliances
         object.__setattr__(self, "appliances", tuple(names or ()))
+        if self.tz is not None:
+            parse_zone(self.tz)
+        for name in ("period", "max_gap"):
+            if (duration := getattr(self, name)) is not None:
+                parse_duration(duration, name)
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise CagError(f"{name} cannot be {value!r}; give one of {', '.join(map(repr, choices))}")
+
+    def wants(self, name: str) -> bool:
+        return not self.appliances or same_name(name) in map(same_name, self.appliances)
+
+    def choose_building(self, numbers: Collection[int], where: object) -> int:
+        """The building asked for, or else the only one."""
+        if self.building is None and len(numbers) == 1:
+            return next(iter(numbers))
+        if self.building is None or self.building not in numbers:
+            raise CagError(f"{where}: choose one of its buildings with --building: {listed(sorted(numbers))}")
+        return self.building
 
 
 _OPTIONS = (

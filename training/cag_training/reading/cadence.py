@@ -1,0 +1,91 @@
+"""How often a meter reports, and so which of its silences are outages."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_training.reading.channel import Channel
+from cag_training.reading.timestamps import DAY_MS
+
+ROUND_PERIODS_S = (
+    0.1,
+    0.2,
+    0.5,
+    1,
+    2,
+    5,
+    10,
+    15,
+    30,
+    60,
+    120,
+    300,
+    600,
+    900,
+    1800,
+    3600,
+    7200,
+    21_600,
+    86_400,
+)
+BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
+LONGEST_HOLD_MS = 60 * DAY_MS  # Longer than a holiday, in which a value logged on change may rest.
+ON_CHANGE_PERIOD_MS = 10_000  # Such a log has no period of its own. This one resolves a kettle.
+
+
+@dataclass(frozen=True)
+class Cadence:
+    step_ms: int  # The usual time between readings.
+    period_ms: int  # The same if the readings keep to a grid, or else a round value near it.
+    hold_ms: int  # The longest silence over which a reading holds.
+    on_grid: bool = False
+    on_change: bool = False
+
+
+def cadence_of(channel: Channel) -> Cadence | None:
+    """None for a single reading."""
+    if channel.step_ms:
+        return Cadence(channel.step_ms, channel.step_ms, channel.step_ms, on_grid=True)
+    on_change = Cadence(ON_CHANGE_PERIOD_MS, ON_CHANGE_PERIOD_MS, LONGEST_HOLD_MS, on_change=True)
+    if channel.on_change:
+        return on_change
+    intervals = np.diff(channel.times_ms)
+    if not len(intervals):
+        return None
+    step, slow = (int(ms) for ms in np.quantile(intervals, (0.5, 0.9), method="lower"))
+    steady = np.mean(np.abs(intervals - step) <= step / 10) >= 0.9
+    hold = min(max(BRIDGED_MS, step * 3 // 2 if steady else min(10 * step, 3 * slow)), LONGEST_HOLD_MS)
+    silent, slower = intervals > hold, intervals >= 5 * step
+    if slower.any():
+        slower &= in_steady_runs(intervals)
+        if intervals[slower].sum() > intervals[~silent & ~slower].sum() / 2:
+            # The logger kept a slower rate for a third of the time, or more.
+            step = int(np.quantile(intervals[slower], 0.5, method="lower"))
+            return Cadence(step, step, max(BRIDGED_MS, step * 3 // 2), on_grid=True)
+    if not steady and channel.quantity == "power" and _logs_changes(channel.values, intervals, silent, step):
+        return on_change
+    if np.mean(intervals % step == 0) >= 0.95:
+        return Cadence(step, step, hold, on_grid=True)
+    period_s = next(
+        (period for period in ROUND_PERIODS_S if period * 1000 >= 0.8 * step), ROUND_PERIODS_S[-1]
+    )
+    return Cadence(step, round(period_s * 1000), hold)
+
+
+def _logs_changes(watts: Floats, intervals: Ints, silent: Bools, step_ms: int) -> bool:
+    """No value follows itself, and the silences are too many, or too well timed, to be outages."""
+    if np.mean(np.diff(watts) == 0) > 0.01:
+        return False
+    if step_ms > BRIDGED_MS and len(intervals) >= 5:
+        return bool(np.mean(np.abs(intervals - step_ms) <= step_ms / 2) < 0.5)
+    if silent.sum() < 3 or intervals[silent].sum() < intervals[~silent].sum():
+        return False
+    return bool(silent.mean() > 0.01 or np.mean(watts[:-1][silent] <= np.nanquantile(watts, 0.05)) > 0.8)
+
+
+def in_steady_runs(intervals: Ints) -> Bools:
+    """Which intervals are among three or more of one length: a logger's other rate, not an outage."""
+    same = np.abs(np.diff(intervals)) <= intervals[1:] // 50
+    middle = np.pad(same[1:] & same[:-1], 2)[: len(intervals) + 2]
+    return np.asarray(middle[:-2] | middle[1:-1] | middle[2:])

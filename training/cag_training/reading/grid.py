@@ -1,0 +1,178 @@
+"""Putting every meter on one grid of steps, so that its energy is kept."""
+
+from dataclasses import replace
+from datetime import datetime, time
+from functools import reduce
+from math import gcd
+from pathlib import Path
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints, unroll
+from cag_runtime.errors import CagError
+from cag_runtime.times import format_duration, parse_duration, parse_zone
+from cag_training.reading.cadence import Cadence, cadence_of
+from cag_training.reading.channel import MAINS, Channel, in_order
+from cag_training.reading.joining import Meter
+from cag_training.reading.notes import Notes
+from cag_training.reading.options import ReadOptions
+from cag_training.reading.power import Spans, spans_of
+from cag_training.recording import Dataset, Recording, Stretch
+
+LEAST_COVER = 0.5  # A step is recorded if readings cover this share of it.
+MOST_NEW_STEPS = 50_000_000  # Of one meter, beyond its readings: 1.5 years of seconds, and some 3 GB to make.
+
+Log = tuple[Channel, Cadence]
+Series = tuple[Ints, Floats]  # Rising steps, and the watts of each.
+
+
+def to_dataset(
+    meters: dict[Meter, list[Channel]], files: list[Path], options: ReadOptions, notes: Notes
+) -> Dataset:
+    """Uses up `meters`, to save memory."""
+    logs = {meter: _logs(meters.pop(meter), notes) for meter in list(meters)}
+    leading = [log for (_, mains), each in logs.items() if not mains for log in each]
+    leading = leading or [log for each in logs.values() for log in each]
+    if not leading:
+        raise CagError("found too little to read. " + " ".join(notes.lines()[-4:]))
+    untimed = not leading[0][0].timed
+    period_ms = _period_ms(leading, options, notes)
+    tz = options.tz or ("UTC" if untimed else _zone(leading, notes))
+    origin_ms = (
+        0 if untimed else _origin_ms([log for each in logs.values() for log in each], leading, period_ms, tz)
+    )
+    del leading
+
+    def recording(name: str, series: Series) -> Recording | None:
+        steps, watts = series
+        if not len(steps):
+            notes.add(
+                name, f"left out, with no step of {format_duration(period_ms / 1000)} even half recorded"
+            )
+            return None
+        cuts = np.flatnonzero(np.diff(steps) > 1) + 1
+        stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts, cuts))
+        return Recording(name, tuple(stretches), period_ms / 1000, None if untimed else origin_ms / 1000, tz)
+
+    appliances, phases = {}, {}
+    for name, is_mains in list(logs):
+        spans = [spans_of(*log, options, notes) for log in logs.pop((name, is_mains))]
+        series = _averaged(spans, origin_ms, period_ms, name)
+        if is_mains:
+            phases[name] = series
+        elif found := recording(name, series):
+            appliances[name] = found
+    mains = recording(MAINS, phases.get(MAINS) or reduce(_added, phases.values())) if phases else None
+    if not (appliances or mains) or (options.appliances and not appliances):
+        raise CagError("found too little to read. " + " ".join(notes.lines()[-4:]))
+    return Dataset(appliances, mains, notes.lines(), files)
+
+
+def _logs(channels: list[Channel], notes: Notes) -> list[Log]:
+    """One meter's channels, joined where logged alike, so that a reading holds into the next file."""
+    alike: dict[tuple[str, int, bool], list[Log]] = {}
+    for channel in channels:
+        if cadence := cadence_of(channel):
+            alike.setdefault((channel.quantity, cadence.period_ms, cadence.on_change), []).append(
+                (channel, cadence)
+            )
+        else:
+            notes.add(channel.where, f"left out {channel.name}, which has a single reading")
+    logs = []
+    for group in alike.values():
+        channel, cadence = max(group, key=lambda log: len(log[0].values))
+        if len(group) > 1:
+            times = np.concatenate([each.times_ms for each, _ in group])
+            values = np.concatenate([each.values for each, _ in group])
+            channel, _ = in_order(replace(channel, times_ms=times, values=values))
+        logs.append((channel, cadence))
+    return logs
+
+
+def _period_ms(logs: list[Log], options: ReadOptions, notes: Notes) -> int:
+    """The period asked for, or else the longest there is: detail can be averaged away, but not made up."""
+    polled = [cadence.period_ms for _, cadence in logs if not cadence.on_change]
+    period_ms = max(polled, default=logs[0][1].period_ms)
+    if options.period is not None:
+        period_ms = round(parse_duration(options.period, "period") * 1000)
+    period = format_duration(period_ms / 1000)
+    for channel, cadence in logs:
+        own = format_duration(cadence.step_ms / 1000)
+        if cadence.on_change or not cadence.on_grid:
+            notes.add(
+                channel.name, f"irregular readings averaged over steps of {period}; --period sets another"
+            )
+        elif cadence.period_ms < period_ms:
+            why = "" if options.period else ", the longest period in the data; --period sets another"
+            notes.add(channel.name, f"averaged from {own} to {period}{why}")
+        elif cadence.period_ms > period_ms:
+            notes.add(channel.name, f"recorded every {own}, so its values repeat at {period}")
+    return period_ms
+
+
+def _zone(logs: list[Log], notes: Notes) -> str:
+    """The zone that the files agree on, or else UTC."""
+    zones = {channel.tz for channel, _ in logs}
+    tz = zones.pop() if len(zones) == 1 else None
+    if tz is None or tz.startswith("Etc/GMT"):
+        shown = f"UTC{-int(tz[7:] or 0):+d}" if tz else "UTC"
+        for channel, _ in logs:
+            notes.add(
+                channel.where, f"the schedule will be learned in {shown}; give --tz for the home's own clock"
+            )
+    return parse_zone(tz or "UTC").key
+
+
+def _origin_ms(logs: list[Log], leading: list[Log], period_ms: int, tz: str) -> int:
+    """The first day's midnight, moved by less than a step if that lines the steps up with the readings."""
+    first_ms = min(int(channel.times_ms[0]) for channel, _ in logs)
+    zone = parse_zone(tz)
+    try:
+        day = datetime.fromtimestamp(first_ms // 1000, zone).date()
+        origin_ms = int(datetime.combine(day, time(), zone).timestamp()) * 1000
+    except (ValueError, OverflowError, OSError):
+        raise CagError(f"{logs[0][0].where}: the dates are out of range; check the time column") from None
+    channel, cadence = max(leading, key=lambda log: (log[1].on_grid, len(log[0].values)))
+    if not cadence.on_grid:
+        return origin_ms
+    usual = np.append(True, np.diff(channel.times_ms) == cadence.step_ms)
+    phases = (channel.times_ms[usual] - origin_ms) % gcd(cadence.step_ms, period_ms)
+    origin_ms += int(np.quantile(phases, 0.5, method="lower"))
+    return origin_ms if origin_ms <= first_ms else origin_ms - period_ms
+
+
+def _averaged(spans: list[Spans], origin_ms: int, period_ms: int, name: str) -> Series:
+    """The mean watts of every step that the spans cover well enough. Gaps cost no memory."""
+    if not sum(len(each.watts) for each in spans):
+        return np.zeros(0, np.int64), np.zeros(0, np.float32)
+    starts = np.concatenate([each.starts_ms for each in spans]) - origin_ms
+    stops = np.concatenate([each.stops_ms for each in spans]) - origin_ms
+    watts = np.concatenate([each.watts for each in spans])
+    first = starts // period_ms
+    if (
+        len(spans) == 1
+        and np.array_equal(starts, first * period_ms)
+        and np.array_equal(stops, starts + period_ms)
+    ):
+        return first, watts.astype(np.float32, copy=False)
+    counts = (stops - 1) // period_ms - first + 1
+    if (total := counts.sum()) > 2 * len(counts) + MOST_NEW_STEPS:
+        raise CagError(
+            f"{name} would have {total:,} steps of {format_duration(period_ms / 1000)}; "
+            "give a longer --period or a shorter --max-gap"
+        )
+    span, place = unroll(counts)
+    steps = first[span] + place
+    if len(spans) > 1:
+        order = np.argsort(steps, kind="stable")
+        span, steps = span[order], steps[order]
+    cover = np.minimum(stops[span], (steps + 1) * period_ms) - np.maximum(starts[span], steps * period_ms)
+    heads = np.flatnonzero(np.diff(steps, prepend=steps[0] - 1))
+    energy, cover = np.add.reduceat(cover * watts[span], heads), np.add.reduceat(cover, heads)
+    kept = cover >= LEAST_COVER * period_ms
+    return steps[heads][kept], (energy / cover)[kept].astype(np.float32)
+
+
+def _added(one: Series, other: Series) -> Series:
+    steps, here, there = np.intersect1d(one[0], other[0], assume_unique=True, return_indices=True)
+    return steps, one[1][here] + other[1][there]

@@ -1,0 +1,120 @@
+"""From a meter's readings, of power or of energy, to spans of steady watts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.errors import CagError
+from cag_runtime.times import format_duration, parse_duration
+from cag_training.reading.cadence import LONGEST_HOLD_MS, Cadence, in_steady_runs
+from cag_training.reading.channel import Channel
+from cag_training.reading.notes import Notes, counted
+from cag_training.reading.options import ReadOptions
+
+HOUR_MS = 3_600_000
+
+
+@dataclass(frozen=True)
+class Spans:
+    starts_ms: Ints
+    stops_ms: Ints
+    watts: Floats
+
+
+def spans_of(channel: Channel, cadence: Cadence, options: ReadOptions, notes: Notes) -> Spans:
+    """A reading lasts until the next, or for one usual step where an outage follows."""
+    name, times, values = channel.name, channel.times_ms, channel.values
+    counter = channel.quantity == "energy" and _is_counter(channel, options)
+    if counter:
+        sound = ~np.isnan(values)
+        sound[sound] = ~_dropouts(values[sound])
+        times, values = times[sound], _increments(values[sound], name, notes)
+    intervals = np.diff(times)
+    hold_ms = cadence.hold_ms
+    if options.max_gap is not None and not channel.step_ms:
+        hold_ms = max(round(parse_duration(options.max_gap, "longest gap") * 1000), cadence.step_ms * 3 // 2)
+    held = intervals <= hold_ms
+    if not held.all() and options.max_gap is None and not channel.step_ms:
+        held |= in_steady_runs(intervals) & (intervals <= 24 * HOUR_MS)
+        if counter:  # A counter that hardly moved while it was silent had nothing to report.
+            held |= (values[:-1] <= np.nanmax(values[:-1][held], initial=0)) & (intervals <= LONGEST_HOLD_MS)
+    _describe(channel, cadence, intervals, held, notes)
+
+    lengths = np.append(intervals, 0)
+    last = np.flatnonzero(~np.append(held, False))
+    # The last reading of a run lasts as long as the one before it, if that kept a steady rate of its own.
+    lengths[last] = cadence.step_ms
+    if channel.quantity == "energy":
+        if counter:
+            values[last] = np.nan
+        else:
+            follows = last[(last > 0) & ~np.isin(last - 1, last)]
+            lengths[follows] = lengths[follows - 1]
+        values = values * HOUR_MS / lengths
+        source = "a counter of energy" if counter else "the energy of the interval that each row begins"
+        notes.add(name, f"converted to power from {source}")
+    if negative := np.count_nonzero(values < 0):
+        if negative > len(values) / 2 and not channel.mains and np.nanmean(values) < -1:
+            notes.add(
+                name, "left out, being mostly negative; if it is drawn and not generated, flip its sign"
+            )
+            return Spans(times[:0], times[:0], values[:0])
+        notes.add(name, f"read {counted(negative, 'negative value')} as 0 W")
+        values = values.clip(0)
+    valid = ~np.isnan(values)
+    rows = slice(None) if valid.all() else valid
+    return Spans(times[rows], (times + lengths)[rows], values[rows])
+
+
+def _describe(channel: Channel, cadence: Cadence, intervals: Ints, held: Bools, notes: Notes) -> None:
+    name = channel.name
+    if cadence.on_change:
+        notes.add(name, "logged on change, so each value holds until the next; --max-gap limits that")
+    elif np.any(held & (intervals > 1.5 * cadence.step_ms)):
+        longest = format_duration(intervals[held].max() / 1000)
+        notes.add(name, f"bridged silences of up to {longest}; --max-gap sets the limit")
+    if not held.all() and not channel.step_ms:
+        notes.add(name, "has gaps, which are left out; if silence means no change, give --max-gap")
+
+
+def _is_counter(channel: Channel, options: ReadOptions) -> bool:
+    """A counter mostly rises, while energy per row falls about as often as it rises."""
+    if options.energy:
+        return options.energy == "counter"
+    values = channel.values[~np.isnan(channel.values)]
+    changes = np.diff(values)
+    rises, falls = int((changes > 0).sum()), int((changes < 0).sum())
+    if rises >= max(3, 4 * falls):
+        return True
+    # A counter that is reset daily may rise as seldom as it falls, but it falls only to nearly nothing.
+    like_resets = np.all(values[1:][changes < 0] <= values[:-1][changes < 0] / 10)
+    rests_above_zero = np.count_nonzero((changes == 0) & (values[1:] > 0)) > rises
+    if not values.any() or (falls and rises <= 2 * falls and not (like_resets and rests_above_zero)):
+        return False
+    raise CagError(
+        f"{channel.where}: {channel.name} may be the energy of each row or a running total; "
+        "give --energy interval or --energy counter"
+    )
+
+
+def _dropouts(totals: Floats) -> Bools:
+    """Readings at which a counter falls far and then jumps right back, as a rebooting plug's 0 does."""
+    changed = np.diff(totals, prepend=np.nan) != 0
+    changes = np.diff(totals[changed])
+    usual = np.median(changes[changes > 0]) if (changes > 0).any() else 0
+    dips = (changes[:-1] < -20 * usual) & (changes[1:] >= -changes[:-1])
+    return np.asarray(np.pad(dips, 1)[np.cumsum(changed) - 1])
+
+
+def _increments(totals: Floats, name: str, notes: Notes) -> Floats:
+    """The energy from each reading of a counter to the next; NaN where that is not known."""
+    increments = np.diff(totals, append=np.nan)
+    falls = np.flatnonzero(increments < 0)
+    if len(falls):
+        # After a reset it counts from zero. Any other fall is a correction, or a new meter.
+        after = totals[falls + 1]
+        reset = (after <= totals[falls] / 2) & (after <= 2 * np.nanmax(increments))
+        increments[falls] = np.where(reset, after, np.nan)
+        notes.add(name, f"its counter was reset {counted(len(falls), 'time')}")
+    return increments

@@ -1,0 +1,78 @@
+"""Which files to read, and with which reader. A new kind of file is a module here and a line in `READERS`."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from cag_runtime.errors import CagError
+from cag_training.reading.channel import Channel
+from cag_training.reading.notes import Notes, listed
+from cag_training.reading.options import ReadOptions
+from cag_training.reading.sources import excel, frames, hdf5, profiles, redd, text, tracebase
+
+Reader = Callable[[Path, ReadOptions, Notes], list[Channel]]
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), text.read_text),
+    **dict.fromkeys((".parquet", ".pq"), frames.read_parquet),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), excel.read_workbook),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5.read_hdf5),
+    ".npz": profiles.read_npz,
+}
+_HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
+
+
+def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: Notes) -> list[Path]:
+    """The files named, and those in the folders named, each once."""
+    files: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise CagError(f"{path}: no such file or folder")
+        for file in _in_folder(path, options, notes) if path.is_dir() else [path]:
+            files.setdefault(file.resolve(), file)
+    if not files:
+        raise CagError("no data was given; name a file or a folder")
+    return list(files.values())
+
+
+def with_labels(files: list[Path]) -> list[Path]:
+    """The files, and the others that reading them opens."""
+    return list(dict.fromkeys([*files, *filter(None, map(redd.labels_of, files))]))
+
+
+def read_file(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
+    if redd.labels_of(path):
+        return redd.read_channel(path, options, notes)
+    if tracebase.is_day_file(path):
+        return tracebase.read_day(path, options, notes)
+    if path.suffix.lower() in (".json", ".zip", ".mat", ".npy", ".pkl", ".pickle", ".db", ".tar", ".tgz"):
+        raise CagError(f"{path}: CAG reads no {path.suffix} files; unpack or export it to {listed(READERS)}")
+    return READERS.get(_suffix(path), text.read_text)(path, options, notes)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.stem).suffix.lower() if path.suffix.lower() in text.OPENERS else path.suffix.lower()
+
+
+def _in_folder(folder: Path, options: ReadOptions, notes: Notes) -> list[Path]:
+    files: list[Path] = []
+    houses: dict[int, list[Path]] = {}
+    for path in sorted(folder.rglob("*")):
+        parts = path.relative_to(folder).parts
+        if not path.is_file() or any(part.startswith((".", "~$", "__MACOSX")) for part in parts):
+            continue
+        if (
+            _suffix(path) not in READERS
+            or path.name.lower().startswith(("readme", "licen"))
+            or redd.is_extra(path)
+        ):
+            if path.name != redd.LABELS:
+                notes.add(str(path), "left out, as not a recording of a known kind")
+            continue
+        house = next(filter(None, map(_HOUSE.fullmatch, parts)), None)
+        (houses.setdefault(int(house[1]), []) if house else files).append(path)
+    if not (files or houses):
+        raise CagError(f"{folder}: holds no recordings; CAG reads {listed(READERS)}")
+    # REFIT, REDD and UK-DALE number their houses, and use one name for other appliances in each.
+    return files + (houses[options.choose_building(houses, folder)] if houses else [])
