@@ -40,7 +40,7 @@ FORMATS = {
     "csv.gz": Format((".csv.gz",), "csv:write_csv_gz", None, 0.02, 2),
     "parquet": Format((".parquet", ".pq"), "parquet:write_parquet", "parquet", 0.18, 0.18),
     "hdf5": Format((".h5", ".hdf5"), "hdf5:write_hdf5", "hdf5", 4),
-    "nilmtk": Format((".nilmtk.h5",), "nilmtk:write_nilmtk", "nilmtk", 12),
+    "nilmtk": Format((".nilmtk.h5",), "nilmtk:write_nilmtk", "hdf5", 12),
 }
 EVENT_FORMATS = {
     "csv": Format((".csv",), "events:write_events"),

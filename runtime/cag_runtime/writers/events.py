@@ -1,0 +1,55 @@
+"""The list of uses, as CSV: by appliance, then by profile, then by time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cag_runtime.arrays import Floats
+from cag_runtime.loads import Events
+from cag_runtime.writers import text
+from cag_runtime.writers.csv import compress
+from cag_runtime.writers.names import spreadsheet_text, stored_names
+from cag_runtime.writers.source import PART_ROWS, Source, split
+
+HEADER = ("profile", "appliance", "start", "end", "energy_wh")
+
+
+def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = bytes) -> None:
+    request = source.request
+
+    def timestamps(seconds: Floats) -> text.Field:
+        ms = round(request.origin_s * 1000) + np.rint(seconds * 1000).astype(np.int64)
+        return text.timestamps(ms.astype("datetime64[ms]").astype(f"datetime64[{unit}]"), request.tz)
+
+    periods_ms = (source.sampler.loads[name].period_ms for name in request.appliances)
+    unit = "ms" if request.origin_s % 1 or any(ms % 1000 for ms in periods_ms) else "s"
+    with path.open("wb") as file:
+        file.write(pack(text.cells(HEADER) + b"\n"))
+        for name, stored in stored_names(request.appliances, spreadsheet_text).items():
+            for uses in _uses(source, name):
+                who = [text.integers(uses.profile), text.cells([stored])]
+                when = [timestamps(uses.start_s), timestamps(uses.end_s)]
+                file.write(pack(text.lines([*who, *when, text.decimals(uses.energy_wh)])))
+
+
+def write_events_gz(source: Source, path: Path) -> None:
+    write_events(source, path, compress)
+
+
+def _uses(source: Source, name: str) -> Iterator[Events]:
+    """One appliance's uses, some at a time. A use that runs from one part into the next stays one."""
+    load = source.sampler.loads[name]
+    # Cut into parts at the appliance's own steps, so that no step lies in two.
+    own = load.own_steps(source.request.span)
+    request = replace(source.request, period_s=load.period_ms / 1000, offset=own.lo, steps=own.hi - own.lo)
+    last = None
+    for uses in source.map(lambda part: load.events(part.span), split(request, PART_ROWS)):
+        if last is not None:
+            uses = Events._make(map(np.concatenate, zip(last, uses, strict=True))).joined()
+        if len(uses.profile) > 1:
+            yield Events._make(column[:-1] for column in uses)
+        last = Events._make(column[-1:] for column in uses)
+    if last is not None and len(last.profile):
+        yield last

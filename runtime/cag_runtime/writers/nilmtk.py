@@ -1,0 +1,130 @@
+"""A NILMTK store. Profile i is building i + 1; its meter 1 is the mains, and the rest are appliances.
+
+A meter is a table as pandas 2 stores one. It is laid out here with h5py, because PyTables ignores a
+full disk when it closes a file, and because NILMTK cannot read what pandas 3 writes by default.
+"""
+
+import pickle
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from cag_runtime.schema import require
+from cag_runtime.writers.hdf5 import new_store
+from cag_runtime.writers.source import Source
+
+PART_ROWS = 2**19
+DEVICE = "cag"
+COLUMNS = [("power", "active")]
+BLOCK = "values_block_0"
+ROW = np.dtype([("index", np.int64), (BLOCK, np.float32, (1,))])
+LAST_YEAR = 2261  # That nanoseconds since 1970 can count.
+
+# NILMTK's types, by what an appliance's name holds. The first that matches counts. One type outside
+# NILMTK's vocabulary breaks every look-up in the store, so anything else is "unknown".
+TYPES = {
+    "fridge freezer": "(fridge|refrigerator).*freezer",
+    "freezer": "freezer",
+    "fridge": "fridge|refrigerator",
+    "kettle": "kettle",
+    "coffee maker": "coffee",
+    "microwave": "microwave",
+    "toaster": "toaster",
+    "stove": "stove|(?<![a-z])hob(?![a-z])",
+    "oven": "oven",
+    "dish washer": "dish.?wash",
+    "washer dryer": "washer.?dryer",
+    "washing machine": "washing|washer",
+    "tumble dryer": "(tumble|laundry|clothes).?dryer|^dryer",
+    "printer": "printer",
+    "broadband router": "router",
+    "television": "television|(?<![a-z])tv(?![a-z])",
+    "computer monitor": "monitor|lcd",
+    "laptop computer": "laptop|notebook",
+    "server computer": "server",
+    "desktop computer": "desktop|computer|imac|(?<![a-z])pc(?![a-z])",
+    "light": "lamp|light",
+}
+
+
+def appliance_type(name: str) -> str:
+    return next((kind for kind, words in TYPES.items() if re.search(words, name.lower())), "unknown")
+
+
+def write_nilmtk(source: Source, path: Path) -> None:
+    whole = source.request
+    last = replace(whole, offset=whole.offset + whole.steps).start
+    require(last.year <= LAST_YEAR, f"NILMTK's timestamps end in {LAST_YEAR}; give an earlier --start")
+    with new_store(path) as store:
+        _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
+        for part in source.parts(lambda part: part, PART_ROWS):
+            rows, at = np.empty(part.request.steps, ROW), part.request.offset - whole.offset
+            rows["index"] = part.times.astype("datetime64[ns]").view(np.int64)
+            for profile in range(part.request.n):
+                building = part.request.first + profile + 1
+                if at == 0:
+                    tables = _add_building(store, source, building)
+                for table, watts in zip(tables, [part.mains, *part.values()], strict=True):
+                    rows[BLOCK][:, 0] = watts[profile]
+                    table[at : at + len(rows)] = rows
+
+
+def _set_attributes(item: h5py.HLObject, **values: Any) -> None:
+    """As PyTables stores them: text as it is, and anything else as a pickle, here of plain data only."""
+    for name, value in values.items():
+        if isinstance(value, str):
+            item.attrs[name] = np.array(value.encode(), h5py.string_dtype("utf-8", len(value)))
+        else:
+            item.attrs[name] = np.bytes_(pickle.dumps(value, protocol=0))
+
+
+def _dataset(source: Source) -> dict[str, Any]:
+    period_s = source.request.period_s
+    period = int(period_s) if period_s % 1 == 0 else period_s
+    power = {"physical_quantity": "power", "type": "active", "lower_limit": 0, "upper_limit": 10**9}
+    device = {"model": DEVICE, "sample_period": period, "max_sample_period": period, "measurements": [power]}
+    return {
+        "name": "CAG",
+        "timezone": source.request.tz,
+        "meter_devices": {DEVICE: device},
+        "cag": source.metadata,
+    }
+
+
+def _add_building(store: h5py.File, source: Source, building: int) -> list[h5py.Dataset]:
+    """Describe a building, and return its meters' empty tables."""
+    meters: dict[int, dict[str, Any]] = {1: {"site_meter": True}}
+    appliances, counts = [], Counter[str]()
+    for number, name in enumerate(source.request.appliances, start=2):
+        meters[number] = {"submeter_of": 1}
+        kind = appliance_type(source.sampler.loads[name].appliance)
+        counts[kind] += 1
+        appliances.append({"type": kind, "instance": counts[kind], "meters": [number], "original_name": name})
+    for number, meter in meters.items():
+        meter |= {"device_model": DEVICE, "data_location": f"/building{building}/elec/meter{number}"}
+    group = store.create_group(f"building{building}", track_order=True)  # Which lifts a 64 kB limit.
+    _set_attributes(group, metadata={"instance": building, "elec_meters": meters, "appliances": appliances})
+    return [_add_table(store.create_group(meter["data_location"]), source) for meter in meters.values()]
+
+
+def _add_table(group: h5py.Group, source: Source) -> h5py.Dataset:
+    levels = {"names": ["physical_quantity", "type"], "type": "MultiIndex"}
+    _set_attributes(
+        group,
+        pandas_type="frame_table",
+        pandas_version="0.15.2",
+        table_type="appendable_frame",
+        index_cols=[(0, "index")],
+        values_cols=[BLOCK],
+        non_index_axes=[(1, COLUMNS)],
+        info={1: levels, "index": {"tz": source.request.tz}},
+    )
+    table = group.create_dataset("table", (source.request.steps,), ROW)
+    block = {f"{BLOCK}_kind": COLUMNS, f"{BLOCK}_dtype": "float32"}
+    _set_attributes(table, CLASS="TABLE", VERSION="2.7", index_kind="datetime64", **block)
+    return table

@@ -1,0 +1,39 @@
+"""Parquet: the columns of the CSV at full precision, and the metadata in its schema."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cag_runtime.profiles import Profiles
+from cag_runtime.writers.source import Source
+from cag_runtime.writers.table import power_columns, power_names
+
+GROUP_ROWS = 2**19
+
+
+def write_parquet(source: Source, path: Path) -> None:
+    watts = power_names(source)
+    schema = pa.schema(
+        [
+            pa.field("profile", pa.int64(), nullable=False),
+            pa.field("time", pa.timestamp("ms", source.request.tz), nullable=False),
+            *(pa.field(name, pa.float32(), nullable=False) for name in watts),
+        ],
+        {key: str(value) for key, value in source.metadata.items()} | {"format": "cag-profiles"},
+    )
+
+    def encode(part: Profiles) -> pa.Table:
+        request = part.request
+        profile = np.arange(request.first, request.first + request.n).repeat(request.steps)
+        time = np.tile(part.times.astype("datetime64[ms]"), request.n)
+        return pa.table([profile, time, *power_columns(source, part)], schema=schema)
+
+    # Generated watts seldom repeat, so building a dictionary of them would only cost time.
+    with (
+        path.open("wb") as file,
+        pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=["profile", "time"]) as writer,
+    ):
+        for table in source.parts(encode, GROUP_ROWS):
+            writer.write_table(table)
