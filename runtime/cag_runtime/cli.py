@@ -10,8 +10,7 @@ import click
 from cag_runtime.console import run_command
 from cag_runtime.generators import DEVICES
 from cag_runtime.request import Request
-from cag_runtime.sampler import DEFAULT_START, Sampler
-from cag_runtime.schema import require
+from cag_runtime.sampler import DEFAULT_START, Sampler, load_sampler
 from cag_runtime.times import format_duration
 from cag_runtime.writers import PIPE, write
 from cag_runtime.writers.destinations import format_size, size_of
@@ -43,11 +42,7 @@ def command(
     manifest: str | None, scenario: Path | None, device: str, appliance: tuple[str, ...], **options: Any
 ) -> None:
     """Generate the power of households, appliance by appliance, and write it to a file."""
-    if scenario is None:
-        sampler = Sampler.load(manifest, device=device)
-    else:
-        require(manifest is None, "give --manifest or --scenario, not both; a scenario names its own models")
-        sampler = Sampler.from_scenario(scenario, device=device)
+    sampler = load_sampler(manifest, scenario, device)
     wanted = {key: options.pop(key) for key in ("n", "duration", "start", "period", "tz", "seed", "first")}
     request = sampler.request(appliances=appliance or None, **wanted)
     out = options.pop("out")

@@ -146,3 +146,14 @@ class Sampler:
     def resume(self, state: Mapping[str, Any]) -> Stream:
         """Go on from where `Stream.state` was taken, in any process that loaded the same model."""
         return Stream.resume(self, state)
+
+
+def load_sampler(
+    manifest: str | PathLike[str] | None, scenario: ScenarioSource | None, device: str = "cpu"
+) -> Sampler:
+    """For the callers that take either a manifest or a scenario."""
+    if scenario is None:
+        return Sampler.load(manifest, device=device)
+    if manifest is not None:
+        raise CagError("give a manifest or a scenario, not both; a scenario names its own models")
+    return Sampler.from_scenario(scenario, device=device)
