@@ -138,17 +138,23 @@ class Habit:
     bouts: Matrix  # (kinds, most + 1): the chance of 0, 1, 2... bouts in a day.
     times: Matrix  # (kinds, 96): the chance that a bout begins in each quarter hour.
     rest: int  # The fewest steps between two bouts.
+    # People even out their days: after one large wash comes no second. So each day is drafted this
+    # many times, and the draft whose energy is nearest to that of the day's kind is kept.
+    drafts: int
+    energies: Vector  # Per use of the chain, in Wh above the idle level.
+    daily_energies: Vector  # Per kind of day.
     kind: Literal["habit"] = "habit"
 
     def __post_init__(self) -> None:
         kinds = self.days.by_weekday.shape[1]
         require(
-            len(self.bouts) == len(self.chain.by_time) == kinds
+            len(self.bouts) == len(self.chain.by_time) == len(self.daily_energies) == kinds
+            and len(self.energies) == len(self.chain.types)
             and self.times.shape == (kinds, QUARTERS)
             and self.bouts.size,
             "the tables disagree in shape",
         )
-        require(1 <= self.rest <= LONGEST_STEPS, "rest is out of range")
+        require(1 <= self.rest <= LONGEST_STEPS and 1 <= self.drafts <= 16, "rest or drafts is out of range")
 
 
 @dataclass(frozen=True, eq=False)

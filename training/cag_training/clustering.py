@@ -35,8 +35,8 @@ class Clustering:
 class LevelClusterer:
     """k-means on level, shape, roughness and length, with as many clusters as the data supports."""
 
-    most: int = 64  # For bursts, and again for longer segments.
-    fewest_members: int = 4  # On average.
+    most: int = 160  # For bursts, and again for longer segments.
+    fewest_members: int = 3  # On average.
 
     def __call__(self, segments: Segments, seed: int) -> Clustering:
         features = _features(segments)

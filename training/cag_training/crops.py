@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.ndimage import median_filter
 from scipy.special import ndtri
 from torch import Tensor
 
@@ -32,7 +33,7 @@ class Crops:
         self.watts, self.sample_labels = segments.watts[segments.starts[owner] + place], labels[owner]
         self.starts = segments.lengths.cumsum() - segments.lengths
         centred = self.watts - self._per_cluster(self.watts, self.sample_labels)[self.sample_labels]
-        sd = np.sqrt(self._per_cluster(centred**2, self.sample_labels)) + 1e-9
+        self.spreads_w = sd = np.sqrt(self._per_cluster(centred**2, self.sample_labels)) + 1e-9
         # The inverse hyperbolic sine keeps a rare spike from ruling the loss.
         self.values = (2 * np.arcsinh(centred / sd[self.sample_labels] / 2)).astype(np.float32)
         means = np.add.reduceat(self.values, self.starts) / self.lengths
@@ -50,6 +51,21 @@ class Crops:
 
     def _per_cluster(self, values: Floats, labels: Ints) -> Floats:
         return np.bincount(labels, values) / np.bincount(labels)
+
+    def tones(self, count: int) -> Floats:
+        """The radians per step at which segments' spectra stand out most from their own smooth course."""
+        crops = self.batch(512, np.random.default_rng(0), "cpu")
+        inside = np.arange(crops.values.shape[1]) < crops.counts.numpy()[:, None]
+        steps = np.diff(crops.values.numpy(), prepend=crops.values.numpy()[:, :1]) * inside
+        watts = self.spreads_w[crops.cluster.numpy(), None]
+        power = np.abs(np.fft.rfft(steps, 256)) ** 2
+        excess = (power - 3 * median_filter(power, (1, 41), mode="mirror")).clip(0)
+        strength = (watts * excess / (power.sum(axis=1, keepdims=True) + 1e-9)).sum(axis=0)
+        found = []
+        for _ in range(count):
+            found.append(peak := int(strength.argmax()))
+            strength[max(peak - 5, 0) : peak + 6] = -1
+        return np.array(found) * 2 * np.pi / 256
 
     def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))

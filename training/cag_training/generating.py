@@ -11,7 +11,7 @@ from cag_training.adversarial import AdversarialTrainer
 from cag_training.clustering import BURST_STEPS
 from cag_training.crops import Crops
 from cag_training.networks.burst import Burst
-from cag_training.networks.flow import Flow
+from cag_training.networks.flow import TONES, Flow
 from cag_training.networks.generator import GeneratorNetwork
 from cag_training.networks.shaped import ShapedNetwork
 from cag_training.scalers import fit_scalers
@@ -111,6 +111,8 @@ def _prepared(network: ShapedNetwork, crops: Crops, idle: Bools) -> ShapedNetwor
     """Start each cluster at its real level and spread of levels, so that training is about shape."""
     network.typical[:] = torch.tensor(np.column_stack([crops.log_lengths, ~idle]))
     network.slope.data[:, 0] = torch.tensor(crops.level_slopes)
+    if isinstance(network, Flow):
+        network.tones[:] = torch.tensor(crops.tones(TONES))
     return network
 
 

@@ -12,6 +12,7 @@ from cag_training.recording import Recording, Stretch
 from cag_training.routing import Routing, fit_levels
 
 REST_S = 3 * 3600  # An appliance that lies idle this long on most days waits for people.
+BUSIEST_HABIT = 0.6  # One that is on for more of the day than this has no room for independent bouts.
 PAUSE_S = {"habit": 15 * 60, "cycle": 60}  # An idle time up to this long is a pause within a use.
 MOST_USES_A_DAY = 150  # An appliance that flickers faster has its shortest gaps counted as pauses.
 UNKNOWN = -1
@@ -64,7 +65,12 @@ def find_usage(recording: Recording, routing: Routing) -> Usage:
         active = [day for day in days if day.watts.max() > on_above_w]
         rests = [np.subtract(*runs(d.watts <= on_above_w)[::-1]).max(initial=0) for d in active]
         resting = np.array(rests) * recording.period_s >= REST_S
-        if not active or np.average(resting, weights=[len(day.watts) for day in active]) >= 0.5:
+        occupancy = [(day.watts > on_above_w).mean() for day in active]
+        weights = [len(day.watts) for day in active]
+        if not active or (
+            np.average(resting, weights=weights) >= 0.5
+            and np.average(occupancy, weights=weights) < BUSIEST_HABIT
+        ):
             rhythm = "habit"
         else:  # A day on which it is unplugged is no gap between two cycles.
             empty = [day.watts for day in days if day.watts.max() <= on_above_w]

@@ -23,6 +23,10 @@ class Walked(NamedTuple):
     use: Ints
     key: Keys
 
+    def lasts(self, bouts: int) -> Ints:
+        """Each bout's last use."""
+        return np.bincount(self.bout, minlength=bouts).cumsum() - 1
+
 
 def use_lengths(uses: Uses) -> Ints:
     return np.add.reduceat(uses.lengths, np.cumsum(uses.sizes) - uses.sizes)

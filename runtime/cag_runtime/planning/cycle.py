@@ -34,7 +34,7 @@ class CyclePlanner:
         profile, begin, end = needed.nonzero()[0], begin[needed], end[needed]
         uses = self._walker.walk(days, kinds, profile, begin, end, anchor_keys[:, :-1][needed])
 
-        last = np.searchsorted(uses.bout, np.arange(len(begin)), side="right") - 1
+        last = uses.lasts(len(begin))
         early, late = uses.start[last], uses.next_start[last]
         reach = np.where((end - early < late - end) & (early > begin), early, late)
         origin, scale = begin[uses.bout], ((end - begin) / (reach - begin))[uses.bout]

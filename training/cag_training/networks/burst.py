@@ -1,5 +1,6 @@
 """The generator of short segments: switching edges, inrush and pulses."""
 
+import torch
 from torch import Tensor
 
 from cag_runtime.manifest import Band
@@ -9,14 +10,18 @@ from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, ShapedNetwork
 
 
 class Burst(ShapedNetwork):
-    """Gives each step a mean and a spread."""
+    """Gives a mean and a spread to eight places from a segment's first step to its last."""
 
     width = BURST_STEPS
     bands = (*HEAD_BANDS, Band(1, stride=1))
+    places: Tensor
 
     def __init__(self, clusters: int) -> None:
         super().__init__(clusters, 2 * BURST_STEPS)
         self.bias.data[:, BURST_STEPS:] = 0.2
+        steps = torch.arange(BURST_STEPS)
+        places = (steps * (BURST_STEPS - 1) / steps.clamp(min=1)[:, None]).round().clamp(max=BURST_STEPS - 1)
+        self.register_buffer("places", places.long(), persistent=False)  # By the last step, then the step.
 
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
@@ -24,4 +29,4 @@ class Burst(ShapedNetwork):
         coefficients, base, _ = self.coefficients(noise, cluster, length, level)
         mean, spread = coefficients.split(BURST_STEPS, 1)
         values: Tensor = base + mean + spread * unit_noise(noise[:, HEAD_BYTES:])
-        return values
+        return values.gather(1, self.places[(length - 1).clamp(max=BURST_STEPS - 1).long()])

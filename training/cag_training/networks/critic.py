@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-LAGS = (1, 2, 4, 8, 16, 32)
+LAGS = (1, 2, 3, 4, 6, 9, 16, 32)
 PARTS = 8
 OPENING = 8
 FEATURES = PARTS + OPENING + len(LAGS) + 8

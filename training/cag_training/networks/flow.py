@@ -11,6 +11,7 @@ from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, ShapedNetwork
 
 WIDTH = 64
 DECAYS = (1.0, 3.0, 10.0, 30.0, 120.0)  # Steps. Inrush and warming up are sums of these.
+TONES = 3  # Steady oscillations, such as a drum that turns back and forth.
 DRIFTS = (8, 64)  # Blocks between the knots of the slowest noise.
 
 
@@ -36,8 +37,8 @@ DETAIL_BYTES = 112
 class Flow(ShapedNetwork):
     """A segment of any length, as a sum of paths that each run on unbroken from block to block.
 
-    The network sets their weights: a level, a trend, decays from the segment's start, drifts, and
-    noise at four scales. The noise's impulses are uniform plus a sparse part, which makes spikes or dips.
+    The network sets their weights: a level, a trend, decays from the segment's start, tones, drifts,
+    and noise at four scales. The noise's impulses are uniform plus a sparse part, which makes spikes or dips.
     """
 
     width = WIDTH
@@ -49,11 +50,14 @@ class Flow(ShapedNetwork):
     decays: Tensor
     drifts: Tensor
     knots: Tensor
+    tones: Tensor
 
     def __init__(self, clusters: int) -> None:
-        self._sizes = [3, len(DECAYS), len(DRIFTS), *[len(SCALES)] * 3]
+        self._sizes = [3, len(DECAYS), TONES, len(DRIFTS), *[len(SCALES)] * 3]
         super().__init__(clusters, sum(self._sizes))
-        self.bias.data[:, 3 + len(DECAYS) :] = torch.tensor([0.1] * len(DRIFTS) + [0.2] * 4 + [0.0] * 8)
+        self.bias.data[:, 3 + len(DECAYS) :] = torch.tensor(
+            [0.1] * (TONES + len(DRIFTS)) + [0.2] * 4 + [0.0] * 8
+        )
         taps, spread = (
             torch.zeros(DETAIL_BYTES, WIDTH, dtype=torch.int64),
             torch.zeros(len(SCALES), DETAIL_BYTES),
@@ -72,6 +76,7 @@ class Flow(ShapedNetwork):
         for number in range(len(DRIFTS)):
             knots[16 * number : 16 * number + 4, [number, len(DRIFTS) + number]] = torch.tensor([0.5, -0.5])
             knots[16 * number + 8 : 16 * number + 12, len(DRIFTS) + number] = 0.5
+        self.register_buffer("tones", torch.ones(TONES))  # Radians per step.
         fixed = {"taps": taps, "spread": spread, "paths": paths, "knots": knots}
         for name, value in (fixed | {"decays": -WIDTH / decays, "drifts": 1 / torch.tensor(DRIFTS)}).items():
             self.register_buffer(name, value, persistent=False)
@@ -80,7 +85,7 @@ class Flow(ShapedNetwork):
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
         coefficients, base, bounded = self.coefficients(noise, cluster, length, level)
-        trend, decay, drift, even, sparse, rarity = coefficients.split(self._sizes, 1)
+        trend, decay, tone, drift, even, sparse, rarity = coefficients.split(self._sizes, 1)
         block = block[:, None]
 
         # The trend is a parabola in x, which runs from -1 to 1 through the segment.
@@ -92,6 +97,9 @@ class Flow(ShapedNetwork):
         drifted = (drift * (behind + rise * (place - place.floor()))).sum(1, keepdim=True)
         drifting = (drift * rise * self.drifts).sum(1, keepdim=True)
 
+        phase = noise[:, 12 : 12 + TONES].float() * 2.4 + block * (self.tones * WIDTH)
+        angles = self.tones[:, None] * torch.arange(WIDTH, device=noise.device)
+
         threshold = (1.2 + rarity).clamp(0, 1.7)  # Unit noise ends at the root of 3.
         sparse = sparse * 4
         impulses = unit_noise(noise[:, HEAD_BYTES : HEAD_BYTES + DETAIL_BYTES])
@@ -102,7 +110,11 @@ class Flow(ShapedNetwork):
             pace * (linear + 2 * x * square) + drifting,
             pace * pace * square,
             decay * (block.abs() * self.decays).clamp(min=-30).exp() * (2 * bounded),
+            tone * phase.cos(),
+            tone * phase.sin(),
         ]
         tent: Tensor = self.get_buffer("tent")
         synthesis = torch.cat([tent[:1] * 0, self.kernels, tent])[self.taps]
-        return torch.addmm(torch.cat(slow, 1) @ self.paths, impulses, synthesis)
+        return torch.addmm(
+            torch.cat(slow, 1) @ torch.cat([self.paths, angles.cos(), -angles.sin()]), impulses, synthesis
+        )

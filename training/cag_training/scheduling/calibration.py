@@ -10,37 +10,158 @@ from typing import TypeVar
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.manifest import QUARTERS, Cycle, Habit, Uses
+from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
 from cag_runtime.planning.bouts import use_lengths
-from cag_runtime.planning.calendar import Clock
+from cag_runtime.planning.calendar import Clock, calendar
 from cag_runtime.planning.cycle import CyclePlanner
+from cag_runtime.planning.days import DayKinds
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
 from cag_training.local_time import HOURS
+from cag_training.scheduling.days import SortedDays
 
-ROUNDS = 20
-USES_PER_ROUND = 40_000
-MOST_DAYS = 8000
+ROUNDS = 24
+USES_PER_ROUND = 30_000
+MOST_DAYS = 5000
 SPAN_DAYS = 16
+DRAFTS = (1, 2, 3, 4, 6)
+TOLERATED_SPREAD = 1.1  # Of the days' energy, over the real one, before a day gets one more draft.
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
 
 
 @dataclass(frozen=True)
 class Target:
-    energies: Floats  # Per use, in watt-steps above the idle level.
+    energies: Floats  # Per use, in Wh above the idle level.
     times: Floats  # Per use: its start, as a share of the day.
     daily_energy: float
     day_steps: float
-    mix: Floats  # Per kind of day: its share.
-    coverage: Floats  # Per hour of the day: how much of it was recorded, with mean 1.
+    days: SortedDays
+    coverage: Floats  # Per hour of the day: how much of it was recorded.
 
 
-def _covered(edges: Floats, hourly: Floats) -> Floats:
-    """The integral of a daily pattern up to these times, given in days."""
-    totals = np.r_[0, hourly.cumsum()] / HOURS
-    return np.floor(edges) * totals[-1] + np.interp(edges % 1, np.linspace(0, 1, HOURS + 1), totals)
+@dataclass(frozen=True)
+class Trial:
+    """The uses that a schedule planned, with times in days."""
+
+    type: Ints
+    start: Floats
+    length: Floats
+    energy: Floats
+    day_kinds: Ints  # Per planned day.
+    day_energies: Floats
+
+
+def _trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, turn: int) -> Trial:
+    per_day = max(target.daily_energy / target.energies.mean(), 1e-9)
+    n = int(np.clip(USES_PER_ROUND / per_day, SPAN_DAYS, MOST_DAYS)) // SPAN_DAYS
+    if isinstance(schedule, Cycle) and schedule.day_steps:
+        clock = Clock.nominal(schedule.day_steps)
+    else:
+        clock = Clock(round(DAY_S * 1000 / target.day_steps), 0, DAY_S * 1000 // QUARTERS, None)
+    span = Span(seed, turn * n, n, 0, int(SPAN_DAYS * target.day_steps), clock)
+    # Every weekday gets the recording's own mix of kinds, so that the target is the recording's mean.
+    schedule = replace(schedule, days=replace(schedule.days, by_weekday=np.tile(target.days.mix, (7, 1))))
+    planner = HabitPlanner(schedule, uses) if isinstance(schedule, Habit) else CyclePlanner(schedule, uses)
+    planned = planner.plan(span, span.keys("calibration"))
+    planned = planned.select(planned.start >= 0)
+    kinds = DayKinds(schedule.days).draw(span, calendar(clock, span.lo, span.hi, 0))[:, :SPAN_DAYS].ravel()
+    steps, start = planned.stop - planned.start, planned.start / target.day_steps
+    energy = target.energies[planned.use] * steps / use_lengths(uses)[planned.use]
+    day = planned.profile * SPAN_DAYS + start.astype(np.int64)
+    types = schedule.chain.types[planned.use]
+    return Trial(types, start, steps / target.day_steps, energy, kinds, np.bincount(day, energy, len(kinds)))
+
+
+def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Schedule:
+    types = schedule.chain.types
+    lengths = use_lengths(uses)[: len(types)] / target.day_steps
+    hours = _hourly(target.times, lengths, target.energies) / target.coverage
+    fitted, scale = schedule, 1.0
+    # What makes a day busy: a habit's large uses, and a cycle's uses of high mean power.
+    spans = (
+        lengths + schedule.chain.gaps / target.day_steps if isinstance(schedule, Cycle) else lengths * 0 + 1
+    )
+    if isinstance(schedule, Habit):
+        schedule = _with_drafts(schedule, uses, target, seed)
+    for turn in range(ROUNDS):
+        trial = _trial(schedule, uses, target, seed, turn)
+        if not len(trial.type):
+            continue
+        gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
+        chain = _match_types(schedule.chain, trial, gain)
+        credit = gain * _credit(trial, hours / hours.sum())
+        chain = _match_hours(chain, trial, credit)
+        chain = _match_kinds(chain, trial, target, spans, gain)
+        if isinstance(schedule, Habit) and isinstance(fitted, Habit):
+            shortfall = target.daily_energy / trial.day_energies.mean()
+            scale = float(np.clip(scale * shortfall ** min(1, 2.5 / (turn + 1)), 0.4, 2.5))
+            quarter = (trial.start % 1 * QUARTERS).astype(int)
+            schedule = replace(
+                schedule,
+                bouts=_scaled_counts(fitted.bouts, scale),
+                times=schedule.times * np.exp(_mean_by(quarter, credit, QUARTERS)),
+                daily_energies=(fitted.daily_energies * scale).round(4),
+            )
+        schedule = replace(schedule, chain=chain)
+    chain = replace(schedule.chain, after=_tidy(schedule.chain.after), by_time=_tidy(schedule.chain.by_time))
+    if isinstance(schedule, Habit):
+        schedule = replace(schedule, times=_tidy(schedule.times), bouts=_tidy(schedule.bouts))
+    return replace(schedule, chain=chain)
+
+
+def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
+    """The fewest drafts of a day with which the days differ no more than the real ones."""
+    for drafts in DRAFTS:
+        habit = replace(habit, drafts=drafts)
+        energies = _trial(habit, uses, target, seed, ROUNDS).day_energies
+        if energies.std() <= TOLERATED_SPREAD * target.days.variation * energies.mean():
+            break
+    return habit
+
+
+def _match_types(chain: Chain, trial: Trial, gain: float) -> Chain:
+    wanted = np.bincount(chain.types) / len(chain.types) * len(trial.type)
+    seen = np.bincount(trial.type, minlength=len(wanted))
+    return replace(chain, after=chain.after * ((wanted + 2) / (seen + 2)) ** (0.7 * gain))
+
+
+def _credit(trial: Trial, wanted: Floats) -> Floats:
+    """Per use: by what log factor the hours that it covers fall short of their share of the energy."""
+    floor = 0.1 / HOURS
+    lack = np.log((wanted + floor) / (_hourly(trial.start, trial.length, trial.energy) + floor))
+    totals = np.r_[0, lack.cumsum()] / HOURS
+
+    def integral(time: Floats) -> Floats:
+        return np.floor(time) * totals[-1] + np.interp(time % 1, np.linspace(0, 1, HOURS + 1), totals)
+
+    return (integral(trial.start + trial.length) - integral(trial.start)) / trial.length
+
+
+def _match_hours(chain: Chain, trial: Trial, credit: Floats) -> Chain:
+    """Favour large uses where they fill hours that lack energy."""
+    _, slots, count = chain.by_time.shape
+    if slots == 1:
+        return chain
+    cell = (trial.start % 1 * slots).astype(int) * count + trial.type
+    tilt = _mean_by(cell, credit * np.minimum(trial.energy / trial.energy.mean(), 3), slots * count)
+    return replace(chain, by_time=chain.by_time * np.exp(tilt / 2).reshape(slots, count))
+
+
+def _match_kinds(chain: Chain, trial: Trial, target: Target, spans: Floats, gain: float) -> Chain:
+    """Favour the types of much energy per span on the kinds of day that lack energy."""
+    days, kinds = target.days, trial.day_kinds
+    if days.variation == 0:
+        return chain
+    planned = np.bincount(kinds, trial.day_energies, len(days.mix)) / np.bincount(
+        kinds, None, len(days.mix)
+    ).clip(1)
+    lack = np.where(planned > 0, days.energy / (days.mix @ days.energy) - planned / (days.mix @ planned), 0)
+    power = np.bincount(chain.types, target.energies) / np.bincount(chain.types, spans)
+    mean, spread = power[trial.type].mean(), power[trial.type].std() + 1e-9
+    tilt = (lack * mean / spread).clip(-0.3, 0.3)[:, None] * ((power - mean) / spread).clip(-3, 3)
+    return replace(chain, by_time=chain.by_time * np.exp(gain / 2 * tilt)[:, None])
 
 
 def _hourly(start: Floats, length: Floats, energy: Floats) -> Floats:
@@ -55,70 +176,18 @@ def _hourly(start: Floats, length: Floats, energy: Floats) -> Floats:
 
 
 def _scaled_counts(chances: Floats, scale: float) -> Floats:
-    """The distribution of a count times `scale`, rounded up or down at random."""
+    """Per row: the distribution of a count times `scale`, rounded up or down at random."""
     counts = np.arange(chances.shape[1]) * scale
-    nearness = 1 - np.abs(counts[:, None] - np.arange(np.ceil(counts[-1]) + 1))
-    scaled: Floats = chances @ nearness.clip(0)
+    scaled: Floats = chances @ (1 - np.abs(counts[:, None] - np.arange(np.ceil(counts[-1]) + 1))).clip(0)
     return scaled
 
 
-def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Schedule:
-    types, lengths = schedule.chain.types, use_lengths(uses)[: len(target.energies)]
-    wanted_types = np.bincount(types) / len(types)
-    wanted_hours = _hourly(target.times, lengths / target.day_steps, target.energies) / target.coverage
-    wanted_hours /= wanted_hours.sum()
-    per_day = max(target.daily_energy / target.energies.mean(), 1e-9)
-    days = int(np.clip(USES_PER_ROUND / per_day, SPAN_DAYS, MOST_DAYS))
-    clock = Clock(round(DAY_S * 1000 / target.day_steps) or 1, 0, DAY_S * 1000 // QUARTERS, None)
-    span = Span(seed, 0, days // SPAN_DAYS, 0, round(SPAN_DAYS * target.day_steps), clock)
-    fitted, scale = schedule, 1.0
-    schedule = replace(schedule, days=replace(schedule.days, by_weekday=np.tile(target.mix, (7, 1))))
-    for turn in range(ROUNDS):
-        gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
-        planner = (
-            HabitPlanner(schedule, uses) if isinstance(schedule, Habit) else CyclePlanner(schedule, uses)
-        )
-        span = replace(span, first=turn * span.n)
-        planned = planner.plan(span, span.keys("calibration"))
-        planned = planned.select(planned.start >= 0)
-        if not len(planned.use):
-            continue
-        start, length = planned.start / target.day_steps, (planned.stop - planned.start) / target.day_steps
-        energy = target.energies[planned.use] * (planned.stop - planned.start) / lengths[planned.use]
-        chain, kind = schedule.chain, types[planned.use]
-        seen = np.bincount(kind, minlength=len(wanted_types))
-        after = chain.after * ((wanted_types * len(kind) + 2) / (seen + 2)) ** (0.7 * gain)
-        by_time, slots = chain.by_time, chain.by_time.shape[1]
-        if slots > 1:
-            # Each use is credited with how much the hours that it covers fall short of their energy.
-            floor = 0.1 / HOURS
-            lack = np.log((wanted_hours + floor) / (_hourly(start, length, energy) + floor))
-            credit = gain * (_covered(start + length, lack) - _covered(start, lack)) / length
-            cell = (start % 1 * slots).astype(int) * len(seen) + kind
-            relative = credit * np.minimum(energy / energy.mean(), 3)
-            by_time = by_time * np.exp(_mean_by(cell, relative, by_time[0].size) / 2).reshape(slots, -1)
-            if isinstance(schedule, Habit):
-                quarter = (start % 1 * QUARTERS).astype(int)
-                schedule = replace(
-                    schedule, times=schedule.times * np.exp(_mean_by(quarter, credit, QUARTERS))
-                )
-        if isinstance(schedule, Habit):
-            shortfall = target.daily_energy * span.n * SPAN_DAYS / energy.sum()
-            scale = float(np.clip(scale * shortfall ** min(1, 2 / (turn + 1)), 0.5, 2))
-            schedule = replace(schedule, bouts=_scaled_counts(fitted.bouts, scale))
-        schedule = replace(
-            schedule, chain=replace(chain, after=_normalised(after), by_time=_normalised(by_time))
-        )
-    if isinstance(schedule, Habit):
-        schedule = replace(schedule, times=_normalised(schedule.times), bouts=_normalised(schedule.bouts))
-    return replace(schedule, days=fitted.days)
-
-
 def _mean_by(group: Ints, values: Floats, size: int) -> Floats:
+    """Drawn towards 0 for a group of few members."""
     return np.bincount(group, values, size) / (np.bincount(group, minlength=size) + 3)
 
 
-def _normalised(table: Floats) -> Floats:
+def _tidy(table: Floats) -> Floats:
     """Rows that sum to 1, to four significant digits."""
     shares = table / table.sum(axis=-1, keepdims=True)
     return np.array([float(f"{share:.4g}") for share in shares.ravel()]).reshape(table.shape)

@@ -1,6 +1,8 @@
 """Types of use, and what makes each likely: the type before it, the time of day and the kind of day."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from cag_training.usage import Use
 SLOTS = 12
 MOST_TYPES = 32
 USES_PER_TYPE = 3
+PRIORS = (200, 200, 0.05, 0.2, 200)
+DISTANCES = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5)  # Between two types, as shares of the largest.
 IMPOSSIBLE = 1e-9  # Not zero, so that a type that nothing was seen to follow can still be left.
 
 
@@ -29,32 +33,60 @@ class Observed:
     @property
     def continuing(self) -> Bools:
         """Whether it goes on from the use before, with no gap between them."""
-        return np.array([use.cut_start for use in self.uses]) & (self.gaps == 0).any()
+        return np.array([use.cut_start for use in self.uses]) & self.goes_on.any()
+
+    @property
+    def goes_on(self) -> Bools:
+        goes_on: Bools = (self.gaps == 0) & ~self.closing
+        return goes_on
+
+    @cached_property
+    def features(self) -> Floats:
+        """Per use: the logs of its first, last and mean level, its length and its gap; and its energy."""
+        rows = []
+        for use, gap in zip(self.uses, self.gaps, strict=True):
+            watts, edge = use.watts, -(-use.length // 8)
+            rows.append([watts[:edge].mean(), watts[-edge:].mean(), watts.mean(), use.length, gap + 1])
+        plain = np.array(rows, float)
+        return np.column_stack([np.log(plain + 1e-3), plain[:, 2] * plain[:, 3]])
 
 
 def sort_uses(observed: Observed, seed: int) -> Ints:
-    """A type per use. The uses of a type are alike, with the gaps after them, and so stand in for each other."""
-    rows = []
-    for use in observed.uses:
-        watts, edge = use.watts, -(-use.length // 8)
-        rows.append([use.length, watts.mean(), watts[:edge].mean(), watts[-edge:].mean()])
-    plain = np.array(rows, float)
-    features = np.log(np.column_stack([plain, observed.gaps * ~observed.closing + 1]) + 1e-3)
-    features = np.column_stack([features, plain[:, 0] * plain[:, 1]])  # Energy: large uses get finer types.
-    continuing, goes_on = observed.continuing, (observed.gaps == 0) & ~observed.closing
+    """A type per use. The uses of a type are alike, and so are the gaps after them."""
+    features, continuing, goes_on = observed.features, observed.continuing, observed.goes_on
     groups = np.unique(continuing + 2 * goes_on + 4 * observed.closing, return_inverse=True)[1]
     shares = np.sqrt(np.bincount(groups))
-    types, used = np.zeros(len(plain), np.int64), 0
+    types, used = np.zeros(len(features), np.int64), 0
     for group, share in enumerate(shares / shares.sum()):
         members = groups == group
-        spread = features[members].std(axis=0) + 1e-9
         # The level at its ends matters where a use is joined to others.
         joined = continuing[members][0], goes_on[members][0]
-        weights = np.array([0.3 if all(joined) else 1, 1, *np.where(joined, 1.5, 0.2), 1, 1])
+        weights = np.array([*np.where(joined, 1.5, 0.2), 1, *[0.3 if all(joined) else 1] * 3])
         count = min(round(MOST_TYPES * share), -(-members.sum() // USES_PER_TYPE))
-        types[members] = used + k_means(features[members] / spread * weights, count, seed, tries=2)
+        scaled = features[members] / (features[members].std(axis=0) + 1e-9) * weights
+        types[members] = used + k_means(scaled, count, seed, tries=2)
         used = types.max() + 1
     return types
+
+
+def _transitions(observed: Observed, types: Ints) -> tuple[Floats, Ints]:
+    """Per (type before, type): whether it is possible, and how far apart the two are, as a class.
+
+    The classes let a pair that was never seen be judged by the pairs like it.
+    """
+    count, features = types.max() + 1, observed.features
+    continuing, goes_on = np.zeros((2, count), bool)
+    continuing[types], goes_on[types] = observed.continuing, observed.goes_on
+    centres = np.array([features[types == number].mean(axis=0) for number in range(count)])
+    scaled = centres / (features.std(axis=0) + 1e-9)
+    unlike, step = (
+        np.linalg.norm(scaled[:, None] - scaled, axis=2),
+        np.abs(centres[:, 1, None] - centres[:, 0]),
+    )
+    distance = np.where(goes_on[:, None], step / (step.max() + 1e-9), unlike / (unlike.max() + 1e-9))
+    classes = np.digitize(distance, DISTANCES) + (len(DISTANCES) + 1) * goes_on[:, None] + 1
+    allowed = np.where(goes_on[:, None] == continuing, 1, IMPOSSIBLE)
+    return np.vstack([allowed, np.ones(count)]), np.vstack([classes, np.zeros(count, np.int64)])
 
 
 def fit_factors(observed: Observed, types: Ints, kinds: int, slots: int) -> tuple[Floats, Floats]:
@@ -64,31 +96,34 @@ def fit_factors(observed: Observed, types: Ints, kinds: int, slots: int) -> tupl
     follower, opener = np.flatnonzero(followed[:-1]) + 1, np.flatnonzero(observed.opening)
     index = np.r_[follower, opener]
     previous = np.r_[types[follower - 1], np.full(len(opener), count)]
-    # A use that is both a follower and an opener is one piece of evidence about its time, not two.
-    weight = 1 / np.bincount(index)[index]
     kind = np.where(observed.kinds < 0, kinds, observed.kinds)[index]
     counts = np.zeros((kinds + 1, slots, count + 1, count))
-    np.add.at(
-        counts, (kind, (observed.times[index] * slots).astype(int) % slots, previous, types[index]), weight
-    )
+    # A use that is both a follower and an opener is one piece of evidence, not two.
+    weight = 1 / np.bincount(index)[index]
+    for shift in (-0.6, -0.2, 0.2, 0.6):  # A use also speaks for the times just before and after its own.
+        slot = np.floor(observed.times[index] * slots + shift).astype(int) % slots
+        np.add.at(counts, (kind, slot, previous, types[index]), weight / 4)
 
-    continuing, goes_on = np.zeros((2, count), bool)
-    continuing[types], goes_on[types] = observed.continuing, (observed.gaps == 0) & ~observed.closing
-    allowed = np.vstack([np.where(goes_on[:, None] == continuing, 1, IMPOSSIBLE), np.ones(count)])
-    base = allowed * np.bincount(types)
-    summed_axes = [(0, 1), (0, 2), (1, 2), (2,)]  # Leaving: the type before; the slot; the kind; both.
-    factors = [np.ones(1)] * len(summed_axes)
+    allowed, classes = _transitions(observed, types)
+    of_kind, of_slot, of_previous, of_type = np.ogrid[tuple(map(slice, counts.shape))]
+    # Each factor has a value per group of cells. The first two make up `after`.
+    groupings = [
+        classes,
+        of_previous * count + of_type,
+        of_slot * count + of_type,
+        of_kind * count + of_type,
+        (of_kind * slots + of_slot) * count + of_type,
+    ]
+    base, factors = allowed * np.bincount(types), [np.ones(group.shape) for group in groupings]
     for _ in range(3):
-        for i, axes in enumerate(summed_axes):
-            chances = base * np.ones(counts.shape)
-            for factor in factors:
-                chances *= factor
+        for i, group in enumerate(groupings):
+            chances = math.prod(factors, start=base)
             expected = chances / chances.sum(axis=3, keepdims=True) * counts.sum(axis=3, keepdims=True)
-            seen, unexplained = (x.sum(axis=axes, keepdims=True) for x in (counts, expected / factors[i]))
-            scale = len(index) / weight.sum() if axes == (0, 1) else 1
-            factors[i] = shrunk_ratio(seen * scale, unexplained * scale)
-    by_time = (factors[1] * factors[2] * factors[3])[:kinds, :, 0]
-    return base * factors[0][0, 0], by_time
+            cells = np.broadcast_to(group, counts.shape).ravel()
+            seen, unexplained = (np.bincount(cells, x.ravel()) for x in (counts, expected / factors[i]))
+            twice = len(index) / counts.sum() if i < 2 else 1
+            factors[i] = shrunk_ratio(seen * twice, unexplained * twice, PRIORS[i])[group]
+    return base * factors[0] * factors[1][0, 0], (factors[2] * factors[3] * factors[4])[:kinds, :, 0]
 
 
 def redraw_sd(values: Ints, types: Ints, most: float) -> Floats:

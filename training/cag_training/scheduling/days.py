@@ -20,7 +20,8 @@ SATURDAY = 5
 class SortedDays:
     kinds: Ints  # Per day of the diary; -1 for one of which too little was recorded.
     by_weekday: Floats  # (7, kinds)
-    empty: Bools  # Per kind.
+    energy: Floats  # Per kind: its mean day's.
+    variation: float  # The standard deviation of the days' energy, over its mean.
     weekend: Bools  # Per kind: whether it is one of the weekend's own.
     mix: Floats  # Per kind: its share under the recording's own mix of weekdays.
 
@@ -53,7 +54,8 @@ def sort_days(diary: Diary, energy: Floats, seed: int) -> SortedDays:
         chances /= chances.sum(axis=1, keepdims=True)
     kinds = np.full(len(good), -1)
     kinds[good] = labels
-    return SortedDays(kinds, chances, mean_energy[order] == 0, weekend, totals / totals.sum())
+    variation = float(energy.std() / max(energy.mean(), 1e-9))
+    return SortedDays(kinds, chances, mean_energy[order], variation, weekend, totals / totals.sum())
 
 
 def _weekends_differ(hourly_w: Floats, weekend: Bools) -> bool:

@@ -25,8 +25,8 @@ def fit_schedule(
 ) -> tuple[Habit | Cycle, Uses]:
     """The schedule of the `own` uses, which are the first of `uses`; and `uses` with their spreads."""
     idle_w = np.concatenate(usage.idle).mean(dtype=float) if usage.idle else 0.0
-    lengths = np.array([use.length for use in own])
-    energies = np.array([max(use.watts.mean(dtype=float) - idle_w, 1e-6) for use in own]) * lengths
+    lengths, step_h = np.array([use.length for use in own]), recording.period_s / 3600
+    energies = np.array([max(use.watts.mean(dtype=float) - idle_w, 1e-6) for use in own]) * lengths * step_h
     gaps, day_steps = np.array([use.gap for use in own]), DAY_S / recording.period_s
     rest = max(round(REST_S / recording.period_s), 1)
     closing = ((gaps == UNKNOWN) | (gaps > rest)) & (usage.rhythm == "habit")
@@ -40,7 +40,7 @@ def fit_schedule(
         kinds, times, coverage = days.kinds[day], started % 1, diary.recorded.sum(axis=0) + 0.01
     else:
         one = np.ones(1)
-        days = SortedDays(np.zeros(1, np.int64), np.ones((7, 1)), one < 0, one < 0, one)
+        days = SortedDays(np.zeros(1, np.int64), np.ones((7, 1)), one, 0, one < 0, one)
         kinds, times, coverage = np.zeros(len(own), np.int64), np.zeros(len(own)), np.ones(HOURS)
         # Long enough for some of its longest cycles, and no longer: a short profile plans all of it.
         cycles = lengths + gaps
@@ -55,15 +55,16 @@ def fit_schedule(
     calendar = Days(days.by_weekday.round(5), shared)
 
     daily_energy = sum((use.watts.mean(dtype=float) - idle_w) * use.length for use in usage.found)
-    daily_energy *= day_steps / recording.steps
-    target = Target(energies, times, daily_energy, day_steps, days.mix, coverage / coverage.mean())
+    daily_energy *= step_h * day_steps / recording.steps
+    target = Target(energies, times, daily_energy, day_steps, days, coverage)
     if usage.rhythm == "habit":
         bouts = _bout_counts(np.bincount(day[opening], minlength=len(diary.days)) / diary.coverage, days)
-        habit = Habit(calendar, chain, bouts, _bout_times(times[opening], kinds[opening], days), rest)
+        starts = _bout_times(times[opening], kinds[opening], days)
+        habit = Habit(calendar, chain, bouts, starts, rest, 1, energies.round(4), days.energy)
         return calibrate(habit, uses, target, seed), uses
     per_day = int(np.clip(day_steps / (lengths + gaps).mean() / USES_PER_BOUT, 1, 24)) if usage.clock else 1
     cycle = Cycle(
-        calendar, chain, per_day, np.flatnonzero(days.empty), None if usage.clock else int(day_steps)
+        calendar, chain, per_day, np.flatnonzero(days.energy == 0), None if usage.clock else int(day_steps)
     )
     return calibrate(cycle, uses, target, seed), uses
 

@@ -5,17 +5,18 @@ from scipy.special import gammaln
 
 from cag_runtime.arrays import Floats
 
-STRENGTHS = np.geomspace(0.02, 200, 17)
+WEAKEST = 0.02
 
 
-def shrunk_ratio(observed: Floats, expected: Floats) -> Floats:
+def shrunk_ratio(observed: Floats, expected: Floats, strongest: float = 200) -> Floats:
     """Observed over expected counts, drawn towards 1.
 
     The ratios get a gamma prior of mean 1, whose strength is the one under which the counts are most
     likely. A table that shows only chance comes out flat, and a strict rule comes out nearly strict.
     """
-    a, seen, mean = STRENGTHS[:, None], observed.ravel(), expected.ravel()
+    strengths = np.geomspace(WEAKEST, strongest, 17)
+    a, seen, mean = strengths[:, None], observed.ravel(), expected.ravel()
     evidence = gammaln(seen + a) - gammaln(a) + a * np.log(a) - (seen + a) * np.log(mean + a)
-    strength = STRENGTHS[evidence.sum(axis=1).argmax()]
+    strength = strengths[evidence.sum(axis=1).argmax()]
     ratio: Floats = (observed + strength) / (expected + strength)
     return ratio
