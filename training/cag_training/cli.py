@@ -1,5 +1,6 @@
 """`cag-train`: a thin layer over the package's functions."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -60,3 +61,20 @@ def fit(data: tuple[Path, ...], **options: Any) -> None:
 def export(run: Path | None, out: Path | None) -> None:
     """Write RUN, or the latest one in runs/, as a manifest and ONNX files."""
     cag_training.export(run, out)
+
+
+@command.command()
+@data_argument
+@click.option("--manifest", required=True, help="The model: a manifest, or a bundled model's name.")
+@click.option("--holdout", type=Path, multiple=True, help="Days that the model has not seen; repeatable.")
+@click.option("--report", type=Path, help="Also write this HTML page, which shows real recordings.")
+@click.option("--days", type=int, help="Days to generate per appliance. [default: up to 400]")
+@click.option("--seed", default=0, show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@read_options
+def evaluate(data: tuple[Path, ...], holdout: tuple[Path, ...], as_json: bool, **options: Any) -> None:
+    """Judge a model against DATA, which it was fitted on."""
+    from cag_training.evaluation.table import format_result  # Here, to spare other commands matplotlib.
+
+    result = cag_training.evaluate(data=data, holdout=holdout or None, **options)
+    click.echo(json.dumps(result, indent=2) if as_json else format_result(result))

@@ -81,7 +81,7 @@ def test_a_copy_scores_perfectly(seed, windows, steps, peak_w):
     assert tuple(scores) == METRICS
     assert scores.pop("cluster_coverage") == 1
     del scores["diversity_rmse_w"]
-    assert list(scores.values()) == pytest.approx([0] * 6, abs=1e-6)
+    assert list(scores.values()) == pytest.approx([0] * 6, abs=1e-3)
 
 
 @pytest.mark.parametrize("generated", [np.zeros((2, 5)), np.zeros((0, STEPS)), flat(np.nan), np.zeros(STEPS)])

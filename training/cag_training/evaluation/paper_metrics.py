@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 from scipy.special import rel_entr
 from sklearn.cluster import KMeans
+from sklearn.metrics import euclidean_distances
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from cag_runtime.arrays import Bools, Floats, Ints
@@ -23,6 +24,7 @@ METRICS = (  # In the order of the paper's tables.
     "cluster_coverage",
     "cluster_js",
 )
+MOST_MATCHED = 2000  # Fidelity and diversity are means over a random so many windows.
 SPLITS = 10  # Random halvings that real data's own scores are averaged over.
 
 
@@ -33,9 +35,9 @@ def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int 
     describe = _describer(real, clusters, seed)
     return _ordered(
         _of_sets(describe(real), describe(generated)),
-        fidelity_rmse_w=float(_rmse(generated, real).min(axis=1).mean()),
-        period_error=_period_error(dominant_periods(real), dominant_periods(generated)),
-        diversity_rmse_w=_diversity(generated),
+        fidelity_rmse_w=_fidelity(real, _some(generated, seed)),
+        period_error=_period_error(real, generated),
+        diversity_rmse_w=_diversity(_some(generated, seed)),
     )
 
 
@@ -49,13 +51,11 @@ def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[st
     rng, described = np.random.default_rng(seed), _describer(real, clusters, seed)(real)
     splits = [np.array_split(rng.permutation(len(real)), 2) for _ in range(SPLITS)]
     halves = [_of_sets(described[one], described[other]) for one, other in splits]
-    itself = np.diag(np.full(len(real), np.inf))
-    periods = dominant_periods(real)
     return _ordered(
         {name: float(np.mean([half[name] for half in halves])) for name in halves[0]},
-        fidelity_rmse_w=float((_rmse(real, real) + itself).min(axis=1).mean()),
-        period_error=_period_error(periods, periods, itself),
-        diversity_rmse_w=_diversity(real),
+        fidelity_rmse_w=_fidelity(real, _some(real, seed), among_real=True),
+        period_error=_period_error(real, real, among_real=True),
+        diversity_rmse_w=_diversity(_some(real, seed)),
     )
 
 
@@ -132,16 +132,26 @@ def _ordered(of_sets: dict[str, float], **of_windows: float) -> dict[str, float]
     return {name: (of_sets | of_windows)[name] for name in METRICS}
 
 
-def _rmse(one: Floats, other: Floats) -> Floats:
-    rmse: Floats = cdist(one, other) / np.sqrt(one.shape[1])
-    return rmse
+def _some(windows: Floats, seed: int) -> Floats:
+    return windows[np.random.default_rng(seed).permutation(len(windows))[:MOST_MATCHED]]
+
+
+def _fidelity(real: Floats, windows: Floats, among_real: bool = False) -> float:
+    """A window that is among the real ones is its own nearest, so the second nearest counts."""
+    distances, _ = NearestNeighbors(n_neighbors=1 + among_real).fit(real).kneighbors(windows)
+    return float(distances[:, -1].mean() / np.sqrt(real.shape[1]))
 
 
 def _diversity(windows: Floats) -> float:
-    return float(pdist(windows).mean() / np.sqrt(windows.shape[1])) if len(windows) > 1 else 0.0
+    pairs = len(windows) * (len(windows) - 1)
+    return float(euclidean_distances(windows).sum() / max(pairs, 1) / np.sqrt(windows.shape[1]))
 
 
-def _period_error(real: Floats, generated: Floats, barred: Floats | float = 0.0) -> float:
-    """Each generated period is matched with the real one that is nearest in frequency."""
-    nearest = (np.abs(1 / generated[:, None] - 1 / real) + barred).argmin(axis=1)
-    return float(np.abs(generated - real[nearest]).mean())
+def _period_error(real: Floats, windows: Floats, among_real: bool = False) -> float:
+    """Each period is matched with the real one nearest in frequency; of two as near, the shorter."""
+    known, counts = np.unique(dominant_periods(real), return_counts=True)
+    periods = dominant_periods(windows)
+    apart = np.abs(1 / periods[:, None] - 1 / known).round(12)
+    if among_real:
+        apart[(apart == 0) & (counts == 1)] = np.inf
+    return float(np.abs(periods - known[apart.argmin(axis=1)]).mean())

@@ -1,0 +1,65 @@
+"""The detector: how well a classifier tells generated windows from real ones that it has not seen."""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import roc_auc_score
+
+from cag_runtime.arrays import Floats, Ints
+from cag_training.evaluation.comparison import Comparison
+from cag_training.evaluation.measures import Score
+from cag_training.evaluation.windows import busy_rows, busy_windows, window_steps
+
+WINDOWS = 1500  # Of each side, to learn from and again to be tested on.
+
+
+def detector_score(comparison: Comparison, holdout: Floats, seed: int) -> Score | None:
+    """The area under the ROC curve: 0.5 is guessing. None where a side has no busy window.
+
+    For real data's own score, half of the real rows play the generated ones.
+    """
+    rng = np.random.default_rng(seed)
+    model = _auc(comparison, comparison.real, holdout, comparison.generated, rng)
+    if model is None:
+        return None
+    real = comparison.real[busy_rows(comparison.real, comparison.busy_above_w, rng)]
+    own = _auc(comparison, real[1::2], holdout, real[::2], rng)
+    return Score(model, own, own)
+
+
+def _auc(
+    of: Comparison, real: Floats, holdout: Floats, suspect: Floats, rng: np.random.Generator
+) -> float | None:
+    steps = window_steps(of)
+    sides = (real, suspect[: len(suspect) // 2], holdout, suspect[len(suspect) // 2 :])
+    windows = [busy_windows(rows, steps, of.busy_above_w, WINDOWS, rng)[0] for rows in sides]
+    if not all(map(len, windows)):
+        return None
+    features = [_features(side + of.grain_w * rng.standard_normal(side.shape)) for side in windows]
+    labels: Ints = np.repeat([0, 1], WINDOWS)
+    forest = ExtraTreesClassifier(min_samples_leaf=3, random_state=int(rng.integers(2**32)))
+    forest.fit(np.vstack(features[:2]), labels)
+    return float(roc_auc_score(labels, forest.predict_proba(np.vstack(features[2:]))[:, 1]))
+
+
+def _features(windows: Floats) -> Floats:
+    """Per window: its levels, its changes, its spectrum by octave, and how it switches."""
+    changes = np.diff(windows)
+    levels = _quantiles(windows, np.linspace(0, 1, 11))
+    amplitudes = np.abs(np.fft.rfft(windows))[:, 1:]
+    octave = np.frexp(np.arange(amplitudes.shape[1]))[1]
+    octaves = amplitudes @ np.eye(octave[-1] + 1)[octave] / amplitudes.sum(axis=1, keepdims=True)
+    upper = windows > levels[:, [0, -1]].mean(axis=1, keepdims=True)
+    return np.column_stack(
+        [
+            *(levels, windows.mean(axis=1), windows.std(axis=1)),
+            _quantiles(np.abs(changes), np.array([0.5, 0.75, 0.9, 0.97, 0.99])),
+            *(changes.min(axis=1), changes.max(axis=1)),
+            octaves,
+            *(upper.mean(axis=1), np.diff(upper).sum(axis=1)),
+        ]
+    )
+
+
+def _quantiles(rows: Floats, shares: Floats) -> Floats:
+    """By sorting, which is several times quicker than `np.quantile` for many short rows."""
+    return np.sort(rows)[:, np.rint(shares * (rows.shape[1] - 1)).astype(np.int64)]

@@ -1,0 +1,138 @@
+"""The whole-profile measures: how far generated days are from real ones, and real ones from each other."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.times import DAY_S
+from cag_training.evaluation.comparison import Comparison
+from cag_training.local_time import HOURS, LEAST_COVERAGE
+from cag_training.usage import runs
+
+SPLITS = 50  # Random halvings of the real rows.
+CHANCE = 0.8  # The quantile of their scores that still counts as chance: 2.6 standard errors of the whole.
+SMALLEST = 0.01  # Relative errors divide by no less, so that they are finite for a level of zero.
+BLOCK_VALUES = 2**21  # Tallied at once.
+
+
+class Score(NamedTuple):
+    model: float
+    real: float | None = None  # What real data typically scores; None if there is too little to tell.
+    chance: float | None = None  # What it scores on a bad draw.
+
+
+class Runs(NamedTuple):
+    rows: Ints
+    lengths: Ints
+
+    @classmethod
+    def of(cls, mask: Bools) -> "Runs":
+        starts, stops = runs(np.pad(mask, ((0, 0), (0, 1))).ravel())
+        return cls(starts // (mask.shape[1] + 1), stops - starts)
+
+    def within(self, chosen: Bools) -> "Runs":
+        kept = chosen[self.rows]
+        return Runs((chosen.cumsum() - 1)[self.rows[kept]], self.lengths[kept])
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All that the measures need of some rows, so that any choice among them is quick to score."""
+
+    of: Comparison
+    sums: dict[str, Floats]  # Each has a first axis of rows.
+    on: Runs
+    off: Runs
+
+    @classmethod
+    def count(cls, rows: Floats, of: Comparison) -> "Tally":
+        size = max(1, BLOCK_VALUES // rows.shape[1])
+        blocks = [_sums(rows[at : at + size], of) for at in range(0, len(rows), size)]
+        sums = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return cls(of, sums, Runs.of(rows > of.on_above_w), Runs.of(rows <= of.on_above_w))
+
+    def within(self, chosen: Bools) -> "Tally":
+        sums = {name: values[chosen] for name, values in self.sums.items()}
+        return Tally(self.of, sums, self.on.within(chosen), self.off.within(chosen))
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """The quantities whose relative errors are measures, under the measures' names."""
+        steps, watts = self.sums["steps"], self.sums["watts"]
+        mean = watts.sum() / steps.sum()
+        levels = {
+            "energy": mean,
+            "spread": np.sqrt(max(self.sums["squares"].sum() / steps.sum() - mean**2, 0)),
+            "roughness": self.sums["changes"].sum() / max(self.sums["pairs"].sum(), 1),
+        }
+        days = steps * self.of.period_s / DAY_S
+        if self.of.switches:
+            levels["starts"] = len(self.on.lengths) / days.sum()
+        if self.of.clock and (days >= LEAST_COVERAGE).sum() > 1:
+            levels["days"] = (watts / steps)[days >= LEAST_COVERAGE].std()
+        return {name: float(level) for name, level in levels.items()}
+
+    def by_time(self, slots: int) -> Floats:
+        """Mean watts in each of so many equal parts of the day; NaN in those never recorded."""
+        watts, steps = (self.sums[f"hourly_{x}"].sum(0).reshape(slots, -1).sum(1) for x in ("watts", "steps"))
+        means: Floats = watts / np.where(steps, steps, np.nan)
+        return means
+
+
+def profile_scores(real: Tally, generated: Tally, seed: int) -> dict[str, Score]:
+    """Real data's own scores are those of one random half of its rows against the other."""
+    rng, count, whole = np.random.default_rng(seed), len(real.sums["steps"]), real.levels
+    splits = [rng.permutation(count) < count // 2 for _ in range(SPLITS if count > 1 else 0)]
+    halves = [_distances(real.within(half), real.within(~half), whole) for half in splits]
+    scores = {}
+    for name, distance in _distances(real, generated, whole).items():
+        own = [half[name] for half in halves if name in half]
+        scores[name] = Score(distance, *np.quantile(own, [0.5, CHANCE]).tolist()) if own else Score(distance)
+    return scores
+
+
+def ks_distance(one: Ints, other: Ints) -> float:
+    """Kolmogorov-Smirnov: the widest gap between two cumulative distributions. 1 if a side is empty."""
+    if not len(one) or not len(other):
+        return float(len(one) != len(other))
+    values = np.union1d(one, other)
+    below = [np.sort(side).searchsorted(values, "right") / len(side) for side in (one, other)]
+    return float(np.abs(below[0] - below[1]).max())
+
+
+def _distances(one: Tally, other: Tally, scale: dict[str, float]) -> dict[str, float]:
+    a, b = one.levels, other.levels
+    distances = {name: abs(a[name] - b[name]) / max(scale[name], SMALLEST) for name in a if name in b}
+    if one.of.switches:
+        distances["on"] = ks_distance(one.on.lengths, other.on.lengths)
+        distances["off"] = ks_distance(one.off.lengths, other.off.lengths)
+    if one.of.clock:
+        slots = np.array([one.by_time(12), other.by_time(12)])
+        slots = slots[:, np.isfinite(slots).all(axis=0)] + 1e-12  # No energy at all is evenly spread.
+        distances["clock"] = float(
+            np.abs(np.diff(slots / slots.sum(axis=1, keepdims=True), axis=0)).sum() / 2
+        )
+    return distances
+
+
+def _sums(rows: Floats, of: Comparison) -> dict[str, Floats]:
+    recorded = ~np.isnan(rows)
+    watts = np.where(recorded, rows, 0).astype(float)
+    busy = rows > of.busy_above_w
+    pairs = busy[:, 1:] & busy[:, :-1]
+    # The logarithm keeps a few large edges from drowning out the texture between them.
+    changes = np.log1p(np.abs(np.diff(rows, axis=1)) / of.grain_w)
+    sums = {
+        "steps": recorded.sum(axis=1),
+        "watts": watts.sum(axis=1),
+        "squares": (watts**2).sum(axis=1),
+        "pairs": pairs.sum(axis=1),
+        "changes": np.where(pairs, changes, 0).sum(axis=1, dtype=float),
+    }
+    if of.clock:
+        hours = np.ceil(np.arange(HOURS) * 3600 / of.period_s).astype(np.int64)
+        sums["hourly_watts"] = np.add.reduceat(watts, hours, axis=1)
+        sums["hourly_steps"] = np.add.reduceat(recorded, hours, axis=1, dtype=np.int64)
+    return sums

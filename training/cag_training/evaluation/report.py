@@ -1,0 +1,45 @@
+"""An evaluation as one self-contained HTML page."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from cag_runtime.files import replacing
+from cag_runtime.schema import require
+from cag_runtime.times import format_duration
+from cag_training.evaluation.plots import Plot
+from cag_training.evaluation.verdicts import MEASURES, figure
+
+PAPER_LABELS = {
+    "mean_error_w": "Mean error (W)",
+    "sd_error_w": "Standard-deviation error (W)",
+    "fidelity_rmse_w": "Fidelity RMSE (W)",
+    "period_error": "Period error (steps)",
+    "feature_fid": "Feature FID",
+    "diversity_rmse_w": "Diversity RMSE (W)",
+    "cluster_coverage": "Cluster coverage",
+    "cluster_js": "Cluster JS divergence",
+}
+
+
+def check_target(path: Path, inputs: Iterable[Path]) -> None:
+    require(path.suffix.lower() in (".html", ".htm"), f"the report {path} must end in .html")
+    if path.exists():
+        require(path.is_file(), f"the report {path} is not a file; choose another --report")
+        require(not any(map(path.samefile, inputs)), f"{path} is an input; choose another --report")
+
+
+def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]]) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"figure": figure, "duration": format_duration}
+    page = environment.get_template("report.html").render(
+        result, plots=plots, measures=MEASURES, paper_labels=PAPER_LABELS
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
