@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from cag_training.routing import Routing
 
 LEAST_LIVELINESS = 0.1  # Generators whose output spreads less than this share of the real one have collapsed.
 CURVE_POINTS = 40  # Of each loss curve in the manifest. The run keeps them whole.
+_TORCH = threading.Lock()  # Its seed belongs to the process, and a Dask worker runs jobs on threads.
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,8 @@ class Job:
 @contextmanager
 def _repeatable(seed: int) -> Iterator[None]:
     """One thread and a seeded torch, so that neither the number of cores nor of jobs changes a result."""
-    threads = torch.get_num_threads()
-    with threadpool_limits(1), torch.random.fork_rng(devices=[]):
+    with _TORCH, threadpool_limits(1), torch.random.fork_rng(devices=[]):
+        threads = torch.get_num_threads()
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         try:
