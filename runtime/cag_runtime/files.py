@@ -17,5 +17,9 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(scratch)):  # Name the file that the user knows.
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
