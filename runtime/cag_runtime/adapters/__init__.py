@@ -1,0 +1,1 @@
+"""Households as loads in other simulators. Each module needs the extra of its own name."""

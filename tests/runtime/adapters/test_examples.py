@@ -1,0 +1,37 @@
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "simulators.md").read_text(), re.DOTALL)
+
+needs_pandapower = pytest.mark.skipif(
+    not find_spec("pandapower"), reason="needs the pandapower extra, which holds pandas at 2.3"
+)
+
+
+@needs_pandapower
+def test_both_feeders_find_the_same_voltage(tmp_path):
+    findings = set()
+    for name in ("mosaik", "pandapower"):
+        script, plot = ROOT / "examples" / f"{name}_feeder.py", tmp_path / f"{name}.png"
+        said = subprocess.check_output([sys.executable, script, "--hours", "0.5", "--plot", plot], text=True)
+        findings.add(float(re.search(r"lowest voltage ([\d.]+)", said)[1]))
+        assert plot.read_bytes().startswith(b"\x89PNG")
+    assert len(findings) == 1 and 0.9 < findings.pop() < 1
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param(code, id=str(number), marks=[needs_pandapower] * ("pandapower" in code))
+        for number, code in enumerate(BLOCKS, start=1)
+    ],
+)
+def test_the_code_in_the_docs_runs(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
