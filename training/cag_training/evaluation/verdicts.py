@@ -83,7 +83,7 @@ MEASURES = {
     ),
     "copies": Measure(
         "Share of windows that single out one place in the data",
-        0.4,
+        0.5,
         "Much of it closely follows particular places in the training data.",
         "Fit on more days, or with --no-clusters, before you share this model.",
     ),

@@ -1,0 +1,162 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from cag_runtime import Sampler
+from cag_runtime.errors import CagError
+from cag_training import evaluate
+from cag_training.cli import command
+from cag_training.evaluation.comparison import compare
+from cag_training.evaluation.paper_metrics import METRICS
+from cag_training.home import read_home
+
+
+def off(appliance):
+    return {finding["measure"] for finding in appliance["findings"]}
+
+
+def test_a_sound_model_passes_and_the_fits_warnings_are_passed_on(manifest, home):
+    result = evaluate(manifest, home(14, 0), days=100)
+    heater, modem, spare = result["appliances"].values()
+    assert [x["verdict"] for x in (heater, modem, spare)] == ["good", "good", "caution"]
+    assert "never on" in spare["warnings"][0]
+    assert tuple(heater["paper"]) == METRICS
+    assert all(score["real"] is not None for score in heater["measures"].values())
+    assert heater["generated_hours"] >= 2400
+    assert "detector" not in heater["measures"]
+    assert "--holdout" in result["notes"][0]
+    assert json.loads(json.dumps(result, allow_nan=False)) == result
+
+
+def test_the_seed_decides_the_result(manifest, home):
+    data = home(3, 0)[["Heater"]]
+    one, again, other = (evaluate(manifest, data, days=9, seed=seed)["appliances"] for seed in (1, 1, 2))
+    assert one == again != other
+
+
+def test_another_homes_data_is_off_in_the_ways_that_it_differs(manifest, home):
+    later = home(14, 0, "2026-01-05 03:00").assign(Modem=14.6)
+    heater, modem, _ = evaluate(manifest, later, days=60)["appliances"].values()
+    assert "clock" in off(heater)
+    assert off(heater).isdisjoint({"energy", "spread", "on"})
+    assert (modem["verdict"], off(modem)) == ("off", {"energy"})
+    assert "7.3 W on average, against a real 14.6 W" in modem["findings"][0]["problem"]
+
+
+def test_a_silent_model_is_off_even_where_real_days_differ_wildly(manifest, home):
+    once = home(14, 0)[["Spare"]]
+    once.iloc[100:110] = 2000
+    assert "energy" in off(evaluate(manifest, once, days=30)["appliances"]["Spare"])
+
+
+def test_untrained_generators_are_off(fitted, home):
+    data = home(4, 0)[["Heater"]]
+    assert "training" in off(evaluate(fitted(data, epochs=0), data, days=9)["appliances"]["Heater"])
+
+
+def test_collapsed_generators_are_off(manifest, home, tmp_path):
+    copy = shutil.copytree(manifest.parent, tmp_path / "copy") / manifest.name
+    plain = json.loads(copy.read_text())
+    plain["appliances"]["Modem"]["training"]["collapsed"] = True
+    copy.write_text(json.dumps(plain))
+    assert off(evaluate(copy, home(2, 0)[["Modem"]], days=9)["appliances"]["Modem"]) == {"training"}
+
+
+def test_a_holdout_adds_the_detector_and_the_copy_check(manifest, home):
+    result = evaluate(manifest, home(14, 0), home(7, 1, "2026-02-02")[["Heater", "Spare"]], days=60)
+    heater, modem, spare = result["appliances"].values()
+    assert {"detector", "copies"} <= set(heater["measures"])
+    assert "copies" not in off(heater)
+    assert not off(spare)
+    assert "holdout lacks it" in modem["notes"][0]
+
+
+def test_training_days_do_not_count_as_held_out(manifest, home):
+    data = home(4, 0)[["Heater"]]
+    heater = evaluate(manifest, data, data, days=9)["appliances"]["Heater"]
+    assert "copies" not in heater["measures"]
+    assert "repeat the training data" in heater["notes"][0]
+
+
+def test_appliances_on_one_side_only_are_named(manifest, home):
+    data = home(2, 0).rename(columns={"Heater": "heater", "Modem": "Lamp"})
+    result = evaluate(manifest, data, days=9)
+    assert list(result["appliances"]) == ["Heater", "Spare"]
+    assert result["notes"][1:] == [
+        "Left out, as the model lacks them: Lamp.",
+        "Left out, as the data lacks them: Modem.",
+    ]
+    with pytest.raises(CagError, match="none of the model's appliances"):
+        evaluate(manifest, data[["Lamp"]])
+
+
+def test_generated_days_have_the_gaps_of_the_real_ones(manifest, home):
+    mornings = home(14, 0)[["Heater"]].between_time("05:00", "10:00")
+    heater = evaluate(manifest, mornings, days=100)["appliances"]["Heater"]
+    assert heater["measures"]["energy"]["model"] < 0.15  # Whole days would be 0.37 off.
+    assert "days" not in heater["measures"]
+
+
+def test_generated_days_have_the_weekdays_and_the_zone_of_the_real_ones(fitted, home):
+    data = home(28, 0, "2026-03-16")[["Heater"]]  # The clocks change on the 29th.
+    data[data.index.day_of_week >= 5] = 0
+    data = data.tz_localize("Europe/Berlin", nonexistent="NaT").loc[lambda table: table.index.notna()]
+    sampler = Sampler.load(fitted(data, epochs=0, tz="Europe/Berlin"))
+    recording = read_home(data, tz="Europe/Berlin").appliances["Heater"]
+    both = compare(sampler, "Heater", recording, None, days=200, seed=0)
+    generated = np.nanmean(both.generated.reshape(-1, 4, 7, 24, 12), axis=(0, 1, 4))
+    assert generated[5:].mean() < generated[:5].mean() / 3
+    assert set(generated.mean(axis=0).argsort()[-3:]) == {7, 13, 19}
+    assert np.isnan(both.real).sum() == 12
+
+
+def test_a_model_with_a_clock_is_judged_over_the_whole_day_where_the_data_has_none(manifest, home):
+    heater = evaluate(manifest, home(14, 0)[["Heater"]].reset_index(drop=True), days=100)["appliances"][
+        "Heater"
+    ]
+    assert "clock" not in heater["measures"]
+    assert "energy" not in off(heater)
+
+
+@pytest.mark.parametrize(
+    ("steps", "period"), [(2, None), (30, None), (288, "7min"), (2000, "1h"), (2000, "1d")]
+)
+def test_any_amount_of_data_at_any_period_gives_finite_figures(manifest, home, steps, period):
+    data, holdout = (home(7, seed)[["Heater"]].iloc[80 : 80 + steps] for seed in (0, 1))
+    result = evaluate(manifest, data, holdout.iloc[:300], days=9, period=period)
+    assert json.dumps(result, allow_nan=False)
+
+
+@pytest.mark.parametrize("options", [{"days": 0}, {"seed": -1}, {"days": 1.5}, {"period": "1min"}])
+def test_bad_options_are_refused(manifest, home, options):
+    with pytest.raises(CagError):
+        evaluate(manifest, home(1, 0), **options)
+
+
+def test_the_command_prints_a_table_or_json(manifest, home, tmp_path):
+    home(3, 0).assign(Modem=14.6).to_csv(tmp_path / "home.csv", index_label="time")
+    arguments = ["evaluate", "--manifest", str(manifest), str(tmp_path / "home.csv"), "--days", "9"]
+    text = CliRunner().invoke(command, arguments).stdout
+    assert "*0.50 (0.00)" in text
+    assert "Modem: off\n  It draws 7.3 W" in text
+    assert "--holdout" in text
+    printed = CliRunner().invoke(command, [*arguments, "--appliance", "modem", "--json"]).stdout
+    assert json.loads(printed) == evaluate(manifest, tmp_path / "home.csv", days=9, appliances=["Modem"])
+
+
+def test_real_stretches_with_no_clock(fitted, real_data):
+    manifest = fitted(real_data / "uvic", period="10s", appliances=["Refrigerator"], epochs=20)
+    result = evaluate(manifest, real_data / "uvic", days=10)
+    assert set(result["appliances"]["Refrigerator"]["measures"]) == {
+        "energy",
+        "spread",
+        "roughness",
+        "starts",
+        "on",
+        "off",
+    }
+    assert not pd.DataFrame(result["appliances"]["Refrigerator"]["paper"]).isna().any(axis=None)

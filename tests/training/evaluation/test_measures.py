@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ks_2samp
+
+from cag_training.evaluation.comparison import Comparison
+from cag_training.evaluation.copies import copies_score
+from cag_training.evaluation.detector import detector_score
+from cag_training.evaluation.measures import Tally, ks_distance, profile_scores
+from cag_training.evaluation.windows import all_windows, busy_windows
+from cag_training.recording import Recording, Stretch
+
+
+def comparison(real, generated):
+    """Of whole days."""
+    recording = Recording("X", (Stretch(0, real.ravel()),), 86_400 / real.shape[1], 0.0)
+    return Comparison(recording, real, generated, None, clock=True)
+
+
+def scores(real, generated):
+    both = comparison(real, generated)
+    return profile_scores(Tally.count(real, both), Tally.count(generated, both), seed=0)
+
+
+def hourly(*hours, watts=100.0):
+    days = np.zeros((10, 24))
+    days[:, hours] = watts
+    return days
+
+
+def textured(seed, days=8, wander_w=30):
+    """Days of 720 steps, with four runs whose power wanders."""
+    rng = np.random.default_rng(seed)
+    runs = 800 + rng.normal(0, wander_w, (days, 4, 60)).cumsum(axis=2)
+    return np.pad(runs.clip(100), ((0, 0), (0, 0), (60, 60))).reshape(days, -1)
+
+
+def test_the_measures_on_days_that_can_be_counted_by_hand():
+    found = {name: score.model for name, score in scores(hourly(6, 7), hourly(6, 18, 20)).items()}
+    assert found == pytest.approx(
+        {
+            "energy": 0.5,
+            "spread": (3 * 21 / (2 * 22)) ** 0.5 - 1,
+            "roughness": 0,
+            "starts": 2,
+            "on": 1,
+            "off": 0.5,  # Runs of 6 and 16 hours, against 6, 11, 1 and 3.
+            "clock": 2 / 3,
+            "days": 0,
+        }
+    )
+
+
+def test_days_compares_how_much_the_days_differ():
+    real, generated = hourly(6), hourly(6)
+    real[::2], generated[::2] = real[::2] * 3, generated[::2] * 2
+    assert scores(real, generated)["days"].model == pytest.approx(0.5)
+
+
+def test_roughness_tells_textures_apart_that_have_one_distribution():
+    real, generated = (
+        hourly(*range(8, 12), watts=[100, 100, 109, 109]),
+        hourly(*range(8, 12), watts=[100, 109] * 2),
+    )
+    found = scores(real, generated)
+    assert (found["spread"].model, found["roughness"].model) == pytest.approx((0, 2))
+
+
+def test_real_days_that_differ_score_worse_against_themselves():
+    uneven = hourly(6) * np.arange(1, 11)[:, None]
+    assert scores(hourly(6), hourly(6))["energy"].real == 0
+    assert 0.1 < scores(uneven, uneven)["energy"].real < scores(uneven, uneven)["energy"].chance
+
+
+@given(*[st.lists(st.integers(1, 9), min_size=2, max_size=30)] * 2)
+def test_ks_distance_is_scipys(one, other):
+    assert ks_distance(np.array(one), np.array(other)) == pytest.approx(
+        ks_2samp(one, other, method="asymp")[0]
+    )
+
+
+@given(st.integers(0, 99), st.integers(2, 12))
+def test_windows_are_unbroken_parts_of_a_row(seed, steps):
+    rng = np.random.default_rng(seed)
+    rows = np.where(rng.random((3, 40)) < 0.1, np.nan, np.arange(120.0).reshape(3, 40))
+    busy, origins = busy_windows(rows, steps, 50, 20, rng)
+    for windows in (busy, all_windows(rows, steps)):
+        assert (np.diff(windows) == 1).all()
+        assert (windows[:, 0] // 40 == windows[:, -1] // 40).all()
+    assert (busy[:, -1] > 50).all()
+    assert (busy[:, 0] // 40 == origins).all()
+
+
+def test_the_detector_finds_a_wrong_texture_and_passes_fresh_days():
+    real, holdout = textured(0, 20), textured(1, 20)
+    wrong = detector_score(comparison(real, textured(2, 40, wander_w=10)), holdout, seed=0)
+    assert wrong.model > 0.9
+    assert wrong.real == pytest.approx(0.5, abs=0.12)
+
+
+def test_the_copy_check_finds_a_rescaled_replay_and_passes_fresh_days():
+    real, holdout = textured(0), textured(1)
+    replay = copies_score(comparison(real, np.roll(real, 17) * 1.1), holdout, seed=0)
+    assert replay.model > 0.8
+    assert replay.real < 0.25
+    assert copies_score(comparison(real, textured(2)), holdout, seed=0).model < 0.25

@@ -1,0 +1,64 @@
+import base64
+from html.parser import HTMLParser
+
+import pytest
+
+from cag_runtime.errors import CagError
+from cag_training import evaluate
+
+NAME = '<b>"Küche" & $\\x$ 热水器</b>'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+def test_the_page_stands_alone_and_names_stay_text(fitted, home, tmp_path):
+    data = home(3, 0).drop(columns="Modem").rename(columns={"Heater": NAME})
+    result = evaluate(fitted(data, epochs=5), data, report=tmp_path / "new" / "report.html", days=9)
+    page = Page(tmp_path / "new" / "report.html")
+    assert f"{NAME} {result['appliances'][NAME]['verdict']}" in page.text
+    assert {"b", "script"}.isdisjoint(page.tags)
+    for words in ("shows real recordings", "--holdout", "never on in the data", "Single uses", "Feature FID"):
+        assert words in page.text
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    pictures = [base64.b64decode(link.split(",")[1]) for link in page.links if link.startswith("data:image")]
+    assert [picture[1:4] for picture in pictures] == [b"PNG"] * 8
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+def test_a_few_samples_with_no_clock_are_drawn_against_a_model_that_is_never_on(manifest, home, tmp_path):
+    data = home(1, 0)["Heater"].iloc[60:110].reset_index(drop=True).to_frame("Spare")
+    evaluate(manifest, data, report=tmp_path / "report.html", days=2)
+    assert "It draws 0 W on average" in Page(tmp_path / "report.html").text
+
+
+def test_the_report_never_replaces_an_input(manifest, home, tmp_path):
+    data = tmp_path / "home.csv"
+    home(1, 0).to_csv(data, index_label="time")
+    (tmp_path / "alias.html").hardlink_to(data)
+    (tmp_path / "folder.html").mkdir()
+    before = data.read_bytes(), manifest.read_bytes()
+    for target in (data, manifest, tmp_path / "alias.html", tmp_path / "folder.html"):
+        with pytest.raises(CagError, match=target.name):
+            evaluate(manifest, data, report=target)
+    assert (data.read_bytes(), manifest.read_bytes()) == before
+
+
+def test_a_failed_evaluation_leaves_the_last_report(manifest, home, tmp_path):
+    report = tmp_path / "report.html"
+    report.write_text("the last one")
+    with pytest.raises(CagError):
+        evaluate(manifest, home(1, 0), report=report, period="1min")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["the last one"]
