@@ -9,7 +9,7 @@ from cag_runtime.scenario import match_name
 from cag_runtime.schema import require, to_plain
 from cag_training.edge_method import EdgeMethod
 from cag_training.method import Method
-from cag_training.paper.branches import Gan, PlainBranch
+from cag_training.paper.branches import CONV, LSTM, RNN, TRANSPOSED, WAVE, PlainBranch
 from cag_training.paper.hybrid import HybridBranch
 from cag_training.paper.method import WindowMethod
 from cag_training.paper.routing import PaperRouter
@@ -26,12 +26,12 @@ class Recipe:
 RECIPES = {
     "default": Recipe(FittedRouter(), EdgeMethod()),
     "paper": Recipe(PaperRouter(), WindowMethod()),
-    "paper-conv": Recipe(PaperRouter(), WindowMethod(intermittent=PlainBranch(Gan("ConvGenerator", "conv")))),
+    "paper-conv": Recipe(PaperRouter(), WindowMethod(intermittent=PlainBranch(CONV))),
     "paper-hybrid": Recipe(PaperRouter(), WindowMethod(continuous=HybridBranch())),
-    "cnn-gan": Recipe(PaperRouter(), WindowMethod.baseline(Gan("TransposedGenerator", "conv"))),
-    "lstm-gan": Recipe(PaperRouter(), WindowMethod.baseline(Gan("LstmGenerator", "lstm"))),
-    "rnn-gan": Recipe(PaperRouter(), WindowMethod.baseline(Gan("RnnGenerator", "rnn"))),
-    "wavegan": Recipe(PaperRouter(), WindowMethod.baseline(Gan("WaveGenerator", "wave"))),
+    "cnn-gan": Recipe(PaperRouter(), WindowMethod.baseline(TRANSPOSED)),
+    "lstm-gan": Recipe(PaperRouter(), WindowMethod.baseline(LSTM)),
+    "rnn-gan": Recipe(PaperRouter(), WindowMethod.baseline(RNN)),
+    "wavegan": Recipe(PaperRouter(), WindowMethod.baseline(WAVE)),
 }
 
 

@@ -17,6 +17,14 @@ class Gan:
     discriminator: str  # and a key of `discriminators.DISCRIMINATORS`.
 
 
+DENSE = Gan("DenseGenerator", "conv")
+CONV = Gan("ConvGenerator", "conv")
+TRANSPOSED = Gan("TransposedGenerator", "conv")
+LSTM = Gan("LstmGenerator", "lstm")
+RNN = Gan("RnnGenerator", "rnn")
+WAVE = Gan("WaveGenerator", "wave")
+
+
 @dataclass(frozen=True)
 class Cut:
     """What a branch hands on to clustering and training."""
@@ -44,7 +52,7 @@ class Branch(Protocol):
 class PlainBranch:
     """Section 3.3: windows of L, end to end."""
 
-    gan: Gan = Gan("DenseGenerator", "conv")
+    gan: Gan = DENSE
     length: int = SEGMENT_LENGTH
 
     def __call__(self, recording: Recording) -> Cut:
@@ -58,7 +66,7 @@ class PlainBranch:
 class SlowBranch:
     """Section 3.4: up to U means of F samples. A longer stretch gives windows that overlap by half."""
 
-    gan: Gan = Gan("LstmGenerator", "lstm")
+    gan: Gan = LSTM
     downsample: int = 2  # F, so that Table 1's windows of 2,000 samples are its 1,000 points.
     horizon: int = 1000  # U
 

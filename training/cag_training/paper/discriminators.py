@@ -1,13 +1,12 @@
 """The discriminators of the paper and of its baselines."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from cag_training.paper.generators import HIDDEN, Recurrent, Signal, recurrent_shape
+from cag_training.paper.generators import Recurrent, Signal, recurrent_shape
 
 SLOPE = 0.2  # Of LeakyReLU below zero.
 
@@ -19,9 +18,9 @@ class Discriminator(nn.Module):
     would tie a generator to the cluster whose scaler it is given.
     """
 
-    def __init__(self, body: nn.Module, features: int, clusters: int) -> None:
+    def __init__(self, body: nn.Module, points: int, clusters: int) -> None:
         super().__init__()
-        self.body, self.outputs = body, nn.Linear(features, clusters)
+        self.body, self.outputs = body, nn.Linear(body(torch.zeros(1, points)).numel(), clusters)
 
     def forward(self, windows: Tensor, cluster: Tensor) -> Tensor:
         """Per row of (rows, points), the logit of its being a real window of its cluster."""
@@ -30,13 +29,13 @@ class Discriminator(nn.Module):
 
 
 def conv(points: int, clusters: int) -> Discriminator:
-    """Table 1's. The strides, which it leaves open, make it six times as fast."""
+    """Table 1's. The strides, which it leaves open, save most of its work."""
     body = nn.Sequential(
         Signal(),
-        *(nn.Conv1d(1, 128, 5, stride=4, padding=2), nn.LeakyReLU(SLOPE)),
+        *(nn.Conv1d(1, 128, 5, stride=4, padding=3), nn.LeakyReLU(SLOPE)),
         *(nn.Conv1d(128, 64, 3, stride=2, padding=1), nn.LeakyReLU(SLOPE)),
     )
-    return Discriminator(body, 64 * math.ceil(points / 8), clusters)
+    return Discriminator(body, points, clusters)
 
 
 class LastState(Recurrent):
@@ -52,7 +51,7 @@ class LastState(Recurrent):
 
 
 def recurrent(kind: type[nn.LSTM] | type[nn.RNN], points: int, clusters: int) -> Discriminator:
-    return Discriminator(LastState(kind, points), HIDDEN, clusters)
+    return Discriminator(LastState(kind, points), points, clusters)
 
 
 class PhaseShuffle(nn.Module):
@@ -70,7 +69,7 @@ def wave(points: int, clusters: int) -> Discriminator:
         *(nn.Conv1d(16, 32, 25, stride=4, padding=12), nn.LeakyReLU(SLOPE), PhaseShuffle()),
         *(nn.Conv1d(32, 64, 25, stride=4, padding=12), nn.LeakyReLU(SLOPE)),
     )
-    return Discriminator(body, 64 * math.ceil(points / 4**3), clusters)
+    return Discriminator(body, points, clusters)
 
 
 DISCRIMINATORS: dict[str, Callable[[int, int], Discriminator]] = {

@@ -9,7 +9,7 @@ from cag_runtime.manifest import Band
 from cag_training.networks.generator import GeneratorNetwork
 
 LATENTS = 100  # d_z of Table 1.
-HIDDEN = 64  # Units in each of a recurrent network's two layers.
+HIDDEN = 48  # Units in each of a recurrent network's two layers.
 RECURRENT_STEPS = 24  # At most. Each takes or gives several points, as a step per point is too slow.
 
 
@@ -63,6 +63,11 @@ class Channels(nn.Linear):
         return super().forward(latents).reshape(-1, *self.shape)
 
 
+def activation(channels: int) -> nn.Module:
+    """ReLU after batch normalisation, which the paper does not mention but which makes a collapse rarer."""
+    return nn.Sequential(nn.BatchNorm1d(channels), nn.ReLU())
+
+
 class Recurrent(nn.Module):
     """Two stacked layers, from (rows, steps, inputs) to (rows, steps, HIDDEN)."""
 
@@ -80,7 +85,8 @@ class DenseGenerator(WindowGenerator):
 
     def build(self, points: int) -> nn.Module:
         return nn.Sequential(
-            *(nn.Linear(LATENTS, 128), nn.ReLU(), nn.Linear(128, 256), nn.ReLU(), nn.Linear(256, points))
+            *(nn.Linear(LATENTS, 128), activation(128), nn.Linear(128, 256), activation(256)),
+            nn.Linear(256, points),
         )
 
 
@@ -90,9 +96,9 @@ class ConvGenerator(WindowGenerator):
     def build(self, points: int) -> nn.Module:
         return nn.Sequential(
             Signal(),
-            *(nn.Conv1d(1, 64, 3, stride=2, padding=1), nn.ReLU()),
-            *(nn.Conv1d(64, 128, 5, stride=2, padding=2), nn.ReLU()),
-            *(nn.Conv1d(128, 256, 5, stride=2, padding=2), nn.ReLU()),
+            *(nn.Conv1d(1, 64, 3, stride=2, padding=1), activation(64)),
+            *(nn.Conv1d(64, 128, 5, stride=2, padding=2), activation(128)),
+            *(nn.Conv1d(128, 256, 5, stride=2, padding=2), activation(256)),
             *(nn.Flatten(), nn.Linear(256 * math.ceil(LATENTS / 8), points)),
         )
 
@@ -111,7 +117,11 @@ class LstmGenerator(WindowGenerator):
 
     def build(self, points: int) -> nn.Module:
         steps, each = recurrent_shape(points)
-        return nn.Sequential(Channels(steps, 32), Recurrent(self.cell, 32), nn.Linear(HIDDEN, each))
+        return nn.Sequential(
+            *(Channels(steps, 32), Recurrent(self.cell, 32)),
+            *(nn.Flatten(), nn.BatchNorm1d(steps * HIDDEN), nn.Unflatten(1, (steps, HIDDEN))),
+            nn.Linear(HIDDEN, each),
+        )
 
 
 class RnnGenerator(LstmGenerator):
@@ -133,8 +143,8 @@ class TransposedGenerator(WindowGenerator):
             )
 
         return nn.Sequential(
-            *(Channels(64, math.ceil(points / 4**3)), nn.ReLU()),
-            *(widen(64, 32), nn.ReLU(), widen(32, 16), nn.ReLU(), widen(16, 1)),
+            *(Channels(64, math.ceil(points / 4**3)), activation(64)),
+            *(widen(64, 32), activation(32), widen(32, 16), activation(16), widen(16, 1)),
         )
 
 

@@ -7,7 +7,7 @@ from scipy.signal import find_peaks
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.clustering import k_means
-from cag_training.paper.branches import SEGMENT_LENGTH, Cut, Gan, PlainBranch
+from cag_training.paper.branches import DENSE, SEGMENT_LENGTH, TRANSPOSED, Cut, Gan, PlainBranch
 from cag_training.paper.windows import block_means, fitting_length
 from cag_training.recording import Recording
 from cag_training.segmenting import Segments
@@ -44,8 +44,8 @@ def spike_starts(watts: Floats, threshold_w: float, length: int) -> Ints:
 
 @dataclass(frozen=True)
 class HybridBranch:
-    square_gan: Gan = Gan("TransposedGenerator", "conv")
-    spike_gan: Gan = Gan("DenseGenerator", "conv")
+    square_gan: Gan = TRANSPOSED
+    spike_gan: Gan = DENSE
     downsample: int = 10  # Before the test, so that a spike of a step or two is no level.
     separation: float = 1.9  # gamma. Two clean levels lie 2 or more deviations apart; halves of noise, 1.6.
     cycles: int = 2  # Per window, which then holds a whole one wherever it starts.

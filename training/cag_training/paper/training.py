@@ -67,5 +67,5 @@ class GanTrainer:
             losses["generator"].append(fooling.item())
             losses["discriminator"].append(telling.item())
         for generator in generators:
-            generator.cpu()
+            generator.cpu().eval()
         return losses
