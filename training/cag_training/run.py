@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import torch
 
+import cag_training.recipes  # noqa: F401 (it defines every kind of network that a run may name)
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
 from cag_runtime.manifest import FORMAT, Appliance
