@@ -9,6 +9,7 @@ import click
 
 import cag_training
 from cag_runtime.generators import DEVICES
+from cag_training.inspecting import format_csv, format_tables
 from cag_training.reading.options import read_options
 from cag_training.recipes import RECIPES
 
@@ -38,6 +39,22 @@ def recipe_options(function: Command) -> Command:
 @click.version_option(package_name="cag-synth")
 def command() -> None:
     """Learn appliance power from recordings, and export it for cag-sample."""
+
+
+@command.command()
+@data_argument
+@recipe_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row per appliance.")
+@read_options
+def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any) -> None:
+    """Show what is read from DATA, and how each appliance is routed and clustered."""
+    if as_json and as_csv:
+        raise click.UsageError("give --json or --csv, not both")
+    result = cag_training.inspect(data, **options)
+    click.echo(
+        json.dumps(result, indent=2) if as_json else format_csv(result) if as_csv else format_tables(result)
+    )
 
 
 @command.command()

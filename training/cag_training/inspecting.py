@@ -1,0 +1,97 @@
+"""Inspecting data without fitting it: what was read, and how each appliance is routed and clustered."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from cag_training.home import read_home
+from cag_training.paper.branches import SEGMENT_LENGTH
+from cag_training.paper.clustering import ShapeClusterer
+from cag_training.paper.routing import PaperRouter
+from cag_training.paper.windows import cut_windows, stacked
+from cag_training.reading import Data
+from cag_training.recipes import Settings
+from cag_training.recording import Recording
+from cag_training.routing import Routing
+
+THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a setting of the router.
+
+
+def inspect(data: Data, **options: Any) -> dict[str, Any]:
+    """Plain data, which docs/paper.md describes. `options` are the fields of `Settings` and `ReadOptions`."""
+    settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
+    dataset = read_home(data, **options)
+    routings = settings.route(dataset.appliances)
+    with threadpool_limits(1):  # As in `fit`, so that both find the same clusters.
+        appliances = {name: _describe(r, routings[name], settings) for name, r in dataset.appliances.items()}
+    return {"recipe": settings.recipe, "notes": dataset.notes, "appliances": appliances}
+
+
+def _describe(recording: Recording, routing: Routing, settings: Settings) -> dict[str, Any]:
+    watts, by_paper = recording.watts, PaperRouter()(recording)
+    sizes = np.bincount(settings.method.cluster(recording, routing, settings.seed).labels)
+    return {
+        "period_s": recording.period_s,
+        "hours": recording.hours,
+        "stretches": len(recording.stretches),
+        "mean_w": float(watts.mean(dtype=float)),
+        "max_w": float(watts.max()),
+        "route": routing.route,
+        "segments": int(sizes.sum()),
+        "clusters": len(sizes),
+        "cluster_sizes": sizes.tolist(),
+        "routing": routing.statistics,
+        "paper": {"route": by_paper.route, **by_paper.statistics},
+        "sweep": _sweep(recording, settings),
+    }
+
+
+def _sweep(recording: Recording, settings: Settings) -> dict[str, Any]:
+    """Table 4: the silhouette of k-means at each K, against that of the zero/non-zero split."""
+    windows = stacked(cut_windows(recording, settings.segment_length or SEGMENT_LENGTH))
+    sweep = ShapeClusterer().sweep(windows, settings.seed)
+    k = int(sweep.best.labels.max()) + 1
+    score, split = sweep.silhouettes.get(k), sweep.zero_split
+    strategy = None if score is None else "k-means"
+    if split is not None and (score is None or split > score):
+        strategy, k, score = "zero split", 2, split
+    return {
+        "windows": len(windows),
+        "length": windows.shape[1],
+        **{f"k{count}": value for count, value in sweep.silhouettes.items()},
+        "zero_split": split,
+        "strategy": strategy,
+        "k": k,
+        "silhouette": score,
+    }
+
+
+def format_csv(result: dict[str, Any]) -> str:
+    """A row per appliance. A nested key is named like `sweep.k2`."""
+    rows = [{"appliance": name} | appliance for name, appliance in result["appliances"].items()]
+    return pd.json_normalize(rows).to_csv(index=False, lineterminator="\n").rstrip("\n")
+
+
+def format_tables(result: dict[str, Any]) -> str:
+    appliances = pd.DataFrame.from_dict(result["appliances"], orient="index")
+    routing, paper, sweep = (
+        pd.DataFrame(appliances[part].tolist(), appliances.index) for part in ("routing", "paper", "sweep")
+    )
+    tables = {
+        "What was read": appliances[["period_s", "hours", "stretches", "mean_w", "max_w"]],
+        f"The {result['recipe']} recipe": appliances[["route", "segments", "clusters"]].join(routing),
+        "The paper's routing, Eq. 1-2": paper,
+        "The paper's sweep, Table 4: silhouettes of windows by K": sweep,
+    }
+    return "\n\n".join(_format_table(title, table) for title, table in tables.items())
+
+
+def _format_table(title: str, table: pd.DataFrame) -> str:
+    """Thresholds are the same in every row, so they go into the title."""
+    thresholds = [column for column in table if str(column).startswith(THRESHOLD)]
+    listed = ", ".join(f"{str(c).removeprefix(THRESHOLD)} {table[c].iloc[0]:g}" for c in thresholds)
+    text = table.drop(columns=thresholds).fillna(np.nan).to_string(na_rep="-", float_format="{:.2f}".format)
+    return f"{title} (thresholds: {listed})\n{text}" if listed else f"{title}\n{text}"
