@@ -44,6 +44,12 @@ def test_other_quantities_are_left_out_aloud(header, home, is_home):
     assert "left out" in said(dataset)
 
 
+def test_a_column_that_was_left_out_can_be_asked_for(home):
+    table = home.rename(columns={"Fridge": "Always on"})
+    assert "--appliance" in said(read(table))
+    assert list(read(table, ReadOptions(appliances=("always on",))).appliances) == ["Always on"]
+
+
 def test_columns_of_words_and_truth_values_are_left_out(home, is_home):
     is_home(read(home.assign(comment="fine", away=True, room="kitchen")))
 
@@ -86,6 +92,11 @@ def test_a_plug_export_is_one_appliance_named_after_its_file(home, tmp_path, is_
     is_home(dataset)
     assert dataset.mains is None
     assert len(dataset.files) == 4
+
+
+def test_a_long_table_may_number_its_plugs(home, read_text):
+    table = home.set_axis(["time", 1, 2], axis=1).melt("time", var_name="plug_id", value_name="watts")
+    assert list(read_text(table.to_csv(index=False)).appliances) == ["plug 1", "plug 2"]
 
 
 def test_two_columns_of_one_name_stay_apart(home, read_text):

@@ -10,6 +10,8 @@ import pytest
 from cag_runtime.errors import CagError
 from cag_training.reading import ReadOptions, read
 
+pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle")
+
 HISTORY = """entity_id,state,last_changed
 sensor.kettle_power,31.5,2026-01-04T21:00:00.000Z
 sensor.kettle_power,2.5,2026-01-04T22:00:00.000Z

@@ -44,6 +44,7 @@ SPELLINGS = {
     "spaces after commas": lambda t: csv(t, quoting=1).replace(",", ", "),
     "trailing separator": lambda t: csv(t, lineterminator=",\n"),
     "title": lambda t: "Export of 2024-03-14, kitchen\nInterval,10\n\n" + csv(t),
+    "dated title": lambda t: "2024-03-14,kitchen\n" + csv(t),
     "separator line": lambda t: "sep=;\n" + csv(t, sep=";"),
     "empty rows": lambda t: csv(t).replace("0.0\n", "0.0\n\n,,\n", 3) + "\n\n",
     "totals row": lambda t: csv(t) + "Total,9600,64515\n",
@@ -56,6 +57,7 @@ SPELLINGS = {
     "unit as suffix": lambda t: csv(t).replace("Fridge,Kettle", "Fridge_power,Kettle_w"),
     "row of units": lambda t: csv(t.assign(Kettle=t.Kettle / 1000)).replace("Kettle\n", "Kettle\n,W,kW\n"),
     "units in cells": lambda t: csv(with_cells(t, lambda w: f"{w / 1000} kW" if w > 1000 else f"{w}W")),
+    "header cell of two lines": lambda t: csv(t).replace("Kettle", '"Kettle\n(W)"'),
     "grouped header": lambda t: (
         ",Fridge,,Kettle\ntime,Power,Voltage,Power\n"
         + csv(t.assign(volts=230)[["time", "Fridge", "volts", "Kettle"]], header=False)
@@ -74,6 +76,9 @@ SPELLINGS = {
     "long in two cases": lambda t: csv(long(t))[::-1].replace("eltteK", "ELTTEK", 5)[::-1],
     "long with units": lambda t: csv(long(t).assign(power=long(t).power / 1000, unit="kW")),
     "long in other words": lambda t: csv(long(t)).replace("appliance,power", "Gerät,Messwert"),
+    "long from a database": lambda t: csv(long(t).assign(table=3, field="power")).replace(
+        "time,appliance,power", "_time,device,_value"
+    ),
     "long with voltage": lambda t: csv(long(t).assign(voltage=230)),
     "long with fields": lambda t: csv(
         pd.concat([long(t).assign(field="power"), long(t).assign(field="voltage", power=230)])
@@ -114,6 +119,7 @@ def test_parquet(home, tmp_path, is_home):
     is_home(read(str(tmp_path / "home.parquet")))
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_a_workbook_with_a_title_and_a_sheet_per_appliance(home, tmp_path, is_home):
     with pd.ExcelWriter(tmp_path / "home.xlsx") as book:
         pd.DataFrame([["Readings from the kitchen"]]).to_excel(
@@ -142,6 +148,15 @@ def test_a_data_frame_is_read_and_left_unchanged(shape, home, is_home):
     before = frame.copy()
     is_home(read(frame))
     pd.testing.assert_frame_equal(frame, before)
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("cell", ["-", "unavailable", "about 80"])
+def test_a_first_row_without_a_number_is_data_and_no_header(cell, header, home, read_text):
+    table = home.astype({"Fridge": object})
+    table.loc[0, "Fridge"] = cell
+    fridge, kettle = read_text(csv(table, header=header)).appliances.values()
+    assert (fridge.steps, kettle.steps) == (119, 120)
 
 
 def test_a_table_without_a_header_is_named_after_its_file(home, read_text):

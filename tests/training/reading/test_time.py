@@ -161,7 +161,7 @@ def test_a_wrong_date_order_is_refused(home, read_text):
         read_text(home.to_csv(index=False, date_format="%d/%m/%Y %T"), date_order="mdy")
 
 
-@pytest.mark.parametrize("stray", ["1970-01-01 00:00:03", "2099-01-01 00:00:00", "0001-01-01 00:00:00"])
+@pytest.mark.parametrize("stray", ["1970-01-01 00:00:03", "2099-01-01 00:00:00", "1900-01-01 00:00:00"])
 def test_a_stray_timestamp_is_set_aside(stray, home, read_text, is_home):
     dataset = read_text(home.to_csv(index=False) + f"{stray},1,1\n")
     is_home(dataset)

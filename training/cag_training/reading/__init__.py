@@ -29,8 +29,8 @@ Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 def read(data: Data, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008 (it is frozen)
     """Read files, folders or a DataFrame. The result's notes say what was converted and left out."""
     notes = Notes()
-    if isinstance(data, pd.DataFrame):
-        files, parts = [], [read_frame(data, "the DataFrame", "power", options, notes)]
+    if isinstance(data, pd.DataFrame | pd.Series):
+        files, parts = [], [read_frame(pd.DataFrame(data), "the DataFrame", "power", options, notes)]
     else:
         files = sources.find([data] if isinstance(data, str | os.PathLike) else data, options, notes)
         parts = [sources.read_file(file, options, notes) for file in files]

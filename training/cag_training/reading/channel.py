@@ -2,19 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-
-Quantity = Literal["power", "energy"]
+from cag_training.reading.headers import Quantity, same_name
 
 MAINS = "mains"
 _MAINS_NAME = re.compile(
     r"(?:agg|aggregated?|all|mains?|total|sum|gesamt|site[ _]?meter|whole[ _-]?(?:house|home)"
-    r"|(?:house|home)[ _]total)(?:[ _-]?(?:l|phase[ _]?)?(\d+))?",
-    re.IGNORECASE,
+    r"|(?:house|home)[ _]total)(?:[ _-]?(?:l|phase[ _]?)?(\d+))?"
 )
 
 
@@ -34,7 +31,7 @@ class Channel:
 
 def mains_name(name: str) -> str | None:
     """For a name that means the whole house: MAINS, followed by the phase's number if it has one."""
-    match = _MAINS_NAME.fullmatch(name)
+    match = _MAINS_NAME.fullmatch(same_name(name))
     return f"{MAINS} {match[1] or ''}".strip() if match else None
 
 

@@ -39,8 +39,10 @@ def parse_dates(
     cells = cells.str.strip()
     if cells.head(9).str.fullmatch(r"\d{12,14}", na=False).any():
         cells = cells.str.replace(r"^(\d{8})", r"\1T", regex=True)
-    moments = _from_iso(cells.where(cells.str.contains(r"^\d{4}[-/.\d]\d", na=False)))
-    rest = moments.isna() & cells.notna().to_numpy()
+    moments = _from_iso(cells)
+    # pandas also takes "now" and "2024" for ISO.
+    taken = moments.notna() & cells.str.contains(r"^\d{4}[-/.\d]\d", na=False).to_numpy(bool)
+    rest = cells.notna().to_numpy() & ~np.asarray(taken)
     if not rest.any():
         return moments, cells
     odd = cells[rest].str.replace("\N{NARROW NO-BREAK SPACE}", " ")
@@ -64,7 +66,11 @@ def offsets_of(iso: "pd.Series[str]") -> "pd.Series[bool]":
 
 
 def _from_iso(cells: "pd.Series[str]") -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce"))
+    # In blocks, since pandas makes a Python string of every cell.
+    blocks = (cells.iloc[at : at + 100_000] for at in range(0, len(cells), 100_000))
+    return pd.DatetimeIndex(
+        pd.concat(pd.to_datetime(block, format="ISO8601", utc=True, errors="coerce") for block in blocks)
+    )
 
 
 def _parse_days(days: list[str], order: str | None, where: str) -> list[str | None]:

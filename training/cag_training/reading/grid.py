@@ -147,7 +147,7 @@ def _averaged(spans: list[Spans], origin_ms: int, period_ms: int, name: str) -> 
         return np.zeros(0, np.int64), np.zeros(0, np.float32)
     starts = np.concatenate([each.starts_ms for each in spans]) - origin_ms
     stops = np.concatenate([each.stops_ms for each in spans]) - origin_ms
-    watts = np.concatenate([each.watts for each in spans])
+    watts = np.concatenate([each.watts for each in spans]) if len(spans) > 1 else spans[0].watts
     first = starts // period_ms
     if (
         len(spans) == 1

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Literal
 
-from cag_training.reading.channel import Quantity
 from cag_training.reading.notes import one_line
+
+Quantity = Literal["power", "energy"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,10 @@ def _set(words: str) -> frozenset[str]:
 
 
 TIME_WORDS = _set("time timestamp datetime date ts t unix unixtime epoch utc zeit zeitstempel datum uhrzeit")
-NAME_WORDS = _set("appliance device name entity sensor plug socket channel meter label variable series id")
+NAME_WORDS = _set(
+    "appliance device name entity sensor plug socket channel meter label variable series id house home "
+    "building"
+)
 KIND_WORDS = _set("field measurement quantity metric")
 _POWER_WORDS = _set("power wattage leistung puissance potencia vermogen")
 _ENERGY_WORDS = _set("energy energie counter")
@@ -53,14 +58,14 @@ _NEVER_DRAWN = _set(
     "reactive apparent returned export exported generation production factor limit va var kva kvar kvarh"
 )
 _OTHER_QUANTITY = _set(
-    "voltage volt volts vrms irms spannung current amps ampere amperes amperage frequency freq hz pf "
-    "temperature temp humidity rssi linkquality unnamed unix epoch timestamp"
+    "voltage volt volts vrms irms spannung current amps ampere amperes amperage intensity frequency freq "
+    "hz pf temperature temp humidity rssi linkquality unnamed unix epoch timestamp"
 )
 # Only as a header's last word, since a "Battery charger" is an appliance.
 _OTHER_ENDING = _set(
     "v ma index idx id row no nr count number flag flags issues status state on off relay valid quality "
-    "battery signal cost price tariff year month day weekday hour minute second seconds time date seed "
-    "ts elapsed step sample"
+    "battery signal cost price tariff year month day weekday hour minute second seconds time date seed ts "
+    "elapsed step sample"
 )
 _OTHER_UNIT = re.compile(r"[(\[]\s*(a|v|mv|ma|s|ms|%|°\s*[cf]|€|\$|£)\s*[)\]]", re.IGNORECASE)
 _LAST_WORD = re.compile(r"[\s_.,:/(\[-]*([^\W_]+)[\s)\]]*$")
@@ -123,7 +128,7 @@ def _without_quantity(name: str, quantity: Quantity | None) -> str:
         if not (unit_of(last[1]) or last[1].lower() in trailing):
             break
         name = name[: last.start()]
-    return name.removesuffix(" in")
+    return name.removesuffix(" in").lstrip("_")
 
 
 def name_from_path(path: PurePath) -> str:

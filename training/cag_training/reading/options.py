@@ -46,8 +46,11 @@ class ReadOptions:
             if (value := getattr(self, name)) not in (None, *choices):
                 raise CagError(f"{name} cannot be {value!r}; give one of {', '.join(map(repr, choices))}")
 
+    def names(self, name: str) -> bool:
+        return same_name(name) in map(same_name, self.appliances)
+
     def wants(self, name: str) -> bool:
-        return not self.appliances or same_name(name) in map(same_name, self.appliances)
+        return not self.appliances or self.names(name)
 
     def choose_building(self, numbers: Collection[int], where: object) -> int:
         """The building asked for, or else the only one."""

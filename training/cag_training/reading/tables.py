@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cag_runtime.arrays import Floats
 from cag_training.reading.channel import Channel, mains_name
@@ -25,7 +26,7 @@ from cag_training.reading.options import ReadOptions
 from cag_training.reading.timestamps import UNIX_RANGE_S, Times, in_utc, pop_times
 
 MOST_NAMES = 2000  # A column with more distinct values numbers the rows, and names no appliances.
-_NOT_POWER = "whose name does not say power drawn; if it is, add (W) to it"
+_NOT_POWER = "whose name does not say power drawn; if it is, name it with --appliance"
 _NO_READING = ("unavailable", "unknown", "nan", "n/a", "na", "null", "none", "-")
 
 
@@ -48,7 +49,7 @@ def read_table(table: Table, options: ReadOptions, notes: Notes) -> list[Channel
         notes.add(where, "has no column beside its times")
     texts = (frame[column] for column in frame if frame[column].dtype == TEXT)
     options = replace(options, decimal=options.decimal or decimal_mark(texts, where, table.commas))
-    headers, channels = _chosen(frame, where, notes), []
+    headers, channels = _chosen(table, bool(keys), options, notes), []
     meters = list(_meters(keys)) if keys else [("", slice(None))]
     for label, rows in meters:
         when = times and in_utc(times[rows], options.tz, where, notes)
@@ -60,10 +61,11 @@ def read_table(table: Table, options: ReadOptions, notes: Notes) -> list[Channel
                 # One meter's label adds nothing to a column that names its appliance.
                 meter = replace(meter, name="") if len(meters) == 1 and header.name else meter
                 header = _combined(meter, header, by_label=len(headers) == 1)
-            if header.other:
+            if label and header.other and not options.names(header.name):
                 notes.add(where, f"left out {label!r}, {_NOT_POWER}")
             elif channel := _channel(cells, header, when, table, options, notes):
                 channels.append(channel)
+        pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
     # A plug that logs both power and energy is one appliance.
     powered = {channel.name for channel in channels if channel.quantity == "power"}
     for name in powered.intersection(channel.name for channel in channels if channel.quantity == "energy"):
@@ -97,7 +99,7 @@ def _pop_keys(frame: pd.DataFrame, times: Times | None) -> dict[str, "pd.Series[
     names = names or [column for column in texts if _tells_apart(frame[column], times)][:1]
     keys = {}
     for column in dict.fromkeys(names + kinds + units):
-        if frame.shape[1] > 1 and frame[column].nunique() <= min(MOST_NAMES, max(1, len(frame) - 1)):
+        if frame.shape[1] > 1 and frame[column].nunique() <= min(MOST_NAMES, max(20, len(frame) / 2)):
             keys[column] = _spelled_alike(frame.pop(column), keep_case=column in units)
     return keys
 
@@ -115,7 +117,12 @@ def _tells_apart(cells: "pd.Series[Any]", times: Times | None) -> bool:
 
 def _spelled_alike(cells: "pd.Series[Any]", keep_case: bool) -> "pd.Series[str]":
     """Each name in the spelling that it first has."""
-    codes, names = pd.factorize(cells.astype(TEXT).fillna(""))
+    codes, found = pd.factorize(cells.astype(TEXT).fillna(""))
+    kind = words_of(str(cells.name))[:1]  # A plug that has only a number is called "plug 7".
+    names = [
+        " ".join([*kind, name.removesuffix(".0")]) if name.removesuffix(".0").isdigit() else name
+        for name in found
+    ]
     first: dict[str, str] = {}
     usual = [first.setdefault(name if keep_case else same_name(name), name.strip()) for name in names]
     return pd.Series(usual, dtype=TEXT).iloc[codes].set_axis(cells.index)
@@ -127,16 +134,20 @@ def _holds_words(cells: "pd.Series[Any]") -> bool:
     return sum(map(is_number, sample)) < len(sample) / 2
 
 
-def _chosen(frame: pd.DataFrame, where: str, notes: Notes) -> dict[str, Header]:
+def _chosen(table: Table, long: bool, options: ReadOptions, notes: Notes) -> dict[str, Header]:
     """The columns that may hold power or energy, by their headers."""
-    headers = {column: parse_header(column) for column in frame.columns}
-    # Beside a plain "Power", the other columns tell of the same plug.
-    one_plug = any(not h.name and not h.other and h.quantity == "power" for h in headers.values())
-    for column, header in list(headers.items()):
-        if header.other or (one_plug and header.quantity != "power" and not mains_name(column)):
-            notes.add(where, f"left out {column.strip()!r}, {_NOT_POWER}")
-            del headers[column]
-    return headers
+    headers = {column: parse_header(column) for column in table.frame.columns}
+    # Beside a plain "Power", or the "value" of a long table, the other columns tell of the same plug.
+    plain = {header.quantity for header in headers.values() if not header.name and not header.other}
+    chosen = {}
+    for column, header in headers.items():
+        aside = "power" in plain or (long and None in plain and bool(header.name))
+        aside &= header.quantity != "power" and (same_name(column) == "total" or not mains_name(column))
+        if (header.other or aside) and not options.names(header.name):
+            notes.add(table.where, f"left out {column.strip()!r}, {_NOT_POWER}")
+        else:
+            chosen[column] = header
+    return chosen
 
 
 def _meters(keys: dict[str, "pd.Series[str]"]) -> Iterator[tuple[str, Any]]:
@@ -185,7 +196,7 @@ def _channel(
         )
         return None
     if len(odd):
-        example = f"row {odd.index[0]} has {str(odd.iloc[0])!r}"
+        example = f"row {odd.index[0]} has {str(odd.iloc[0])[:40]!r}"
         notes.add(where, f"{text!r} has a gap at {counted(len(odd), 'cell')} without a number ({example})")
     if not times and not filled.all():
         notes.add(where, f"{text!r} has a gap at {counted(np.count_nonzero(~filled), 'empty cell')}")

@@ -59,7 +59,7 @@ def pop_times(frame: pd.DataFrame, where: str, options: ReadOptions, notes: Note
         times = replace(times, wall=False)
     bad = cells[~times.valid]
     if len(bad):
-        example = f"row {bad.index[0]} has {'none' if pd.isna(bad.iloc[0]) else repr(bad.iloc[0])}"
+        example = f"row {bad.index[0]} has {'none' if pd.isna(bad.iloc[0]) else repr(str(bad.iloc[0])[:40])}"
         if bad.count() > max(3, MOST_UNREADABLE * len(cells)) or len(bad) == len(cells):
             raise CagError(
                 f"{where}: {counted(len(bad), 'row')} of {column!r} hold no readable time ({example}); "
@@ -67,6 +67,13 @@ def pop_times(frame: pd.DataFrame, where: str, options: ReadOptions, notes: Note
             )
         notes.add(where, f"left out {counted(len(bad), 'row')} without a readable time ({example})")
     return without_strays(times, where, notes)
+
+
+def times_from(moments: pd.DatetimeIndex) -> Times:
+    tz = getattr(moments.tz, "key", None) or getattr(moments.tz, "zone", None)
+    if moments.tz and not tz and (offset := moments.tz.utcoffset(moments.max())):
+        tz = _zone_of_offset(offset.total_seconds())
+    return Times(_ms(moments), np.asarray(moments.notna()), moments.tz is None, None if tz == "UTC" else tz)
 
 
 def without_strays(times: Times, where: str, notes: Notes) -> Times:
@@ -110,7 +117,7 @@ def in_utc(times: Times, tz: str | None, where: str, notes: Notes) -> Times:
     return Times(ms, times.valid & first.notna(), wall=False, tz=tz)
 
 
-def zone_of_offset(offset_s: float) -> str | None:
+def _zone_of_offset(offset_s: float) -> str | None:
     """The IANA zone with this fixed offset. There is one for whole hours only, and its sign is reversed."""
     return (
         f"Etc/GMT{-int(offset_s) // 3600:+d}"
@@ -169,14 +176,7 @@ def _ticks_per_second(stamp: float) -> int | None:
 
 def _parse(cells: "pd.Series[Any]", kind: str | None, where: str, options: ReadOptions) -> Times:
     if cells.dtype.kind == "M":
-        moments = pd.DatetimeIndex(cells)
-        tz = getattr(moments.tz, "key", None) or getattr(moments.tz, "zone", None)
-        if moments.tz and not tz:
-            offset = moments.tz.utcoffset(moments.dropna()[0])
-            tz = offset and zone_of_offset(offset.total_seconds())
-        return Times(
-            _ms(moments), np.asarray(moments.notna()), moments.tz is None, tz if tz and tz != "UTC" else None
-        )
+        return times_from(pd.DatetimeIndex(cells))
     if kind == "date":
         return _parse_text(cells.astype(TEXT), where, options)
     plain = cells.str.replace(",", ".") if cells.dtype == TEXT else cells
@@ -201,7 +201,9 @@ def _parse_text(cells: "pd.Series[str]", where: str, options: ReadOptions) -> Ti
         )
     offsets = [pd.Timestamp(text).utcoffset() for text in _sample(iso[valid])]
     usual = max(offsets, key=offsets.count)
-    return Times(_ms(moments), valid, wall=False, tz=zone_of_offset(usual.total_seconds()) if usual else None)
+    return Times(
+        _ms(moments), valid, wall=False, tz=_zone_of_offset(usual.total_seconds()) if usual else None
+    )
 
 
 def _ms(moments: pd.DatetimeIndex) -> Ints:

@@ -26,7 +26,10 @@ _HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:\.csv(?:\.\w+)?)?", re.IGNO
 def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: Notes) -> list[Path]:
     """The files named, and those in the folders named, each once."""
     files: dict[Path, Path] = {}
-    for path in map(Path, paths):
+    for given in paths:
+        if not isinstance(given, str | os.PathLike):
+            raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(given).__name__}")
+        path = Path(given)
         if not path.exists():
             raise CagError(f"{path}: no such file or folder")
         for file in _in_folder(path, options, notes) if path.is_dir() else [path]:

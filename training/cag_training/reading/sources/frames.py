@@ -51,4 +51,7 @@ def read_any_table(table: Table, options: ReadOptions, notes: Notes) -> list[Cha
         return home_assistant.read_history(table, options, notes)
     if profiles.is_profile_table(table):
         return profiles.read_profile_table(table, options, notes)
+    if profiles.is_event_table(table):
+        notes.add(table.where, "left out, as a list of uses and not a recording")
+        return []
     return read_table(table, options, notes)

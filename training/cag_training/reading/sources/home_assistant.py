@@ -29,10 +29,7 @@ def read_history(table: Table, options: ReadOptions, notes: Notes) -> list[Chann
     }
     # Where some sensors say that they measure power, the others measure something else.
     if any(header.quantity == "power" and not header.other for header in sensors.values()):
-        named = {
-            each for each, header in sensors.items() if options.appliances and options.wants(header.name)
-        }
-        sensors = {each: header for each, header in sensors.items() if header.quantity or each in named}
+        sensors = {each: its for each, its in sensors.items() if its.quantity or options.names(its.name)}
     if others := [each for each in entities if each not in sensors]:
         notes.add(table.where, f"left out {listed(others, 9)}, as not named like sensors of power")
     sensor = entity.isin(list(sensors))

@@ -1,6 +1,7 @@
 """Where the table begins among the rows of a text file or a sheet, and what its columns are called."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -10,7 +11,7 @@ from cag_runtime.errors import CagError
 from cag_training.reading.dates import is_clock, is_date
 from cag_training.reading.headers import unit_of
 from cag_training.reading.notes import Notes
-from cag_training.reading.numbers import is_number
+from cag_training.reading.numbers import TEXT, is_number
 
 HEAD_ROWS = 200  # How far down the table may begin, and enough rows to tell what each column holds.
 
@@ -30,43 +31,42 @@ def find_layout(rows: list[list[str]]) -> Layout | None:
     """The data is the rows of numbers and dates; its header is the wordiest row above. None without data."""
     rows = [[cell.strip() for cell in row] for row in rows]
     values = [{at for at, cell in enumerate(row) if is_value(cell)} for row in rows]
-    words = [
-        {at for at, cell in enumerate(row) if cell} - held for row, held in zip(rows, values, strict=True)
-    ]
+    words = [{at for at, cell in enumerate(row) if cell} - values[number] for number, row in enumerate(rows)]
     body = [at for at, held in enumerate(values) if held]
     if not body:
         return None
     body = body[len(body) // 2 :]
-    numeric = {
-        column for column in set().union(*values) if sum(column in values[at] for at in body) > len(body) / 2
-    }
-    first = next(
-        (
-            at
-            for at in range(len(rows))
-            if len(values[at]) >= min(2, len(numeric) or 1) and not words[at] & numeric
-        ),
-        body[0],
-    )
+    counts = Counter(column for at in body for column in values[at])
+    numeric = {column for column, count in counts.items() if count > len(body) / 2}
+
+    def is_data(at: int) -> bool:
+        if len(values[at] | words[at]) < min(2, len(numeric)) or not values[at]:
+            return False
+        # A word among the numbers is a bad cell, if this row and the next begin with a time.
+        return not words[at] & numeric or all(row and _is_time(row[0]) for row in rows[at : at + 2])
+
+    first = next(filter(is_data, range(len(rows))), body[0])
     width = max(len(rows[at]) for at in [first, *body])
     above = [at for at in range(first) if words[at]]
-    units = above.pop() if len(above) > 1 and _are_units(rows[above[-1]]) else None
+    units = above.pop() if len(above) > 1 and not values[above[-1]] and _are_units(rows[above[-1]]) else None
     header = max(reversed(above), key=lambda at: len(words[at]), default=None)
-    if header is None or (
-        len(words[header] | values[header]) == 1 < len(numeric)
-        and _is_time(rows[first][0])
-        and 0 in words[header]
-    ):
+    only_a_title = header is not None and words[header] | values[header] == {0} and len(numeric) > 1
+    if header is None or (only_a_title and _is_time(rows[first][0])):
         return Layout(first, None, width)
-    names = rows[header]
-    named = [name for name in names if name]
-    if header and len(set(named)) < len(named):  # "Power" twice, under "Fridge" and under "Kettle".
-        groups = pd.Series(rows[header - 1]).replace("", None).reindex(range(len(names))).ffill().fillna("")
-        names = [f"{group} {name}".strip() for group, name in zip(groups, names, strict=False)]
-    if units is not None:
-        pairs = zip_longest(names, rows[units], fillvalue="")
-        names = [f"{name} ({unit.strip('()[]')})" if _is_unit(unit) else name for name, unit in pairs]
-    return Layout(max(header, units or 0) + 1, names, max(width, len(names)))
+    names = _names(rows[header], rows[header - 1] if header else [], rows[units] if units else [])
+    return Layout((units or header) + 1, names, max(width, len(names)))
+
+
+def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
+    """The header, completed by the row of groups above it and the row of units below it."""
+    named = [name for name in header if name]
+    if len(set(named)) < len(named):  # "Power" twice, under "Fridge" and under "Kettle".
+        spread = (
+            pd.Series(groups, dtype=TEXT).replace("", None).reindex(range(len(header))).ffill().fillna("")
+        )
+        header = [f"{group} {name}".strip() for group, name in zip(spread, header, strict=True)]
+    pairs = zip_longest(header, units, fillvalue="")
+    return [f"{name} ({unit.strip('()[]')})" if _is_unit(unit) else name for name, unit in pairs]
 
 
 def distinct(headers: list[str]) -> list[str]:

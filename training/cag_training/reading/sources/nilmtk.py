@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import h5py
@@ -14,7 +13,7 @@ from cag_training.reading.notes import Notes
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.sources import profiles
 from cag_training.reading.sources.stores import attribute, load_frame
-from cag_training.reading.tables import Table, read_meter
+from cag_training.reading.timestamps import times_from, without_strays
 
 
 def buildings_of(store: h5py.File) -> dict[int, h5py.Group]:
@@ -28,7 +27,7 @@ def buildings_of(store: h5py.File) -> dict[int, h5py.Group]:
 def read_store(store: h5py.File, options: ReadOptions, notes: Notes) -> list[Channel]:
     buildings, metadata = buildings_of(store), attribute(store, "metadata") or {}
     tz = metadata.get("timezone")
-    if options.building is None and profiles.wrote(metadata):
+    if options.building is None and "cag" in metadata:  # Written by cag-sample, with a building per profile.
         each = [_read_building(buildings[number], tz, options, notes) for number in sorted(buildings)]
         return profiles.in_sequence(each, options, notes)
     return _read_building(buildings[options.choose_building(buildings, store.filename)], tz, options, notes)
@@ -52,11 +51,13 @@ def _read_building(building: h5py.Group, tz: str | None, options: ReadOptions, n
             continue
         if column[1] == "apparent":
             notes.add(name, "has only apparent power, whose VA count as W")
-        times = frame.index if getattr(frame.index, "tz", None) else frame.index.tz_localize("UTC")  # type: ignore[attr-defined]
-        table = Table(pd.DataFrame({"time": times, "watts": frame[column].to_numpy()}), where, name)
-        channels += [
-            replace(each, tz=tz or each.tz) for each in read_meter(table, options, notes, meter in site)
-        ]
+        # NILMTK keeps UTC, whether or not the index says so.
+        times = without_strays(times_from(pd.DatetimeIndex(frame.index)), where, notes)
+        watts = frame[column].to_numpy(np.float32)[times.valid]
+        watts[np.isinf(watts)] = np.nan
+        channels.append(
+            Channel(name, where, times.ms[times.valid], watts, tz=tz or times.tz, mains=meter in site)
+        )
     return channels
 
 

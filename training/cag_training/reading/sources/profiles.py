@@ -1,7 +1,7 @@
 """What `cag-sample` writes. Each profile is a further stretch of the same appliances."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
 from cag_runtime.times import parse_zone
+from cag_runtime.writers import events
 from cag_training.reading.channel import MAINS, Channel
 from cag_training.reading.headers import WATT
 from cag_training.reading.joining import weeks_past
@@ -42,9 +43,8 @@ def read_profile_store(store: h5py.File, options: ReadOptions, notes: Notes) -> 
     return _from_arrays(store, lambda name: load(store[name]), facts, store.filename, options, notes)
 
 
-def wrote(metadata: Mapping[str, Any]) -> bool:
-    """Whether this is the metadata of a NILMTK store from `cag-sample`."""
-    return str(metadata.get("name", "")).lower().startswith("cag")
+def is_event_table(table: Table) -> bool:
+    return tuple(table.frame) == events.HEADER
 
 
 def is_profile_table(table: Table) -> bool:

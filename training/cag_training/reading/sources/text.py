@@ -4,8 +4,10 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 from collections.abc import Callable
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,12 +20,14 @@ from cag_training.reading.notes import Notes, opening
 from cag_training.reading.numbers import TEXT
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.sources.frames import read_any_table
-from cag_training.reading.sources.layout import HEAD_ROWS, find_layout, is_value, with_headers
+from cag_training.reading.sources.layout import HEAD_ROWS, Layout, find_layout, is_value, with_headers
 from cag_training.reading.tables import Table
 
 OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # The comma comes late, since it is also a decimal mark; and the space last, since timestamps hold one.
 SEPARATORS = "\t;|, "
+CHUNK_ROWS = 50_000
+_PLAIN = re.compile(r"(-?\d{1,9}(\.\d+)?)?")  # Longer numbers are timestamps.
 
 
 def read_text(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
@@ -31,28 +35,20 @@ def read_text(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
 
 
 def load_text(path: Path, options: ReadOptions, notes: Notes) -> Table:
-    """The file's table, with every cell still text."""
+    """The file's table. Cells are still text, except in columns of nothing but plain numbers."""
     where, name = str(path), name_from_path(path.absolute())
     opener = OPENERS.get(path.suffix.lower(), open)
     with opening(path, "a table"), opener(path, "rt", encoding=options.encoding or "utf-8-sig") as file:
         try:
             lines = list(islice(file, HEAD_ROWS))
             separator = _separator(lines, options)
-            layout = find_layout(_split(lines, separator))
+            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            layout = find_layout(rows)
             if layout is None:
                 return Table(pd.DataFrame(), where, name)
-            file.seek(0)
-            for _ in range(layout.first_row):
-                file.readline()
-            frame = pd.read_csv(
-                file,
-                sep=separator,
-                names=range(layout.width + 1),  # One more, for rows that end in a separator.
-                dtype=TEXT,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                na_values=[""],
+            points = separator == "," and options.decimal != ","
+            frame = _read_body(
+                file, separator, layout, _plain_columns(rows[layout.first_row :]) if points else []
             )
         except UnicodeError:
             raise CagError(
@@ -62,23 +58,54 @@ def load_text(path: Path, options: ReadOptions, notes: Notes) -> Table:
     return Table(with_headers(frame, layout, where, name, notes), where, name, commas=separator == ",")
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
+def _read_body(file: IO[str], separator: str, layout: Layout, numeric: list[int]) -> pd.DataFrame:
+    """The cells as text, but the `numeric` columns as numbers for as long as they hold nothing else."""
+    file.seek(0)
+    columns: dict[int, list[pd.Series[Any]]] = {at: [] for at in range(layout.width + 1)}
+    for chunk in pd.read_csv(
+        file,
+        sep=separator,
+        names=list(columns),  # One more than the layout has, for rows that end in a separator.
+        skiprows=layout.first_row,
+        dtype=TEXT,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        keep_default_na=False,
+        na_values=[""],
+        chunksize=CHUNK_ROWS,
+    ):
+        for at, parts in columns.items():
+            parts.append(_as_numbers(chunk[at]) if at in numeric else chunk[at])
+    for parts in columns.values():
+        if any(part.dtype == TEXT for part in parts):
+            parts[:] = [part.astype(TEXT) for part in parts]
+    return pd.DataFrame({at: pd.concat(parts) for at, parts in columns.items()}, copy=False)
+
+
+def _as_numbers(cells: "pd.Series[str]") -> "pd.Series[Any]":
+    with suppress(ValueError):
+        return cells.astype("float64[pyarrow]")
+    return cells
+
+
+def _plain_columns(rows: list[list[str]]) -> list[int]:
+    columns = enumerate(zip_longest(*rows, fillvalue=""))
+    return [at for at, cells in columns if all(map(_PLAIN.fullmatch, cells))]
 
 
 def _separator(lines: list[str], options: ReadOptions) -> str:
     """The first one that cuts most rows of data into several cells, with a number or date among them."""
     lines = [line for line in lines if any(map(str.isdigit, line))]
-    if options.decimal == "," and not any('"' in line for line in lines):
-        return next((mark for mark in "\t;|" if _cuts(lines, mark)), " " if _cuts(lines, " ") else ";")
-    return next((mark for mark in SEPARATORS if _cuts(lines, mark)), ",")
+    bare_commas = options.decimal == "," and not any('"' in line for line in lines)
+    marks = SEPARATORS.replace(",", "") if bare_commas else SEPARATORS
+    return next((mark for mark in marks if _cuts(lines, mark)), ";" if bare_commas else ",")
 
 
 def _cuts(lines: list[str], separator: str) -> bool:
-    fits = all if separator == " " else any
-    rows = [[cell.strip() for cell in row if cell.strip()] for row in _split(lines, separator)]
-    cut = [
-        separator in line.strip(" ") and fits(map(is_value, row))
-        for line, row in zip(lines, rows, strict=True)
-    ]
-    return sum(cut) >= max(1, len(cut) / 2)
+    fits, cut = all if separator == " " else any, 0
+    for line in lines:
+        cells = [
+            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        ]
+        cut += separator in line.strip(" \r\n") and fits(is_value(cell) for cell in cells if cell)
+    return cut >= max(1, len(lines) / 2)
