@@ -47,7 +47,8 @@ class LastState(Recurrent):
         self.shape, self.missing = (steps, each), steps * each - points
 
     def forward(self, sequence: Tensor) -> Tensor:
-        return super().forward(nn.functional.pad(sequence, (self.missing, 0)).unflatten(1, self.shape))[:, -1]
+        padded = nn.functional.pad(sequence, (self.missing, 0))
+        return super().forward(padded.reshape(-1, *self.shape))[:, -1]
 
 
 def recurrent(kind: type[nn.LSTM] | type[nn.RNN], points: int, clusters: int) -> Discriminator:

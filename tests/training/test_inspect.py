@@ -1,0 +1,71 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import cag_training
+from cag_runtime.errors import CagError
+from cag_training.cli import command
+
+
+@pytest.fixture
+def home():
+    kettle = np.tile(np.r_[np.zeros(110), np.full(10, 1800), np.zeros(60)], 4)
+    return pd.DataFrame({"Kettle": kettle, "Modem": 7.5, "Spare": 0.0})
+
+
+@pytest.fixture
+def run(home, tmp_path):
+    home.to_csv(tmp_path / "home.csv", index=False)
+    arguments = ["inspect", str(tmp_path / "home.csv"), "--period", "10s", "--segment-length", "60"]
+    return lambda *more: CliRunner().invoke(command, [*arguments, *more])
+
+
+def test_json_says_what_was_read_and_how_it_is_routed(run):
+    appliances = json.loads(run("--json").stdout)["appliances"]
+    kettle = appliances["Kettle"]
+    expected = {"period_s": 10, "hours": 2, "mean_w": 100, "max_w": 1800, "route": "intermittent"}
+    assert {key: kettle[key] for key in expected} == expected
+    assert kettle["paper"]["route"] == "continuous" and kettle["paper"]["starts_off"] == 1
+    assert kettle["paper"]["nonzero_share"] == pytest.approx(1 / 18)
+    assert kettle["sweep"]["windows"] == 12 and kettle["sweep"]["k3"] is None
+    assert kettle["sweep"]["k2"] == kettle["sweep"]["zero_split"] == pytest.approx(1)
+    assert appliances["Spare"]["sweep"]["strategy"] is None
+
+
+def test_csv_has_a_row_per_appliance(run):
+    table = pd.read_csv(io.StringIO(run("--csv").stdout), index_col="appliance")
+    assert table["max_w"].to_dict() == {"Kettle": 1800, "Modem": 7.5, "Spare": 0}
+    assert table.loc["Kettle", "sweep.k"] == 2
+
+
+def test_tables_show_the_chosen_recipe(run):
+    text = run("--recipe", "paper").stdout
+    assert "The paper recipe (thresholds: prefix 100" in text and "Table 4" in text
+    assert text.count("Kettle") == 4 and "None" not in text and "NaN" not in text
+
+
+def test_bad_options_get_one_line(run, home):
+    assert "not both" in run("--json", "--csv").stderr
+    with pytest.raises(CagError, match="unknown recipe"):
+        cag_training.inspect(home, period="10s", recipe="papers")
+
+
+def test_routes_and_clusters_are_those_of_a_fit(home, tmp_path):
+    options = {"period": "10s", "recipe": "paper", "segment_length": 60, "intermittent": "Kettle"}
+    run = cag_training.fit(home, tmp_path / "run", epochs=0, jobs=1, **options)
+    for name, seen in cag_training.inspect(home, **options)["appliances"].items():
+        fitted = run.load(name).appliance
+        assert seen["route"] == fitted.route
+        assert [size / seen["segments"] for size in seen["cluster_sizes"]] == [
+            c.weight for c in fitted.clusters
+        ]
+
+
+def test_uvic_is_swept_on_windows_that_fit_its_hours(real_data):
+    appliances = cag_training.inspect(real_data / "uvic", period="10s", recipe="paper")["appliances"]
+    assert {(a["sweep"]["windows"], a["sweep"]["length"]) for a in appliances.values()} == {(16, 360)}
+    assert (appliances["Microwave"]["route"], appliances["Server"]["route"]) == ("continuous", "intermittent")
