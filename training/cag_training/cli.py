@@ -85,7 +85,7 @@ def export(run: Path | None, out: Path | None) -> None:
 @click.option("--manifest", required=True, help="The model: a manifest, or a bundled model's name.")
 @click.option("--holdout", type=Path, multiple=True, help="Days that the model has not seen; repeatable.")
 @click.option("--report", type=Path, help="Also write this HTML page, which shows real recordings.")
-@click.option("--days", type=int, help="Days to generate per appliance. [default: up to 400]")
+@click.option("--days", type=int, help="Days to generate per appliance. [default: 400 at a period of 10s]")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @read_options

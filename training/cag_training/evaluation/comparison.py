@@ -21,8 +21,8 @@ from cag_training.recording import Recording
 WINDOW_STEPS = 436  # The paper's L, and the longest window that any score looks at.
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
 FEWEST_STARTS = 10  # Fewer switch-ons say nothing about how long runs last.
-DEFAULT_DAYS = 400  # Chance then moves the energy of a once-a-day appliance by about 5%.
-DEFAULT_VALUES = 2**24  # Bounds the default where the period is short.
+# Days to generate by default, at these periods of the model and in between: more where they cost less.
+DEFAULT_DAYS = {0.001: 0.2, 1: 200, 10: 400, 60: 3000}
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,8 @@ def compare(
     steps = day_steps if clock else min(_typical_stretch(recording), longest)
 
     real, weekdays = _days(recording, steps) if clock else (_pieces(recording, steps), None)
-    values = days * day_steps if days else min(DEFAULT_DAYS * day_steps, DEFAULT_VALUES)
-    rounds = max(2, math.ceil(values / real.size))
+    wanted = days or np.interp(sampler.period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values()))
+    rounds = max(2, math.ceil(wanted * day_steps / real.size))
 
     check_memory(2 * rounds * real.size, "ask for fewer --days")
     period_s = recording.period_s

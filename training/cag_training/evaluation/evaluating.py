@@ -21,7 +21,7 @@ from cag_training.evaluation.paper_metrics import paper_metrics, real_against_re
 from cag_training.evaluation.plots import draw
 from cag_training.evaluation.report import check_target, write_report
 from cag_training.evaluation.verdicts import judge
-from cag_training.evaluation.windows import all_windows
+from cag_training.evaluation.windows import MOST_SEARCHED, all_windows
 from cag_training.home import read_home
 from cag_training.reading import Data
 from cag_training.recording import Dataset, Recording
@@ -143,7 +143,8 @@ def _paper_scores(comparison: Comparison, seed: int) -> dict[str, dict[str, floa
     real = all_windows(comparison.real, steps)
     if min(real.shape) < 2:
         return {}
-    model = paper_metrics(real, all_windows(comparison.generated, steps), seed=seed)
+    rows = len(comparison.real) * max(1, MOST_SEARCHED // comparison.real.size)  # Keeps the weekday mix.
+    model = paper_metrics(real, all_windows(comparison.generated[:rows], steps), seed=seed)
     return {
         name: {"model": model[name], "real": own} for name, own in real_against_real(real, seed=seed).items()
     }

@@ -139,6 +139,7 @@ def _distributions(real: Tally, generated: Tally) -> Plot:
         if not comparison.ever_on:
             _blank(ax, "It never switches")
     rhythm.set(title="Daily rhythm: mean W", xlabel="Hour of day", xticks=HOUR_TICKS)
+    rhythm.axhline(0, color="lightgrey", zorder=0)  # Keeps 0 W in view, so that a flat day looks flat.
     if not comparison.clock:
         _blank(rhythm, "No clock")
     return _plot("Distributions, and the daily rhythm", figure)

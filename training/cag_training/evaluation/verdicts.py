@@ -7,7 +7,9 @@ from cag_runtime.manifest import Appliance
 from cag_training.evaluation.measures import SMALLEST, Score
 
 TRAIN = "Try more --epochs or another --seed, with the default recipe."
-SAME_DATA = "Check that this is the data that the model was fitted on; if it is, try another --seed."
+SAME_DATA = (
+    "Check that this is the data that the model was fitted on; if so, try more --epochs or another --seed."
+)
 SCHEDULE = "Try more days of data, with the default recipe."
 
 
