@@ -49,3 +49,5 @@ def map_on_cluster(
             raise CagError("a task killed every worker that tried it; give the workers more memory") from None
         except CancelledError:
             raise CagError(f"the Dask scheduler at {address} went away; start it, and try again") from None
+        except ImportError as error:
+            raise CagError(f"a worker lacks a library ({error}); install the same extras on each") from None
