@@ -49,11 +49,10 @@ def command(
     if out is None:
         out = _free_name(FORMATS[options["format"] or "npz"].endings[0])
     try:
-        write(sampler, request, out, inputs=[scenario] if scenario else [], **options)
+        files = write(sampler, request, out, inputs=[scenario] if scenario else [], **options)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         return
     _caveats(sampler, request)
-    files = [Path(path) for path in (out, options["events"], options["plot"]) if path not in (None, PIPE)]
     places = ["standard output"] * (out == PIPE) + [f"{x} ({format_size(size_of(x))})" for x in files]
     log.info("Wrote %s: %s", ", ".join(places), _describe(request))
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 from cag_runtime.files import replacing
@@ -12,15 +12,13 @@ from cag_runtime.sampler import Sampler
 from cag_runtime.schema import require
 from cag_runtime.writers.csv import write_rows
 from cag_runtime.writers.destinations import check_destinations, check_space
-from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Output, choose_format
+from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Location, choose_output
 from cag_runtime.writers.shards import write_shards
 from cag_runtime.writers.source import Source
 
 __all__ = ["PIPE", "write"]
 
 PIPE = "-"
-
-Location = str | PathLike[str]
 
 
 def write(
@@ -34,22 +32,22 @@ def write(
     jobs: int = 1,
     scheduler: str | None = None,
     inputs: Iterable[Location] = (),
-) -> None:
-    """Generate `request` into `path`, in bounded memory. Files appear once all of them are whole.
+) -> list[Path]:
+    """Generate `request` into `path`, in bounded memory, and return the paths that were written.
 
     The ending of `path` picks the format unless `format` does, and "-" is CSV on standard output.
     `events` lists every use, and `plot` draws the first profiles. With the address of a Dask
     `scheduler`, `path` and `events` become folders of shards. No output may replace the sampler's
-    models, or any of `inputs`.
+    models, or any of `inputs`. The files appear once all of them are whole.
     """
     source = Source(sampler, request, whole_number(jobs, "jobs", 1, 1024))
     piped = fspath(path) == PIPE
     require(not piped or format in (None, "csv"), f"only csv can go to a pipe; give {format} a file")
     require(not (piped and scheduler), "a cluster cannot write to a pipe; give --out a new folder")
-    data = [] if piped else [Output(Path(path), choose_format(Path(path), FORMATS, format))]
+    data = [] if piped else [choose_output(path, FORMATS, format)]
     if events is not None:
-        data.append(Output(Path(events), choose_format(Path(events), EVENT_FORMATS)))
-    plots = [] if plot is None else [Output(Path(plot), choose_format(Path(plot), PLOT_FORMATS))]
+        data.append(choose_output(events, EVENT_FORMATS))
+    plots = [] if plot is None else [choose_output(plot, PLOT_FORMATS)]
     folders, files = (data, plots) if scheduler else ([], plots + data)
 
     read = {*map(Path, inputs), *(file for load in sampler.loads.values() for file in load.model.paths)}
@@ -66,3 +64,4 @@ def write(
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
             write_rows(source, pipe)
+    return [output.path for output in data + plots]

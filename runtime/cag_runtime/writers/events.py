@@ -18,19 +18,19 @@ HEADER = ("profile", "appliance", "start", "end", "energy_wh")
 
 def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = bytes) -> None:
     request = source.request
+    periods_ms = (source.sampler.loads[name].period_ms for name in request.appliances)
+    unit = "ms" if request.origin_s % 1 or any(ms % 1000 for ms in periods_ms) else "s"
 
     def timestamps(seconds: Floats) -> text.Field:
         ms = round(request.origin_s * 1000) + np.rint(seconds * 1000).astype(np.int64)
         return text.timestamps(ms.astype("datetime64[ms]").astype(f"datetime64[{unit}]"), request.tz)
 
-    periods_ms = (source.sampler.loads[name].period_ms for name in request.appliances)
-    unit = "ms" if request.origin_s % 1 or any(ms % 1000 for ms in periods_ms) else "s"
     with path.open("wb") as file:
         file.write(pack(text.cells(HEADER) + b"\n"))
         for name, stored in stored_names(request.appliances, spreadsheet_text).items():
             for uses in _uses(source, name):
-                who = [text.integers(uses.profile), text.cells([stored])]
-                when = [timestamps(uses.start_s), timestamps(uses.end_s)]
+                who = text.integers(uses.profile), text.cells([stored])
+                when = timestamps(uses.start_s), timestamps(uses.end_s)
                 file.write(pack(text.lines([*who, *when, text.decimals(uses.energy_wh)])))
 
 

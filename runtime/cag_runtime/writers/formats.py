@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from cag_runtime.errors import CagError
 from cag_runtime.extras import require_extra
 from cag_runtime.writers.source import Source
+
+Location = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,9 @@ EVENT_FORMATS = {
 PLOT_FORMATS = {kind: Format((f".{kind}",), f"plot:write_{kind}", "plot") for kind in ("png", "svg", "pdf")}
 
 
-def choose_format(path: Path, formats: Mapping[str, Format], name: str | None = None) -> Format:
-    """The format that is named, or else the one with the longest ending that `path` has."""
+def choose_output(location: Location, formats: Mapping[str, Format], name: str | None = None) -> Output:
+    """In the format that is named, or else in the one with the longest ending that the file has."""
+    path = Path(location).expanduser()
     endings = {ending: key for key, format in formats.items() for ending in format.endings}
     found = [ending for ending in endings if path.name.lower().endswith(ending)]
     implied = endings[max(found, key=len)] if found else None
@@ -62,4 +66,4 @@ def choose_format(path: Path, formats: Mapping[str, Format], name: str | None = 
         raise CagError(f"unknown format {name!r}; give one of {', '.join(formats)}")
     if extra := formats[name].extra:
         require_extra(extra, f"writing {path}")
-    return formats[name]
+    return Output(path, formats[name])

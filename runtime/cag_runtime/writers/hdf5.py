@@ -27,18 +27,17 @@ def new_store(path: Path) -> Iterator[h5py.File]:
 def write_hdf5(source: Source, path: Path) -> None:
     whole = source.request
     names = stored_names(whole.appliances, partial(escaped, unsafe=UNSAFE))
+    if source.noisy:
+        names["_mains"] = "_mains"
 
     def encode(part: Profiles) -> tuple[Request, list[Floats]]:
         return part.request, [*part.values(), *([part.mains] if source.noisy else [])]
 
     with new_store(path) as store:
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
-        datasets = [
-            store.create_dataset(name, (whole.n, whole.steps), np.float32)
-            for name in [*names.values(), *["_mains"] * source.noisy]
-        ]
-        for dataset in datasets:
-            dataset.attrs["units"] = "W"
+        datasets = [store.create_dataset(key, (whole.n, whole.steps), np.float32) for key in names.values()]
+        for name, dataset in zip(names, datasets, strict=True):
+            dataset.attrs.update(name=escaped(name), units="W")
         for part, arrays in source.parts(encode):
             row, column = part.first - whole.first, part.offset - whole.offset
             for dataset, watts in zip(datasets, arrays, strict=True):

@@ -13,7 +13,7 @@ from cag_runtime.sampler import Sampler
 T = TypeVar("T")
 
 PART_ROWS = 2**21  # Profiles times steps in a part, counted at the model's own period.
-PART_VALUES = 2**24  # Rows times appliances: 64 MB.
+PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 
 
 def split(request: Request, rows: int) -> Iterator[Request]:
