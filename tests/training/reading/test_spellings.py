@@ -65,6 +65,8 @@ SPELLINGS = {
     "unix seconds": lambda t: csv(unix(t)),
     "unix milliseconds": lambda t: csv(unix(t, 1000)),
     "unix nanoseconds": lambda t: csv(unix(t, 10**9)),
+    "midnight as 24:00": lambda t: csv(t).replace("2024-03-14 00:00:00", "2024-03-13 24:00:00"),
+    "midnight without a time": lambda t: csv(t, date_format="%d.%m.%Y %X").replace(" 00:00:00", ""),
     "spreadsheet days": lambda t: csv(t.assign(time=unix(t).time / 86400 + 25569)),
     "date and time apart": lambda t: (
         csv(t, date_format="%d/%m/%Y,%X", quoting=3, escapechar="!")
@@ -92,6 +94,8 @@ DATES = [
     "%d/%m/%Y %H:%M:%S",
     "%d.%m.%y %H:%M:%S",
     "%m/%d/%Y %I:%M:%S %p",
+    "%m/%d/%y, %I:%M:%S\N{NARROW NO-BREAK SPACE}%p",
+    "%d/%m/%Y %H:%M:%S,000 +0000",
     "%d-%b-%Y %H:%M:%S",
     "%B %d, %Y %I:%M:%S %p",
     "%a, %d %b %Y %H:%M:%S GMT",

@@ -125,6 +125,7 @@ def test_wall_clock_times_pass_both_daylight_saving_changes(day, period, arrange
         ("%F %T", "time", "UTC", 0, False),
         ("%FT%TZ", "time", "UTC", 0, True),
         ("%F %T", "Time (UTC)", "UTC", 0, True),
+        ("%d/%m/%Y %T -0500", "time", "Etc/GMT+5", 5, True),
         ("%FT%T+01:00", "time", "Etc/GMT-1", -1, True),
     ],
 )

@@ -1,8 +1,9 @@
 """From the files that users have to a `Dataset`.
 
 sources/   open a file, and find its tables
-tables     make a channel of each column, with the help of headers, numbers and timestamps
+tables     make a channel of each column, with the help of headers, numbers, dates and timestamps
 joining    gather each appliance's channels from all the files
+cadence    tell how often each meter reports
 power      turn readings into spans of steady watts
 grid       average the spans over uniform steps
 """

@@ -10,15 +10,25 @@ from dateutil import parser
 from cag_runtime.errors import CagError
 from cag_training.reading.numbers import TEXT
 
+BLOCK_ROWS = 100_000  # Parsing makes several copies of the text.
+
+_SPACE = "[ \N{NARROW NO-BREAK SPACE}]"
 _OFFSET = r"(?:[zZ]|[+-]\d\d(?::?\d\d)?)"
-_CLOCK = rf"\d{{1,2}}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: *[aApP][mM])?(?: *(?:UTC|GMT))?(?: *{_OFFSET})?"
+_CLOCK = rf"\d{{1,2}}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_SPACE}*[aApP][mM])?(?: *(?:UTC|GMT))?(?: *{_OFFSET})?"
 _NUMERIC = re.compile(r"(\d{1,4})([./-]) ?\d\d?\2 ?\d{1,4}")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _VERBAL = re.compile(
     rf"(?:[a-z]+,? )?(?:\d\d?\.?[ -]?{_MONTH}|{_MONTH} +\d\d?(?:st|nd|rd|th)?),?[ -]*\d{{2,4}}", re.IGNORECASE
 )
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:T?\d{4}(?:\d\d)?Z?)")
-_CLOCK_TO_ISO = (("^12(:.*[AP]M)", r"00\1"), ("^24", "00"), ("(UTC|GMT)$", "Z"), ("[AP]M|UTC|GMT", ""))
+_CLOCK_TO_ISO = (
+    (_SPACE, ""),
+    (",", "."),
+    ("^12(:.*[AP]M)", r"00\1"),
+    ("^24", "00"),
+    ("(UTC|GMT)$", "Z"),
+    ("[AP]M|UTC|GMT", ""),
+)
 _FIRST_FIELD = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
@@ -32,45 +42,57 @@ def is_date(cell: str) -> bool:
     return bool(_NUMERIC.fullmatch(day) or _VERBAL.fullmatch(day) or _COMPACT.fullmatch(cell))
 
 
-def parse_dates(
-    cells: "pd.Series[str]", order: str | None, where: str
-) -> tuple[pd.DatetimeIndex, "pd.Series[str]"]:
-    """Each cell's moment, taken as UTC if it has no offset and NaT if it is no date; and the cells in ISO."""
-    cells = cells.str.strip()
+def parse_dates(cells: "pd.Series[str]", order: str | None, where: str) -> pd.DataFrame:
+    """Each cell's `moment`, NaT if it is no date; and whether an offset `placed` it, or it counts as UTC."""
+    blocks = [cells.iloc[at : at + BLOCK_ROWS] for at in range(0, len(cells), BLOCK_ROWS)]
+    parts = [_from_iso(block.str.strip()) for block in blocks]
+    others = [block[part["moment"].isna()].dropna() for block, part in zip(blocks, parts, strict=True)]
+    if others := [block for block in others if len(block)]:
+        # Only all the days together can show in which order they are written.
+        days = list(dict.fromkeys(day for block in others for day in _days_of(block).unique()))
+        iso_days = dict(
+            zip(days, _parse_days(days, order, f"{where}, row {others[0].index[0]}"), strict=True)
+        )
+        parts = [part.dropna() for part in parts] + [_from_other(block, iso_days) for block in others]
+    dates = pd.concat([part for part in parts if len(part)] or parts).reindex(cells.index)
+    return dates.assign(placed=dates["placed"].eq(True))
+
+
+def offset_s(cell: str) -> int:
+    """How far ahead of UTC a timestamp says that it is."""
+    found = re.search(r":\d\d[^+-]*([+-])(\d\d):?(\d\d)?", cell)
+    return int(f"{found[1]}{int(found[2]) * 3600 + int(found[3] or 0) * 60}") if found else 0
+
+
+def _from_iso(cells: "pd.Series[str]") -> pd.DataFrame:
+    cells = cells.where(cells.str.contains(r"^\d{4}[-/.\d]\d", na=False))  # pandas would also take "now".
     if cells.head(9).str.fullmatch(r"\d{12,14}", na=False).any():
         cells = cells.str.replace(r"^(\d{8})", r"\1T", regex=True)
-    moments = _from_iso(cells)
-    # pandas also takes "now" and "2024" for ISO.
-    taken = moments.notna() & cells.str.contains(r"^\d{4}[-/.\d]\d", na=False).to_numpy(bool)
-    rest = cells.notna().to_numpy() & ~np.asarray(taken)
-    if not rest.any():
-        return moments, cells
-    odd = cells[rest].str.replace("\N{NARROW NO-BREAK SPACE}", " ")
-    codes, days = pd.factorize(odd.str.replace(f"T?{_CLOCK}", "", regex=True).str.strip(" ,_"))
-    iso_days = pd.Series(_parse_days(days.tolist(), order, f"{where}, row {odd.index[0]}"), dtype=TEXT)
-    clocks = odd.str.replace(f"^.*?({_CLOCK}).*$", r"\1", regex=True).where(odd.str.contains(_CLOCK), "0:00")
-    clocks = clocks.str.upper().str.replace(" ", "").str.replace(",", ".")
-    hours = np.zeros(len(cells), "timedelta64[h]")
-    hours[rest] = 12 * clocks.str.contains("PM").to_numpy(int) + 24 * clocks.str.startswith("24").to_numpy(
-        int
+    moments = (
+        pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce").dt.round("ms").dt.as_unit("ms")
     )
+    placed = cells.str.contains(rf"[T ]\d[\d:.]* *{_OFFSET}$", na=False).astype(bool)
+    return pd.DataFrame({"moment": moments, "placed": placed})
+
+
+def _from_other(cells: "pd.Series[str]", iso_days: dict[str, str | None]) -> pd.DataFrame:
+    """Rewrite the cells in ISO, which pandas reads much faster than any other form."""
+    clocks = cells.str.replace(f"^.*?({_CLOCK}).*$", r"\1", regex=True).where(
+        cells.str.contains(_CLOCK), "0:00"
+    )
+    clocks = clocks.str.upper()
+    hours = clocks.str.contains("PM").astype(int) * 12 + clocks.str.startswith("24").astype(int) * 24
     for pattern, text in _CLOCK_TO_ISO:
         clocks = clocks.str.replace(pattern, text, regex=True)
-    iso = cells.mask(rest, iso_days.iloc[codes].set_axis(odd.index) + clocks.radd(" "))
-    return _from_iso(iso) + hours, iso
+    codes, days = pd.factorize(_days_of(cells))
+    iso = pd.Series([iso_days[day] for day in days], dtype=TEXT).iloc[codes].set_axis(cells.index)
+    dates = _from_iso(iso + clocks.radd(" "))
+    dates["moment"] += hours.to_numpy().astype("timedelta64[h]")
+    return dates
 
 
-def offsets_of(iso: "pd.Series[str]") -> "pd.Series[bool]":
-    """Which cells say how far from UTC they are."""
-    return iso.str.contains(rf"[T ]\d[\d:.]* *{_OFFSET}$", na=False)
-
-
-def _from_iso(cells: "pd.Series[str]") -> pd.DatetimeIndex:
-    # In blocks, since pandas makes a Python string of every cell.
-    blocks = (cells.iloc[at : at + 100_000] for at in range(0, len(cells), 100_000))
-    return pd.DatetimeIndex(
-        pd.concat(pd.to_datetime(block, format="ISO8601", utc=True, errors="coerce") for block in blocks)
-    )
+def _days_of(cells: "pd.Series[str]") -> "pd.Series[str]":
+    return cells.str.replace(f"T?{_CLOCK}", "", regex=True).str.strip(" ,_")
 
 
 def _parse_days(days: list[str], order: str | None, where: str) -> list[str | None]:

@@ -109,7 +109,7 @@ def parse_header(text: str) -> Header:
     other = bool(
         _NEVER_DRAWN.intersection(stems)
         or (not unit and (_OTHER_UNIT.search(text) or _OTHER_ENDING.intersection(stems[-1:])))
-        or (not quantity and (_OTHER_QUANTITY.intersection(stems) or words == ["t"]))
+        or (not quantity and (_OTHER_QUANTITY.intersection(stems) or words in ([], ["t"])))
     )
     # A letter in brackets after the unit is a phase, as in Shelly's "Active energy Wh (A)".
     generic = _GENERIC.issuperset(words[:-1] if unit and re.search(r"\([ABC]\)$", text) else words)

@@ -14,6 +14,7 @@ from cag_runtime.errors import CagError
 from cag_training.reading.headers import Unit, unit_of
 
 TEXT = pd.StringDtype("pyarrow")
+NO_READING = ("unavailable", "unknown", "nan", "n/a", "na", "null", "none", "-")
 
 _CELL = re.compile(r"([-+]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?)\s*([a-z]*)", re.IGNORECASE)
 _NUMBER = {

@@ -31,29 +31,21 @@ def spans_of(channel: Channel, cadence: Cadence, options: ReadOptions, notes: No
         sound[sound] = ~_dropouts(values[sound])
         times, values = times[sound], _increments(values[sound], name, notes)
     intervals = np.diff(times)
-    hold_ms = cadence.hold_ms
-    if options.max_gap is not None and not channel.step_ms:
-        hold_ms = max(round(parse_duration(options.max_gap, "longest gap") * 1000), cadence.step_ms * 3 // 2)
-    held = intervals <= hold_ms
-    if not held.all() and options.max_gap is None and not channel.step_ms:
-        held |= in_steady_runs(intervals) & (intervals <= 24 * HOUR_MS)
-        if counter:  # A counter that hardly moved while it was silent had nothing to report.
-            held |= (values[:-1] <= np.nanmax(values[:-1][held], initial=0)) & (intervals <= LONGEST_HOLD_MS)
+    held = _held(channel, cadence, intervals, values[:-1] if counter else None, options)
     _describe(channel, cadence, intervals, held, notes)
-
     lengths = np.append(intervals, 0)
-    last = np.flatnonzero(~np.append(held, False))
-    # The last reading of a run lasts as long as the one before it, if that kept a steady rate of its own.
+    last = np.flatnonzero(~np.append(held, False))  # The readings that end a run.
     lengths[last] = cadence.step_ms
+    if counter:
+        values[last] = np.nan
+        notes.add(name, "converted to power from a counter of energy")
+    elif channel.quantity == "energy":
+        # The run's own rate, which may not be the file's usual one.
+        follows = last[(last > 0) & ~np.isin(last - 1, last)]
+        lengths[follows] = lengths[follows - 1]
+        notes.add(name, "converted to power from the energy of the interval that each row begins")
     if channel.quantity == "energy":
-        if counter:
-            values[last] = np.nan
-        else:
-            follows = last[(last > 0) & ~np.isin(last - 1, last)]
-            lengths[follows] = lengths[follows - 1]
         values = values * HOUR_MS / lengths
-        source = "a counter of energy" if counter else "the energy of the interval that each row begins"
-        notes.add(name, f"converted to power from {source}")
     if negative := np.count_nonzero(values < 0):
         if negative > len(values) / 2 and not channel.mains and np.nanmean(values) < -1:
             notes.add(
@@ -65,6 +57,23 @@ def spans_of(channel: Channel, cadence: Cadence, options: ReadOptions, notes: No
     valid = ~np.isnan(values)
     rows = slice(None) if valid.all() else valid
     return Spans(times[rows], (times + lengths)[rows], values[rows])
+
+
+def _held(
+    channel: Channel, cadence: Cadence, intervals: Ints, counted_wh: Floats | None, options: ReadOptions
+) -> Bools:
+    """Which intervals between readings are no outage. `counted_wh` is a counter's rise in each."""
+    if channel.step_ms:
+        return intervals <= channel.step_ms
+    if options.max_gap is not None:
+        return intervals <= max(parse_duration(options.max_gap) * 1000, 1.5 * cadence.step_ms)
+    held = intervals <= cadence.hold_ms
+    if held.all():
+        return held
+    held |= in_steady_runs(intervals) & (intervals <= 24 * HOUR_MS)
+    if counted_wh is not None:  # A counter that hardly moved while it was silent had nothing to report.
+        held |= (counted_wh <= np.nanmax(counted_wh[held], initial=0)) & (intervals <= LONGEST_HOLD_MS)
+    return held
 
 
 def _describe(channel: Channel, cadence: Cadence, intervals: Ints, held: Bools, notes: Notes) -> None:

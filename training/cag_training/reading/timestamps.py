@@ -1,6 +1,7 @@
 """Finding a table's time column, and the moments that it means."""
 
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from cag_runtime.arrays import Bools, Ints
 from cag_runtime.errors import CagError
 from cag_runtime.times import DAY_S, parse_zone
-from cag_training.reading.dates import is_clock, is_date, offsets_of, parse_dates
+from cag_training.reading.dates import is_clock, is_date, offset_s, parse_dates
 from cag_training.reading.headers import TIME_WORDS, WATT, parse_header, words_of
 from cag_training.reading.notes import Notes, counted
 from cag_training.reading.numbers import TEXT, parse_numbers
@@ -190,8 +191,9 @@ def _parse(cells: "pd.Series[Any]", kind: str | None, where: str, options: ReadO
 
 
 def _parse_text(cells: "pd.Series[str]", where: str, options: ReadOptions) -> Times:
-    moments, iso = parse_dates(cells, options.date_order, where)
-    valid, placed = np.asarray(moments.notna()), offsets_of(iso).to_numpy(bool)
+    dates = parse_dates(cells, options.date_order, where)
+    moments, placed = pd.DatetimeIndex(dates["moment"]), dates["placed"].to_numpy(bool)
+    valid = np.asarray(moments.notna())
     if not (placed & valid).any():
         return Times(_ms(moments), valid, wall=True)
     if (bare := cells[valid & ~placed]).size:
@@ -199,11 +201,8 @@ def _parse_text(cells: "pd.Series[str]", where: str, options: ReadOptions) -> Ti
             f"{where}, row {bare.index[0]}: {bare.iloc[0]!r} has no offset from UTC, but other rows do; "
             "write all times one way"
         )
-    offsets = [pd.Timestamp(text).utcoffset() for text in _sample(iso[valid])]
-    usual = max(offsets, key=offsets.count)
-    return Times(
-        _ms(moments), valid, wall=False, tz=_zone_of_offset(usual.total_seconds()) if usual else None
-    )
+    usual_s = mode(map(offset_s, _sample(cells[valid])))
+    return Times(_ms(moments), valid, wall=False, tz=_zone_of_offset(usual_s))
 
 
 def _ms(moments: pd.DatetimeIndex) -> Ints:
