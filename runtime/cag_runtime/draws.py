@@ -17,14 +17,24 @@ def root(*purpose: int | str) -> Keys:
     return np.frombuffer(hashlib.blake2b(json.dumps(purpose).encode(), digest_size=8).digest(), "<u8")
 
 
-def derive(keys: Keys, counters: Ints | int) -> Keys:
-    """Value number `counters` of the SplitMix64 sequences that `keys` seed; the two broadcast."""
-    mixed = keys + np.array(counters, np.int64, ndmin=1, copy=None).view(np.uint64) * _GOLDEN
+def advance(keys: Keys, counters: Ints | int) -> Keys:
+    """The states of SplitMix64 generators, `counters` steps after the seeds `keys`; the two broadcast."""
+    return keys + np.array(counters, np.int64, ndmin=1, copy=None).view(np.uint64) * _GOLDEN
+
+
+def mix(states: Keys) -> Keys:
+    """SplitMix64's output for each state, in place."""
+    shifted = np.empty_like(states)
     for shift, factor in _ROUNDS:
-        mixed ^= mixed >> shift
-        mixed *= factor
-    mixed ^= mixed >> _LAST_SHIFT
-    return mixed
+        states ^= np.right_shift(states, shift, out=shifted)
+        states *= factor
+    states ^= np.right_shift(states, _LAST_SHIFT, out=shifted)
+    return states
+
+
+def derive(keys: Keys, counters: Ints | int) -> Keys:
+    """New keys, each as good as independent of its parent and of that parent's other counters."""
+    return mix(advance(keys, counters))
 
 
 def uniforms(keys: Keys) -> Floats:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, Keys
-from cag_runtime.draws import derive
+from cag_runtime.arrays import Floats, Ints, Keys, unroll
+from cag_runtime.draws import advance, mix
 from cag_runtime.errors import CagError
 from cag_runtime.manifest import Band, Generator
 
@@ -23,18 +23,19 @@ class Noise:
 
     def __init__(self, bands: tuple[Band, ...]) -> None:
         self._bands = bands
-        self.words = sum(band.words for band in bands)
+        self._band_of, place = unroll(np.array([band.words for band in bands]))
+        self._places = advance(np.zeros(1, np.uint64), place + ((self._band_of + 1) << 48))[:, None]
 
     def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> np.ndarray[Any, np.dtype[np.int8]]:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
-        words, at = np.empty((len(keys), self.words), np.uint64), 0
-        for number, band in enumerate(self._bands, start=1):
-            counters = (np.arange(band.words) + (number << 48))[:, None]
+        firsts = np.empty((len(self._bands), len(keys)), np.uint64)
+        for first, band in zip(firsts, self._bands, strict=True):
+            first[:] = use_keys if band.per == "use" else keys
             if band.stride:
-                counters = counters + blocks // band.blocks * band.stride
-            words[:, at : at + band.words] = derive(use_keys if band.per == "use" else keys, counters).T
-            at += band.words
-        return words.view(np.int8)
+                first[:] = advance(first, blocks // band.blocks * band.stride)
+        words = firsts[self._band_of]
+        words += self._places
+        return np.ascontiguousarray(mix(words).T).view(np.int8)
 
 
 class Session:

@@ -63,7 +63,7 @@ class Cluster:
     weight: float  # Its share of the recording's segments.
     scaler_w: Vector  # Watts at evenly spaced outputs from -1 to 1; or one value, a constant level.
     generator: int | None = None  # None for a constant level.
-    length_sd: float = 0.0  # The relative spread with which a segment's length is redrawn.
+    length_sd: float = 0.0  # The relative spread with which a segment's length is redrawn; 0 for a timer's.
 
     def __post_init__(self) -> None:
         require(len(self.scaler_w), "scaler_w is empty")

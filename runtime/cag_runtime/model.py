@@ -105,5 +105,5 @@ class Model:
         planner, renderer = self._parts(name)
         wider = replace(span, lo=span.lo - MARGIN, hi=span.hi + MARGIN)
         uses = planner.uses(wider, instance, parent_instance)
-        watts = renderer.render(wider, uses, planner.segments(uses), span.keys(name, instance, "idle"))
+        watts = renderer.render(wider, planner.segments(uses), span.keys(name, instance, "idle"))
         return watts[:, MARGIN:-MARGIN], uses

@@ -8,12 +8,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.generators import Session
 from cag_runtime.manifest import Appliance, Cluster
-from cag_runtime.planning.spans import PlannedUses, Segments, Span
+from cag_runtime.planning.spans import Segments, Span
 
 BLEND = 32  # Steps on each side of a smooth join over which its step in level is taken out.
 MARGIN = 2 * BLEND  # Steps at each end of a rendering that only serve its neighbours.
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
 CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fit in the CPU's cache.
+CALL_ROWS = 2048
 TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
 CONSTANT_WIDTH = 64
 
@@ -31,7 +32,7 @@ class Scalers:
     """Every cluster's map from [-1, 1] to watts, as one finely stepped look-up table."""
 
     def __init__(self, clusters: Sequence[Cluster]) -> None:
-        self._size = max(TABLE_VALUES // max(len(clusters), 1), 1024)
+        self._size = max(TABLE_VALUES // max(len(clusters), 1), 385)
         grid = (np.arange(self._size) / (self._size - 1)).astype(float)
         rows = [
             np.interp(grid * (len(c.scaler_w) - 1), np.arange(len(c.scaler_w)), c.scaler_w) for c in clusters
@@ -59,12 +60,12 @@ class Renderer:
         self._scalers = Scalers(appliance.clusters)
         self._measure, self._ramp = _blend_weights()
 
-    def render(self, span: Span, uses: PlannedUses, segments: Segments | None, idle_keys: Keys) -> Floats:
+    def render(self, span: Span, segments: Segments | None, idle_keys: Keys) -> Floats:
         """(profiles, steps) watts. The first and last MARGIN steps are not final."""
         watts = np.empty((span.n, span.hi - span.lo), np.float32)
         idle_source = -1 if self._idle is None else self._source[self._idle]
         if self._idle is not None and idle_source < len(self._sessions):
-            self._fill(watts, span, idle_source, *_idle_segments(span, uses, self._idle, idle_keys))
+            self._lay_idle(watts, span, self._idle, idle_keys)
         else:
             watts.fill(0 if self._idle is None else self._levels[self._idle])
         if segments is None:
@@ -76,32 +77,48 @@ class Renderer:
             if source == idle_source == len(self._sessions):
                 chosen &= segments.cluster != self._idle
             if len(which := np.flatnonzero(chosen)):
-                part = segments.select(which)
-                self._fill(watts, span, source, part, part.start)
+                self._fill(watts, span, source, segments.select(which))
         self._blend(watts, span, segments, shown & (sources < len(self._sessions)))
         return watts
 
-    def _fill(self, watts: Floats, span: Span, source: int, segments: Segments, begin: Ints) -> None:
-        """Write each segment from step `begin` to its stop."""
+    def _generate(self, source: int, cluster: Ints, length: Ints, block: Ints, *keys: Keys) -> Floats:
+        """(rows, width) watts."""
+        if source == len(self._sessions):
+            return np.repeat(self._levels[cluster, None], CONSTANT_WIDTH, axis=1)
+        values = self._sessions[source].blocks(self._rank[cluster], length, block, *keys)
+        return self._scalers.watts(values, cluster)
+
+    def _lay_idle(self, watts: Floats, span: Span, cluster: int, keys: Keys) -> None:
+        """Fill everything from one endless segment per profile, for the uses to be written over."""
+        source = int(self._source[cluster])
+        width = self._widths[source]
+        rows, stop = max(CALL_VALUES // width, 1), -(-span.hi // width)
+        for first in range(span.lo // width, stop, rows):
+            blocks = np.arange(first, min(first + rows, stop))
+            low, high = max(first * width, span.lo), min((first + rows) * width, span.hi)
+            for profile in range(0, span.n, homes := rows // len(blocks)):
+                key = keys[profile : profile + homes].repeat(len(blocks))
+                block = np.resize(blocks, len(key))
+                values = self._generate(source, block * 0 + cluster, block * 0 + IDLE_LENGTH, block, key, key)
+                wanted = values.reshape(-1, len(blocks) * width)[
+                    :, low - first * width : high - first * width
+                ]
+                watts[profile : profile + homes, low - span.lo : high - span.lo] = wanted
+
+    def _fill(self, watts: Floats, span: Span, source: int, segments: Segments) -> None:
         width, flat = self._widths[source], watts.reshape(-1)
-        begin = np.maximum(begin, span.lo) - segments.start
+        begin = np.maximum(span.lo - segments.start, 0)
         end = np.minimum(segments.stop, span.hi) - segments.start
         first_block = begin // width
         owners, places = unroll((end - 1) // width - first_block + 1)
         origin = segments.profile * watts.shape[1] + segments.start - span.lo
         windows = sliding_window_view(flat, min(width, len(flat)), writeable=True)
-        rows = max(CALL_VALUES // width, 1)
+        rows = min(max(CALL_VALUES // width, 1), CALL_ROWS)
         for at in range(0, len(owners), rows):
             owner = owners[at : at + rows]
             block, cluster = first_block[owner] + places[at : at + rows], segments.cluster[owner]
-            if source == len(self._sessions):
-                values = np.repeat(self._levels[cluster, None], width, axis=1)
-            else:
-                keys = segments.key[owner], segments.use_key[owner]
-                output = self._sessions[source].blocks(
-                    self._rank[cluster], segments.length[owner], block, *keys
-                )
-                values = self._scalers.watts(output, cluster)
+            keys = segments.key[owner], segments.use_key[owner]
+            values = self._generate(source, cluster, segments.length[owner], block, *keys)
             offset = block * width
             target = origin[owner] + offset
             low = np.maximum(begin[owner] - offset, 0)
@@ -128,18 +145,7 @@ class Renderer:
             where = profile[meeting], join[meeting] - span.lo - BLEND
             around = windows[where]
             step = (around * self._measure).sum(axis=1, keepdims=True)
+            own_steps = np.abs(np.diff(around, axis=1))
+            own_steps[:, BLEND - 1] = 0
+            step *= np.abs(step) > own_steps.max(axis=1, keepdims=True)  # A smaller one is lost among them.
             windows[where] = np.maximum(around + step * self._ramp, 0)
-
-
-def _idle_segments(span: Span, uses: PlannedUses, cluster: int, keys: Keys) -> tuple[Segments, Ints]:
-    """The times between uses, and where each begins. All are parts of one segment that starts at step 0."""
-    places = np.arange(len(uses.start)) + uses.profile
-    begin, stop = np.full(len(places) + span.n, span.lo), np.full(len(places) + span.n, span.hi)
-    stop[places], begin[places + 1] = uses.start, uses.stop
-    profile = np.repeat(np.arange(span.n), np.bincount(uses.profile, minlength=span.n) + 1)
-    there = begin < stop
-    profile, zero = profile[there], np.zeros(there.sum(), np.int64)
-    key = keys[profile]
-    return Segments(
-        profile, zero, zero + IDLE_LENGTH, stop[there], zero + cluster, key, key, zero > 0
-    ), begin[there]

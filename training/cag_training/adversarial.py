@@ -12,6 +12,8 @@ from cag_training.crops import Batch, Crops
 from cag_training.networks.critic import Critic, describe
 from cag_training.networks.shaped import ShapedNetwork
 
+FEWEST_ROWS = 24  # A generator of few clusters needs no full batch.
+
 
 @dataclass(frozen=True)
 class AdversarialTrainer:
@@ -23,7 +25,7 @@ class AdversarialTrainer:
     """
 
     epochs: int = 400  # One batch for each generator.
-    batch: int = 128
+    batch: int = 160
     learning_rate: float = 0.015
     adversarial_weight: float = 0.02
 
@@ -41,7 +43,10 @@ class AdversarialTrainer:
             makers.param_groups[0]["lr"] = (
                 self.learning_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
             )
-            batches = [crops.batch(self.batch, rng, device) for _, crops in pairs]
+            batches = [
+                crops.batch(min(self.batch, FEWEST_ROWS + 2 * crops.clusters), rng, device)
+                for _, crops in pairs
+            ]
             described = [
                 _describe_all(pair[0], batch, rng) for pair, batch in zip(pairs, batches, strict=True)
             ]
@@ -84,4 +89,4 @@ def _describe_all(network: ShapedNetwork, batch: Batch, rng: np.random.Generator
 
 
 def _conditions(batch: Batch) -> Tensor:
-    return torch.stack([batch.level[:, 0], batch.length.log() / 3, (batch.blocks[:, 0] == 0).float()], 1)
+    return torch.stack([batch.level, batch.length.log() / 3, (batch.blocks[:, 0] == 0).float()], 1)

@@ -53,15 +53,14 @@ class LevelClusterer:
 def _features(segments: Segments) -> Floats:
     """Each column is scaled so that a difference of 1 is about as plain to see as in any other."""
     if not len(segments):
-        return np.zeros((0, 7))
+        return np.zeros((0, 8))
     levels, lengths = log_levels(segments.watts), segments.lengths
     mean = segments.means(levels)
     third = -(-lengths // 3)
     first = Segments(levels, segments.starts, third).means(levels) - mean
     last = Segments(levels, segments.starts + lengths - third, third).means(levels) - mean
     spread = np.sqrt((segments.means(levels**2) - mean**2).clip(0))
-    inner = Segments(levels, segments.starts, lengths - 1)
-    roughness = inner.sums(np.abs(np.diff(levels, append=0))) / (lengths - 1).clip(1)
+    roughness, wider = (_roughness(Segments(levels, segments.starts, lengths), lag) for lag in (1, 2))
     # A level matters down to the segment's own noise, and more finely where much time is spent.
     order = np.argsort(mean)
     rank = np.empty(len(mean))
@@ -74,7 +73,17 @@ def _features(segments: Segments) -> Floats:
             first / 0.2,
             last / 0.2,
             np.log(spread + 0.01) * 1.2,
-            np.log(roughness + 0.005) * 0.8,
+            roughness * 0.8,
+            (roughness - wider) * 3 * lengths / (lengths + 32),  # Its colour, which few steps cannot show.
             np.log(lengths) * 0.8,
         ]
     )
+
+
+def _roughness(levels: Segments, lag: int) -> Floats:
+    """Per segment: the log of its mean change over `lag` steps."""
+    changes, counts = np.abs(np.roll(levels.watts, -lag) - levels.watts), (levels.lengths - lag).clip(0)
+    roughness: Floats = np.log(
+        Segments(changes, levels.starts, counts).sums(changes) / counts.clip(1) + 0.005
+    )
+    return roughness

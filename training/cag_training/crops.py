@@ -42,7 +42,6 @@ class Crops:
         self.levels = np.empty(len(labels))
         self.levels[order] = ndtri((unroll(members)[1] + 0.5) / members[labels[order]])
         self.level_slopes = self._per_cluster(means * self.levels, labels)
-        self.level_means = self._per_cluster(means, labels)
         self.log_lengths = self._per_cluster(np.log(self.lengths), labels)
         # Long segments and common clusters are seen more often, but not in proportion.
         weights = np.sqrt(np.maximum(self.lengths / CROP_STEPS, 0.25))
@@ -70,7 +69,7 @@ class Crops:
     def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))
         lengths = self.lengths[chosen]
-        span = 1 if self.lengths.max() <= self.width else CROP_STEPS // self.width
+        span = 1 if self.lengths.max() <= self.width else max(CROP_STEPS // self.width, 1)
         last = np.maximum(-(-lengths // self.width) - span, 0)
         first = rng.integers(last + 1) * (rng.random(rows) > 0.1)  # Starts get more than their share.
         counts = np.minimum(lengths - first * self.width, span * self.width)
@@ -80,7 +79,7 @@ class Crops:
             counts,
             self.labels[chosen],
             lengths.astype(np.float32),
-            self.levels[chosen, None].astype(np.float32),
+            self.levels[chosen].astype(np.float32),
             (first[:, None] + np.arange(span)).astype(np.float32),
         )
         return Batch._make(torch.from_numpy(column).to(device) for column in columns)

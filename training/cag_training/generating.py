@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.manifest import Cluster
 from cag_training.adversarial import AdversarialTrainer
 from cag_training.clustering import BURST_STEPS
@@ -13,13 +13,15 @@ from cag_training.crops import Crops
 from cag_training.networks.burst import Burst
 from cag_training.networks.flow import TONES, Flow
 from cag_training.networks.generator import GeneratorNetwork
-from cag_training.networks.shaped import ShapedNetwork
+from cag_training.networks.shaped import SegmentNetwork, ShapedNetwork
+from cag_training.networks.standby import Standby
 from cag_training.scalers import fit_scalers
 from cag_training.segmenting import CutUses, Segments
 from cag_training.usage import Usage
 
 STEADY_SHARE = 0.9  # Standby is a constant if this share of its samples has one value,
 STEADY_ENERGY = 0.005  # and the others hold less than this share of the appliance's energy.
+FEWEST_TIMED = 6  # Segments of one length, to believe that a timer sets it.
 LENGTH_SD = 0.02, 0.2  # The least and the most by which a segment's length is redrawn.
 
 
@@ -74,17 +76,17 @@ def train_generators(
     np.minimum.at(low, labels, np.minimum.reduceat(segments.watts, segments.starts))
     np.maximum.at(high, labels, np.maximum.reduceat(segments.watts, segments.starts))
     np.maximum.at(longest, labels, segments.lengths)
-    bursts = (longest <= BURST_STEPS) & (np.arange(count) != idle)
+    short, resting = longest <= BURST_STEPS, np.arange(count) == idle
 
     rng = np.random.default_rng(seed)
     pairs: list[tuple[ShapedNetwork, Crops]] = []
     owned: list[Ints] = []
     levels = np.full(len(segments), np.nan)
-    for kind, theirs in ((Burst, bursts), (Flow, ~bursts)):
+    for kind, theirs in ((Burst, short & ~resting), (Flow, ~short & ~resting), (Standby, resting)):
         if len(clusters := np.flatnonzero(theirs & (high > low))):
             members = np.isin(labels, clusters)
             crops = Crops(segments.select(members), clusters.searchsorted(labels[members]), kind.width)
-            pairs.append((_prepared(kind(len(clusters)), crops, clusters == idle), crops))
+            pairs.append((_prepared(kind(len(clusters)), crops), crops))
             owned.append(clusters)
             levels[members] = crops.levels
     losses = trainer(pairs, rng, device) if pairs else {}
@@ -93,8 +95,9 @@ def train_generators(
     generator_of: list[int | None] = [None] * count
     liveliness = np.ones(count)
     for number, ((network, crops), clusters) in enumerate(zip(pairs, owned, strict=True)):
-        shared = _shared_level(np.where(np.isin(labels, clusters), levels, np.nan)[:used], cut.sizes)
-        network.sharing[:] = torch.tensor([shared**0.5, (1 - shared) ** 0.5])
+        if isinstance(network, SegmentNetwork):
+            theirs = np.where(np.isin(labels, clusters), levels, np.nan)[:used]
+            network.share_level(_shared_level(theirs, cut.sizes))
         fitted, liveliness[clusters] = fit_scalers(network, crops, rng)
         for cluster, scaler in zip(clusters, fitted, strict=True):
             scalers[cluster], generator_of[cluster] = scaler, number
@@ -107,12 +110,13 @@ def train_generators(
     return Generators([network for network, _ in pairs], described, idle, labels[:used], losses, typical)
 
 
-def _prepared(network: ShapedNetwork, crops: Crops, idle: Bools) -> ShapedNetwork:
-    """Start each cluster at its real level and spread of levels, so that training is about shape."""
-    network.typical[:] = torch.tensor(np.column_stack([crops.log_lengths, ~idle]))
-    network.slope.data[:, 0] = torch.tensor(crops.level_slopes)
+def _prepared(network: ShapedNetwork, crops: Crops) -> ShapedNetwork:
+    """Start each cluster at its real spread of levels, so that training is about shape."""
+    if isinstance(network, SegmentNetwork):
+        network.log_length[:, 0] = torch.tensor(crops.log_lengths)
+        network.slope.data[:, 0] = torch.tensor(crops.level_slopes)
     if isinstance(network, Flow):
-        network.tones[:] = torch.tensor(crops.tones(TONES))
+        network.tones[:, 0] = torch.tensor(crops.tones(TONES))
     return network
 
 
@@ -125,5 +129,9 @@ def _shared_level(levels: Floats, sizes: Ints) -> float:
 
 
 def _length_sd(lengths: Ints) -> float:
-    """Half the cluster's own spread: a timer's phase stays exact, and what varied is redrawn."""
-    return round(float(np.clip(np.log(lengths).std() / 2, *LENGTH_SD)), 3)
+    """Half the cluster's own spread; or 0 for a phase that a timer sets."""
+    logs = np.log(lengths)
+    exact = np.abs(logs - np.median(logs)) <= LENGTH_SD[0]
+    if exact.sum() >= FEWEST_TIMED and exact.mean() >= 0.6 and np.median(lengths) > 2 * BURST_STEPS:
+        return 0.0
+    return round(float(np.clip(logs.std() / 2, *LENGTH_SD)), 3)

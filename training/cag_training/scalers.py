@@ -9,6 +9,7 @@ from cag_training.networks.shaped import ShapedNetwork
 
 KNOTS = 49
 PROBE_ROWS = 1024  # Per cluster. Its level is drawn per row, so this sets how exact its mean is.
+PAIRS = 8192  # Of an output and its watts, on which the knots are fitted.
 TAIL = 1e-4  # The share of outputs that is clipped at each end.
 
 
@@ -37,17 +38,33 @@ def fit_scalers(
         low, high = made[int(TAIL * len(made))] - 1e-4, made[-1 - int(TAIL * len(made))] + 1e-4
         network.bounds[cluster] = torch.tensor([2 / (high - low), -(high + low) / (high - low)])
 
-        real, knots = np.sort(crops.watts[members]).astype(float), np.linspace(low, high, KNOTS)
-        shares = made.searchsorted(knots) / len(made)
-        watts = np.interp(shares * len(real) - 0.5, np.arange(len(real)), real)
-        scalers.append(_with_mean(watts, np.interp(made[::7], knots, watts).mean(), real))
+        places = ((made - low) / (high - low) * (KNOTS - 1)).clip(0, KNOTS - 1.001)
+        scalers.append(_quantile_map(places.astype(float), np.sort(crops.watts[members]).astype(float)))
         liveliness.append(made.std() / max(crops.values[members].std(), 1e-9))
     return scalers, np.array(liveliness)
 
 
-def _with_mean(watts: Floats, mean: float, real: Floats) -> Floats:
-    """Stretch the map about its lowest value, to mend what the coarse knots do to the mean."""
-    stretch = np.clip((real.mean() - real[0]) / max(mean - real[0], 1e-12), 0.8, 1.25)
-    digits = max(3 - int(np.log10(max(real[-1] - real[0], 1e-6))), 1)
-    stretched: Floats = (real[0] + (watts - real[0]) * stretch).round(digits).clip(0)
-    return stretched
+def _quantile_map(places: Floats, real: Floats) -> Floats:
+    """Watts at each knot, from sorted outputs (in knots) and sorted real watts.
+
+    The knots start at their matching quantiles. Where many outputs lie between two knots that says
+    too little, so each knot is then moved by the mean error around it, which also mends the mean.
+    """
+    places = places[:: max(len(places) // PAIRS, 1)]
+    wanted = np.diff(
+        np.interp(
+            np.linspace(0, len(real), len(places) + 1), np.arange(len(real) + 1), np.r_[0, real.cumsum()]
+        )
+    )
+    wanted *= len(places) / len(real)
+    watts = wanted[places.searchsorted(np.arange(KNOTS)).clip(max=len(places) - 1)]
+    below, above = places.astype(np.int64), places % 1
+
+    def around(values: Floats) -> Floats:
+        return np.bincount(below, values * (1 - above), KNOTS) + np.bincount(below + 1, values * above, KNOTS)
+
+    mass = around(np.ones(len(places))) + 1
+    for _ in range(6):
+        error = wanted - np.interp(places, np.arange(KNOTS), watts)
+        watts = np.maximum.accumulate((watts + around(error) / mass).clip(real[0], real[-1]))
+    return watts.round(max(3 - int(np.log10(max(real[-1] - real[0], 1e-6))), 1))

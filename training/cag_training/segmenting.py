@@ -10,7 +10,8 @@ from cag_runtime.rendering import BLEND
 from cag_training.recording import Recording, Stretch
 from cag_training.usage import Usage, Use
 
-PIECE_S = 3600  # A cycle's longer uses are chained from pieces of about this length,
+FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
+PIECE_S = 9000  # A cycle's longer uses are chained from pieces of about this length,
 FEWEST_PIECES = 24  # or shorter ones, where a short recording would leave too few to choose from.
 
 
@@ -53,12 +54,13 @@ class CutUses:
 
 def log_levels(watts: Floats) -> Floats:
     """Watts on the scale on which changes are judged: relative, except far below the appliance's peak."""
-    return np.log(watts.astype(np.float64) + max(0.01 * float(watts.max(initial=0)), 1e-3))
+    peak = float(np.quantile(watts, 0.995)) if len(watts) else 0
+    return np.log(watts.astype(np.float64) + max(FLOOR * peak, 1e-3))
 
 
 @dataclass(frozen=True)
 class EdgeCutter:
-    resolution: float = 0.012  # Relative changes smaller than this are left to the generators.
+    resolution: float = 0.01  # Relative changes smaller than this are left to the generators.
     penalty: float = 7.0  # The log-likelihood that a cut must gain.
     longest: int | None = None  # Steps. Without it, a segment lasts as long as nothing changes.
 

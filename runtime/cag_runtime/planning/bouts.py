@@ -25,7 +25,8 @@ class Walked(NamedTuple):
 
     def lasts(self, bouts: int) -> Ints:
         """Each bout's last use."""
-        return np.bincount(self.bout, minlength=bouts).cumsum() - 1
+        lasts: Ints = np.bincount(self.bout, minlength=bouts).cumsum() - 1
+        return lasts
 
 
 def use_lengths(uses: Uses) -> Ints:

@@ -17,12 +17,16 @@ class Layout:
     def __init__(self, uses: Uses, clusters: tuple[Cluster, ...]) -> None:
         self._uses = uses
         self._firsts = uses.sizes.cumsum() - uses.sizes
-        longest = np.repeat(np.maximum.reduceat(uses.lengths, self._firsts), uses.sizes)
-        elastic = uses.lengths >= np.minimum(longest, SHORTEST_ELASTIC)
+        length_sd = np.array([cluster.length_sd for cluster in clusters])[uses.clusters]
+        elastic = (uses.lengths >= SHORTEST_ELASTIC) & (length_sd > 0)
+        # Where those are under half of a use, they cannot take up its change of length alone.
+        stiff = np.add.reduceat(uses.lengths * (2 * elastic - 1), self._firsts) < 0
+        longest = np.maximum.reduceat(uses.lengths, self._firsts).clip(max=SHORTEST_ELASTIC)
+        elastic |= np.repeat(stiff, uses.sizes) & (uses.lengths >= np.repeat(longest, uses.sizes))
         self._fixed = uses.lengths * ~elastic
         self._fixed_total = np.add.reduceat(self._fixed, self._firsts)
         self._weight = uses.lengths * elastic * float(WEIGHT_UNIT)
-        self._weight_sd = self._weight * np.array([c.length_sd for c in clusters])[uses.clusters]
+        self._weight_sd = self._weight * length_sd
         self._smooth = np.zeros(len(uses.lengths), bool)
         self._smooth[uses.smooth] = True
 

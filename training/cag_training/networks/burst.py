@@ -5,11 +5,10 @@ from torch import Tensor
 
 from cag_runtime.manifest import Band
 from cag_training.clustering import BURST_STEPS
-from cag_training.networks.generator import unit_noise
-from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, ShapedNetwork
+from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
 
 
-class Burst(ShapedNetwork):
+class Burst(SegmentNetwork):
     """Gives a mean and a spread to eight places from a segment's first step to its last."""
 
     width = BURST_STEPS
@@ -26,7 +25,8 @@ class Burst(ShapedNetwork):
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
-        coefficients, base, _ = self.coefficients(noise, cluster, length, level)
-        mean, spread = coefficients.split(BURST_STEPS, 1)
-        values: Tensor = base + mean + spread * unit_noise(noise[:, HEAD_BYTES:])
-        return values.gather(1, self.places[(length - 1).clamp(max=BURST_STEPS - 1).long()])
+        head, own = noise.float().split([HEAD_BYTES, BURST_STEPS], 1)
+        coefficients, base, factor = self.coefficients(head, cluster, length, level)
+        mean, spread = coefficients.split(BURST_STEPS)
+        values: Tensor = base + factor * (mean + spread * own.T * UNIT)
+        return values.T.gather(1, self.places.index_select(0, (length - 1).clamp(max=BURST_STEPS - 1).long()))

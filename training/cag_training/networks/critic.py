@@ -6,7 +6,7 @@ from torch import Tensor, nn
 LAGS = (1, 2, 3, 4, 6, 9, 16, 32)
 PARTS = 8
 OPENING = 8
-FEATURES = PARTS + OPENING + len(LAGS) + 8
+FEATURES = PARTS + OPENING + len(LAGS) + 10
 
 
 def describe(values: Tensor, counts: Tensor) -> Tensor:
@@ -27,6 +27,7 @@ def describe(values: Tensor, counts: Tensor) -> Tensor:
         return (x + 0.03).log()
 
     jumps = [(values[..., lag:] - values[..., :-lag]) * inside[:, lag:] for lag in LAGS]  # Some are empty.
+    rough = [size(average(jump.abs(), lag)) for lag, jump in zip(LAGS, jumps, strict=True)]
     squares = centred * centred
     sd = (average(squares) + 1e-4).sqrt()
     rises = jumps[0].relu()
@@ -35,7 +36,9 @@ def describe(values: Tensor, counts: Tensor) -> Tensor:
             mean * 2,
             parts * 0.5,
             centred[..., :OPENING] * 0.5,
-            *(size(average(jump.abs(), lag)) for lag, jump in zip(LAGS, jumps, strict=True)),
+            *rough,
+            2 * (rough[0] - rough[1]),
+            2 * (rough[1] - rough[3]),
             size(sd),
             size(average(centred.abs())),
             size((average(jumps[0] * jumps[0], 1) + 1e-4).sqrt()),

@@ -35,8 +35,3 @@ class GeneratorNetwork(nn.Module):
         keys = rng.integers(2**64, size=(2, len(blocks)), dtype=np.uint64).repeat(blocks.shape[1], axis=1)
         drawn = Noise(self.bands).draw(keys[0], keys[1], blocks.cpu().numpy().astype(np.int64).ravel())
         return torch.from_numpy(drawn).to(blocks.device)
-
-
-def unit_noise(noise: Tensor) -> Tensor:
-    """Bytes as uniform values of mean 0 and standard deviation 1."""
-    return (noise.float() + 0.5) * (12**0.5 / 256)

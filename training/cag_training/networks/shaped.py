@@ -1,67 +1,87 @@
-"""The part that the default recipe's two generators share."""
+"""The part that the default recipe's generators share.
+
+Inside them, a tensor of a few values per row is shaped (values, rows): onnxruntime is several times
+faster along a long last axis.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from cag_runtime.manifest import Band
-from cag_training.networks.generator import GeneratorNetwork, unit_noise
+from cag_training.networks.generator import GeneratorNetwork
 
+UNIT = 12**0.5 / 256  # Brings a byte to a standard deviation of 1.
 HEAD_BANDS = (Band(1, per="use"), Band(1))
 HEAD_BYTES = 16
 LATENTS = 4
-HIDDEN = 32
+HIDDEN = 16
 
 
 class ShapedNetwork(GeneratorNetwork):
-    """A small network per cluster, from a segment's level, length and latents to its coefficients.
+    """Trains on a standardised scale. Its bounds, which come with the scalers, then fit it into [-1, 1]."""
 
-    The clusters share the hidden layer's weights, which lets rare ones learn from common ones, and
-    keep their own biases and level slopes. The level is a normal score within the cluster. Training
-    gives the real segment's own. Sampling draws it, in part per use, as levels move together in a use.
-    """
-
-    sharing: Tensor
-    typical: Tensor
     bounds: Tensor
-    mixer: Tensor
 
-    def __init__(self, clusters: int, outputs: int) -> None:
+    def __init__(self, clusters: int) -> None:
         super().__init__(clusters=clusters)
-        self.entry = nn.Linear(2 + LATENTS, HIDDEN, bias=False)
-        self.exit = nn.Linear(HIDDEN, outputs, bias=False)
-        self.hidden_bias = nn.Parameter(torch.randn(clusters, HIDDEN) * 0.5)
-        self.bias = nn.Parameter(torch.zeros(clusters, outputs))
-        self.slope = nn.Parameter(torch.zeros(clusters, 1))
-        self.exit.weight.data *= 0.1
-        # Per cluster: the weights of the use's draw and of the segment's own in its level.
-        self.register_buffer("sharing", torch.tensor([0.0, 1.0]).repeat(clusters, 1))
-        # Per cluster: its mean log length, and 0 if it is the idle one, whose segment has no start or end.
-        self.register_buffer("typical", torch.tensor([0.0, 1.0]).repeat(clusters, 1))
-        # Per cluster: the factor and the offset that bring its values into [-1, 1].
-        self.register_buffer("bounds", torch.tensor([1.0, 0.0]).repeat(clusters, 1))
-        mixer = torch.zeros(HEAD_BYTES, 2 + LATENTS)  # Sums of uniforms are nearly normal.
-        mixer[:8, 0], mixer[8:12, 1], mixer[12:, 2:] = 8**-0.5, 0.5, torch.eye(LATENTS)
-        self.register_buffer("mixer", mixer, persistent=False)
-
-    def coefficients(
-        self, noise: Tensor, cluster: Tensor, length: Tensor, level: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The coefficients, the level's share of the output, and 1 for rows that are not idle."""
-        by_use, own, latents = (unit_noise(noise[:, :HEAD_BYTES]) @ self.mixer).split([1, 1, LATENTS], 1)
-        log_length, bounded = self.typical[cluster].split(1, 1)
-        if level is None:
-            use_weight, own_weight = self.sharing[cluster].split(1, 1)
-            level = by_use * use_weight + own * own_weight
-        inputs = torch.cat([level, length.log()[:, None] - log_length, latents], 1) * bounded
-        hidden = torch.relu(self.entry(inputs) + self.hidden_bias[cluster])
-        return self.exit(hidden) + self.bias[cluster], level * bounded * self.slope[cluster], bounded
+        self.register_buffer("bounds", torch.tensor([1.0, 0.0]).repeat(clusters, 1))  # Factor, offset.
 
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
-        """(rows, width), on the standardised scale that training works in."""
+        """(rows, width), not yet clipped. Training gives `level`, the real segment's own."""
         raise NotImplementedError
 
     def forward(self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor) -> Tensor:
-        factor, offset = self.bounds[cluster].split(1, 1)
-        return (self.shape(noise, cluster, length, block) * factor + offset).clamp(-1, 1)
+        return self.shape(noise, cluster, length, block).clamp(-1, 1)
+
+
+class Coefficients(NamedTuple):
+    values: Tensor  # (outputs, rows)
+    base: Tensor  # (1, rows): what the level adds to the output, with the bounds' offset.
+    factor: Tensor  # (1, rows): the bounds' factor, which the rest of the output is to be multiplied by.
+
+
+class SegmentNetwork(ShapedNetwork):
+    """A small network per cluster, from a segment's level, length and latents to its coefficients.
+
+    The clusters share the layers' weights, which lets rare ones learn from common ones, and keep
+    their own biases and level slopes. The level is a normal score within the cluster. Sampling draws
+    it in part per use, because the levels of a use move together.
+    """
+
+    log_length: Tensor
+    mixer: Tensor
+
+    def __init__(self, clusters: int, outputs: int) -> None:
+        super().__init__(clusters)
+        self.entry = nn.Parameter(torch.randn(HIDDEN, 2 + LATENTS) * 0.25)
+        self.exit = nn.Parameter(torch.randn(outputs, HIDDEN) * 0.015)
+        self.hidden_bias = nn.Parameter(torch.randn(clusters, HIDDEN) * 0.5)
+        self.bias = nn.Parameter(torch.zeros(clusters, outputs))
+        self.slope = nn.Parameter(torch.zeros(clusters, 1))
+        self.register_buffer("log_length", torch.zeros(clusters, 1))  # Each cluster's mean.
+        self.register_buffer(
+            "mixer", torch.zeros(1 + LATENTS, HEAD_BYTES)
+        )  # From bytes to level and latents.
+        self.mixer[1:, -LATENTS:] = torch.eye(LATENTS) * UNIT
+        self.share_level(0)
+
+    def share_level(self, share: float) -> None:
+        """Set the correlation between levels within a use. A sum of uniform bytes is nearly normal."""
+        self.mixer[0, :8], self.mixer[0, 8:12] = UNIT * (share / 8) ** 0.5, UNIT * ((1 - share) / 4) ** 0.5
+
+    def coefficients(
+        self, head: Tensor, cluster: Tensor, length: Tensor, level: Tensor | None
+    ) -> Coefficients:
+        """`head` is (rows, HEAD_BYTES), as floats."""
+        table = torch.cat([self.hidden_bias, self.bias, self.slope, self.log_length, self.bounds], 1)
+        sizes = [HIDDEN, len(self.exit), 1, 1, 1, 1]
+        hidden_bias, bias, slope, log_length, factor, offset = table.index_select(0, cluster).T.split(sizes)
+        drawn, latents = (self.mixer @ head.T).split([1, LATENTS])
+        level = drawn if level is None else level[None]
+        inputs = torch.cat([level, length.log()[None] - log_length, latents])
+        hidden = torch.addmm(hidden_bias, self.entry, inputs).relu()
+        return Coefficients(torch.addmm(bias, self.exit, hidden), level * slope * factor + offset, factor)

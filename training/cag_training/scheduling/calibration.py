@@ -22,6 +22,7 @@ from cag_training.local_time import HOURS
 from cag_training.scheduling.days import SortedDays
 
 ROUNDS = 24
+KIND_ROUNDS = 10  # A kind's energy may be out of reach, and pushing for it to the end would skew the whole.
 USES_PER_ROUND = 30_000
 MOST_DAYS = 5000
 SPAN_DAYS = 16
@@ -83,6 +84,7 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
     spans = (
         lengths + schedule.chain.gaps / target.day_steps if isinstance(schedule, Cycle) else lengths * 0 + 1
     )
+    shares = _type_shares(schedule, target, spans)
     if isinstance(schedule, Habit):
         schedule = _with_drafts(schedule, uses, target, seed)
     for turn in range(ROUNDS):
@@ -90,10 +92,11 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
         if not len(trial.type):
             continue
         gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
-        chain = _match_types(schedule.chain, trial, gain)
+        chain = _match_types(schedule.chain, trial, shares, gain)
         credit = gain * _credit(trial, hours / hours.sum())
         chain = _match_hours(chain, trial, credit)
-        chain = _match_kinds(chain, trial, target, spans, gain)
+        if turn < KIND_ROUNDS:
+            chain = _match_kinds(chain, trial, target, spans, gain)
         if isinstance(schedule, Habit) and isinstance(fitted, Habit):
             shortfall = target.daily_energy / trial.day_energies.mean()
             scale = float(np.clip(scale * shortfall ** min(1, 2.5 / (turn + 1)), 0.4, 2.5))
@@ -121,10 +124,26 @@ def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
     return habit
 
 
-def _match_types(chain: Chain, trial: Trial, gain: float) -> Chain:
-    wanted = np.bincount(chain.types) / len(chain.types) * len(trial.type)
+def _type_shares(schedule: Habit | Cycle, target: Target, spans: Floats) -> Floats:
+    """As recorded. A cycle's are tilted to its real mean power, which the uses that were set aside had a part in."""
+    types, days = schedule.chain.types, target.days
+    shares = np.bincount(types) / len(types)
+    if isinstance(schedule, Habit):
+        return shares
+    excess = target.energies - spans * target.daily_energy / days.mix[days.energy > 0].sum()
+    excess = np.bincount(types, excess) / np.bincount(types)
+    tilted = shares * np.exp(
+        np.linspace(-0.5, 0.5, 401)[:, None] * (excess / (excess.std() + 1e-9)).clip(-3, 3)
+    )
+    tilted /= tilted.sum(axis=1, keepdims=True)
+    best: Floats = tilted[np.abs(tilted @ excess).argmin()]
+    return best
+
+
+def _match_types(chain: Chain, trial: Trial, shares: Floats, gain: float) -> Chain:
+    wanted = shares * len(trial.type)
     seen = np.bincount(trial.type, minlength=len(wanted))
-    return replace(chain, after=chain.after * ((wanted + 2) / (seen + 2)) ** (0.7 * gain))
+    return replace(chain, after=chain.after * ((wanted + 2) / (seen + 2)) ** min(0.7, 2 * gain))
 
 
 def _credit(trial: Trial, wanted: Floats) -> Floats:

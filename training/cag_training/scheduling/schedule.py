@@ -17,7 +17,7 @@ from cag_training.usage import UNKNOWN, Usage, Use
 REST_S = 3600  # A longer gap ends a bout: the next use comes at its own time of day.
 USES_PER_BOUT = 24  # A cycle's bout is stretched by up to half a use, so it should hold many.
 BORROWED_BOUTS = 8  # A kind of day takes its times partly from the other kinds, as if it had this many more.
-USE_SD, GAP_SD = 0.1, 0.25  # The most by which the length of a use, and of a gap, is redrawn.
+USE_SD, GAP_SD = 0.1, 0.15  # The most by which the length of a use, and of a gap, is redrawn.
 
 
 def fit_schedule(
@@ -51,7 +51,9 @@ def fit_schedule(
     after, by_time = fit_factors(observed, types, len(days.mix), SLOTS if usage.clock else 1)
     gap_sd = redraw_sd(observed.gaps, types, GAP_SD)
     chain = Chain(types, observed.gaps, gap_sd, np.unique(types[closing]), after, by_time)
-    uses = replace(uses, length_sd=np.r_[redraw_sd(lengths, types, USE_SD), uses.length_sd[len(own) :]])
+    # A program of many segments gets its variety from theirs; stretching it whole would upset its timers.
+    length_sd = np.minimum(redraw_sd(lengths, types, USE_SD), 3 * USE_SD / np.sqrt(uses.sizes[: len(own)]))
+    uses = replace(uses, length_sd=np.r_[length_sd.round(3), uses.length_sd[len(own) :]])
     calendar = Days(days.by_weekday.round(5), shared)
 
     daily_energy = sum((use.watts.mean(dtype=float) - idle_w) * use.length for use in usage.found)
