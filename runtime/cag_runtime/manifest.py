@@ -137,6 +137,9 @@ class Habit:
     chain: Chain
     bouts: Matrix  # (kinds, most + 1): the chance of 0, 1, 2... bouts in a day.
     times: Matrix  # (kinds, 96): the chance that a bout begins in each quarter hour.
+    # At 0, the n-th bout of a day falls in the n-th part of `times`, as breakfast comes once. Above
+    # it, each may stray over so many parts.
+    looseness: float
     rest: int  # The fewest steps between two bouts.
     # People even out their days: after one large wash comes no second. So each day is drafted this
     # many times, and the draft whose energy is nearest to that of the day's kind is kept.
@@ -154,6 +157,7 @@ class Habit:
             and self.bouts.size,
             "the tables disagree in shape",
         )
+        require(0 <= self.looseness <= 100, "looseness is out of range")
         require(1 <= self.rest <= LONGEST_STEPS and 1 <= self.drafts <= 16, "rest or drafts is out of range")
 
 

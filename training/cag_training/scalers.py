@@ -63,8 +63,10 @@ def _quantile_map(places: Floats, real: Floats) -> Floats:
     def around(values: Floats) -> Floats:
         return np.bincount(below, values * (1 - above), KNOTS) + np.bincount(below + 1, values * above, KNOTS)
 
+    # Between its neighbours' first values, so that a level that the meter often reads stays exact.
+    least, most = np.r_[real[0], watts[:-1]], np.r_[watts[1:], real[-1]]
     mass = around(np.ones(len(places))) + 1
     for _ in range(6):
         error = wanted - np.interp(places, np.arange(KNOTS), watts)
-        watts = np.maximum.accumulate((watts + around(error) / mass).clip(real[0], real[-1]))
+        watts = np.sort((watts + around(error) / mass).clip(least, most))
     return watts.round(max(3 - int(np.log10(max(real[-1] - real[0], 1e-6))), 1))

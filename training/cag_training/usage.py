@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, unroll
 from cag_runtime.times import DAY_S
 from cag_training.local_time import has_clock, local_days
 from cag_training.recording import Recording, Stretch
@@ -14,7 +15,9 @@ from cag_training.routing import Routing, fit_levels
 REST_S = 3 * 3600  # An appliance that lies idle this long on most days waits for people.
 BUSIEST_HABIT = 0.6  # One that is on for more of the day than this has no room for independent bouts.
 PAUSE_S = {"habit": 15 * 60, "cycle": 60}  # An idle time up to this long is a pause within a use.
+SETTLING_S = 10 * 60  # The longest that a use goes on below the threshold before standby returns.
 MOST_USES_A_DAY = 150  # An appliance that flickers faster has its shortest gaps counted as pauses.
+SMOOTHED_STEPS = 16
 UNKNOWN = -1
 
 
@@ -76,10 +79,11 @@ def find_usage(recording: Recording, routing: Routing) -> Usage:
             empty = [day.watts for day in days if day.watts.max() <= on_above_w]
             stretches = _rejoin(active)
     pause = _pause(recording, on_above_w, PAUSE_S[rhythm])
+    settling = int(SETTLING_S / recording.period_s)
     found: list[Use] = []
     idle, unseen = empty, []  # `unseen`: the idle runs whose start or end was not recorded.
     for stretch in stretches:
-        starts, stops = _merged_runs(stretch.watts > on_above_w, pause)
+        starts, stops = _merged_runs(_in_use(stretch.watts, on_above_w, settling), pause)
         for i, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
             last = i == len(starts) - 1
             gap = UNKNOWN if last else int(starts[i + 1]) - stop
@@ -113,6 +117,21 @@ def _pause(recording: Recording, on_above_w: float, pause_s: float) -> int:
     gaps = np.sort(starts[1:] - stops[:-1])[::-1]
     most = max(MOST_USES_A_DAY, round(MOST_USES_A_DAY * recording.hours * 3600 / DAY_S))
     return max(int(pause_s / recording.period_s), int(gaps[most]) if len(gaps) > most else 0)
+
+
+def _in_use(watts: Floats, on_above_w: float, settling: int) -> Bools:
+    """Above the threshold; or just after that, and not yet back at the usual standby level."""
+    on = watts > on_above_w
+    if on.all() or len(watts) < SMOOTHED_STEPS:
+        return on
+    ahead = uniform_filter1d(watts.clip(max=on_above_w), SMOOTHED_STEPS, origin=-SMOOTHED_STEPS // 2)
+    usual = np.median(ahead[~on])
+    tolerance = max(4 * np.median(np.abs(ahead[~on] - usual)), 0.25 * (on_above_w - usual))
+    starts, stops = runs(~on & (np.abs(ahead - usual) > tolerance))
+    after = (starts > 0) & on[starts - 1] & (stops - starts <= settling) & ~on.take(stops, mode="clip")
+    owner, place = unroll((stops - starts)[after])
+    on[starts[after][owner] + place] = True
+    return on
 
 
 def _merged_runs(on: Bools, pause: int) -> tuple[Ints, Ints]:
@@ -156,7 +175,7 @@ def _mend_habit(found: list[Use]) -> list[Use]:
 
 
 def _mend_cycle(found: list[Use], unseen: list[tuple[int, int | None]]) -> list[Use]:
-    """Give every use a gap. `unseen` holds each stretch's idle steps before its first use and after its last."""
+    """Give every use a gap. `unseen` is each stretch's idle steps before its first use and after its last."""
     gaps = [use.gap for use in found if use.gap > 0]
     unseen_steps = sum(before + (after or 0) for before, after in unseen)
     if gaps and sum(gaps) >= 2 * unseen_steps and _whole_uses_suffice(found, 2 / 3):

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Ints, Keys, unroll
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, unroll
 from cag_runtime.draws import Choices, derive, uniforms
-from cag_runtime.manifest import Habit, Uses
-from cag_runtime.planning.bouts import NEVER, Walked, Walker
+from cag_runtime.manifest import QUARTERS, Habit, Uses
+from cag_runtime.planning.bouts import NEVER, Walker
 from cag_runtime.planning.calendar import calendar
 from cag_runtime.planning.days import DayKinds
 from cag_runtime.planning.spans import PlannedUses, Span
+
+WAIT_COST = 2  # An hour of waiting counts as missing the day's energy by a twelfth.
 
 
 class HabitPlanner:
@@ -35,45 +37,51 @@ class HabitPlanner:
         home_day = draft // drafts
         profile, day = np.divmod(home_day, width)
         bout_keys = derive(draft_keys[draft], turn)
-        when, within, pause, _ = uniforms(bout_keys)
-        # The n-th bout of a day falls in the n-th part of the day's habits: breakfast comes once.
-        quarter = self._times.draw(kind[home_day], (turn + when) / counts[draft])
-        wish, limit = days.steps(day, quarter + within), days.midnights[day + 2]
+        when, within, pause, stray = uniforms(bout_keys)
+        share = (turn + when + self._habit.looseness * (stray - 0.5)) / counts[draft] % 1
+        quarter = self._times.draw(kind[home_day], share.clip(1e-6, 1 - 1e-6))
+        fine = np.sort((draft * QUARTERS + quarter << 16) + (within * 2**16).astype(np.int64)) % (
+            QUARTERS << 16
+        )
+        wish, limit = days.steps(day, fine / 2**16), days.midnights[day + 2]
         uses = self._walker.walk(days, kinds, profile, wish, limit, bout_keys)
         last = uses.lasts(len(wish))
-        busy = uses.start[last] + uses.length[last] - wish + (self._habit.rest * (1 + pause)).astype(np.int64)
+        rest = (self._habit.rest * (1 + pause / 2)).astype(np.int64)
+        busy = uses.start[last] + uses.length[last] - wish + rest
+        queued = _queue(wish, busy, turn)
 
-        kept = self._best_drafts(uses, draft, kind)[draft]
+        waits = np.bincount(draft, queued - wish, len(counts)) * (
+            span.clock.step / span.clock.quarter / QUARTERS
+        )
+        energies = np.bincount(draft[uses.bout], self._habit.energies[uses.use], len(counts))
+        kept = np.flatnonzero(self._best_drafts(kind, energies, waits)[draft])
+        home_day, turn, busy = home_day[kept], turn[kept], busy[kept]
+        free = np.full(len(kind) + 1, -NEVER)  # When the day before lets go, had it not waited itself.
+        np.maximum.at(free, home_day + 1, queued[kept] + busy)
+        free[::width] = -NEVER
         begin = np.full(len(wish), NEVER)
-        begin[kept], opening = _wait(wish[kept], busy[kept], turn[kept], home_day[kept], span.n, width)
+        begin[kept] = _queue(np.maximum(wish[kept], free[home_day]), busy, turn)
+        opening = np.full(len(kind) + 1, NEVER)  # When each day's first bout begins.
+        opening[home_day[turn == 0]] = begin[kept[turn == 0]]
+        opening[::width] = NEVER
+
+        limit = np.minimum(limit, opening[draft // drafts + 1])[uses.bout]
         start = uses.start + (begin - wish)[uses.bout]
-        stop = np.minimum(start + uses.length, np.minimum(limit, opening[home_day + 1])[uses.bout])
+        stop = np.minimum(start + uses.length, limit)
         return PlannedUses(profile[uses.bout], start, uses.length, stop, uses.use, uses.key).within(span)
 
-    def _best_drafts(self, uses: Walked, draft: Ints, kind: Ints) -> np.ndarray:
-        """Per draft: whether it is its day's nearest in energy to what that kind of day uses."""
-        habit = self._habit
-        energy = np.bincount(draft[uses.bout], habit.energies[uses.use], len(kind) * habit.drafts)
-        miss = np.abs(energy.reshape(-1, habit.drafts) - habit.daily_energies[kind, None])
-        best: np.ndarray = (miss.argmin(axis=1)[:, None] == np.arange(habit.drafts)).ravel()
+    def _best_drafts(self, kind: Ints, energies: Floats, waits: Floats) -> Bools:
+        """Per draft: whether it is its day's best, by its energy and by how long, in days, its bouts wait."""
+        drafts, usual = self._habit.drafts, self._habit.daily_energies[kind, None]
+        miss = np.abs(energies.reshape(-1, drafts) - usual) + WAIT_COST * usual * waits.reshape(-1, drafts)
+        best: Bools = (miss.argmin(axis=1)[:, None] == np.arange(drafts)).ravel()
         return best
 
 
-def _wait(wish: Ints, busy: Ints, turn: Ints, home_day: Ints, homes: int, width: int) -> tuple[Ints, Ints]:
-    """When each bout begins, and when each home's each day has its first. A home has `width` days."""
-    later = [np.flatnonzero(turn == place) for place in range(1, turn.max(initial=0) + 1)]
-
-    def queue(earliest: Ints) -> Ints:
-        begin = earliest.copy()
-        for these in later:
-            begin[these] = np.maximum(begin[these], begin[these - 1] + busy[these - 1])
-        return begin
-
-    free = np.full(homes * width + 1, -NEVER)  # When the day before lets go, had it not waited itself.
-    np.maximum.at(free, home_day + 1, queue(wish) + busy)
-    free[::width] = -NEVER
-    begin = queue(np.maximum(wish, free[home_day]))
-    opening = np.full(homes * width + 1, NEVER)
-    opening[home_day[turn == 0]] = begin[turn == 0]
-    opening[::width] = NEVER
-    return begin, opening
+def _queue(wish: Ints, busy: Ints, turn: Ints) -> Ints:
+    """When each bout begins, if it waits for the earlier ones of its day."""
+    before = busy.cumsum() - busy
+    before -= before[np.arange(len(turn)) - turn]
+    apart = (turn == 0).cumsum() * NEVER  # Keeps the running maximum within each day.
+    begin: Ints = np.maximum.accumulate(wish - before + apart) - apart + before
+    return begin

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+from scipy.stats import wasserstein_distance
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
@@ -27,6 +28,8 @@ USES_PER_ROUND = 30_000
 MOST_DAYS = 5000
 SPAN_DAYS = 16
 DRAFTS = (1, 2, 3, 4, 6)
+CROWDED = 0.2  # In use for this share of the day, bouts often collide, and need drafts to choose from.
+LOOSENESS = (0.0, 1.5, 2.5, 4.0)
 TOLERATED_SPREAD = 1.1  # Of the days' energy, over the real one, before a day gets one more draft.
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
@@ -35,7 +38,7 @@ Schedule = TypeVar("Schedule", Habit, Cycle)
 @dataclass(frozen=True)
 class Target:
     energies: Floats  # Per use, in Wh above the idle level.
-    times: Floats  # Per use: its start, as a share of the day.
+    times: Floats  # Per use: its start, in days.
     daily_energy: float
     day_steps: float
     days: SortedDays
@@ -86,7 +89,7 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
     )
     shares = _type_shares(schedule, target, spans)
     if isinstance(schedule, Habit):
-        schedule = _with_drafts(schedule, uses, target, seed)
+        schedule = _with_looseness(_with_drafts(schedule, uses, target, seed), uses, target, seed)
     for turn in range(ROUNDS):
         trial = _trial(schedule, uses, target, seed, turn)
         if not len(trial.type):
@@ -116,12 +119,30 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
 
 def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
     """The fewest drafts of a day with which the days differ no more than the real ones."""
-    for drafts in DRAFTS:
+    crowded = (
+        target.daily_energy / target.energies.sum() * use_lengths(uses).sum() > CROWDED * target.day_steps
+    )
+    for drafts in DRAFTS[-2:] if crowded else DRAFTS:
         habit = replace(habit, drafts=drafts)
         energies = _trial(habit, uses, target, seed, ROUNDS).day_energies
         if energies.std() <= TOLERATED_SPREAD * target.days.variation * energies.mean():
             break
     return habit
+
+
+def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
+    """The looseness with which the starts of one day lie as far apart as they really did."""
+
+    def distance(candidate: Habit) -> float:
+        real, planned = (
+            np.diff(x)[np.diff(x // 1) == 0]
+            for x in (target.times, _trial(candidate, uses, target, seed, ROUNDS).start)
+        )
+        return (
+            wasserstein_distance(np.sqrt(real), np.sqrt(planned.clip(0))) if len(real) and len(planned) else 0
+        )
+
+    return min((replace(habit, looseness=looseness) for looseness in LOOSENESS), key=distance)
 
 
 def _type_shares(schedule: Habit | Cycle, target: Target, spans: Floats) -> Floats:

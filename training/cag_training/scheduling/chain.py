@@ -12,8 +12,8 @@ from cag_training.scheduling.shrinkage import shrunk_ratio
 from cag_training.usage import Use
 
 SLOTS = 12
-MOST_TYPES = 32
-USES_PER_TYPE = 3
+MOST_TYPES = 40
+USES_PER_TYPE = 2
 PRIORS = (200, 200, 0.05, 0.2, 200)
 DISTANCES = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5)  # Between two types, as shares of the largest.
 IMPOSSIBLE = 1e-9  # Not zero, so that a type that nothing was seen to follow can still be left.

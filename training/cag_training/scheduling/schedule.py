@@ -42,6 +42,7 @@ def fit_schedule(
         one = np.ones(1)
         days = SortedDays(np.zeros(1, np.int64), np.ones((7, 1)), one, 0, one < 0, one)
         kinds, times, coverage = np.zeros(len(own), np.int64), np.zeros(len(own)), np.ones(HOURS)
+        day = kinds
         # Long enough for some of its longest cycles, and no longer: a short profile plans all of it.
         cycles = lengths + gaps
         day_steps = int(np.clip(8 * np.average(cycles, weights=cycles), QUARTERS, LONGEST_STEPS))
@@ -58,11 +59,11 @@ def fit_schedule(
 
     daily_energy = sum((use.watts.mean(dtype=float) - idle_w) * use.length for use in usage.found)
     daily_energy *= step_h * day_steps / recording.steps
-    target = Target(energies, times, daily_energy, day_steps, days, coverage)
+    target = Target(energies, times + day, daily_energy, day_steps, days, coverage)
     if usage.rhythm == "habit":
         bouts = _bout_counts(np.bincount(day[opening], minlength=len(diary.days)) / diary.coverage, days)
         starts = _bout_times(times[opening], kinds[opening], days)
-        habit = Habit(calendar, chain, bouts, starts, rest, 1, energies.round(4), days.energy)
+        habit = Habit(calendar, chain, bouts, starts, 0.0, rest, 1, energies.round(4), days.energy)
         return calibrate(habit, uses, target, seed), uses
     per_day = int(np.clip(day_steps / (lengths + gaps).mean() / USES_PER_BOUT, 1, 24)) if usage.clock else 1
     cycle = Cycle(
