@@ -60,15 +60,21 @@ def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load],
         if isinstance(source, Mapping):
             plain, folder = dict(source), Path()
         else:
-            path = Path(source)
-            parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
-            plain, folder = parse(path.read_text(encoding="utf-8-sig")), path.parent
+            plain, folder = _parse(Path(source)), Path(source).parent
         scenario = from_plain(Scenario, plain)
         return _loads(scenario, folder, device), scenario.noise_w
     except OSError as error:
         raise CagError(f"cannot read {where}: {error.strerror}") from None
     except ValueError as error:
         raise CagError(f"{where}: {error}") from None
+
+
+def _parse(path: Path) -> Any:
+    language, parse = ("JSON", json.loads) if path.suffix.lower() == ".json" else ("TOML", tomllib.loads)
+    try:
+        return parse(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise CagError(f"it is not valid {language} in UTF-8: {error}") from None
 
 
 def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
