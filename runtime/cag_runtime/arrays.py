@@ -13,5 +13,5 @@ Keys = NDArray[np.uint64]
 
 def unroll(counts: Ints) -> tuple[Ints, Ints]:
     """For groups of these sizes: each member's group, and its place within it."""
-    group = np.repeat(np.arange(len(counts)), counts)
-    return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
+    group = np.arange(len(counts)).repeat(counts)
+    return group, np.arange(len(group)) - (counts.cumsum() - counts)[group]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ _ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uin
 _LAST_SHIFT = np.uint64(31)
 
 
+@lru_cache(maxsize=1024)
 def root(*purpose: int | str) -> Keys:
     """One key, shaped (1,), for a seed and the names of what it is used for."""
     return np.frombuffer(hashlib.blake2b(json.dumps(purpose).encode(), digest_size=8).digest(), "<u8")
@@ -19,7 +21,7 @@ def root(*purpose: int | str) -> Keys:
 
 def advance(keys: Keys, counters: Ints | int) -> Keys:
     """The states of SplitMix64 generators, `counters` steps after the seeds `keys`; the two broadcast."""
-    return keys + np.array(counters, np.int64, ndmin=1, copy=None).view(np.uint64) * _GOLDEN
+    return keys + np.multiply(counters, _GOLDEN, dtype=np.uint64, casting="unsafe")
 
 
 def mix(states: Keys) -> Keys:

@@ -10,8 +10,10 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import normal, uniforms
 from cag_runtime.model import Model
 from cag_runtime.planning.spans import Span
+from cag_runtime.times import DAY_S
 
 BATCH_VALUES = 2**21  # Rendered at once. This bounds the working memory.
+BATCH_DAYS = 2048  # Of all its profiles together, which bounds a coarse model's plan.
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 
 
@@ -57,9 +59,9 @@ class Load:
 
     def batches(self, span: Span) -> Iterator[Span]:
         """Parts of `span` that are small enough to render at once."""
-        ratio = span.clock.step / self.period_ms
-        steps = max(1, min(span.hi - span.lo, int(BATCH_VALUES / ratio)))
-        n = max(1, min(BATCH_PROFILES, int(BATCH_VALUES / ratio / steps)))
+        values = min(BATCH_VALUES * self.period_ms, BATCH_DAYS * DAY_S * 1000) // span.clock.step
+        steps = max(1, min(span.hi - span.lo, values))
+        n = max(1, min(BATCH_PROFILES, values // steps))
         for first in range(span.first, span.first + span.n, n):
             for lo in range(span.lo, span.hi, steps):
                 count = min(n, span.first + span.n - first)

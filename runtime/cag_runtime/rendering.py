@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.generators import Session
@@ -14,7 +13,7 @@ BLEND = 32  # Steps on each side of a smooth join over which its step in level i
 MARGIN = 2 * BLEND  # Steps at each end of a rendering that only serve its neighbours.
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
 CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fit in the CPU's cache.
-CALL_ROWS = 2048
+CALL_ROWS = 4096
 TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
 CONSTANT_WIDTH = 64
 
@@ -26,6 +25,11 @@ def _blend_weights() -> tuple[Floats, Floats]:
     level_at_join = np.pad(np.linalg.pinv(near)[1], (0, BLEND // 2))
     ramp = (1 - distance / BLEND) / 2
     return np.r_[-level_at_join[::-1], level_at_join].round(9), np.r_[ramp[::-1], -ramp]
+
+
+def _windows(flat: Floats, width: int) -> Floats:
+    """A writeable view of every run of `width` values."""
+    return np.ndarray((max(len(flat) - width + 1, 0), width), flat.dtype, flat.data, strides=flat.strides * 2)
 
 
 class Scalers:
@@ -77,7 +81,7 @@ class Renderer:
             if source == idle_source == len(self._sessions):
                 chosen &= segments.cluster != self._idle
             if len(which := np.flatnonzero(chosen)):
-                self._fill(watts, span, source, segments.select(which))
+                self._fill(watts, span, source, segments, which)
         self._blend(watts, span, segments, shown & (sources < len(self._sessions)))
         return watts
 
@@ -98,39 +102,35 @@ class Renderer:
             low, high = max(first * width, span.lo), min((first + rows) * width, span.hi)
             for profile in range(0, span.n, homes := rows // len(blocks)):
                 key = keys[profile : profile + homes].repeat(len(blocks))
-                block = np.resize(blocks, len(key))
+                block = np.tile(blocks, len(key) // len(blocks))
                 values = self._generate(source, block * 0 + cluster, block * 0 + IDLE_LENGTH, block, key, key)
                 wanted = values.reshape(-1, len(blocks) * width)[
                     :, low - first * width : high - first * width
                 ]
                 watts[profile : profile + homes, low - span.lo : high - span.lo] = wanted
 
-    def _fill(self, watts: Floats, span: Span, source: int, segments: Segments) -> None:
-        width, flat = self._widths[source], watts.reshape(-1)
-        begin = np.maximum(span.lo - segments.start, 0)
-        end = np.minimum(segments.stop, span.hi) - segments.start
-        first_block = begin // width
-        owners, places = unroll((end - 1) // width - first_block + 1)
-        origin = segments.profile * watts.shape[1] + segments.start - span.lo
-        windows = sliding_window_view(flat, min(width, len(flat)), writeable=True)
+    def _fill(self, watts: Floats, span: Span, source: int, segments: Segments, which: Ints) -> None:
+        """Write the blocks of these segments, as far as they lie within the span."""
+        width, flat, start = self._widths[source], watts.reshape(-1), segments.start[which]
+        begin, end = np.maximum(span.lo - start, 0), np.minimum(segments.stop[which], span.hi) - start
+        owners, blocks = unroll((end - 1) // width - begin // width + 1)
+        blocks += (begin // width)[owners]
+        origin = segments.profile[which] * watts.shape[1] + start - span.lo
+        windows = _windows(flat, width)
         rows = min(max(CALL_VALUES // width, 1), CALL_ROWS)
         for at in range(0, len(owners), rows):
-            owner = owners[at : at + rows]
-            block, cluster = first_block[owner] + places[at : at + rows], segments.cluster[owner]
-            keys = segments.key[owner], segments.use_key[owner]
-            values = self._generate(source, cluster, segments.length[owner], block, *keys)
+            owner, block = owners[at : at + rows], blocks[at : at + rows]
+            index = which[owner]
+            keys = segments.key[index], segments.use_key[index]
+            values = self._generate(source, segments.cluster[index], segments.length[index], block, *keys)
             offset = block * width
-            target = origin[owner] + offset
             low = np.maximum(begin[owner] - offset, 0)
-            count = np.minimum(end[owner] - offset, width) - low
-            if len(full := np.flatnonzero(count == width)):
-                windows[target[full]] = values[full]
-            if len(part := np.flatnonzero(count < width)):
-                count, low = count[part], low[part]
-                before = count.cumsum() - count
-                steps = np.arange(before[-1] + count[-1])
-                taken = values.take(steps + np.repeat(part * width + low - before, count))
-                flat[steps + np.repeat(target[part] + low - before, count)] = taken
+            count, target = np.minimum(end[owner] - offset, width) - low, origin[owner] + offset + low
+            full = (count == width).nonzero()[0]
+            windows[target[full]] = values.take(full, axis=0)
+            count[full] = 0
+            row, column = unroll(count)
+            flat[target[row] + column] = values.take((np.arange(0, values.size, width) + low)[row] + column)
 
     def _blend(self, watts: Floats, span: Span, segments: Segments, generated: np.ndarray) -> None:
         """Where the recording had no edge between two segments, take out the step between their levels."""
@@ -141,8 +141,8 @@ class Renderer:
         meeting &= (join >= span.lo + BLEND) & (join <= span.hi - BLEND)
         meeting &= segments.stop[after] >= np.minimum(join + BLEND, span.hi)
         if meeting.any():
-            windows = sliding_window_view(watts, 2 * BLEND, axis=1, writeable=True)
-            where = profile[meeting], join[meeting] - span.lo - BLEND
+            windows = _windows(watts.reshape(-1), 2 * BLEND)
+            where = (profile * watts.shape[1] + join)[meeting] - span.lo - BLEND
             around = windows[where]
             step = (around * self._measure).sum(axis=1, keepdims=True)
             own_steps = np.abs(np.diff(around, axis=1))

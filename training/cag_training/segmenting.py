@@ -11,6 +11,7 @@ from cag_training.recording import Recording, Stretch
 from cag_training.usage import Usage, Use
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
+METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
 PIECE_S = 9000  # A cycle's longer uses are chained from pieces of about this length,
 FEWEST_PIECES = 24  # or shorter ones, where a short recording would leave too few to choose from.
 
@@ -93,6 +94,7 @@ class EdgeCutter:
         Each round merges every pair that is cheaper than the pairs on either side of it.
         """
         starts = np.arange(len(levels))
+        resolution = max(self.resolution, min(METER_W / np.exp(levels.max(initial=0)), 5 * self.resolution))
         kept = np.zeros(len(levels), bool)
         kept[forced] = True
         centred = levels - levels[:1]
@@ -101,7 +103,7 @@ class EdgeCutter:
         def cost(low: Ints, high: Ints) -> Floats:
             n = high - low
             variance = (squares[high] - squares[low]) / n - ((sums[high] - sums[low]) / n) ** 2
-            costs: Floats = n / 2 * np.log1p(variance.clip(0) / self.resolution**2)
+            costs: Floats = n / 2 * np.log1p(variance.clip(0) / resolution**2)
             return costs
 
         ties = np.random.default_rng(0).random(len(levels)) * 1e-3

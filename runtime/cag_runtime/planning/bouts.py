@@ -10,7 +10,8 @@ from cag_runtime.manifest import QUARTERS, Chain, Uses
 from cag_runtime.planning.calendar import Calendar
 
 NEVER = 2**40  # The gap, in steps, after the use that closes a bout.
-LONGEST_ROUND = 16
+LONGEST_ROUND = 24
+ROUND_DRAWS = 512  # Few bouts take long rounds, since then NumPy's calls cost more than the draws.
 
 
 class Walked(NamedTuple):
@@ -60,40 +61,37 @@ class Walker:
         contexts = contexts.ravel()
 
         bout, now, state = np.arange(len(start)), start, np.full(len(start), self._states - 1)
-        rounds, done, size = [], 0, 1
-        counts = np.zeros(len(start), np.int64)
+        # Per use: its bout, its turn, its start, its length, the next one's start, its pick and its key.
+        rounds, done = [np.zeros((7, 0), np.int64)], 0
         while len(bout):
             # A round draws its randomness at once, and drops the bouts that ended only afterwards.
-            use_keys = derive(keys, np.arange(done, done + size)[:, None])
+            size = min(max(ROUND_DRAWS // len(bout), done // 2, 1), LONGEST_ROUND)
+            table = np.empty((7, size, len(bout)), np.int64)
+            table[0], table[1] = bout, np.arange(done, done + size)[:, None]
+            table[6] = use_keys = derive(keys, table[1, :, :1])
             which_type, which_use, *length_draws = uniforms(use_keys)
             longer, later = wobble(*length_draws), wobble(*uniforms(derive(use_keys, 0))[:2])
-            times = np.empty((size + 1, len(bout)), np.int64)
-            lengths, picks = np.empty((2, size, len(bout)), np.int64)
-            times[0] = now
-            for i in range(size):
-                rows = contexts.take((times[i] * clock.step + origin) // clock.quarter, mode="clip")
-                state = self._types.draw(rows + state, which_type[i])
-                picks[i] = self._firsts[state] + self._counts[state] * which_use[i]
-                pick = picks[i]
-                lengths[i] = self._length[pick] + self._length_sd[pick] * longer[i]
-                gap = self._gap[pick] + self._gap_sd[pick] * later[i]
-                times[i + 1] = times[i] + lengths[i] + gap.astype(np.int64)
-            begun = times[:-1] < limit
-            turn, row = begun.nonzero()
-            counts[bout] += begun.sum(axis=0)
-            columns = (times[:-1], lengths, times[1:], picks, use_keys.view(np.int64))
-            rounds.append((bout[row], done + turn, [column[begun] for column in columns]))
-            going = np.flatnonzero(times[-1] < limit)
-            bout, now, state = bout[going], times[-1][going], state[going]
-            keys, origin, limit = keys[going], origin[going], limit[going]
+            for turn in range(size):
+                _, _, begins, length, following, pick, _ = table[:, turn]
+                begins[:] = now
+                rows = contexts.take((now * clock.step + origin) // clock.quarter, mode="clip")
+                state = self._types.draw(rows + state, which_type[turn])
+                pick[:] = self._firsts[state] + self._counts[state] * which_use[turn]
+                length[:] = self._length[pick] + self._length_sd[pick] * longer[turn]
+                following[:] = self._gap[pick] + self._gap_sd[pick] * later[turn]
+                following += now + length
+                now = following
+                if not len(going := (now < limit).nonzero()[0]):
+                    break
+            rounds.append(table.reshape(7, -1).take(np.flatnonzero(table[2, : turn + 1] < limit), axis=1))
+            bout, now, state, keys, origin, limit = (
+                x[going] for x in (bout, now, state, keys, origin, limit)
+            )
             done += size
-            size = min(2 * size, LONGEST_ROUND) if 2 * len(going) > len(times[0]) else size
 
-        table = np.empty((5, counts.sum()), np.int64)
-        firsts = counts.cumsum() - counts
-        for owners, turns, values in rounds:
-            places = firsts[owners] + turns
-            for whole, part in zip(table, values, strict=True):
-                whole[places] = part
-        owner = np.repeat(np.arange(len(counts)), counts)
-        return Walked(owner, table[0], table[1], table[2], self._by_type[table[3]], table[4].view(np.uint64))
+        table = np.concatenate(rounds, axis=1)
+        counts = np.bincount(table[0], minlength=len(start))
+        order = np.empty(table.shape[1], np.int64)
+        order[(counts.cumsum() - counts)[table[0]] + table[1]] = np.arange(len(order))
+        bout, _, begins, length, following, pick, key = table.take(order, axis=1)
+        return Walked(bout, begins, length, following, self._by_type[pick], key.view(np.uint64))

@@ -79,7 +79,7 @@ class Calendar:
         # Per UTC quarter from `first_quarter`: its place in `days`, and its quarter of that day.
         self.day_of = (self._rising // QUARTERS - self.days[0]).clip(0, len(self.days) - 1)
         self.time_of = local % QUARTERS
-        self.midnights = self.steps(np.arange(len(self.days) + 2), np.zeros(1))
+        self.midnights = self.steps(np.arange(len(self.days) + 1), np.zeros(1))
 
     def steps(self, days: Ints, quarters: Floats) -> Ints:
         """The step at so many quarter hours after the midnight of these days (places in `self.days`)."""

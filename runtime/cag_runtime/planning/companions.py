@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cag_runtime.arrays import unroll
+from cag_runtime.arrays import Keys, unroll
 from cag_runtime.draws import derive
 from cag_runtime.manifest import Companions, Uses
 from cag_runtime.planning.bouts import NEVER, use_lengths
@@ -19,7 +19,7 @@ class CompanionPlanner:
         # How far back a parent's use, or an own one, can still decide what happens in a span.
         self.reach = int(LARGEST_SCALE * (companions.offsets.max() + 2 * self._lengths.max()))
 
-    def join(self, own: PlannedUses, parent: PlannedUses, salt: int) -> PlannedUses:
+    def join(self, own: PlannedUses, parent: PlannedUses, salt: Keys) -> PlannedUses:
         """The companions of the parent's uses, with the own uses that begin outside those."""
         index, turn = unroll(self._counts[parent.use])
         led = parent.select(index)
@@ -28,7 +28,7 @@ class CompanionPlanner:
         scale = np.minimum(led.length / self._parent_lengths[led.use], LARGEST_SCALE)
         start = led.start + (offset * scale).astype(np.int64)
         length = np.rint(self._lengths[use] * scale).astype(np.int64).clip(1)
-        keys = derive(derive(led.key, salt), turn)
+        keys = derive(led.key ^ salt, turn)
         brought = PlannedUses(led.profile, start, length, start + length, use, keys)
 
         borders = (np.column_stack([parent.start, parent.stop]) + parent.profile[:, None] * NEVER).ravel()

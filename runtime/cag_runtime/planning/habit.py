@@ -10,14 +10,15 @@ from cag_runtime.planning.calendar import calendar
 from cag_runtime.planning.days import DayKinds
 from cag_runtime.planning.spans import PlannedUses, Span
 
+SPILL_QUARTERS = 88  # How far past its end a day's uses may run.
 WAIT_COST = 2  # An hour of waiting counts as missing the day's energy by a twelfth.
 
 
 class HabitPlanner:
     """Each day draws its number of bouts and their times. A bout that finds the appliance busy waits.
 
-    A day's uses may run on through the next day but no further, so two days back is all that a span
-    needs to know: one for the uses that reach into it, and one for the wait that those had.
+    A day's uses may run on through most of the next day but no further. So a span needs only the
+    days that can reach into it, and the one before, for the wait that those had.
     """
 
     def __init__(self, habit: Habit, uses: Uses) -> None:
@@ -25,7 +26,8 @@ class HabitPlanner:
         self._bouts, self._times = Choices(habit.bouts), Choices(habit.times)
 
     def plan(self, span: Span, keys: Keys) -> PlannedUses:
-        days, drafts = calendar(span.clock, span.lo, span.hi, 2), self._habit.drafts
+        spill = SPILL_QUARTERS * span.clock.quarter // span.clock.step
+        days, drafts = calendar(span.clock, span.lo - spill, span.hi, 1), self._habit.drafts
         kinds = self._kinds.draw(span, days)
         width = len(days.days) - 1  # The last day only lends its kind to bouts that run into it.
         kind = kinds[:, :-1].ravel()
@@ -43,7 +45,12 @@ class HabitPlanner:
         fine = np.sort((draft * QUARTERS + quarter << 16) + (within * 2**16).astype(np.int64)) % (
             QUARTERS << 16
         )
-        wish, limit = days.steps(day, fine / 2**16), days.midnights[day + 2]
+        wish, limit = days.steps(day, fine / 2**16), days.midnights[day + 1] + spill
+        # A day none of whose drafts begins within the span can be left out whole.
+        needed = np.flatnonzero(np.bincount(home_day, wish < span.hi)[home_day])
+        if len(needed) < len(wish):
+            columns = draft, turn, home_day, profile, bout_keys, pause, wish, limit
+            draft, turn, home_day, profile, bout_keys, pause, wish, limit = (x[needed] for x in columns)
         uses = self._walker.walk(days, kinds, profile, wish, limit, bout_keys)
         last = uses.lasts(len(wish))
         rest = (self._habit.rest * (1 + pause / 2)).astype(np.int64)

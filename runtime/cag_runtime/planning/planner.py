@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cag_runtime.draws import root
 from cag_runtime.manifest import Appliance, Cycle, Habit, Uses, Windows
 from cag_runtime.planning.companions import CompanionPlanner
 from cag_runtime.planning.cycle import CyclePlanner
@@ -38,7 +39,7 @@ class Planner:
         parent, companions = self._led
         wider = replace(span, lo=span.lo - companions.reach)
         led = parent.uses(wider, parent_instance)
-        salt = -1 - int.from_bytes(f"{self._name}{instance}".encode()) % (2**61 - 1)
+        salt = root(self._name, instance, "companion")
         return companions.join(self._own(wider, instance), led, salt).within(span)
 
     def _own(self, span: Span, instance: int) -> PlannedUses:

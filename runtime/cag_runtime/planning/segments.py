@@ -45,7 +45,8 @@ class Layout:
             firsts + sizes - 1
         ]
         stop = planned.start[owner] + fixed_sums + np.rint(weight_sums * per_weight[owner]).astype(np.int64)
-        start = np.roll(stop, 1)
+        start = np.empty_like(stop)
+        start[1:] = stop[:-1]
         start[firsts] = planned.start
         return Segments(
             planned.profile[owner],

@@ -61,6 +61,3 @@ class Segments(NamedTuple):
     key: Keys
     use_key: Keys
     smooth: Bools  # Whether it begins with no switching edge.
-
-    def select(self, which: Bools | Ints) -> "Segments":
-        return Segments._make(column[which] for column in self)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from cag_runtime.manifest import Band
 from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
 
-WIDTH = 64
+WIDTH = 32
 DECAYS = (1.0, 3.0, 10.0, 30.0, 120.0)  # Steps. Inrush and warming up are sums of these.
 TONES = 3  # Steady oscillations, such as a drum that turns back and forth.
 DRIFT_BLOCKS = 8  # Between the knots of the slowest noise.
@@ -23,13 +23,13 @@ class Scale(NamedTuple):
 
 
 # Each band holds the block's own words and the one before, so that a kernel runs on into the next block.
-DETAIL_BANDS = (Band(9, stride=8), Band(3, stride=2), Band(2, stride=1))
-DETAIL_BYTES = 112
+DETAIL_BANDS = (Band(5, stride=4), Band(2, stride=1), Band(2, stride=1))
+DETAIL_BYTES = 72
 SCALES = (
-    Scale(1, 8, list(range(72))),
-    Scale(4, 16, list(range(72, 96))),
-    Scale(16, 48, [96, 97, 98, 99, 104, 105, 106, 107]),
-    Scale(64, 128, [100, 108]),
+    Scale(1, 8, list(range(40))),
+    Scale(4, 16, list(range(40, 56))),
+    Scale(16, 48, [56, 57, 64, 65]),
+    Scale(32, 64, [58, 66]),
 )
 
 
@@ -50,7 +50,7 @@ class Flow(SegmentNetwork):
 
     The network sets their weights. The slow path is a trend, decays from the segment's start, tones
     and a drift. The detail is noise at four scales, through learned kernels. Its impulses have a
-    uniform part, a sparse part that makes spikes or dips, and an echo that colours the finest scale.
+    uniform part, and a sparse part that makes spikes or dips.
     """
 
     width = WIDTH
@@ -66,9 +66,9 @@ class Flow(SegmentNetwork):
 
     def __init__(self, clusters: int) -> None:
         scales = len(SCALES)
-        # The first values of: trend (3), decays, tones, drift, uniform, sparse, echo, and then rarity.
+        # The first values of: trend (3), decays, tones, drift, uniform, sparse, and then rarity.
         starts = [[0.0], [0.0], [0.0], [0.0] * len(DECAYS), [0.1] * TONES, [0.1], [0.2] * scales]
-        starts += [[0.0] * scales, [0.0], [0.0] * scales]
+        starts += [[0.0] * scales, [0.0] * scales]
         self._sizes = [len(group) for group in starts]
         super().__init__(clusters, sum(self._sizes))
         self.bias.data[:] = torch.tensor([value for group in starts for value in group])
@@ -95,7 +95,7 @@ class Flow(SegmentNetwork):
         head, detail, wander = (part.float() for part in noise.split([HEAD_BYTES, DETAIL_BYTES, 16], 1))
         coefficients, base, factor = self.coefficients(head, cluster, length, level)
         weights, rarity = coefficients.split([sum(self._sizes[:-1]), self._sizes[-1]])
-        constant, linear, square, decay, tone, drift, even, sparse, echo = (weights * factor).split(
+        constant, linear, square, decay, tone, drift, even, sparse = (weights * factor).split(
             self._sizes[:-1]
         )
         block = block[None]
@@ -117,7 +117,7 @@ class Flow(SegmentNetwork):
         ]
 
         members = self.members * UNIT
-        impulses = detail * (even.T @ members) + detail.roll(1, 1) * (echo.T @ members[:1])
+        impulses = detail * (even.T @ members)
         impulses = impulses + detail.maximum(threshold.T @ (self.members / UNIT)) * (sparse.T @ (members * 4))
         synthesis = torch.cat([self.tent[:1] * 0, self.kernels, self.tent])[self.taps]
         angles = self.tones * torch.arange(WIDTH, device=noise.device)
