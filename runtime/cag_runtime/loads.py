@@ -12,7 +12,7 @@ from cag_runtime.model import Model
 from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
 
-BATCH_VALUES = 2**21  # Rendered at once. This bounds the working memory.
+BATCH_VALUES = 2**22  # Rendered at once. This bounds the working memory.
 BATCH_DAYS = 2048  # Of all its profiles together, which bounds a coarse model's plan.
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 

@@ -1,6 +1,7 @@
 """Rendering: a plan becomes watts, block by block, through the generators and the scalers."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from cag_runtime.planning.spans import Segments, Span
 BLEND = 32  # Steps on each side of a smooth join over which its step in level is taken out.
 MARGIN = 2 * BLEND  # Steps at each end of a rendering that only serve its neighbours.
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
-CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fit in the CPU's cache.
+CALL_VALUES = 2**17  # Values per call of a generator: its intermediates then fit in the CPU's cache.
 CALL_ROWS = 4096
 TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
 CONSTANT_WIDTH = 64
 
 
+@cache
 def _blend_weights() -> tuple[Floats, Floats]:
     """Weights that measure a join's step from a line fitted to each side, and the ramp that undoes it."""
     distance = np.arange(BLEND) + 0.5
@@ -36,18 +38,19 @@ class Scalers:
     """Every cluster's map from [-1, 1] to watts, as one finely stepped look-up table."""
 
     def __init__(self, clusters: Sequence[Cluster]) -> None:
-        self._size = max(TABLE_VALUES // max(len(clusters), 1), 385)
-        grid = (np.arange(self._size) / (self._size - 1)).astype(float)
-        rows = [
-            np.interp(grid * (len(c.scaler_w) - 1), np.arange(len(c.scaler_w)), c.scaler_w) for c in clusters
-        ]
-        self._table = np.array(rows, np.float32).ravel()
+        size = max(TABLE_VALUES // max(len(clusters), 1), 385)
+        grid = np.linspace(0, 1, size)
+        self._table = np.empty(len(clusters) * size, np.float32)
+        for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
+            last = len(cluster.scaler_w) - 1
+            row[:] = np.interp(grid * last, np.arange(last + 1), cluster.scaler_w)
+        self._half = np.float32((size - 1) / 2)
+        self._middles = (np.arange(len(clusters)) * size + size / 2).astype(np.float32)
 
     def watts(self, values: Floats, clusters: Ints) -> Floats:
         """Overwrites `values`, which is (rows, width)."""
-        half = np.float32((self._size - 1) / 2)
-        values *= half
-        values += (clusters * self._size + (half + 0.5)).astype(np.float32)[:, None]
+        values *= self._half
+        values += self._middles[clusters].repeat(values.shape[1]).reshape(values.shape)
         return self._table.take(values.astype(np.intp), mode="clip", out=values)
 
 
@@ -59,7 +62,8 @@ class Renderer:
         self._source = np.array(
             [len(sessions) if c.generator is None else c.generator for c in appliance.clusters], np.int64
         )
-        self._rank = np.array([(self._source[:i] == s).sum() for i, s in enumerate(self._source)], np.int64)
+        self._rank = np.empty_like(self._source)
+        self._rank[np.argsort(self._source, kind="stable")] = unroll(np.bincount(self._source))[1]
         self._levels = np.array([cluster.scaler_w[0] for cluster in appliance.clusters], np.float32)
         self._scalers = Scalers(appliance.clusters)
         self._measure, self._ramp = _blend_weights()
@@ -129,8 +133,10 @@ class Renderer:
             full = (count == width).nonzero()[0]
             windows[target[full]] = values.take(full, axis=0)
             count[full] = 0
-            row, column = unroll(count)
-            flat[target[row] + column] = values.take((np.arange(0, values.size, width) + low)[row] + column)
+            before, places = count.cumsum() - count, np.arange(count.sum())
+            taken = values.take(places + (np.arange(0, values.size, width) + low - before).repeat(count))
+            places += (target - before).repeat(count)
+            flat[places] = taken
 
     def _blend(self, watts: Floats, span: Span, segments: Segments, generated: np.ndarray) -> None:
         """Where the recording had no edge between two segments, take out the step between their levels."""

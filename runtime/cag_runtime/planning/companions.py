@@ -8,7 +8,7 @@ from cag_runtime.manifest import Companions, Uses
 from cag_runtime.planning.bouts import NEVER, use_lengths
 from cag_runtime.planning.spans import PlannedUses
 
-LARGEST_SCALE = 2  # No use is redrawn at more than twice its length.
+LARGEST_SCALE = 1.25  # A companion is stretched with its parent's use, but by no more than this.
 
 
 class CompanionPlanner:
@@ -17,7 +17,7 @@ class CompanionPlanner:
         self._lengths, self._parent_lengths = use_lengths(uses), use_lengths(parent_uses)
         self._counts = np.bincount(companions.parent_uses, minlength=len(parent_uses.sizes))
         # How far back a parent's use, or an own one, can still decide what happens in a span.
-        self.reach = int(LARGEST_SCALE * (companions.offsets.max() + 2 * self._lengths.max()))
+        self.reach = int(LARGEST_SCALE * self._lengths.max()) + 2
 
     def join(self, own: PlannedUses, parent: PlannedUses, salt: Keys) -> PlannedUses:
         """The companions of the parent's uses, with the own uses that begin outside those."""
@@ -26,10 +26,10 @@ class CompanionPlanner:
         entry = (self._counts.cumsum() - self._counts)[led.use] + turn
         use, offset = self._companions.uses[entry], self._companions.offsets[entry]
         scale = np.minimum(led.length / self._parent_lengths[led.use], LARGEST_SCALE)
-        start = led.start + (offset * scale).astype(np.int64)
-        length = np.rint(self._lengths[use] * scale).astype(np.int64).clip(1)
+        start = led.start + np.rint(offset * scale).astype(np.int64)
+        length = (led.start + np.rint((offset + self._lengths[use]) * scale).astype(np.int64) - start).clip(1)
         keys = derive(led.key ^ salt, turn)
-        brought = PlannedUses(led.profile, start, length, start + length, use, keys)
+        brought = PlannedUses(led.profile, start, length, start + length, use, keys).select(start < led.stop)
 
         borders = (np.column_stack([parent.start, parent.stop]) + parent.profile[:, None] * NEVER).ravel()
         outside = borders.searchsorted(own.start + own.profile * NEVER, side="right") % 2 == 0

@@ -66,14 +66,15 @@ class Flow(SegmentNetwork):
 
     def __init__(self, clusters: int) -> None:
         scales = len(SCALES)
-        # The first values of: trend (3), decays, tones, drift, uniform, sparse, and then rarity.
+        # The first values of: trend (3), decays, tones, drift, uniform and sparse noise.
         starts = [[0.0], [0.0], [0.0], [0.0] * len(DECAYS), [0.1] * TONES, [0.1], [0.2] * scales]
-        starts += [[0.0] * scales, [0.0] * scales]
+        starts += [[0.0] * scales]
         self._sizes = [len(group) for group in starts]
         super().__init__(clusters, sum(self._sizes))
         self.bias.data[:] = torch.tensor([value for group in starts for value in group])
         taps, members, kernels = _kernel_layout()
         self.kernels = nn.Parameter(torch.cat(kernels[1:-1]))
+        self.rarity = nn.Parameter(torch.zeros(()))
         self.register_buffer("tones", torch.ones(TONES, 1))  # Radians per step.
         steps, decays = torch.arange(WIDTH), torch.tensor(DECAYS)[:, None]
         knots = torch.zeros(2, 16)  # From the drift's bytes to its knot behind, and its rise to the next.
@@ -94,9 +95,8 @@ class Flow(SegmentNetwork):
     ) -> Tensor:
         head, detail, wander = (part.float() for part in noise.split([HEAD_BYTES, DETAIL_BYTES, 16], 1))
         coefficients, base, factor = self.coefficients(head, cluster, length, level)
-        weights, rarity = coefficients.split([sum(self._sizes[:-1]), self._sizes[-1]])
-        constant, linear, square, decay, tone, drift, even, sparse = (weights * factor).split(
-            self._sizes[:-1]
+        constant, linear, square, decay, tone, drift, even, sparse = (coefficients * factor).split(
+            self._sizes
         )
         block = block[None]
 
@@ -105,7 +105,7 @@ class Flow(SegmentNetwork):
         x, place = block * pace - 1, block / DRIFT_BLOCKS
         behind, rise = (drift * (self.knots @ wander.T)).split(1)
         phase = head.T[-TONES:] * 2.4 + block * (self.tones * WIDTH)
-        threshold = (1.2 + rarity).clamp(0, 1.7)  # Unit noise ends at the root of 3.
+        threshold = (1.2 + self.rarity).clamp(0, 1.7)  # Unit noise ends at the root of 3.
         slow = [
             base + constant + x * (linear + x * square) + behind + rise * (place - place.floor()),
             pace * (linear + 2 * x * square) + rise / DRIFT_BLOCKS,
@@ -113,14 +113,11 @@ class Flow(SegmentNetwork):
             decay * (block * self.fading).clamp(min=-30).exp() * 2,
             tone * phase.cos(),
             tone * phase.sin(),
-            sparse * threshold,
         ]
 
-        members = self.members * UNIT
-        impulses = detail * (even.T @ members)
-        impulses = impulses + detail.maximum(threshold.T @ (self.members / UNIT)) * (sparse.T @ (members * 4))
+        cut, members = threshold / UNIT, self.members * UNIT
+        impulses = detail * (even.T @ members) + (detail - cut).relu() * (sparse.T @ (members * 4))
         synthesis = torch.cat([self.tent[:1] * 0, self.kernels, self.tent])[self.taps]
         angles = self.tones * torch.arange(WIDTH, device=noise.device)
-        # The last rows take the threshold back out of the sparse part.
-        paths = torch.cat([self.paths, angles.cos(), -angles.sin(), -4 * self.members @ synthesis])
+        paths = torch.cat([self.paths, angles.cos(), -angles.sin()])
         return torch.addmm(torch.cat(slow).T @ paths, impulses, synthesis)
