@@ -1,0 +1,125 @@
+"""Markdown tables. `scores` has a row per model and appliance; the model `real` is real data itself."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cag_training.evaluation.paper_metrics import METRICS
+
+HEADS = ("ME, W", "Std, W", "Fid, W", "Per, steps", "Feature FID", "Div, W", "CC", "CJ")  # Of METRICS.
+PRINTED = pd.read_csv(Path(__file__).with_name("printed_metrics.csv"), index_col=["appliance", "model"])
+PRINTED_SWEEP = pd.read_csv(Path(__file__).with_name("printed_sweep.csv"), index_col="appliance")
+
+
+def markdown(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [heads, ["---"] * len(heads), *rows])
+
+
+def number(value: float) -> str:
+    """Three significant digits, and no more than three decimals."""
+    return f"{value:.2e}".replace("+", "") if value >= 1e5 else f"{float(f'{round(value, 3):.3g}'):g}"
+
+
+def _means(scores: pd.DataFrame, model: str) -> pd.Series:
+    return scores.loc[scores.model == model, list(METRICS)].mean()
+
+
+def _cells(measured: pd.Series, appliance: str = "", model: str = "") -> list[str]:
+    """Each metric, with the paper's in brackets where it prints one."""
+    if (appliance, model) not in PRINTED.index:
+        return [number(measured[metric]) for metric in METRICS]
+    return [f"{number(measured[m])} ({number(PRINTED.loc[(appliance, model), m])})" for m in METRICS]
+
+
+def _collapsed(scores: pd.DataFrame, model: str) -> str:
+    flags = scores.collapsed[scores.model == model].dropna()
+    return f"{flags.sum()} of {len(flags)}" if len(flags) else ""
+
+
+def averages(scores: pd.DataFrame, models: Sequence[str]) -> str:
+    """Table 2."""
+    rows = [[m, *_cells(_means(scores, m), "all", m), _collapsed(scores, m)] for m in models]
+    return markdown(["Model", *HEADS, "Collapsed"], rows)
+
+
+def by_appliance(scores: pd.DataFrame, models: Sequence[str], appliances: Sequence[str]) -> str:
+    """Tables 3 and 5."""
+    indexed = scores.set_index(["appliance", "model"])
+    rows = [
+        [name if model == models[0] else "", model, *_cells(indexed.loc[(name, model)], name, model)]
+        for name in appliances
+        for model in models
+    ]
+    return markdown(["Appliance", "Model", *HEADS], rows)
+
+
+def variants(scores: pd.DataFrame, routes: dict[str, str]) -> str:
+    """Each variant beside the paper's recipe, on the appliances whose branch it changes."""
+    rows = []
+    for variant, route in routes.items():
+        theirs = scores[scores.appliance.isin(scores.appliance[scores.model == variant])]
+        rows += [[route, m, *_cells(_means(theirs, m)), _collapsed(theirs, m)] for m in ("paper", variant)]
+    return markdown(["Route", "Model", *HEADS, "Collapsed"], rows)
+
+
+def sweep(inspected: dict[str, Any]) -> str:
+    """Table 4."""
+    rows = []
+    for name, printed in PRINTED_SWEEP.iterrows():
+        route, found = inspected[name]["route"], inspected[name]["sweep"]
+        rows.append(
+            [
+                name,
+                f"{route} ({printed.route})",
+                found["strategy"],
+                f"{found['k']} ({printed.k})",
+                f"{found['silhouette']:.2f} ({printed.silhouette:.2f})",
+                "" if found["zero_split"] is None else f"{found['zero_split']:.2f}",
+            ]
+        )
+    return markdown(["Appliance", "Route", "Best strategy", "K", "Silhouette", "Zero/non-zero split"], rows)
+
+
+def targets(scores: pd.DataFrame) -> str:
+    """The bundled model against the project's targets for it."""
+    model, real, printed = _means(scores, "bundled"), _means(scores, "real"), PRINTED.loc[("all", "paper")]
+    bounds = {
+        "mean_error_w": (0, 2),
+        "sd_error_w": (0, 3.4),
+        "fidelity_rmse_w": (0.75 * real.fidelity_rmse_w, 1.25 * real.fidelity_rmse_w),
+        "period_error": (0, 11.5),
+        "diversity_rmse_w": (0.85 * real.diversity_rmse_w, 1.15 * real.diversity_rmse_w),
+        "cluster_coverage": (0.9, 1),
+        "cluster_js": (0, 0.05),
+    }
+    rows = [
+        [
+            HEADS[METRICS.index(metric)],
+            number(model[metric]),
+            f"{number(low)} to {number(high)}",
+            "yes" if low <= model[metric] <= high else "**no**",
+            number(real[metric]),
+            number(printed[metric]),
+        ]
+        for metric, (low, high) in bounds.items()
+    ]
+    return markdown(["Metric", "Bundled model", "Target", "Met", "Real data", "Paper"], rows)
+
+
+def evaluations(results: dict[str, dict[str, Any]]) -> str:
+    """From `evaluate`, by recipe: the means of the paper's metrics, and the medians of the other measures."""
+
+    def figures(recipe: str, part: str, whose: str) -> pd.DataFrame:
+        return pd.DataFrame([{k: s[whose] for k, s in a[part].items()} for a in results[recipe].values()])
+
+    sides = {"real": (next(iter(results)), "real")} | {recipe: (recipe, "model") for recipe in results}
+    means = [[side, *_cells(figures(r, "paper", whose).mean())] for side, (r, whose) in sides.items()]
+    medians = pd.DataFrame({side: figures(r, "measures", w).median() for side, (r, w) in sides.items()}).T
+    off = {
+        r: f"{sum(a['verdict'] == 'off' for a in each.values())} of {len(each)}"
+        for r, each in results.items()
+    }
+    rows = [[side, *(f"{x:.2f}" for x in row), off.get(side, "")] for side, row in medians.iterrows()]
+    return f"{markdown(['Model', *HEADS], means)}\n\n{markdown(['Model', *medians, 'Verdict `off`'], rows)}"
