@@ -7,7 +7,6 @@ recipe's code, delete its folders there.
 """
 
 import logging
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,10 @@ import cag_training
 from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
-from cag_runtime.schema import require
 from cag_training.evaluation.paper_metrics import cut_windows, paper_metrics, real_against_real
 from cag_training.home import read_home
 from cag_training.run import Run
+from pages import rewrite
 from paper_parts import plots, tables
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -105,16 +104,6 @@ def score(
             | paper_metrics(real[name], profiles[name])
         )
     return rows, {name: profiles[name] for name in sampler.appliances}
-
-
-def rewrite(page: Path, parts: dict[str, str]) -> None:
-    """Put each part between its `<!-- name -->` and `<!-- /name -->`."""
-    text = page.read_text(encoding="utf-8")
-    for name, part in parts.items():
-        place = re.search(f"<!-- {name} -->\n(.*?)<!-- /{name} -->", text, re.DOTALL)
-        require(place, f"{page} lacks the markers of {name}; restore them from git")
-        text = f"{text[: place.start(1)]}\n{part}\n\n{text[place.end(1) :]}"
-    page.write_text(text, encoding="utf-8")
 
 
 @click.command(help=__doc__)

@@ -1,20 +1,17 @@
 """Markdown tables. `scores` has a row per model and appliance; the model `real` is real data itself."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cag_training.evaluation.paper_metrics import METRICS
+from pages import markdown
 
 HEADS = ("ME, W", "Std, W", "Fid, W", "Per, steps", "Feature FID", "Div, W", "CC", "CJ")  # Of METRICS.
 PRINTED = pd.read_csv(Path(__file__).with_name("printed_metrics.csv"), index_col=["appliance", "model"])
 PRINTED_SWEEP = pd.read_csv(Path(__file__).with_name("printed_sweep.csv"), index_col="appliance")
-
-
-def markdown(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [heads, ["---"] * len(heads), *rows])
 
 
 def number(value: float) -> str:
