@@ -1,4 +1,7 @@
+"""The scripts in examples/, and the Python code in the docs."""
+
 import re
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -6,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[3]
-BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "simulators.md").read_text(), re.DOTALL)
+ROOT = Path(__file__).parents[1]
+PAGES = ("nilm.md", "simulators.md")
 
 needs_pandapower = pytest.mark.skipif(
     not find_spec("pandapower"), reason="needs the pandapower extra, which holds pandas at 2.3"
@@ -28,10 +31,14 @@ def test_both_feeders_find_the_same_voltage(tmp_path):
 @pytest.mark.parametrize(
     "code",
     [
-        pytest.param(code, id=str(number), marks=[needs_pandapower] * ("pandapower" in code))
-        for number, code in enumerate(BLOCKS, start=1)
+        pytest.param(code, id=f"{page}-{number}", marks=[needs_pandapower] * ("pandapower" in code))
+        for page in PAGES
+        for number, code in enumerate(
+            re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL), start=1
+        )
     ],
 )
 def test_the_code_in_the_docs_runs(code, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     exec(code, {})

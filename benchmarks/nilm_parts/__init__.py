@@ -1,0 +1,1 @@
+"""The days, the network and the scores of benchmarks/nilm.py."""
