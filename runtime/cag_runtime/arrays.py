@@ -1,4 +1,4 @@
-"""Array types, and the ragged-array step that planning and rendering share."""
+"""Array types, and the two steps on groups of values that NumPy has no one call for."""
 
 from typing import Any
 
@@ -9,6 +9,11 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
+
+
+def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
+    """The sum of the values of each group, for at least `size` groups."""
+    return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
 def unroll(counts: Ints) -> tuple[Ints, Ints]:

@@ -10,10 +10,11 @@ from typing import Any
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.generators import DEVICES, Session
+from cag_runtime.joins import MARGIN
 from cag_runtime.manifest import FORMAT, Manifest
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.spans import PlannedUses, Span
-from cag_runtime.rendering import MARGIN, Renderer
+from cag_runtime.rendering import Renderer
 from cag_runtime.schema import from_plain
 
 BUNDLED = ("household", "uvic")

@@ -1,32 +1,20 @@
 """Rendering: a plan becomes watts, block by block, through the generators and the scalers."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.generators import Session
+from cag_runtime.joins import blend
 from cag_runtime.manifest import Appliance, Cluster
 from cag_runtime.planning.spans import Segments, Span
 
-BLEND = 32  # Steps on each side of a smooth join over which its step in level is taken out.
-MARGIN = 2 * BLEND  # Steps at each end of a rendering that only serve its neighbours.
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
 CALL_VALUES = 2**17  # Values per call of a generator: its intermediates then fit in the CPU's cache.
 CALL_ROWS = 4096
 TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
 CONSTANT_WIDTH = 64
-
-
-@cache
-def _blend_weights() -> tuple[Floats, Floats]:
-    """Weights that measure a join's step from a line fitted to each side, and the ramp that undoes it."""
-    distance = np.arange(BLEND) + 0.5
-    near = np.vander(distance[: BLEND // 2], 2)
-    level_at_join = np.pad(np.linalg.pinv(near)[1], (0, BLEND // 2))
-    ramp = (1 - distance / BLEND) / 2
-    return np.r_[-level_at_join[::-1], level_at_join].round(9), np.r_[ramp[::-1], -ramp]
 
 
 def _windows(flat: Floats, width: int) -> Floats:
@@ -66,10 +54,9 @@ class Renderer:
         self._rank[np.argsort(self._source, kind="stable")] = unroll(np.bincount(self._source))[1]
         self._levels = np.array([cluster.scaler_w[0] for cluster in appliance.clusters], np.float32)
         self._scalers = Scalers(appliance.clusters)
-        self._measure, self._ramp = _blend_weights()
 
     def render(self, span: Span, segments: Segments | None, idle_keys: Keys) -> Floats:
-        """(profiles, steps) watts. The first and last MARGIN steps are not final."""
+        """(profiles, steps) watts. The first and last `joins.MARGIN` steps are not final."""
         watts = np.empty((span.n, span.hi - span.lo), np.float32)
         idle_source = -1 if self._idle is None else self._source[self._idle]
         if self._idle is not None and idle_source < len(self._sessions):
@@ -86,7 +73,7 @@ class Renderer:
                 chosen &= segments.cluster != self._idle
             if len(which := np.flatnonzero(chosen)):
                 self._fill(watts, span, source, segments, which)
-        self._blend(watts, span, segments, shown & (sources < len(self._sessions)))
+        blend(watts, span, segments, shown & (sources < len(self._sessions)))
         return watts
 
     def _generate(self, source: int, cluster: Ints, length: Ints, block: Ints, *keys: Keys) -> Floats:
@@ -137,21 +124,3 @@ class Renderer:
             taken = values.take(places + (np.arange(0, values.size, width) + low - before).repeat(count))
             places += (target - before).repeat(count)
             flat[places] = taken
-
-    def _blend(self, watts: Floats, span: Span, segments: Segments, generated: np.ndarray) -> None:
-        """Where the recording had no edge between two segments, take out the step between their levels."""
-        usable = generated & (segments.length >= 2 * BLEND)
-        after = np.flatnonzero(segments.smooth[1:] & usable[1:] & usable[:-1]) + 1
-        join, profile = segments.start[after], segments.profile[after]
-        meeting = (segments.stop[after - 1] == join) & (segments.profile[after - 1] == profile)
-        meeting &= (join >= span.lo + BLEND) & (join <= span.hi - BLEND)
-        meeting &= segments.stop[after] >= np.minimum(join + BLEND, span.hi)
-        if meeting.any():
-            windows = _windows(watts.reshape(-1), 2 * BLEND)
-            where = (profile * watts.shape[1] + join)[meeting] - span.lo - BLEND
-            around = windows[where]
-            step = (around * self._measure).sum(axis=1, keepdims=True)
-            own_steps = np.abs(np.diff(around, axis=1))
-            own_steps[:, BLEND - 1] = 0
-            step *= np.abs(step) > own_steps.max(axis=1, keepdims=True)  # A smaller one is lost among them.
-            windows[where] = np.maximum(around + step * self._ramp, 0)

@@ -1,7 +1,7 @@
 """Grouping segments into clusters, each narrow enough for a small generator."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -60,7 +60,7 @@ def _features(segments: Segments) -> Floats:
     first = Segments(levels, segments.starts, third).means(levels) - mean
     last = Segments(levels, segments.starts + lengths - third, third).means(levels) - mean
     spread = np.sqrt((segments.means(levels**2) - mean**2).clip(0))
-    roughness, wider = (_roughness(Segments(levels, segments.starts, lengths), lag) for lag in (1, 2))
+    roughness, wider = (np.log(replace(segments, watts=levels).mean_changes(lag) + 0.005) for lag in (1, 2))
     # A level matters down to the segment's own noise, and more finely where much time is spent.
     order = np.argsort(mean)
     rank = np.empty(len(mean))
@@ -78,12 +78,3 @@ def _features(segments: Segments) -> Floats:
             np.log(lengths) * 0.8,
         ]
     )
-
-
-def _roughness(levels: Segments, lag: int) -> Floats:
-    """Per segment: the log of its mean change over `lag` steps."""
-    changes, counts = np.abs(np.roll(levels.watts, -lag) - levels.watts), (levels.lengths - lag).clip(0)
-    roughness: Floats = np.log(
-        Segments(changes, levels.starts, counts).sums(changes) / counts.clip(1) + 0.005
-    )
-    return roughness

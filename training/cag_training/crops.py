@@ -64,7 +64,7 @@ class Crops:
         for _ in range(count):
             found.append(peak := int(strength.argmax()))
             strength[max(peak - 5, 0) : peak + 6] = -1
-        return np.array(found) * 2 * np.pi / 256
+        return np.array([peak * 2 * np.pi / 256 for peak in found])
 
     def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))

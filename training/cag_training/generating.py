@@ -51,11 +51,11 @@ def _with_idle(cut: CutUses, labels: Ints, usage: Usage) -> tuple[Segments, Ints
     own, level, idle = cut.segments, steady_level(usage), labels.max(initial=-1) + 1
     runs, watts = usage.idle, own.watts
     if level is not None:
-        quiet = own.sums(np.float64(watts > usage.on_above_w)) == 0
-        paused = quiet & (own.means(np.float64(watts == np.float32(level))) >= 0.5)
+        quiet = own.sums(watts > usage.on_above_w) == 0
+        paused = quiet & (own.means(watts == np.float32(level)) >= 0.5)
         labels = np.where(paused, idle, labels)
         runs, watts = (
-            [np.float32([level])],
+            [np.array([level], np.float32)],
             np.where(np.repeat(paused, own.lengths), np.float32(level), watts),
         )
     lengths = np.r_[own.lengths, [len(run) for run in runs]]

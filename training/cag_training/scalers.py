@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, totals
 from cag_training.crops import Crops
 from cag_training.networks.shaped import ShapedNetwork
 
@@ -61,7 +61,7 @@ def _quantile_map(places: Floats, real: Floats) -> Floats:
     below, above = places.astype(np.int64), places % 1
 
     def around(values: Floats) -> Floats:
-        return np.bincount(below, values * (1 - above), KNOTS) + np.bincount(below + 1, values * above, KNOTS)
+        return totals(below, values * (1 - above), KNOTS) + totals(below + 1, values * above, KNOTS)
 
     # Between its neighbours' first values, so that a level that the meter often reads stays exact.
     least, most = np.r_[real[0], watts[:-1]], np.r_[watts[1:], real[-1]]
@@ -69,4 +69,5 @@ def _quantile_map(places: Floats, real: Floats) -> Floats:
     for _ in range(6):
         error = wanted - np.interp(places, np.arange(KNOTS), watts)
         watts = np.sort((watts + around(error) / mass).clip(least, most))
-    return watts.round(max(3 - int(np.log10(max(real[-1] - real[0], 1e-6))), 1))
+    digits = max(3 - int(np.log10(max(real[-1] - real[0], 1e-6))), 1)
+    return np.asarray(watts.round(digits))

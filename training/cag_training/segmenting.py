@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.rendering import BLEND
+from cag_runtime.joins import SIDE
 from cag_training.recording import Recording, Stretch
 from cag_training.usage import Usage, Use
 
@@ -33,14 +33,19 @@ class Segments:
     def select(self, which: Bools | Ints) -> "Segments":
         return Segments(self.watts, self.starts[which], self.lengths[which])
 
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: Floats | Bools) -> Floats:
         """Per segment, the sum of `values`, which lie as `watts` do."""
         totals = np.r_[0, values.cumsum(dtype=np.float64)]
         sums: Floats = totals[self.starts + self.lengths] - totals[self.starts]
         return sums
 
-    def means(self, values: Floats) -> Floats:
+    def means(self, values: Floats | Bools) -> Floats:
         return self.sums(values) / self.lengths
+
+    def mean_changes(self, lag: int) -> Floats:
+        """Per segment, the mean size of its change over `lag` steps; 0 if it is too short to have one."""
+        changes, counts = np.abs(np.roll(self.watts, -lag) - self.watts), (self.lengths - lag).clip(0)
+        return Segments(changes, self.starts, counts).sums(changes) / counts.clip(1)
 
 
 @dataclass(frozen=True)
@@ -69,8 +74,7 @@ class EdgeCutter:
         uses = usage.uses
         watts = np.concatenate([use.watts for use in uses] or [np.zeros(0, np.float32)])
         use_starts = np.cumsum([0, *(use.length for use in uses)])[:-1]
-        levels = log_levels(watts)
-        starts = self._change_points(levels, use_starts)
+        starts = changes = self._change_points(log_levels(watts), use_starts)
         if usage.rhythm == "cycle":
             piece = int(max(min(PIECE_S / recording.period_s, recording.steps / FEWEST_PIECES), 4))
             uses = [
@@ -82,7 +86,7 @@ class EdgeCutter:
             borders = pairwise([*starts.tolist(), len(watts)])
             starts = np.array([at for a, b in borders for at in range(a, b, self.longest)], np.int64)
         segments = Segments(watts, starts, np.diff(starts, append=len(watts)))
-        smooth = _no_edge(segments, levels)
+        smooth = _no_edge(segments) | ~np.isin(starts, changes)
         firsts = starts.searchsorted(use_starts)
         adjoining = np.array([False, *(use.followed and not use.gap for use in uses)])[:-1]
         smooth[firsts] = np.where(adjoining, smooth[firsts], [use.cut_start for use in uses])
@@ -135,14 +139,9 @@ def _pieces(use: Use, starts: Ints, offset: int, piece: int) -> list[Use]:
     return [*pieces[:-1], replace(pieces[-1], gap=use.gap, cut_end=use.cut_end, followed=use.followed)]
 
 
-def _no_edge(segments: Segments, levels: Floats) -> Bools:
-    """Whether each segment's level runs on from the one before, as far as the noise lets one tell."""
-    smooth = np.zeros(len(segments), bool)
-    long = segments.lengths >= BLEND
-    after = np.flatnonzero(long[1:] & long[:-1]) + 1
-    around = levels[segments.starts[after, None] + np.arange(-8, 8)]
-    step = np.abs(around[:, 8:].mean(axis=1) - around[:, :8].mean(axis=1))
-    noise = np.abs(np.delete(np.diff(around, axis=1), 7, axis=1)).mean(axis=1)
-    means = segments.means(levels)
-    smooth[after] = step <= np.maximum(np.abs(means[after] - means[after - 1]) / 2, noise)
+def _no_edge(segments: Segments) -> Bools:
+    """Whether each segment runs on from the one before, by a step that both could have made themselves."""
+    usual = segments.mean_changes(1) * (segments.lengths >= SIDE)
+    step = np.abs(segments.watts[segments.starts] - segments.watts[segments.starts - 1])
+    smooth: Bools = step < 5 * np.minimum(usual, np.roll(usual, 1))
     return smooth

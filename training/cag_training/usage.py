@@ -158,19 +158,20 @@ def _mend_habit(found: list[Use]) -> list[Use]:
     """Set aside the uses that a gap cuts or, where that would lose the long ones, give each start an end.
 
     The ends come from the uses whose start was not recorded, dealt out by their level at the cut.
+    No use is made longer than one that was seen.
     """
     if _whole_uses_suffice(found, 0.9) or all(use.cut_start for use in found):
         return _whole_uses(found) or found
-    ends = [use for use in found if use.cut_start]
-    unused = list(ends)
-    mended = []
-    for use in found:
-        if use.cut_end and not use.cut_start and ends:
-            unused = unused or list(ends)
-            end = unused.pop(int(np.argmin([abs(other.watts[0] - use.watts[-1]) for other in unused])))
-            mended.append(replace(use, parts=use.parts + end.parts))
-        elif not use.cut_start:
-            mended.append(use)
+    ends, longest = [use for use in found if use.cut_start], max(use.length for use in found)
+    dealt, mended = np.zeros(len(ends)), []
+    for use in (use for use in found if not use.cut_start):
+        fitting = [i for i, end in enumerate(ends) if use.cut_end and use.length + end.length <= longest]
+        if fitting:
+            level = use.watts[-1]
+            best = min(fitting, key=lambda i: (dealt[i], abs(ends[i].watts[0] - level)))
+            dealt[best] += 1
+            use = replace(use, parts=use.parts + ends[best].parts)
+        mended.append(use)
     return mended
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys, unroll
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, totals, unroll
 from cag_runtime.draws import Choices, derive, uniforms
 from cag_runtime.manifest import QUARTERS, Habit, Uses
 from cag_runtime.planning.bouts import NEVER, Walker
@@ -47,20 +47,19 @@ class HabitPlanner:
         )
         wish, limit = days.steps(day, fine / 2**16), days.midnights[day + 1] + spill
         # A day none of whose drafts begins within the span can be left out whole.
-        needed = np.flatnonzero(np.bincount(home_day, wish < span.hi)[home_day])
-        if len(needed) < len(wish):
-            columns = draft, turn, home_day, profile, bout_keys, pause, wish, limit
-            draft, turn, home_day, profile, bout_keys, pause, wish, limit = (x[needed] for x in columns)
+        needed = np.flatnonzero(totals(home_day, wish < span.hi)[home_day])
+        draft, turn, home_day, profile = (x[needed] for x in (draft, turn, home_day, profile))
+        bout_keys, pause, wish, limit = bout_keys[needed], pause[needed], wish[needed], limit[needed]
         uses = self._walker.walk(days, kinds, profile, wish, limit, bout_keys)
         last = uses.lasts(len(wish))
         rest = (self._habit.rest * (1 + pause / 2)).astype(np.int64)
         busy = uses.start[last] + uses.length[last] - wish + rest
         queued = _queue(wish, busy, turn)
 
-        waits = np.bincount(draft, queued - wish, len(counts)) * (
+        waits = totals(draft, queued - wish, len(counts)) * (
             span.clock.step / span.clock.quarter / QUARTERS
         )
-        energies = np.bincount(draft[uses.bout], self._habit.energies[uses.use], len(counts))
+        energies = totals(draft[uses.bout], self._habit.energies[uses.use], len(counts))
         kept = np.flatnonzero(self._best_drafts(kind, energies, waits)[draft])
         home_day, turn, busy = home_day[kept], turn[kept], busy[kept]
         free = np.full(len(kind) + 1, -NEVER)  # When the day before lets go, had it not waited itself.

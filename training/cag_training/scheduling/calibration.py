@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
 from cag_runtime.planning.bouts import use_lengths
 from cag_runtime.planning.calendar import Clock, calendar
@@ -21,61 +21,17 @@ from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
 from cag_training.local_time import HOURS
 from cag_training.scheduling.days import SortedDays
+from cag_training.scheduling.trial import Target, Trial, run_trial
 
 ROUNDS = 24
 KIND_ROUNDS = 10  # A kind's energy may be out of reach, and pushing for it to the end would skew the whole.
-USES_PER_ROUND = 30_000
-MOST_DAYS = 5000
-SPAN_DAYS = 16
 DRAFTS = (1, 2, 3, 4)
+CLOSE_ENOUGH = 0.04  # An hour's share of the energy is not chased any closer than this.
 CROWDED = 0.2  # In use for this share of the day, bouts often collide, and need drafts to choose from.
 LOOSENESS = (0.0, 1.5, 2.5, 4.0)
 TOLERATED_SPREAD = 1.1  # Of the days' energy, over the real one, before a day gets one more draft.
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
-
-
-@dataclass(frozen=True)
-class Target:
-    energies: Floats  # Per use, in Wh above the idle level.
-    times: Floats  # Per use: its start, in days.
-    daily_energy: float
-    day_steps: float
-    days: SortedDays
-    coverage: Floats  # Per hour of the day: how much of it was recorded.
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The uses that a schedule planned, with times in days."""
-
-    type: Ints
-    start: Floats
-    length: Floats
-    energy: Floats
-    day_kinds: Ints  # Per planned day.
-    day_energies: Floats
-
-
-def _trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, turn: int) -> Trial:
-    per_day = max(target.daily_energy / target.energies.mean(), 1e-9)
-    n = int(np.clip(USES_PER_ROUND / per_day, SPAN_DAYS, MOST_DAYS)) // SPAN_DAYS
-    if isinstance(schedule, Cycle) and schedule.day_steps:
-        clock = Clock.nominal(schedule.day_steps)
-    else:
-        clock = Clock(round(DAY_S * 1000 / target.day_steps), 0, DAY_S * 1000 // QUARTERS, None)
-    span = Span(seed, turn * n, n, 0, int(SPAN_DAYS * target.day_steps), clock)
-    # Every weekday gets the recording's own mix of kinds, so that the target is the recording's mean.
-    schedule = replace(schedule, days=replace(schedule.days, by_weekday=np.tile(target.days.mix, (7, 1))))
-    planner = HabitPlanner(schedule, uses) if isinstance(schedule, Habit) else CyclePlanner(schedule, uses)
-    planned = planner.plan(span, span.keys("calibration"))
-    planned = planned.select(planned.start >= 0)
-    kinds = DayKinds(schedule.days).draw(span, calendar(clock, span.lo, span.hi, 0))[:, :SPAN_DAYS].ravel()
-    steps, start = planned.stop - planned.start, planned.start / target.day_steps
-    energy = target.energies[planned.use] * steps / use_lengths(uses)[planned.use]
-    day = planned.profile * SPAN_DAYS + start.astype(np.int64)
-    types = schedule.chain.types[planned.use]
-    return Trial(types, start, steps / target.day_steps, energy, kinds, np.bincount(day, energy, len(kinds)))
 
 
 def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Schedule:
@@ -87,22 +43,21 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
     spans = (
         lengths + schedule.chain.gaps / target.day_steps if isinstance(schedule, Cycle) else lengths * 0 + 1
     )
-    shares = _type_shares(schedule, target, spans)
     if isinstance(schedule, Habit):
         schedule = _with_looseness(_with_drafts(schedule, uses, target, seed), uses, target, seed)
     for turn in range(ROUNDS):
-        trial = _trial(schedule, uses, target, seed, turn)
+        trial = run_trial(schedule, uses, target, seed, turn)
         if not len(trial.type):
             continue
         gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
-        chain = _match_types(schedule.chain, trial, shares, gain)
+        chain = _match_types(schedule.chain, trial, _type_shares(schedule, target, spans, scale), gain)
         credit = gain * _credit(trial, hours / hours.sum())
         chain = _match_hours(chain, trial, credit)
         if turn < KIND_ROUNDS:
             chain = _match_kinds(chain, trial, target, spans, gain)
+        shortfall = target.daily_energy / trial.day_energies.mean()
+        scale = float(np.clip(scale * shortfall ** min(1, 2.5 / (turn + 1)), 0.4, 2.5))
         if isinstance(schedule, Habit) and isinstance(fitted, Habit):
-            shortfall = target.daily_energy / trial.day_energies.mean()
-            scale = float(np.clip(scale * shortfall ** min(1, 2.5 / (turn + 1)), 0.4, 2.5))
             quarter = (trial.start % 1 * QUARTERS).astype(int)
             schedule = replace(
                 schedule,
@@ -124,7 +79,7 @@ def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
     )
     for drafts in DRAFTS[-2:] if crowded else DRAFTS:
         habit = replace(habit, drafts=drafts)
-        energies = _trial(habit, uses, target, seed, ROUNDS).day_energies
+        energies = run_trial(habit, uses, target, seed, ROUNDS).day_energies
         if energies.std() <= TOLERATED_SPREAD * target.days.variation * energies.mean():
             break
     return habit
@@ -136,7 +91,7 @@ def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habi
     def distance(candidate: Habit) -> float:
         real, planned = (
             np.diff(x)[np.diff(x // 1) == 0]
-            for x in (target.times, _trial(candidate, uses, target, seed, ROUNDS).start)
+            for x in (target.times, run_trial(candidate, uses, target, seed, ROUNDS).start)
         )
         return (
             wasserstein_distance(np.sqrt(real), np.sqrt(planned.clip(0))) if len(real) and len(planned) else 0
@@ -145,16 +100,16 @@ def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habi
     return min((replace(habit, looseness=looseness) for looseness in LOOSENESS), key=distance)
 
 
-def _type_shares(schedule: Habit | Cycle, target: Target, spans: Floats) -> Floats:
-    """As recorded. A cycle's are tilted to its real mean power, which the uses that were set aside had a part in."""
+def _type_shares(schedule: Habit | Cycle, target: Target, spans: Floats, scale: float) -> Floats:
+    """As recorded; but a cycle has no count of uses to scale, so its shares are tilted to its energy."""
     types, days = schedule.chain.types, target.days
     shares = np.bincount(types) / len(types)
     if isinstance(schedule, Habit):
         return shares
-    excess = target.energies - spans * target.daily_energy / days.mix[days.energy > 0].sum()
+    excess = target.energies - spans * scale * target.daily_energy / days.mix[days.energy > 0].sum()
     excess = np.bincount(types, excess) / np.bincount(types)
     tilted = shares * np.exp(
-        np.linspace(-0.5, 0.5, 401)[:, None] * (excess / (excess.std() + 1e-9)).clip(-3, 3)
+        np.linspace(-1, 1, 2001)[:, None] * (excess / (excess.std() + 1e-9)).clip(-3, 3)
     )
     tilted /= tilted.sum(axis=1, keepdims=True)
     best: Floats = tilted[np.abs(tilted @ excess).argmin()]
@@ -171,12 +126,15 @@ def _credit(trial: Trial, wanted: Floats) -> Floats:
     """Per use: by what log factor the hours that it covers fall short of their share of the energy."""
     floor = 0.1 / HOURS
     lack = np.log((wanted + floor) / (_hourly(trial.start, trial.length, trial.energy) + floor))
-    totals = np.r_[0, lack.cumsum()] / HOURS
+    lack -= lack.clip(-CLOSE_ENOUGH, CLOSE_ENOUGH)
+    sums = np.r_[0, lack.cumsum()] / HOURS
 
     def integral(time: Floats) -> Floats:
-        return np.floor(time) * totals[-1] + np.interp(time % 1, np.linspace(0, 1, HOURS + 1), totals)
+        within: Floats = np.interp(time % 1, np.linspace(0, 1, HOURS + 1), sums)
+        return within + np.floor(time) * float(sums[-1])
 
-    return (integral(trial.start + trial.length) - integral(trial.start)) / trial.length
+    credit: Floats = (integral(trial.start + trial.length) - integral(trial.start)) / trial.length
+    return credit
 
 
 def _match_hours(chain: Chain, trial: Trial, credit: Floats) -> Chain:

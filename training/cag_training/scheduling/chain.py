@@ -14,8 +14,10 @@ from cag_training.usage import Use
 SLOTS = 12
 MOST_TYPES = 40
 USES_PER_TYPE = 2
+# Per factor of `fit_factors`: the strongest that its prior may be. Each type has few uses, so chance alone
+# could explain its times and days; but a night-long use must not start at noon, so those two are believed.
 PRIORS = (200, 200, 0.05, 0.2, 200)
-DISTANCES = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5)  # Between two types, as shares of the largest.
+DISTANCES = (0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.33, 0.5)  # Between two types, as shares of the largest.
 IMPOSSIBLE = 1e-9  # Not zero, so that a type that nothing was seen to follow can still be left.
 
 
@@ -33,7 +35,7 @@ class Observed:
     @property
     def continuing(self) -> Bools:
         """Whether it goes on from the use before, with no gap between them."""
-        return np.array([use.cut_start for use in self.uses]) & self.goes_on.any()
+        return np.array([use.cut_start for use in self.uses] if self.goes_on.any() else self.goes_on)
 
     @property
     def goes_on(self) -> Bools:
@@ -45,7 +47,7 @@ class Observed:
         """Per use: the logs of its first, last and mean level, its length and its gap; and its energy."""
         rows = []
         for use, gap in zip(self.uses, self.gaps, strict=True):
-            watts, edge = use.watts, -(-use.length // 8)
+            watts, edge = use.watts, -(-use.length // 16)
             rows.append([watts[:edge].mean(), watts[-edge:].mean(), watts.mean(), use.length, gap + 1])
         plain = np.array(rows, float)
         return np.column_stack([np.log(plain + 1e-3), plain[:, 2] * plain[:, 3]])
@@ -114,6 +116,9 @@ def fit_factors(observed: Observed, types: Ints, kinds: int, slots: int) -> tupl
         of_kind * count + of_type,
         (of_kind * slots + of_slot) * count + of_type,
     ]
+    # No step in level is taken that is larger than any that was seen.
+    taken = classes[previous, types[index]].max()
+    allowed[(classes > taken) & (classes > len(DISTANCES) + 1)] = IMPOSSIBLE
     base, factors = allowed * np.bincount(types), [np.ones(group.shape) for group in groupings]
     for _ in range(3):
         for i, group in enumerate(groupings):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.manifest import LONGEST_STEPS, QUARTERS, Chain, Cycle, Days, Habit, Uses
 from cag_runtime.times import DAY_S
 from cag_training.local_time import HOURS, Diary, local_days
@@ -36,7 +36,7 @@ def fit_schedule(
     if usage.clock:
         diary, started = Diary.of(recording), local_days(recording, np.array([use.start for use in own]))
         day = diary.days.searchsorted(np.floor(started))
-        days = sort_days(diary, np.bincount(day, energies, len(diary.days)), seed)
+        days = sort_days(diary, totals(day, energies, len(diary.days)), seed)
         kinds, times, coverage = days.kinds[day], started % 1, diary.recorded.sum(axis=0) + 0.01
     else:
         one = np.ones(1)
@@ -89,10 +89,10 @@ def _bout_times(times: Floats, kinds: Ints, days: SortedDays) -> Floats:
     """(kinds, 96). Each start is spread as widely as its neighbours lie, so a timer stays sharp."""
     quarters = times * QUARTERS
     ring = np.sort(np.r_[quarters - QUARTERS, quarters, quarters + QUARTERS])
-    place, reach = ring.searchsorted(quarters), min(len(times), max(2, int(len(times) ** 0.5 / 3)))
-    width = np.clip((ring[place + reach] - ring[place - reach]) / 2, 0.3, 5)
+    place, reach = ring.searchsorted(quarters), min(len(times), max(3, int(len(times) ** 0.5 / 2)))
+    width = np.clip(np.minimum(ring[place + reach] - quarters, quarters - ring[place - reach]), 0.2, 5)
     distance = (np.arange(QUARTERS) + 0.5 - quarters[:, None] + QUARTERS / 2) % QUARTERS - QUARTERS / 2
-    kernels = np.exp(-0.5 * (distance / width[:, None]) ** 2) * (np.abs(distance) < 3 * width[:, None])
+    kernels = np.exp(-0.5 * (distance / width[:, None]) ** 2) * (np.abs(distance) <= 3 * width[:, None])
     kernels /= kernels.sum(axis=1, keepdims=True)
     rows = []
     for kind, weekend in enumerate(days.weekend):

@@ -1,0 +1,69 @@
+"""Trying a schedule out, to compare what it plans with what was recorded."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+from scipy.stats import wasserstein_distance
+
+from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
+from cag_runtime.planning.bouts import use_lengths
+from cag_runtime.planning.calendar import Clock, calendar
+from cag_runtime.planning.cycle import CyclePlanner
+from cag_runtime.planning.days import DayKinds
+from cag_runtime.planning.habit import HabitPlanner
+from cag_runtime.planning.spans import Span
+from cag_runtime.times import DAY_S
+from cag_training.local_time import HOURS
+from cag_training.scheduling.days import SortedDays
+
+USES_PER_TRIAL = 30_000
+MOST_DAYS = 5000
+SPAN_DAYS = 16
+
+
+@dataclass(frozen=True)
+class Target:
+    energies: Floats  # Per use, in Wh above the idle level.
+    times: Floats  # Per use: its start, in days.
+    daily_energy: float
+    day_steps: float
+    days: SortedDays
+    coverage: Floats  # Per hour of the day: how much of it was recorded.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The uses that a schedule planned, with times in days."""
+
+    type: Ints
+    start: Floats
+    length: Floats
+    energy: Floats
+    day_kinds: Ints  # Per planned day.
+    day_energies: Floats
+
+
+def run_trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, turn: int) -> Trial:
+    """Plan many days with the runtime's own planner. Each `turn` takes other profiles."""
+    per_day = max(target.daily_energy / target.energies.mean(), 1e-9)
+    n = int(np.clip(USES_PER_TRIAL / per_day, SPAN_DAYS, MOST_DAYS)) // SPAN_DAYS
+    if isinstance(schedule, Cycle) and schedule.day_steps:
+        clock = Clock.nominal(schedule.day_steps)
+    else:
+        clock = Clock(round(DAY_S * 1000 / target.day_steps), 0, DAY_S * 1000 // QUARTERS, None)
+    span = Span(seed, turn * n, n, 0, int(SPAN_DAYS * target.day_steps), clock)
+    # Every weekday gets the recording's own mix of kinds, so that the target is the recording's mean.
+    schedule = replace(schedule, days=replace(schedule.days, by_weekday=np.tile(target.days.mix, (7, 1))))
+    planner = HabitPlanner(schedule, uses) if isinstance(schedule, Habit) else CyclePlanner(schedule, uses)
+    planned = planner.plan(span, span.keys("calibration"))
+    planned = planned.select(planned.start >= 0)
+    kinds = DayKinds(schedule.days).draw(span, calendar(clock, span.lo, span.hi, 0))[:, :SPAN_DAYS].ravel()
+    steps, start = planned.stop - planned.start, planned.start / target.day_steps
+    energy = target.energies[planned.use] * steps / use_lengths(uses)[planned.use]
+    day = planned.profile * SPAN_DAYS + start.astype(np.int64)
+    types = schedule.chain.types[planned.use]
+    return Trial(types, start, steps / target.day_steps, energy, kinds, totals(day, energy, len(kinds)))
+
+
