@@ -12,6 +12,7 @@ from cag_training.usage import Usage, Use
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
+SLIGHT = 0.01  # A step below this share of the level is no switching edge.
 PIECE_S = 9000  # A cycle's longer uses are chained from pieces of about this length,
 FEWEST_PIECES = 24  # or shorter ones, where a short recording would leave too few to choose from.
 
@@ -143,5 +144,6 @@ def _no_edge(segments: Segments) -> Bools:
     """Whether each segment runs on from the one before, by a step that both could have made themselves."""
     usual = segments.mean_changes(1) * (segments.lengths >= SIDE)
     step = np.abs(segments.watts[segments.starts] - segments.watts[segments.starts - 1])
-    smooth: Bools = step < 5 * np.minimum(usual, np.roll(usual, 1))
+    slight = step < SLIGHT * segments.watts[segments.starts]
+    smooth: Bools = slight | (step < 5 * np.minimum(usual, np.roll(usual, 1)))
     return smooth

@@ -56,9 +56,7 @@ class HabitPlanner:
         busy = uses.start[last] + uses.length[last] - wish + rest
         queued = _queue(wish, busy, turn)
 
-        waits = totals(draft, queued - wish, len(counts)) * (
-            span.clock.step / span.clock.quarter / QUARTERS
-        )
+        waits = totals(draft, queued - wish, len(counts)) * (span.clock.step / span.clock.quarter / QUARTERS)
         energies = totals(draft[uses.bout], self._habit.energies[uses.use], len(counts))
         kept = np.flatnonzero(self._best_drafts(kind, energies, waits)[draft])
         home_day, turn, busy = home_day[kept], turn[kept], busy[kept]

@@ -4,23 +4,16 @@ The tables are fitted one at a time and shrunk, and the planner makes bouts wait
 the whole is a little off. Here the runtime's own planner is run, and the tables are nudged.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
 from cag_runtime.planning.bouts import use_lengths
-from cag_runtime.planning.calendar import Clock, calendar
-from cag_runtime.planning.cycle import CyclePlanner
-from cag_runtime.planning.days import DayKinds
-from cag_runtime.planning.habit import HabitPlanner
-from cag_runtime.planning.spans import Span
-from cag_runtime.times import DAY_S
 from cag_training.local_time import HOURS
-from cag_training.scheduling.days import SortedDays
 from cag_training.scheduling.trial import Target, Trial, run_trial
 
 ROUNDS = 24
@@ -108,9 +101,7 @@ def _type_shares(schedule: Habit | Cycle, target: Target, spans: Floats, scale: 
         return shares
     excess = target.energies - spans * scale * target.daily_energy / days.mix[days.energy > 0].sum()
     excess = np.bincount(types, excess) / np.bincount(types)
-    tilted = shares * np.exp(
-        np.linspace(-1, 1, 2001)[:, None] * (excess / (excess.std() + 1e-9)).clip(-3, 3)
-    )
+    tilted = shares * np.exp(np.linspace(-1, 1, 2001)[:, None] * (excess / (excess.std() + 1e-9)).clip(-3, 3))
     tilted /= tilted.sum(axis=1, keepdims=True)
     best: Floats = tilted[np.abs(tilted @ excess).argmin()]
     return best

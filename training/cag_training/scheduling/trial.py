@@ -1,13 +1,11 @@
 """Trying a schedule out, to compare what it plans with what was recorded."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
-from scipy.stats import wasserstein_distance
 
 from cag_runtime.arrays import Floats, Ints, totals
-from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
+from cag_runtime.manifest import QUARTERS, Cycle, Habit, Uses
 from cag_runtime.planning.bouts import use_lengths
 from cag_runtime.planning.calendar import Clock, calendar
 from cag_runtime.planning.cycle import CyclePlanner
@@ -15,7 +13,6 @@ from cag_runtime.planning.days import DayKinds
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
-from cag_training.local_time import HOURS
 from cag_training.scheduling.days import SortedDays
 
 USES_PER_TRIAL = 30_000
@@ -65,5 +62,3 @@ def run_trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, tu
     day = planned.profile * SPAN_DAYS + start.astype(np.int64)
     types = schedule.chain.types[planned.use]
     return Trial(types, start, steps / target.day_steps, energy, kinds, totals(day, energy, len(kinds)))
-
-
