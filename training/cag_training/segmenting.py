@@ -46,7 +46,8 @@ class Segments:
     def mean_changes(self, lag: int) -> Floats:
         """Per segment, the mean size of its change over `lag` steps; 0 if it is too short to have one."""
         changes, counts = np.abs(np.roll(self.watts, -lag) - self.watts), (self.lengths - lag).clip(0)
-        return Segments(changes, self.starts, counts).sums(changes) / counts.clip(1)
+        means: Floats = Segments(changes, self.starts, counts).sums(changes) / counts.clip(1)
+        return means
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ class Burst(SegmentNetwork):
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
-        head, own = noise.float().split([HEAD_BYTES, BURST_STEPS], 1)
+        head, own = torch.split(noise.float(), [HEAD_BYTES, BURST_STEPS], 1)
         coefficients, base, factor = self.coefficients(head, cluster, length, level)
-        mean, spread = coefficients.split(BURST_STEPS)
+        mean, spread = torch.split(coefficients, BURST_STEPS)
         values: Tensor = base + factor * (mean + spread * own.T * UNIT)
         return values.T.gather(1, self.places.index_select(0, (length - 1).clamp(max=BURST_STEPS - 1).long()))

@@ -93,10 +93,12 @@ class Flow(SegmentNetwork):
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
-        head, detail, wander = (part.float() for part in noise.split([HEAD_BYTES, DETAIL_BYTES, 16], 1))
+        head, detail, wander = (
+            part.float() for part in torch.split(noise, [HEAD_BYTES, DETAIL_BYTES, 16], 1)
+        )
         coefficients, base, factor = self.coefficients(head, cluster, length, level)
-        constant, linear, square, decay, tone, drift, even, sparse = (coefficients * factor).split(
-            self._sizes
+        constant, linear, square, decay, tone, drift, even, sparse = torch.split(
+            coefficients * factor, self._sizes
         )
         block = block[None]
 

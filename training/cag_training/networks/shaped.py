@@ -79,8 +79,10 @@ class SegmentNetwork(ShapedNetwork):
         """`head` is (rows, HEAD_BYTES), as floats."""
         table = torch.cat([self.hidden_bias, self.bias, self.slope, self.log_length, self.bounds], 1)
         sizes = [HIDDEN, len(self.exit), 1, 1, 1, 1]
-        hidden_bias, bias, slope, log_length, factor, offset = table.index_select(0, cluster).T.split(sizes)
-        drawn, latents = (self.mixer @ head.T).split([1, LATENTS])
+        hidden_bias, bias, slope, log_length, factor, offset = torch.split(
+            table.index_select(0, cluster).T, sizes
+        )
+        drawn, latents = torch.split(self.mixer @ head.T, [1, LATENTS])
         level = drawn if level is None else level[None]
         inputs = torch.cat([level, length.log()[None] - log_length, latents])
         hidden = torch.addmm(hidden_bias, self.entry, inputs).relu()

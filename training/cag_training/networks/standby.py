@@ -36,7 +36,7 @@ class Standby(ShapedNetwork):
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
-        detail, wander = (part.float() for part in noise.split([WIDTH, 48], 1))
+        detail, wander = (part.float() for part in torch.split(noise, [WIDTH, 48], 1))
         factor, offset = self.bounds[0]
         mean, fine, middle, slow, even, sparse = self.weights[:-1] * factor
         threshold = (1.2 + self.weights[-1]).clamp(0, 1.7)
