@@ -16,3 +16,20 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the public recordings; set CAG_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def household():
+    from cag_runtime import Sampler
+
+    return Sampler.load()
+
+
+@pytest.fixture(scope="session")
+def planted_model(tmp_path_factory):
+    """The folder with the run and the model of `planted.home()`."""
+    import planted
+
+    folder = tmp_path_factory.mktemp("planted")
+    planted.learn(planted.home(), folder, epochs=150)
+    return folder

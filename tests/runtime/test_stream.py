@@ -1,0 +1,105 @@
+import gc
+import json
+import multiprocessing
+import pickle
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cag_runtime import CagError, Sampler, stream
+
+OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Refrigerator"]}
+
+
+@pytest.fixture(scope="module")
+def expected(household):
+    """(steps, profiles, appliances)"""
+    return np.stack(list(household.sample(3, "1d", **OPTIONS).values())).T
+
+
+@settings(max_examples=15)
+@given(
+    moves=st.lists(
+        st.tuples(st.sampled_from(["step", "take", "skip", "resume"]), st.integers(1, 400)), max_size=8
+    )
+)
+def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(household, expected, moves):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stream, "AHEAD_STEPS", (300, 300))
+        patch.setattr(stream, "LANE_PROFILES", 2)
+        live, at = household.stream(3, **OPTIONS), 0
+        for move, steps in moves:
+            if move == "skip":
+                live.skip(steps)
+            elif move == "step":
+                assert np.array_equal([live.step() for _ in range(steps)], expected[at : at + steps])
+            else:
+                live = household.resume(json.loads(json.dumps(live.state()))) if move == "resume" else live
+                block = live.take(steps)
+                assert np.array_equal(np.stack(list(block.values())).T, expected[at : at + steps])
+                assert block.times[0] == np.datetime64("2027-01-04T22:00") + np.timedelta64(10 * at, "s")
+            at += steps
+
+
+def test_a_step_that_was_handed_out_never_changes(household, expected):
+    live = household.stream(3, **OPTIONS)
+    first = live.step()
+    for _ in range(20_000):
+        live.step()
+    assert first.dtype == np.float32 and np.array_equal(first, expected[0])
+
+
+def test_a_stream_resumes_in_another_process(household, expected):
+    live = household.stream(3, **OPTIONS)
+    live.take(777)
+    code = "import json, sys, cag_runtime as c; print(c.Sampler.load().resume(json.load(sys.stdin)).step().tolist())"
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=json.dumps(live.state()), capture_output=True, text=True
+    )
+    assert json.loads(done.stdout) == expected[777].tolist()
+
+
+def test_another_model_or_a_broken_state_is_refused(household):
+    state = household.stream(appliances=["Kettle"]).state()
+    with pytest.raises(CagError, match="another model"):
+        Sampler.load("uvic").resume(state)
+    with pytest.raises(CagError, match="lacks the key 'request'"):
+        household.resume({"format": 1, "model": state["model"]})
+
+
+def test_memory_stays_constant(household):
+    live = household.stream(2, appliances=["Refrigerator"], seed=0)
+    held = []
+    tracemalloc.start()
+    for _ in range(4):
+        for _ in range(20):
+            live.take(4000)
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[-1] < held[1] + 50_000
+
+
+def total(sampler):
+    return sampler.sample(2, "2h", seed=0).total
+
+
+@pytest.mark.filterwarnings("ignore:This process.*is multi-threaded")
+def test_a_sampler_survives_pickling_threads_and_forks(household):
+    wanted = total(household)
+    assert np.array_equal(total(pickle.loads(pickle.dumps(household))), wanted)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(np.array_equal(made, wanted) for made in pool.map(total, [Sampler.load()] * 8))
+    if "fork" in multiprocessing.get_all_start_methods():
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: sys.exit(int((total(household) != wanted).any()))
+        )
+        child.start()
+        child.join(30)
+        assert child.exitcode == 0
