@@ -132,6 +132,7 @@ def test_plain_artifacts(name):
     assert not any(b".py" in graph and b"site-packages" in graph for graph in graphs.values())
     assert len(text) + sum(map(len, graphs.values())) <= 5e6
     assert path.with_suffix(".md").is_file()
+    assert not any(appliance["training"]["collapsed"] for appliance in manifest["appliances"].values())
     assert Sampler.load(name).sample(2, "1h", seed=0).total.all()
 
 

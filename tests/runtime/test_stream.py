@@ -58,7 +58,11 @@ def test_a_step_that_was_handed_out_never_changes(household, expected):
 def test_a_stream_resumes_in_another_process(household, expected):
     live = household.stream(3, **OPTIONS)
     live.take(777)
-    code = "import json, sys, cag_runtime as c; print(c.Sampler.load().resume(json.load(sys.stdin)).step().tolist())"
+    code = """
+import json, sys
+from cag_runtime import Sampler
+print(Sampler.load().resume(json.load(sys.stdin)).step().tolist())
+"""
     done = subprocess.run(
         [sys.executable, "-c", code], input=json.dumps(live.state()), capture_output=True, text=True
     )

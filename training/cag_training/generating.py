@@ -106,7 +106,8 @@ def train_generators(
         Cluster(round(weights[k], 5), scalers[k], generator_of[k], _length_sd(segments.lengths[labels == k]))
         for k in range(count)
     )
-    typical = float(np.median(np.repeat(liveliness[labels], segments.lengths)))
+    # Standby is left out: one that is flat but for rare blips is rightly learned as nearly flat.
+    typical = float(np.median(np.repeat(liveliness[labels[:used]], cut.segments.lengths))) if used else 1.0
     return Generators([network for network, _ in pairs], described, idle, labels[:used], losses, typical)
 
 

@@ -105,7 +105,7 @@ class Flow(SegmentNetwork):
         # The trend is a parabola in x, which runs from -1 to 1 through the segment.
         pace = (2 * WIDTH) / length[None]
         x, place = block * pace - 1, block / DRIFT_BLOCKS
-        behind, rise = (drift * (self.knots @ wander.T)).split(1)
+        behind, rise = torch.split(drift * (self.knots @ wander.T), 1)
         phase = head.T[-TONES:] * 2.4 + block * (self.tones * WIDTH)
         threshold = (1.2 + self.rarity).clamp(0, 1.7)  # Unit noise ends at the root of 3.
         slow = [
