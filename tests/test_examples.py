@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ("nilm.md", "simulators.md")
+PAGES = ("../README.md", "formats.md", "nilm.md", "simulators.md")
 
 needs_pandapower = pytest.mark.skipif(
     not find_spec("pandapower"), reason="needs the pandapower extra, which holds pandas at 2.3"

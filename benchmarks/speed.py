@@ -1,0 +1,179 @@
+"""Throughput and latency through every interface, beside NumPy and the peers. Rewrites docs/speed.md.
+
+python benchmarks/speed.py [DATA] [--only sampling|streams|files|training]
+
+Needs the `bench` extra, and an otherwise idle machine.
+"""
+
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+import joblib
+import numpy as np
+import torch
+
+import cag_training
+from cag_runtime import Sampler
+from cag_runtime.console import run_command
+from cag_runtime.model import Model
+from cag_runtime.writers import write
+from pages import markdown, rewrite
+from speed_parts import peers
+from speed_parts.timing import RATE_HEADS, duration, normals, once, process, rate_row, side_by_side
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
+TIMED_LOAD = """
+import time, cag_runtime
+began = time.perf_counter()
+cag_runtime.Sampler.load()
+print(time.perf_counter() - began)
+"""
+YARDSTICK = "NumPy draws float32 normals"
+
+
+def rates(works: dict[str, peers.Work], rounds: int) -> str:
+    values = max(count for _, count in works.values())
+    works = {YARDSTICK: (normals(values), values)} | works
+    seconds = side_by_side({name: call for name, (call, _) in works.items()}, rounds)
+    yardstick = values / np.median(seconds[YARDSTICK])
+    return markdown(RATE_HEADS, [rate_row(name, works[name][1], seconds[name], yardstick) for name in works])
+
+
+def sampled(sampler: Sampler, n: int, span: str, **options: int) -> peers.Work:
+    return partial(sampler.sample, n, span, seed=0, **options), sampler.request(n, span).values
+
+
+def sampling(data: Path, scratch: Path) -> str:
+    home, uvic = Sampler.load(), Sampler.load("uvic")
+    eco = Sampler.load(
+        cag_training.export(cag_training.fit(data / "eco/train", scratch / "eco"), scratch / "e.json")
+    )
+    run = cag_training.fit(
+        data / "uvic", scratch / "paper", recipe="paper", period="10s", epochs=1, appliances=["Desktop"]
+    )
+    paper = Model.load(cag_training.export(run, scratch / "p.json"))
+    large = {
+        "household: 1,000 homes for a day": sampled(home, 1000, "1d"),
+        "the same, `jobs=2`": sampled(home, 1000, "1d", jobs=2),
+        "the same, from `stream.take`": (
+            lambda: home.stream(1000, seed=0).take(8640),
+            sampled(home, 1000, "1d")[1],
+        ),
+        "household: one home for a year": sampled(home, 1, "1y"),
+        "uvic: 1,000 homes for a day": sampled(uvic, 1000, "1d"),
+        "uvic: 1,000 homes for an hour": sampled(uvic, 1000, "1h"),
+        "eco, at 1 s: 500 homes for a day": sampled(eco, 500, "1d"),
+        f"RAMP {version('rampdemand')}": peers.ramp(),
+    }
+    large |= {
+        f"A `paper` generator alone, {k}": w for k, w in peers.paper_generator(run, paper, "Desktop").items()
+    }
+    small = {
+        "household: one home for a day": sampled(home, 1, "1d"),
+        "uvic: one home for an hour": sampled(uvic, 1, "1h"),
+        "eco: one home for a day": sampled(eco, 1, "1d"),
+    }
+    return rates(large, 7) + "\n\n" + rates(small, 200)
+
+
+def streams(_data: Path, _scratch: Path) -> str:
+    rows = []
+    for n, steps in ((1, 200_000), (100, 50_000), (1000, 20_000)):
+        began = time.perf_counter()
+        step, stamps = Sampler.load().stream(n, seed=0).step, [time.perf_counter()]
+        for _ in range(steps):
+            step()
+            stamps.append(time.perf_counter())
+        each = np.diff(stamps)
+        times = stamps[0] - began, np.median(each), each.mean(), np.quantile(each, 0.999), each.max()
+        rows.append([f"{n:,}", *map(duration, times)])
+    return markdown(["Homes", "Load and open", "Median step", "Mean", "99.9%", "Slowest"], rows)
+
+
+def files(_data: Path, scratch: Path) -> str:
+    home = Sampler.load()
+    works = {"In memory": sampled(home, 500, "1d")}
+    for name, n in (
+        ("npz", 500),
+        ("hdf5", 500),
+        ("parquet", 200),
+        ("nilmtk", 50),
+        ("csv", 50),
+        ("csv.gz", 10),
+    ):
+        request = home.request(n, "1d", seed=0)
+        works[f"`write`, {name}: {n} homes"] = (
+            partial(write, home, request, scratch / name, format=name),
+            request.values,
+        )
+    sample = partial(process, "cag-sample", "--seed", 0, "--out", scratch / "out.npz")
+    for n, jobs in ((1, 1), (3000, 1), (3000, 2)):
+        works[f"`cag-sample --n {n} --jobs {jobs}`"] = (
+            sample("--n", n, "--jobs", jobs),
+            home.request(n).values,
+        )
+    loads = [float(subprocess.check_output([sys.executable, "-c", TIMED_LOAD])) for _ in range(9)]
+    median, slowest = duration(np.median(loads)), duration(max(loads))
+    first = f"`Sampler.load()` in a new process takes {median} (slowest: {slowest})."
+    return rates(works, 3) + "\n\n" + first
+
+
+def training(data: Path, scratch: Path) -> str:
+    train, model, home = data / "tracebase/train", scratch / "home.json", Sampler.load()
+    commands = {
+        "`fit` on tracebase": ("fit", train, "--out", scratch / "home"),
+        "`export`": ("export", scratch / "home", "--out", model),
+        "`inspect`": ("inspect", train),
+        "`evaluate --holdout --report`": (
+            *("evaluate", "--manifest", model, train),
+            *("--holdout", data / "tracebase/holdout", "--report", scratch / "report.html"),
+        ),
+    }
+    for days in (22, 220):  # The appliances of tracebase have 22 days on average.
+        write(home, home.request(1, f"{days}d", seed=0), scratch / f"{days}.parquet")
+        commands[f"`fit` on {days} generated days of the same 14"] = (
+            "fit",
+            scratch / f"{days}.parquet",
+            "--out",
+            scratch / str(days),
+        )
+    rows = [[name, duration(once(process("cag-train", *arguments)))] for name, arguments in commands.items()]
+    return markdown(["`cag-train`, on every core", "Wall time, one run"], rows)
+
+
+PARTS = {"sampling": sampling, "streams": streams, "files": files, "training": training}
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    names = (
+        [x.split(":")[1].strip() for x in info.read_text().splitlines() if "model name" in x]
+        if info.exists()
+        else []
+    )
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "onnxruntime", "torch"))
+    cpu = names[0] if names else platform.machine()
+    return f"Measured on {joblib.cpu_count()} cores ({cpu}), Python {platform.python_version()}, {libraries}."
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=Path, default="../shared/data")
+@click.option("--only", type=click.Choice(list(PARTS)), multiple=True)
+def command(data: Path, only: tuple[str, ...]) -> None:
+    torch.set_num_threads(1)
+    for name in only or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            table = PARTS[name](data, Path(scratch))
+        click.echo(table + "\n")
+        rewrite(PAGE, {name: table, "machine": machine()})
+
+
+if __name__ == "__main__":
+    run_command(command)
