@@ -46,6 +46,8 @@ class Session:
         options = onnxruntime.SessionOptions()
         # Thread pools spin, and hang in a forked child.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # Export has optimised the graph. Doing so again would take most of a short run's time.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # It would keep a plan for every batch size that it meets.
         # A graph may name files to take weights from. Let it find none.

@@ -10,13 +10,13 @@ RAMP = 32  # The most steps on each side over which a jump is taken out.
 MARGIN = 2 * RAMP  # Steps at each end of a rendering that only serve its neighbours.
 
 
-def jumps(around: Floats) -> Floats:
-    """For rows of 2 * SIDE values: the step between the two halves, or 0 if it is lost among their own."""
-    steps = np.diff(around.astype(np.float64), axis=1)
-    own = np.delete(steps, SIDE - 1, axis=1)
-    jump: Floats = steps[:, SIDE - 1] - own.sum(axis=1) / own.shape[1]
-    jump[np.abs(steps[:, SIDE - 1]) <= 1.5 * np.abs(own).max(axis=1)] = 0
-    return jump
+def _jumps(around: Floats) -> Floats:
+    """For (2 * SIDE, joins) values: the step between the two halves, or 0 if it is lost among their own."""
+    steps = around[1:] - around[:-1]
+    across = steps[SIDE - 1].copy()
+    steps[SIDE - 1] = 0
+    slope = (around[-1] - around[0] - across) / (len(steps) - 1)
+    return np.where(np.abs(across) > 1.5 * np.abs(steps).max(axis=0), across - slope, 0)
 
 
 def blend(watts: Floats, span: Span, segments: Segments, generated: Bools) -> None:
@@ -31,10 +31,11 @@ def blend(watts: Floats, span: Span, segments: Segments, generated: Bools) -> No
     whole = stop[after] >= np.minimum(join + segments.length[after].clip(max=RAMP), span.hi)  # Not cut short.
     after = after[meeting & whole & (join >= span.lo + SIDE) & (join <= span.hi - SIDE)]
     flat, place = watts.reshape(-1), segments.profile[after] * watts.shape[1] + start[after] - span.lo
-    jump = jumps(flat[place[:, None] + np.arange(-SIDE, SIDE)])
+    jump = _jumps(flat.take(place + np.arange(-SIDE, SIDE)[:, None]))
     after, place, jump = (column[jump != 0] for column in (after, place, jump))
     for sign, side, room in ((-1, after - 1, start[after] - span.lo), (1, after, span.hi - start[after])):
         length = np.minimum(segments.length[side], RAMP)
         owner, distance = unroll(np.minimum(length, room))
-        where = place[owner] + sign * distance - (sign < 0)
-        flat[where] = (flat[where] - sign * jump[owner] / 2 * (1 - distance / length[owner])).clip(0)
+        where = (place - (sign < 0))[owner] + sign * distance
+        bend = (sign * jump / 2 / length)[owner] * (length[owner] - distance)
+        flat[where] = np.maximum(flat[where] - bend, 0)

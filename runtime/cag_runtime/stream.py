@@ -47,7 +47,7 @@ class Stream:
         self._lanes = [
             (a, p) for a in range(len(self.appliances)) for p in range(0, request.n, LANE_PROFILES)
         ]
-        self._ring = np.empty((len(self.appliances), self._ahead, request.n), np.float32)
+        self._ring = np.empty((len(self.appliances), request.n, self._ahead), np.float32)
         self._page_steps = max(1, PAGE_VALUES // width)
         self._position = request.offset
         self._page: Iterator[Floats] = iter(())
@@ -100,8 +100,8 @@ class Stream:
         block = np.empty((len(self.appliances), request.n, steps), np.float32)
         while (done := self._position - request.offset) < steps:
             ready = self._ready(steps - done)
-            block[:, :, done : done + ready.shape[1]] = ready.transpose(0, 2, 1)
-            self.skip(ready.shape[1])
+            block[:, :, done : done + ready.shape[2]] = ready
+            self.skip(ready.shape[2])
         return Profiles(dict(zip(self.appliances, block, strict=True)), request, self._sampler.noise_w)
 
     def skip(self, steps: int) -> None:
@@ -110,20 +110,24 @@ class Stream:
         self._page = iter(())
 
     def _turn_page(self) -> Floats:
-        return self._ready(self._page_steps).transpose(1, 2, 0).copy()
+        return self._ready(self._page_steps).copy().T.copy()  # Gathering first makes the turn cache-friendly.
 
     def _ready(self, most: int) -> Floats:
-        """(appliances, steps, profiles): from one to `most` steps of the buffer, from the position on."""
+        """(appliances, profiles, steps): from one to `most` steps of the buffer, from the position on."""
         for lane, filled in enumerate(self._filled):
             if filled <= self._position:  # After a skip, a lane returns to its own turn.
                 self._refill(lane, self._ahead - (self._position - filled) % self._ahead)
         at = self._position % self._ahead
-        return self._ring[:, at : at + min(most, min(self._filled) - self._position)]
+        return self._ring[:, :, at : at + min(most, min(self._filled) - self._position)]
 
     def _refill(self, lane: int, steps: int) -> None:
         appliance, profile = self._lanes[lane]
         name, n = self.appliances[appliance], min(LANE_PROFILES, self._request.n - profile)
         request = replace(self._next(steps), appliances=(name,), first=self._request.first + profile, n=n)
-        rows = np.arange(self._position, self._position + steps) % self._ahead
-        self._ring[appliance, rows, profile : profile + n] = self._sampler.generate(request)[name].T
+        watts, ring = self._sampler.generate(request)[name], self._ring[appliance, profile : profile + n]
+        at = self._position % self._ahead
+        before_the_end = min(steps, self._ahead - at)
+        ring[:, at : at + steps], ring[:, : steps - before_the_end] = np.split(
+            watts, [before_the_end], axis=1
+        )
         self._filled[lane] = self._position + steps

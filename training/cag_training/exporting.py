@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import re
+import tempfile
 import warnings
 from dataclasses import replace
 from importlib.metadata import version
@@ -121,7 +122,20 @@ def to_onnx(network: GeneratorNetwork) -> bytes:
             opset_version=17,
             dynamo=False,
         )
-    return graph.getvalue()
+    return _folded(graph.getvalue())
+
+
+def _folded(graph: bytes) -> bytes:
+    """With its constants folded, by the optimisations that keep to standard ONNX and suit any machine."""
+    import onnxruntime  # After cag_runtime, which turns its telemetry off.
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
+        onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        return Path(options.optimized_model_filepath).read_bytes()
 
 
 @torch.no_grad()

@@ -43,6 +43,13 @@ def test_each_profile_comes_back_as_a_stretch_on_its_weekday(ending, noise_w, tm
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
+def test_a_name_with_a_slash_comes_back(ending, tmp_path):
+    sampler = Sampler.from_scenario({"appliances": [{"appliance": "Router", "name": "Washer/Dryer"}]})
+    write(sampler, sampler.request(1, "1h", seed=1), tmp_path / f"out.{ending}")
+    assert list(read(tmp_path).appliances) == ["Washer/Dryer"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_profiles_of_a_whole_week_do_not_touch(ending, tmp_path):
     sampler = sampler_with(0)
     write(sampler, sampler.request(2, "7d", seed=1, period="1h"), tmp_path / f"out.{ending}")

@@ -105,7 +105,7 @@ class Flow(SegmentNetwork):
         # The trend is a parabola in x, which runs from -1 to 1 through the segment.
         pace = (2 * WIDTH) / length[None]
         x, place = block * pace - 1, block / DRIFT_BLOCKS
-        behind, rise = torch.split(drift * (self.knots @ wander.T), 1)
+        behind, rise = torch.split(drift * self.knots.mm(wander.T), 1)
         phase = head.T[-TONES:] * 2.4 + block * (self.tones * WIDTH)
         threshold = (1.2 + self.rarity).clamp(0, 1.7)  # Unit noise ends at the root of 3.
         slow = [
@@ -118,8 +118,8 @@ class Flow(SegmentNetwork):
         ]
 
         cut, members = threshold / UNIT, self.members * UNIT
-        impulses = detail * (even.T @ members) + (detail - cut).relu() * (sparse.T @ (members * 4))
+        impulses = detail * even.T.mm(members) + (detail - cut).relu() * sparse.T.mm(members * 4)
         synthesis = torch.cat([self.tent[:1] * 0, self.kernels, self.tent])[self.taps]
         angles = self.tones * torch.arange(WIDTH, device=noise.device)
         paths = torch.cat([self.paths, angles.cos(), -angles.sin()])
-        return torch.addmm(torch.cat(slow).T @ paths, impulses, synthesis)
+        return torch.addmm(torch.cat(slow).T.mm(paths), impulses, synthesis)

@@ -1,7 +1,7 @@
 """The part that the default recipe's generators share.
 
 Inside them, a tensor of a few values per row is shaped (values, rows): onnxruntime is several times
-faster along a long last axis.
+faster along a long last axis. A product with a transposed side is written `mm`, which exports as one Gemm.
 """
 
 from typing import NamedTuple
@@ -82,7 +82,7 @@ class SegmentNetwork(ShapedNetwork):
         hidden_bias, bias, slope, log_length, factor, offset = torch.split(
             table.index_select(0, cluster).T, sizes
         )
-        drawn, latents = torch.split(self.mixer @ head.T, [1, LATENTS])
+        drawn, latents = torch.split(self.mixer.mm(head.T), [1, LATENTS])
         level = drawn if level is None else level[None]
         inputs = torch.cat([level, length.log()[None] - log_length, latents])
         hidden = torch.addmm(hidden_bias, self.entry, inputs).relu()

@@ -40,7 +40,7 @@ class Standby(ShapedNetwork):
         factor, offset = self.bounds[0]
         mean, fine, middle, slow, even, sparse = self.weights[:-1] * factor
         threshold = (1.2 + self.weights[-1]).clamp(0, 1.7)
-        knots, ends, behind, ahead = torch.split(self.knots @ wander.T, [len(self.knots) - 4, 2, 1, 1])
+        knots, ends, behind, ahead = torch.split(self.knots.mm(wander.T), [len(self.knots) - 4, 2, 1, 1])
         place = block[None] / DRIFT_BLOCKS
         place = place - place.floor()
         drift = behind + (ahead - behind) * torch.cat([place, place + 1 / DRIFT_BLOCKS])

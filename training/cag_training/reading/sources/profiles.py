@@ -40,7 +40,9 @@ def read_npz(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
 
 def read_profile_store(store: h5py.File, options: ReadOptions, notes: Notes) -> list[Channel]:
     facts = {fact: attribute(store, fact) for fact in _FACTS}
-    return _from_arrays(store, lambda name: load(store[name]), facts, store.filename, options, notes)
+    # A name that HDF5 cannot hold as a key, such as one with a slash, is kept in an attribute.
+    arrays = {str(attribute(array, "name") or key): array for key, array in store.items()}
+    return _from_arrays(arrays, lambda name: load(arrays[name]), facts, store.filename, options, notes)
 
 
 def is_event_table(table: Table) -> bool:
