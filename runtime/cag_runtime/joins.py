@@ -19,8 +19,8 @@ def _jumps(around: Floats) -> Floats:
     return np.where(np.abs(across) > 1.5 * np.abs(steps).max(axis=0), across - slope, 0)
 
 
-def blend(watts: Floats, span: Span, segments: Segments, generated: Bools) -> None:
-    """Bend both segments at each smooth join, so that they meet halfway."""
+def blend(watts: Floats, span: Span, segments: Segments, generated: Bools, top_w: float) -> None:
+    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`."""
     start, stop = segments.start, segments.stop
     usable = generated & (segments.length >= SIDE)
     after = (segments.smooth[1:] & usable[1:] & usable[:-1]).nonzero()[0] + 1
@@ -38,4 +38,4 @@ def blend(watts: Floats, span: Span, segments: Segments, generated: Bools) -> No
         owner, distance = unroll(np.minimum(length, room))
         where = (place - (sign < 0))[owner] + sign * distance
         bend = (sign * jump / 2 / length)[owner] * (length[owner] - distance)
-        flat[where] = np.maximum(flat[where] - bend, 0)
+        flat[where] = np.minimum(np.maximum(flat[where] - bend, 0), top_w)

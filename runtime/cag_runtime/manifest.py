@@ -141,6 +141,7 @@ class Habit:
     # it, each may stray over so many parts.
     looseness: float
     rest: int  # The fewest steps between two bouts.
+    spill: int  # The most steps that a bout may run on past the end of its day.
     # People even out their days: after one large wash comes no second. So each day is drafted this
     # many times, and the draft whose energy is nearest to that of the day's kind is kept.
     drafts: int
@@ -157,6 +158,7 @@ class Habit:
             and self.bouts.size,
             "the tables disagree in shape",
         )
+        require(0 <= self.spill <= LONGEST_STEPS, "spill is out of range")
         require(0 <= self.looseness <= 100, "looseness is out of range")
         require(1 <= self.rest <= LONGEST_STEPS and 1 <= self.drafts <= 16, "rest or drafts is out of range")
 

@@ -32,6 +32,7 @@ class Scalers:
         for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
             last = len(cluster.scaler_w) - 1
             row[:] = np.interp(grid * last, np.arange(last + 1), cluster.scaler_w)
+        self.top_w = float(self._table.max(initial=0))
         self._half = np.float32((size - 1) / 2)
         self._middles = (np.arange(len(clusters)) * size + size / 2).astype(np.float32)
 
@@ -73,7 +74,7 @@ class Renderer:
                 chosen &= segments.cluster != self._idle
             if len(which := np.flatnonzero(chosen)):
                 self._fill(watts, span, source, segments, which)
-        blend(watts, span, segments, shown & (sources < len(self._sessions)))
+        blend(watts, span, segments, shown & (sources < len(self._sessions)), self._scalers.top_w)
         return watts
 
     def _generate(self, source: int, cluster: Ints, length: Ints, block: Ints, *keys: Keys) -> Floats:

@@ -77,4 +77,4 @@ def test_any_recording_gives_a_model_within_its_range(tmp_path_factory, period, 
     sampler = planted.learn(planted.table(period, Plug=watts), tmp_path_factory.mktemp("any"), epochs=2)
     made = sampler.sample(3, 2000 * sampler.period_s, seed=0)["Plug"]
     assert made.min() >= 0
-    assert made.max() <= 1.5 * np.nanmax(watts)
+    assert made.max() <= np.nanmax(watts) + 0.1

@@ -222,3 +222,20 @@ def test_cuda_without_a_gpu_names_the_remedy(data, tmp_path):
 def test_a_gpu_trains_a_model(data, tmp_path, recipe):
     made = planted.learn(data, tmp_path, device="cuda", recipe=recipe).sample(20, seed=0)
     assert 0 < made["Fridge"].mean() < data["Fridge"].max()
+
+
+def test_keywords_take_numpy_numbers_and_the_options_own_names(data, tmp_path):
+    run = cag_training.fit(data, tmp_path, appliance="kettle", seed=np.int64(3), epochs=np.int64(1))
+    assert run.appliances == ["Kettle"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a process's parent is not tracked there")
+def test_workers_end_with_a_killed_parent():
+    """They hold its standard output, which therefore closes only when the last of them has gone."""
+    code = """
+import os, time
+from cag_training.workers import map_on_cores
+for _ in map_on_cores(2, time.sleep, [(0,), (100,), (100,)]):
+    os.kill(os.getpid(), 9)
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).returncode == -9

@@ -9,6 +9,7 @@ from cag_training.adversarial import AdversarialTrainer
 from cag_training.clustering import Clustering, LevelClusterer
 from cag_training.generating import train_generators
 from cag_training.household import Role, assign_roles
+from cag_training.local_time import Diary
 from cag_training.method import Learned
 from cag_training.recording import Recording
 from cag_training.routing import Routing
@@ -73,7 +74,8 @@ def _thin_data(recording: Recording, usage: Usage) -> list[str]:
     if usage.clock and days < FEW_DAYS:
         warnings.append(f"too few days ({days:.1f}) to learn its routine well; record a week or more")
     elif not usage.clock and recording.origin_s is not None:
-        warnings.append(
-            f"too little of a day ({recording.hours:.1f} h) to learn a routine, so it has no clock"
-        )
+        warnings.append("too little of any day was recorded to learn a routine from, so it has no clock")
+    if usage.clock and (missed := int((~Diary.of(recording).recorded.any(axis=0)).sum())):
+        effect = "no use starts in them" if usage.rhythm == "habit" else "it runs on through them"
+        warnings.append(f"{missed} hours of the day were never recorded; in the model, {effect}")
     return warnings

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Iterator
 from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import joblib
 import torch
 
+from cag_runtime.cluster import map_on_cluster
 from cag_runtime.errors import CagError
 from cag_runtime.generators import DEVICES
 from cag_runtime.manifest import FORMAT
@@ -21,6 +21,7 @@ from cag_training.job import Fitted, Job
 from cag_training.reading import Data
 from cag_training.recipes import Settings
 from cag_training.run import INDEX, Index, Run, file_stem, load_fitted, save_fitted
+from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,10 @@ def fit(
     if work:
         log.info("Fitting %d of %d appliances", len(work), len(files))
     failures = {}
-    outcomes = _on_cluster(work, scheduler) if scheduler else _on_cores(work, workers)
+    calls = list(work.items())
+    outcomes = (
+        map_on_cluster(scheduler, _attempt, calls) if scheduler else map_on_cores(workers, _attempt, calls)
+    )
     for done, (name, result, seconds) in enumerate(outcomes, start=1):
         if isinstance(result, str):
             failures[name] = result
@@ -116,18 +120,3 @@ def _attempt(name: str, job: Job) -> Outcome:
         return name, job.run(), time.perf_counter() - began
     except Exception as error:  # One appliance's failure must not cost the others.
         return name, str(error) if isinstance(error, CagError) else repr(error), 0.0
-
-
-def _on_cores(work: dict[str, Job], workers: int) -> Iterator[Outcome]:
-    # Workers leave soon after their last job, so that none outlives a killed fit for long.
-    with joblib.parallel_config("loky", idle_worker_timeout=3):
-        parallel = joblib.Parallel(
-            max(min(workers, len(work)), 1), return_as="generator_unordered", batch_size=1, max_nbytes=None
-        )
-        yield from parallel(joblib.delayed(_attempt)(name, job) for name, job in work.items())
-
-
-def _on_cluster(work: dict[str, Job], scheduler: str) -> Iterator[Outcome]:
-    from cag_runtime.cluster import map_on_cluster
-
-    yield from map_on_cluster(scheduler, _attempt, list(work.items()))

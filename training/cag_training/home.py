@@ -19,6 +19,8 @@ def read_home(data: Data, **options: Any) -> Dataset:
     `options` are the fields of `ReadOptions`. `Unmetered` is the mains less all the plugs, and may be
     chosen among `appliances` like any other.
     """
+    if "appliance" in options:  # The keyword that mirrors --appliance to the letter.
+        options["appliances"] = options.pop("appliance")
     asked = ReadOptions(**options)
     wanted = not asked.appliances or UNMETERED.casefold() in map(str.casefold, asked.appliances)
     dataset = read(data, replace(asked, appliances=()) if wanted else asked)

@@ -11,8 +11,9 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.manifest import Companions
 from cag_training.local_time import LEAST_COVERAGE, Diary
 from cag_training.recording import Dataset, Recording, Stretch
+from cag_training.rhythm import runs
 from cag_training.scheduling.days import SATURDAY
-from cag_training.usage import UNKNOWN, Usage, Use, runs
+from cag_training.usage import UNKNOWN, Usage, Use
 
 UNMETERED = "Unmetered"
 LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.
@@ -72,7 +73,7 @@ def shared_days(recordings: dict[str, Recording]) -> dict[str, dict[str, float]]
     scores = {}
     for name, recording in recordings.items():
         diary = Diary.of(recording)
-        good = diary.coverage >= LEAST_COVERAGE
+        good = diary.coverage >= LEAST_COVERAGE * diary.coverage.max()
         score = ndtri((rankdata(diary.daily_w[good]) - 0.5) / good.sum())
         weekend = (diary.weekdays[good] >= SATURDAY).astype(int)  # The calendar explains that part.
         score -= (np.bincount(weekend, score) / np.bincount(weekend).clip(1))[weekend]
@@ -110,7 +111,7 @@ def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> 
         c, p = _overlaps(of_child, seen_parent).sum() / total, _overlaps(of_parent, seen_child).sum() / total
         both = _overlaps(of_child, of_parent).sum() / total
         correlation = (both - c * p) / max(np.sqrt(c * (1 - c) * p * (1 - p)), 1e-9)
-        if (p, parent) > (c, child) and correlation >= LEAST_CORRELATION and both >= LEAST_CONTAINED * c:
+        if p >= 0.95 * c and correlation >= LEAST_CORRELATION and both >= LEAST_CONTAINED * c:
             links.append((p, correlation, child, parent))
     parents: dict[str, str] = {}
     for _, _, child, parent in sorted(links, reverse=True):  # The busiest leads, and follows nobody.

@@ -13,6 +13,9 @@ def main() -> None:
             '`pip install "cag-synth[train]"`, or `pip install ".[train]"` in a checkout'
         )
     from cag_runtime.console import run_command
-    from cag_training.cli import command
 
+    try:
+        from cag_training.cli import command  # Seconds, for torch.
+    except KeyboardInterrupt:
+        sys.exit(130)
     run_command(command)

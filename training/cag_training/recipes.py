@@ -49,11 +49,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         require(self.recipe in RECIPES, f"unknown recipe {self.recipe!r}; choose from {', '.join(RECIPES)}")
-        whole_number(self.seed, "the seed", 0, 2**32 - 1)
-        if self.epochs is not None:
-            whole_number(self.epochs, "epochs", 0, 10**7)
-        if self.segment_length is not None:
-            whole_number(self.segment_length, "the segment length", 4, 2**16)
+        for name, least, most in (("seed", 0, 2**32 - 1), ("epochs", 0, 10**7), ("segment_length", 4, 2**16)):
+            if (value := getattr(self, name)) is not None or name == "seed":
+                object.__setattr__(self, name, whole_number(value, name.replace("_", " "), least, most))
         for route in ("continuous", "intermittent"):
             names = getattr(self, route)
             object.__setattr__(self, route, (names,) if isinstance(names, str) else tuple(names))

@@ -1,29 +1,29 @@
 """Finding an appliance's uses, and the idle time between them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
 from cag_runtime.times import DAY_S
-from cag_training.local_time import has_clock, local_days
+from cag_training.local_time import has_clock
 from cag_training.recording import Recording, Stretch
+from cag_training.rhythm import Rhythm, find_rhythm, rejoin, runs, split_days
 from cag_training.routing import Routing, fit_levels
 
-REST_S = 3 * 3600  # An appliance that lies idle this long on most days waits for people.
-BUSIEST_HABIT = 0.6  # One that is on for more of the day than this has no room for independent bouts.
 PAUSE_S = {"habit": 15 * 60, "cycle": 60}  # An idle time up to this long is a pause within a use.
 SETTLING_S = 10 * 60  # The longest that a use goes on below the threshold before standby returns.
 MOST_USES_A_DAY = 150  # An appliance that flickers faster has its shortest gaps counted as pauses.
+DROPOUT_S = 3600  # On at both ends of a shorter gap, and for far longer around it, it was in one use.
+FEWEST_WHOLE = 8
 SMOOTHED_STEPS = 16
 UNKNOWN = -1
 
 
 @dataclass(frozen=True)
 class Use:
-    parts: tuple[Stretch, ...]  # Two, where the end of another use stands in for one that was not recorded.
+    parts: tuple[Stretch, ...]  # More than one where a gap in the recording cut it.
     gap: int  # Idle steps before the next use: 0 if it goes on, UNKNOWN if the recording stops first.
     cut_start: bool  # It was under way when its stretch, or this part of it, began.
     cut_end: bool
@@ -44,7 +44,7 @@ class Use:
 
 @dataclass(frozen=True)
 class Usage:
-    rhythm: Literal["habit", "cycle"]
+    rhythm: Rhythm
     clock: bool
     on_above_w: float
     uses: list[Use]  # In order of time.
@@ -52,32 +52,15 @@ class Usage:
     found: list[Use]  # The uses as recorded, before those that a gap cuts were mended or set aside.
 
 
-def runs(mask: Bools) -> tuple[Ints, Ints]:
-    """Where each run of True starts and stops."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
-
-
 def find_usage(recording: Recording, routing: Routing) -> Usage:
     clock = has_clock(recording)
     on_above_w = -1.0 if routing.route == "continuous" else fit_levels(recording).on_above_w
     stretches, empty = list(recording.stretches), []
-    rhythm: Literal["habit", "cycle"] = "cycle"
-    if clock:
-        days = [day for stretch in stretches for day in _split_days(recording, stretch)]
-        active = [day for day in days if day.watts.max() > on_above_w]
-        rests = [np.subtract(*runs(d.watts <= on_above_w)[::-1]).max(initial=0) for d in active]
-        resting = np.array(rests) * recording.period_s >= REST_S
-        occupancy = [(day.watts > on_above_w).mean() for day in active]
-        weights = [len(day.watts) for day in active]
-        if not active or (
-            np.average(resting, weights=weights) >= 0.5
-            and np.average(occupancy, weights=weights) < BUSIEST_HABIT
-        ):
-            rhythm = "habit"
-        else:  # A day on which it is unplugged is no gap between two cycles.
-            empty = [day.watts for day in days if day.watts.max() <= on_above_w]
-            stretches = _rejoin(active)
+    days = split_days(recording) if clock else []
+    rhythm = find_rhythm(recording, days, on_above_w) if clock else "cycle"
+    if clock and rhythm == "cycle":  # A day on which it is unplugged is no gap between two cycles.
+        empty = [day.watts for day in days if day.watts.max() <= on_above_w]
+        stretches = rejoin([day for day in days if day.watts.max() > on_above_w])
     pause = _pause(recording, on_above_w, PAUSE_S[rhythm])
     settling = int(SETTLING_S / recording.period_s)
     found: list[Use] = []
@@ -92,24 +75,12 @@ def find_usage(recording: Recording, routing: Routing) -> Usage:
         between = np.split(stretch.watts, np.column_stack([starts, stops]).ravel())[::2]
         idle += [run for run in between if len(run)]
         unseen.append((len(between[0]), len(between[-1]) if len(starts) else None))
-    uses = _mend_habit(found) if rhythm == "habit" else _mend_cycle(found, unseen)
+    uses = (
+        _mend_habit(_across_dropouts(found, int(DROPOUT_S / recording.period_s)))
+        if rhythm == "habit"
+        else _mend_cycle(found, unseen)
+    )
     return Usage(rhythm, clock, on_above_w, uses, idle, found)
-
-
-def _split_days(recording: Recording, stretch: Stretch) -> list[Stretch]:
-    days = np.floor(local_days(recording, np.arange(stretch.start, stretch.stop)))
-    cuts = np.flatnonzero(np.diff(days)) + 1
-    parts = zip([0, *cuts.tolist()], np.split(stretch.watts, cuts), strict=True)
-    return [Stretch(stretch.start + at, watts) for at, watts in parts]
-
-
-def _rejoin(days: list[Stretch]) -> list[Stretch]:
-    groups: list[list[Stretch]] = []
-    for day in days:
-        if not groups or groups[-1][-1].stop != day.start:
-            groups.append([])
-        groups[-1].append(day)
-    return [Stretch(group[0].start, np.concatenate([day.watts for day in group])) for group in groups]
 
 
 def _pause(recording: Recording, on_above_w: float, pause_s: float) -> int:
@@ -154,13 +125,29 @@ def _whole_uses(found: list[Use]) -> list[Use]:
     ]
 
 
+def _across_dropouts(found: list[Use], longest: int) -> list[Use]:
+    """Put together the parts of a use that the meter missed a little of."""
+    joined: list[Use] = []
+    for use in found:
+        last = joined[-1] if joined else None
+        cut = last and last.cut_end and use.cut_start
+        if last and cut and use.start - last.parts[-1].stop <= min(longest, (last.length + use.length) / 8):
+            use = replace(use, parts=joined.pop().parts + use.parts, cut_start=last.cut_start)
+        joined.append(use)
+    return joined
+
+
 def _mend_habit(found: list[Use]) -> list[Use]:
     """Set aside the uses that a gap cuts or, where that would lose the long ones, give each start an end.
 
     The ends come from the uses whose start was not recorded, dealt out by their level at the cut.
     No use is made longer than one that was seen.
     """
-    if _whole_uses_suffice(found, 0.9) or all(use.cut_start for use in found):
+    whole = [use.length for use in _whole_uses(found)]
+    cut = [use.length for use in found if use.cut_start or use.cut_end]
+    # Where the cut ones are mere scraps of uses like the whole ones, they add nothing.
+    scraps = len(whole) >= FEWEST_WHOLE and bool(cut) and np.mean(whole) > 1.5 * np.mean(cut)
+    if _whole_uses_suffice(found, 0 if scraps else 0.9) or all(use.cut_start for use in found):
         return _whole_uses(found) or found
     ends, longest = [use for use in found if use.cut_start], max(use.length for use in found)
     dealt, mended = np.zeros(len(ends)), []

@@ -10,14 +10,13 @@ from cag_runtime.planning.calendar import calendar
 from cag_runtime.planning.days import DayKinds
 from cag_runtime.planning.spans import PlannedUses, Span
 
-SPILL_QUARTERS = 88  # How far past its end a day's uses may run.
 WAIT_COST = 2  # An hour of waiting counts as missing the day's energy by a twelfth.
 
 
 class HabitPlanner:
     """Each day draws its number of bouts and their times. A bout that finds the appliance busy waits.
 
-    A day's uses may run on through most of the next day but no further. So a span needs only the
+    A day's uses may run on past its end, but only so far. So a span needs only the
     days that can reach into it, and the one before, for the wait that those had.
     """
 
@@ -26,7 +25,7 @@ class HabitPlanner:
         self._bouts, self._times = Choices(habit.bouts), Choices(habit.times)
 
     def plan(self, span: Span, keys: Keys) -> PlannedUses:
-        spill = SPILL_QUARTERS * span.clock.quarter // span.clock.step
+        spill = self._habit.spill
         days, drafts = calendar(span.clock, span.lo - spill, span.hi, 1), self._habit.drafts
         kinds = self._kinds.draw(span, days)
         width = len(days.days) - 1  # The last day only lends its kind to bouts that run into it.
@@ -42,9 +41,8 @@ class HabitPlanner:
         when, within, pause, stray = uniforms(bout_keys)
         share = (turn + when + self._habit.looseness * (stray - 0.5)) / counts[draft] % 1
         quarter = self._times.draw(kind[home_day], share.clip(1e-6, 1 - 1e-6))
-        fine = np.sort((draft * QUARTERS + quarter << 16) + (within * 2**16).astype(np.int64)) % (
-            QUARTERS << 16
-        )
+        fine = np.sort(((draft * QUARTERS + quarter) << 16) + (within * 2**16).astype(np.int64))
+        fine %= QUARTERS << 16  # Sorting as whole numbers has put each draft's bouts in order.
         wish, limit = days.steps(day, fine / 2**16), days.midnights[day + 1] + spill
         # A day none of whose drafts begins within the span can be left out whole.
         needed = np.flatnonzero(totals(home_day, wish < span.hi)[home_day])
@@ -65,11 +63,12 @@ class HabitPlanner:
         free[::width] = -NEVER
         begin = np.full(len(wish), NEVER)
         begin[kept] = _queue(np.maximum(wish[kept], free[home_day]), busy, turn)
-        opening = np.full(len(kind) + 1, NEVER)  # When each day's first bout begins.
-        opening[home_day[turn == 0]] = begin[kept[turn == 0]]
-        opening[::width] = NEVER
+        # A later day's first bout ends whatever is still running.
+        opening = np.full((span.n, width + 1), NEVER)
+        opening[np.divmod(home_day[turn == 0], width)] = begin[kept[turn == 0]]
+        following = np.minimum.accumulate(opening[:, :0:-1], axis=1)[:, ::-1].ravel()
 
-        limit = np.minimum(limit, opening[draft // drafts + 1])[uses.bout]
+        limit = np.minimum(limit, following[draft // drafts])[uses.bout]
         start = uses.start + (begin - wish)[uses.bout]
         stop = np.minimum(start + uses.length, limit)
         return PlannedUses(profile[uses.bout], start, uses.length, stop, uses.use, uses.key).within(span)

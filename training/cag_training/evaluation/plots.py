@@ -20,8 +20,8 @@ from cag_training.evaluation.measures import Tally
 from cag_training.evaluation.windows import busy_rows, window_steps
 from cag_training.local_time import HOURS
 from cag_training.recipes import Settings
+from cag_training.rhythm import runs
 from cag_training.routing import Routing
-from cag_training.usage import runs
 
 COLOURS = {"Real": "#1f5fa8", "Generated": "#d9730d"}
 STYLE = {

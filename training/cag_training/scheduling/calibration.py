@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
 from cag_runtime.planning.bouts import use_lengths
 from cag_training.local_time import HOURS
@@ -30,7 +30,7 @@ Schedule = TypeVar("Schedule", Habit, Cycle)
 def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Schedule:
     types = schedule.chain.types
     lengths = use_lengths(uses)[: len(types)] / target.day_steps
-    hours = _hourly(target.times, lengths, target.energies) / target.coverage
+    hours = _hourly(target.times, lengths, target.energies) / target.coverage.clip(0.01)
     fitted, scale = schedule, 1.0
     # What makes a day busy: a habit's large uses, and a cycle's uses of high mean power.
     spans = (
@@ -44,7 +44,7 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
             continue
         gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
         chain = _match_types(schedule.chain, trial, _type_shares(schedule, target, spans, scale), gain)
-        credit = gain * _credit(trial, hours / hours.sum())
+        credit = gain * _credit(trial, hours, target.coverage > 0)
         chain = _match_hours(chain, trial, credit)
         if turn < KIND_ROUNDS:
             chain = _match_kinds(chain, trial, target, spans, gain)
@@ -113,10 +113,11 @@ def _match_types(chain: Chain, trial: Trial, shares: Floats, gain: float) -> Cha
     return replace(chain, after=chain.after * ((wanted + 2) / (seen + 2)) ** min(0.7, 2 * gain))
 
 
-def _credit(trial: Trial, wanted: Floats) -> Floats:
+def _credit(trial: Trial, hours: Floats, recorded: Bools) -> Floats:
     """Per use: by what log factor the hours that it covers fall short of their share of the energy."""
     floor = 0.1 / HOURS
-    lack = np.log((wanted + floor) / (_hourly(trial.start, trial.length, trial.energy) + floor))
+    wanted, planned = (x * recorded for x in (hours, _hourly(trial.start, trial.length, trial.energy)))
+    lack = np.log((wanted / (wanted.sum() + 1e-9) + floor) / (planned / (planned.sum() + 1e-9) + floor))
     lack -= lack.clip(-CLOSE_ENOUGH, CLOSE_ENOUGH)
     sums = np.r_[0, lack.cumsum()] / HOURS
 

@@ -24,12 +24,13 @@ class SortedDays:
     variation: float  # The standard deviation of the days' energy, over its mean.
     weekend: Bools  # Per kind: whether it is one of the weekend's own.
     mix: Floats  # Per kind: its share under the recording's own mix of weekdays.
+    seen: Floats  # Per weekday: the days recorded.
 
 
-def sort_days(diary: Diary, energy: Floats, seed: int) -> SortedDays:
-    """`energy` is that of the uses that start on each day of the diary."""
-    good = diary.coverage >= LEAST_COVERAGE
-    energy, weekdays, weights = (energy / diary.coverage)[good], diary.weekdays[good], diary.coverage[good]
+def sort_days(diary: Diary, energy: Floats, exposure: Floats, seed: int) -> SortedDays:
+    """Per day of the diary: the energy of the uses that start on it, and the share of it that was seen."""
+    good = exposure >= LEAST_COVERAGE * exposure.max()
+    energy, weekdays, weights = energy[good] / exposure[good], diary.weekdays[good], exposure[good]
     apart = _weekends_differ(diary.mean_w[good], weekdays >= SATURDAY)
     weekend_days = (np.arange(7) >= SATURDAY) & apart
     labels = np.zeros(len(energy), np.int64)
@@ -48,14 +49,21 @@ def sort_days(diary: Diary, energy: Floats, seed: int) -> SortedDays:
     days_seen, totals = observed.sum(axis=1, keepdims=True), observed.sum(axis=0)
     chances = totals * (weekend_days[:, None] == weekend)
     chances /= chances.sum(axis=1, keepdims=True)
-    chances *= shrunk_ratio(observed, chances * days_seen)
+    # First whether a weekday is empty, and then how busy it is. Each rule is believed on its own evidence.
+    for alike in (np.equal.outer(*[mean_energy[order] == 0] * 2), np.eye(len(order))):
+        for rows in (weekend_days == group for group in np.unique(weekend_days)):
+            expected = chances[rows] * days_seen[rows]
+            chances[rows] *= shrunk_ratio(observed[rows] @ alike, expected @ alike, weakest=0.002)
+            chances[rows] /= chances[rows].sum(axis=1, keepdims=True)
     for _ in range(50):  # Keep each kind as common as it was.
         chances *= totals / (chances * days_seen).sum(axis=0)
         chances /= chances.sum(axis=1, keepdims=True)
     kinds = np.full(len(good), -1)
     kinds[good] = labels
     variation = float(energy.std() / max(energy.mean(), 1e-9))
-    return SortedDays(kinds, chances, mean_energy[order], variation, weekend, totals / totals.sum())
+    return SortedDays(
+        kinds, chances, mean_energy[order], variation, weekend, totals / totals.sum(), days_seen[:, 0]
+    )
 
 
 def _weekends_differ(hourly_w: Floats, weekend: Bools) -> bool:

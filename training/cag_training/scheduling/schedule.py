@@ -16,6 +16,7 @@ from cag_training.scheduling.trial import Target
 from cag_training.usage import UNKNOWN, Usage, Use
 
 REST_S = 3600  # A longer gap ends a bout: the next use comes at its own time of day.
+SPILL_S = 22 * 3600  # Just under a day, so that a profile from midnight plans one day fewer.
 USES_PER_BOUT = 24  # A cycle's bout is stretched by up to half a use, so it should hold many.
 BORROWED_BOUTS = 8  # A kind of day takes its times partly from the other kinds, as if it had this many more.
 USE_SD, GAP_SD = 0.1, 0.15  # The most by which the length of a use, and of a gap, is redrawn.
@@ -37,11 +38,12 @@ def fit_schedule(
     if usage.clock:
         diary, started = Diary.of(recording), local_days(recording, np.array([use.start for use in own]))
         day = diary.days.searchsorted(np.floor(started))
-        days = sort_days(diary, totals(day, energies, len(diary.days)), seed)
-        kinds, times, coverage = days.kinds[day], started % 1, diary.recorded.sum(axis=0) + 0.01
+        exposure = diary.exposure(idle_w) if usage.rhythm == "habit" else diary.coverage
+        days = sort_days(diary, totals(day, energies, len(diary.days)), exposure, seed)
+        kinds, times, coverage = days.kinds[day], started % 1, diary.recorded.sum(axis=0)
     else:
         one = np.ones(1)
-        days = SortedDays(np.zeros(1, np.int64), np.ones((7, 1)), one, 0, one < 0, one)
+        days = SortedDays(np.zeros(1, np.int64), np.ones((7, 1)), one, 0, one < 0, one, np.ones(7))
         kinds, times, coverage = np.zeros(len(own), np.int64), np.zeros(len(own)), np.ones(HOURS)
         day = kinds
         # Long enough for some of its longest cycles, and no longer: a short profile plans all of it.
@@ -58,13 +60,18 @@ def fit_schedule(
     uses = replace(uses, length_sd=np.r_[length_sd.round(3), uses.length_sd[len(own) :]])
     calendar = Days(days.by_weekday.round(5), shared)
 
-    daily_energy = sum((use.watts.mean(dtype=float) - idle_w) * use.length for use in usage.found)
-    daily_energy *= step_h * day_steps / recording.steps
+    found = np.array([(use.watts.mean(dtype=float) - idle_w) * use.length * step_h for use in usage.found])
+    daily_energy = found.sum() * day_steps / recording.steps
+    if usage.rhythm == "habit":  # What a habit does in hours that went unrecorded cannot be guessed.
+        begun = np.floor(local_days(recording, np.array([use.start for use in usage.found])))
+        counted = found[days.kinds[diary.days.searchsorted(begun)] >= 0].sum()
+        daily_energy = counted / exposure[days.kinds >= 0].sum() or daily_energy
     target = Target(energies, times + day, daily_energy, day_steps, days, coverage)
     if usage.rhythm == "habit":
-        bouts = _bout_counts(np.bincount(day[opening], minlength=len(diary.days)) / diary.coverage, days)
+        bouts = _bout_counts(np.bincount(day[opening], minlength=len(diary.days)) / exposure.clip(1e-9), days)
         starts = _bout_times(times[opening], kinds[opening], days)
-        habit = Habit(calendar, chain, bouts, starts, 0.0, rest, 1, energies.round(4), days.energy)
+        spill = int(min(max(SPILL_S / recording.period_s, 1.3 * lengths.max()), LONGEST_STEPS))
+        habit = Habit(calendar, chain, bouts, starts, 0.0, rest, spill, 1, energies.round(4), days.energy)
         return calibrate(habit, uses, target, seed), uses
     per_day = int(np.clip(day_steps / (lengths + gaps).mean() / USES_PER_BOUT, 1, 24)) if usage.clock else 1
     cycle = Cycle(

@@ -1,6 +1,6 @@
 """Trying a schedule out, to compare what it plans with what was recorded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
 from cag_training.scheduling.days import SortedDays
 
-USES_PER_TRIAL = 30_000
-MOST_DAYS = 5000
-SPAN_DAYS = 16
+USES_PER_TRIAL = 40_000
+MOST_DAYS = 7000
+SPAN_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,18 @@ def run_trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, tu
     else:
         clock = Clock(round(DAY_S * 1000 / target.day_steps), 0, DAY_S * 1000 // QUARTERS, None)
     span = Span(seed, turn * n, n, 0, int(SPAN_DAYS * target.day_steps), clock)
-    # Every weekday gets the recording's own mix of kinds, so that the target is the recording's mean.
-    schedule = replace(schedule, days=replace(schedule.days, by_weekday=np.tile(target.days.mix, (7, 1))))
     planner = HabitPlanner(schedule, uses) if isinstance(schedule, Habit) else CyclePlanner(schedule, uses)
     planned = planner.plan(span, span.keys("calibration"))
+    days = calendar(clock, span.lo, span.hi, 0)
+    kinds = DayKinds(schedule.days).draw(span, days)[:, :SPAN_DAYS].ravel()
+    # Days are kept in the recording's own mix of weekdays, so that the target is the recording's mean.
+    chances = np.tile((target.days.seen / target.days.seen.max())[days.weekdays[:SPAN_DAYS]], n)
+    kept = np.repeat((np.arange(n) + 0.5) / n, SPAN_DAYS) < chances
     planned = planned.select(planned.start >= 0)
-    kinds = DayKinds(schedule.days).draw(span, calendar(clock, span.lo, span.hi, 0))[:, :SPAN_DAYS].ravel()
-    steps, start = planned.stop - planned.start, planned.start / target.day_steps
+    day = planned.profile * SPAN_DAYS + (planned.start / target.day_steps).astype(np.int64)
+    planned, day = planned.select(kept[day]), day[kept[day]]
+    steps = planned.stop - planned.start
     energy = target.energies[planned.use] * steps / use_lengths(uses)[planned.use]
-    day = planned.profile * SPAN_DAYS + start.astype(np.int64)
-    types = schedule.chain.types[planned.use]
-    return Trial(types, start, steps / target.day_steps, energy, kinds, totals(day, energy, len(kinds)))
+    start, length = planned.start / target.day_steps, steps / target.day_steps
+    day_energies = totals(day, energy, len(kinds))[kept]
+    return Trial(schedule.chain.types[planned.use], start, length, energy, kinds[kept], day_energies)
