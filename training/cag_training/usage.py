@@ -16,6 +16,7 @@ PAUSE_S = {"habit": 15 * 60, "cycle": 60}  # An idle time up to this long is a p
 SETTLING_S = 10 * 60  # The longest that a use goes on below the threshold before standby returns.
 MOST_USES_A_DAY = 150  # An appliance that flickers faster has its shortest gaps counted as pauses.
 DROPOUT_S = 3600  # On at both ends of a shorter gap, and for far longer around it, it was in one use.
+FLICKER_STEPS = 2  # A lone run this short that hardly clears the threshold is standby, and no use.
 FEWEST_WHOLE = 8
 SMOOTHED_STEPS = 16
 UNKNOWN = -1
@@ -54,7 +55,10 @@ class Usage:
 
 def find_usage(recording: Recording, routing: Routing) -> Usage:
     clock = has_clock(recording)
-    on_above_w = -1.0 if routing.route == "continuous" else fit_levels(recording).on_above_w
+    levels = fit_levels(recording)
+    on_above_w, flicker_w = levels.on_above_w, 3 * levels.on_above_w - 2 * levels.base_w
+    if routing.route == "continuous":
+        on_above_w = flicker_w = -1.0
     stretches, empty = list(recording.stretches), []
     days = split_days(recording) if clock else []
     rhythm = find_rhythm(recording, days, on_above_w) if clock else "cycle"
@@ -67,6 +71,9 @@ def find_usage(recording: Recording, routing: Routing) -> Usage:
     idle, unseen = empty, []  # `unseen`: the idle runs whose start or end was not recorded.
     for stretch in stretches:
         starts, stops = _merged_runs(_in_use(stretch.watts, on_above_w, settling), pause)
+        peaks = np.maximum.reduceat(stretch.watts, starts) if len(starts) else starts
+        real = (stops - starts > FLICKER_STEPS) | (peaks > flicker_w)
+        starts, stops = starts[real], stops[real]
         for i, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
             last = i == len(starts) - 1
             gap = UNKNOWN if last else int(starts[i + 1]) - stop

@@ -10,18 +10,19 @@ from typing import TypeVar
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
 from cag_runtime.planning.bouts import use_lengths
 from cag_training.local_time import HOURS
 from cag_training.scheduling.trial import Target, Trial, run_trial
 
-ROUNDS = 24
+ROUNDS = 26
+HOUR_ROUNDS = 20  # The last rounds leave the hours alone, so that the energy can settle.
 KIND_ROUNDS = 10  # A kind's energy may be out of reach, and pushing for it to the end would skew the whole.
 DRAFTS = (1, 2, 3, 4)
 CLOSE_ENOUGH = 0.04  # An hour's share of the energy is not chased any closer than this.
-CROWDED = 0.2  # In use for this share of the day, bouts often collide, and need drafts to choose from.
-LOOSENESS = (0.0, 1.5, 2.5, 4.0)
+CROWDED = 0.15  # In use for this share of a busy day, bouts often collide, and need drafts to choose from.
+LOOSENESS = (0.0, 1.0, 1.5, 2.0, 3.0, 5.0)
 TOLERATED_SPREAD = 1.1  # Of the days' energy, over the real one, before a day gets one more draft.
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
@@ -44,18 +45,19 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
             continue
         gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
         chain = _match_types(schedule.chain, trial, _type_shares(schedule, target, spans, scale), gain)
-        credit = gain * _credit(trial, hours, target.coverage > 0)
+        credit = gain * (turn < HOUR_ROUNDS) * _credit(trial, hours, target.coverage > 0)
         chain = _match_hours(chain, trial, credit)
         if turn < KIND_ROUNDS:
             chain = _match_kinds(chain, trial, target, spans, gain)
         shortfall = target.daily_energy / trial.day_energies.mean()
-        scale = float(np.clip(scale * shortfall ** min(1, 2.5 / (turn + 1)), 0.4, 2.5))
+        scale = float(np.clip(scale * shortfall ** min(1, 5 / (turn + 1)), 0.4, 2.5))
         if isinstance(schedule, Habit) and isinstance(fitted, Habit):
             quarter = (trial.start % 1 * QUARTERS).astype(int)
             schedule = replace(
                 schedule,
                 bouts=_scaled_counts(fitted.bouts, scale),
-                times=schedule.times * np.exp(_mean_by(quarter, credit, QUARTERS)),
+                times=schedule.times
+                * np.exp(_mean_by(quarter, credit, QUARTERS, trial.energy / trial.energy.mean())),
                 daily_energies=(fitted.daily_energies * scale).round(4),
             )
         schedule = replace(schedule, chain=chain)
@@ -67,9 +69,10 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
 
 def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
     """The fewest drafts of a day with which the days differ no more than the real ones."""
-    crowded = (
-        target.daily_energy / target.energies.sum() * use_lengths(uses).sum() > CROWDED * target.day_steps
+    busiest = (
+        target.days.energy.max() / target.energies.sum() * use_lengths(uses)[: len(target.energies)].sum()
     )
+    crowded = busiest > CROWDED * target.day_steps
     for drafts in DRAFTS[-2:] if crowded else DRAFTS:
         habit = replace(habit, drafts=drafts)
         energies = run_trial(habit, uses, target, seed, ROUNDS).day_energies
@@ -79,17 +82,18 @@ def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
 
 
 def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
-    """The looseness with which the starts of one day lie as far apart as they really did."""
+    """The looseness with which the bouts of one day lie as far apart as they really did."""
+
+    def rests(start: Floats, length: Floats) -> Floats:
+        gaps = (start[1:] - (start + length)[:-1])[np.diff(start // 1) == 0]
+        return np.sqrt(gaps[gaps * target.day_steps > habit.rest])
 
     def distance(candidate: Habit) -> float:
-        real, planned = (
-            np.diff(x)[np.diff(x // 1) == 0]
-            for x in (target.times, run_trial(candidate, uses, target, seed, ROUNDS).start)
-        )
-        return (
-            wasserstein_distance(np.sqrt(real), np.sqrt(planned.clip(0))) if len(real) and len(planned) else 0
-        )
+        trial = run_trial(candidate, uses, target, seed, ROUNDS)
+        planned = rests(trial.start, trial.length)
+        return float(wasserstein_distance(real, planned)) if len(real) and len(planned) else 0.0
 
+    real = rests(target.times, use_lengths(uses)[: len(target.times)] / target.day_steps)
     return min((replace(habit, looseness=looseness) for looseness in LOOSENESS), key=distance)
 
 
@@ -135,7 +139,9 @@ def _match_hours(chain: Chain, trial: Trial, credit: Floats) -> Chain:
     if slots == 1:
         return chain
     cell = (trial.start % 1 * slots).astype(int) * count + trial.type
-    tilt = _mean_by(cell, credit * np.minimum(trial.energy / trial.energy.mean(), 3), slots * count)
+    tilt = _mean_by(
+        cell, credit * np.minimum(trial.energy / trial.energy.mean(), 3), slots * count, np.ones(len(cell))
+    )
     return replace(chain, by_time=chain.by_time * np.exp(tilt / 2).reshape(slots, count))
 
 
@@ -172,9 +178,10 @@ def _scaled_counts(chances: Floats, scale: float) -> Floats:
     return scaled
 
 
-def _mean_by(group: Ints, values: Floats, size: int) -> Floats:
-    """Drawn towards 0 for a group of few members."""
-    return np.bincount(group, values, size) / (np.bincount(group, minlength=size) + 3)
+def _mean_by(group: Ints, values: Floats, size: int, weights: Floats) -> Floats:
+    """Drawn towards 0 for a group of little weight."""
+    means: Floats = totals(group, values * weights, size) / (totals(group, weights, size) + 3)
+    return means
 
 
 def _tidy(table: Floats) -> Floats:

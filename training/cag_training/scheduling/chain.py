@@ -14,6 +14,7 @@ from cag_training.usage import Use
 SLOTS = 12
 MOST_TYPES = 40
 USES_PER_TYPE = 2
+FEWEST_TYPES = 6  # Among very few uses, no two need be alike.
 # Per factor of `fit_factors`: the strongest that its prior may be. Each type has few uses, so chance alone
 # could explain its times and days; but a night-long use must not start at noon, so those two are believed.
 PRIORS = (200, 200, 0.05, 0.2, 200)
@@ -64,7 +65,7 @@ def sort_uses(observed: Observed, seed: int) -> Ints:
         # The level at its ends matters where a use is joined to others.
         joined = continuing[members][0], goes_on[members][0]
         weights = np.array([*np.where(joined, 1.5, 0.2), 1, *[0.3 if all(joined) else 1] * 3])
-        count = min(round(MOST_TYPES * share), -(-members.sum() // USES_PER_TYPE))
+        count = min(round(MOST_TYPES * share), max(members.sum() // USES_PER_TYPE, FEWEST_TYPES))
         scaled = features[members] / (features[members].std(axis=0) + 1e-9) * weights
         types[members] = used + k_means(scaled, count, seed, tries=2)
         used = types.max() + 1

@@ -18,7 +18,7 @@ from cag_training.usage import UNKNOWN, Usage, Use
 REST_S = 3600  # A longer gap ends a bout: the next use comes at its own time of day.
 SPILL_S = 22 * 3600  # Just under a day, so that a profile from midnight plans one day fewer.
 USES_PER_BOUT = 24  # A cycle's bout is stretched by up to half a use, so it should hold many.
-BORROWED_BOUTS = 8  # A kind of day takes its times partly from the other kinds, as if it had this many more.
+BORROWED_BOUTS = 4  # A kind of day takes its times partly from the other kinds, as if it had this many more.
 USE_SD, GAP_SD = 0.1, 0.15  # The most by which the length of a use, and of a gap, is redrawn.
 
 

@@ -16,7 +16,7 @@ from cag_runtime.times import DAY_S
 from cag_training.scheduling.days import SortedDays
 
 USES_PER_TRIAL = 40_000
-MOST_DAYS = 7000
+MOST_DAYS = 14_000
 SPAN_DAYS = 14
 
 
