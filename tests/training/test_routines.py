@@ -69,3 +69,13 @@ def test_one_parent_leads_two_followers(tmp_path):
     desk = routine(9, 3, lambda day: day % 3 > 0)
     made = generate(planted.table(Desk=desk, Screen=desk * 0.3, Speaker=np.roll(desk, 3) * 0.2), tmp_path)
     assert np.corrcoef([watts.ravel() for watts in made.values()]).min() > 0.9
+
+
+def test_a_timer_that_a_use_starts_stays_tied_to_it(tmp_path):
+    rng, watts = np.random.default_rng(0), np.zeros(30 * DAY)
+    for day in range(30):
+        stop = day * DAY + rng.integers(9 * 60, 19 * 60)
+        watts[stop - rng.integers(30, 90) : stop], watts[stop + 120 : stop + 125] = 100, 30
+    made = generate(planted.table(Tv=watts), tmp_path)["Tv"]
+    row, start, _ = runs((made > 10) & (made < 50))
+    assert ((made[row, start - 121] > 50) & (made[row, start - 120] == 0)).mean() > 0.9

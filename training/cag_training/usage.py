@@ -56,7 +56,7 @@ class Usage:
 def find_usage(recording: Recording, routing: Routing) -> Usage:
     clock = has_clock(recording)
     levels = fit_levels(recording)
-    on_above_w, flicker_w = levels.on_above_w, 3 * levels.on_above_w - 2 * levels.base_w
+    on_above_w, flicker_w = levels.on_above_w, 2 * levels.on_above_w - levels.base_w
     if routing.route == "continuous":
         on_above_w = flicker_w = -1.0
     stretches, empty = list(recording.stretches), []

@@ -82,16 +82,21 @@ def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
 
 
 def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
-    """The looseness with which the bouts of one day lie as far apart as they really did."""
+    """The looseness with which a day's idle times are most like the real ones."""
 
     def rests(start: Floats, length: Floats) -> Floats:
-        gaps = (start[1:] - (start + length)[:-1])[np.diff(start // 1) == 0]
-        return np.sqrt(gaps[gaps * target.day_steps > habit.rest])
+        """In days: before a day's first use, between its uses, and after its last."""
+        day, stop = np.floor(start), start + length
+        same = (np.diff(day) == 0) & (np.diff(start) > 0)
+        before, after = (start - day)[np.r_[True, ~same]], (day + 1 - stop)[np.r_[~same, True]]
+        roots: Floats = np.sqrt(np.r_[before, (start[1:] - stop[:-1])[same], after].clip(0))
+        return roots
 
     def distance(candidate: Habit) -> float:
         trial = run_trial(candidate, uses, target, seed, ROUNDS)
-        planned = rests(trial.start, trial.length)
-        return float(wasserstein_distance(real, planned)) if len(real) and len(planned) else 0.0
+        return (
+            float(wasserstein_distance(real, rests(trial.start, trial.length))) if len(trial.start) else 0.0
+        )
 
     real = rests(target.times, use_lengths(uses)[: len(target.times)] / target.day_steps)
     return min((replace(habit, looseness=looseness) for looseness in LOOSENESS), key=distance)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.manifest import LONGEST_STEPS, QUARTERS, Chain, Cycle, Days, Habit, Uses
 from cag_runtime.times import DAY_S
 from cag_training.local_time import HOURS, Diary, local_days
@@ -31,7 +31,8 @@ def fit_schedule(
     energies = np.array([max(use.watts.mean(dtype=float) - idle_w, 1e-6) for use in own]) * lengths * step_h
     gaps, day_steps = np.array([use.gap for use in own]), DAY_S / recording.period_s
     rest = max(round(REST_S / recording.period_s), 1)
-    closing = ((gaps == UNKNOWN) | (gaps > rest)) & (usage.rhythm == "habit")
+    timed = _timed(gaps, rest)
+    closing = ((gaps == UNKNOWN) | ((gaps > rest) & ~timed)) & (usage.rhythm == "habit")
     follows = np.r_[False, (np.array([use.followed for use in own]) & ~closing)[:-1]]
     opening = ~follows | (usage.rhythm == "cycle")
 
@@ -53,7 +54,7 @@ def fit_schedule(
     observed = Observed(own, gaps * ~closing, closing, opening, kinds, times)
     types = sort_uses(observed, seed)
     after, by_time = fit_factors(observed, types, len(days.mix), SLOTS if usage.clock else 1)
-    gap_sd = redraw_sd(observed.gaps, types, GAP_SD)
+    gap_sd = np.where(timed, 0, redraw_sd(observed.gaps, types, GAP_SD))
     chain = Chain(types, observed.gaps, gap_sd, np.unique(types[closing]), after, by_time)
     # A program of many segments gets its variety from theirs; stretching it whole would upset its timers.
     length_sd = np.minimum(redraw_sd(lengths, types, USE_SD), 3 * USE_SD / np.sqrt(uses.sizes[: len(own)]))
@@ -78,6 +79,14 @@ def fit_schedule(
         calendar, chain, per_day, np.flatnonzero(days.energy == 0), None if usage.clock else int(day_steps)
     )
     return calibrate(cycle, uses, target, seed), uses
+
+
+def _timed(gaps: Ints, rest: int) -> Bools:
+    """Gaps of a few hours that recur to within a percent: a timer that the use before has started."""
+    long = np.sort(gaps[gaps > rest])
+    alike = long.searchsorted(gaps * 1.01, side="right") - long.searchsorted(gaps * 0.99)
+    timed: Bools = (alike >= max(5, len(long) / 5)) & (gaps < 4 * rest)
+    return timed
 
 
 def _bout_counts(per_day: Floats, days: SortedDays) -> Floats:
