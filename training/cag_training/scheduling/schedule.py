@@ -86,7 +86,8 @@ def _timed(gaps: Ints, rest: int) -> Bools:
     long = np.sort(gaps[gaps > rest])
     alike = long.searchsorted(gaps * 1.01, side="right") - long.searchsorted(gaps * 0.99)
     timed: Bools = (alike >= max(5, len(long) / 5)) & (gaps < 4 * rest)
-    return timed
+    # Several in a row are a clock's doing. Chained, they would drift off their hours.
+    return timed & ~np.roll(timed, 1) & ~np.roll(timed, -1)
 
 
 def _bout_counts(per_day: Floats, days: SortedDays) -> Floats:
