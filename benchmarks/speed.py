@@ -41,7 +41,7 @@ YARDSTICK = "NumPy draws float32 normals"
 def rates(works: dict[str, peers.Work], rounds: int) -> str:
     values = max(count for _, count in works.values())
     works = {YARDSTICK: (normals(values), values)} | works
-    seconds = side_by_side({name: call for name, (call, _) in works.items()}, rounds)
+    seconds = side_by_side({name: call for name, (call, _) in works.items()}, rounds, values)
     yardstick = values / np.median(seconds[YARDSTICK])
     return markdown(RATE_HEADS, [rate_row(name, works[name][1], seconds[name], yardstick) for name in works])
 
@@ -126,7 +126,7 @@ def files(_data: Path, scratch: Path) -> str:
 
 
 def training(data: Path, scratch: Path) -> str:
-    train, model, home = data / "tracebase/train", scratch / "home.json", Sampler.load()
+    train, model, home = data / "tracebase/train", scratch / "model.json", Sampler.load()
     commands = {
         "`fit` on tracebase": ("fit", train, "--out", scratch / "home"),
         "`export`": ("export", scratch / "home", "--out", model),

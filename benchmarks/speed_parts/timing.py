@@ -10,12 +10,16 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 
+WARMED_VALUES = 2**29
 
-def side_by_side(calls: dict[str, Callable[[], object]], rounds: int) -> dict[str, Floats]:
+
+def side_by_side(calls: dict[str, Callable[[], object]], rounds: int, values: int) -> dict[str, Floats]:
     """Wall seconds of each call, after one warm-up. The calls take turns, so noise falls on all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds + 1):
         for name, call in calls.items():
+            # A virtual machine may take seconds to lend memory that it has not used lately.
+            np.ones(min(2 * values, WARMED_VALUES), np.float32)
             seconds[name].append(once(call))
     return {name: np.array(times[1:]) for name, times in seconds.items()}
 

@@ -30,9 +30,8 @@ class Noise:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
         firsts = np.empty((len(self._bands), len(keys)), np.uint64)
         for first, band in zip(firsts, self._bands, strict=True):
-            first[:] = use_keys if band.per == "use" else keys
-            if band.stride:
-                first[:] = advance(first, blocks // band.blocks * band.stride)
+            own = use_keys if band.per == "use" else keys
+            first[:] = advance(own, blocks // band.blocks * band.stride) if band.stride else own
         words = firsts[self._band_of]
         words += self._places
         return np.ascontiguousarray(mix(words).T).view(np.int8)

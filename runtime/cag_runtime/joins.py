@@ -32,7 +32,9 @@ def blend(watts: Floats, span: Span, segments: Segments, generated: Bools, top_w
     after = after[meeting & whole & (join >= span.lo + SIDE) & (join <= span.hi - SIDE)]
     flat, place = watts.reshape(-1), segments.profile[after] * watts.shape[1] + start[after] - span.lo
     jump = _jumps(flat.take(place + np.arange(-SIDE, SIDE)[:, None]))
-    after, place, jump = (column[jump != 0] for column in (after, place, jump))
+    if not len(bent := jump.nonzero()[0]):
+        return
+    after, place, jump = after[bent], place[bent], jump[bent]
     for sign, side, room in ((-1, after - 1, start[after] - span.lo), (1, after, span.hi - start[after])):
         length = np.minimum(segments.length[side], RAMP)
         owner, distance = unroll(np.minimum(length, room))

@@ -70,6 +70,8 @@ class Load:
     def own_steps(self, span: Span) -> Span:
         """The steps of the model's own period that cover `span`."""
         own, asked = self.period_ms, span.clock.step
+        if own == asked:
+            return span
         clock = replace(span.clock, step=own)
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 

@@ -39,7 +39,13 @@ class Scalers:
     def watts(self, values: Floats, clusters: Ints) -> Floats:
         """Overwrites `values`, which is (rows, width)."""
         values *= self._half
-        values += self._middles[clusters].repeat(values.shape[1]).reshape(values.shape)
+        # NumPy adds one number, or a whole array, much faster than a column.
+        middles = self._middles[clusters]
+        values += (
+            middles[0]
+            if (middles == middles[0]).all()
+            else middles.repeat(values.shape[1]).reshape(values.shape)
+        )
         return self._table.take(values.astype(np.intp), mode="clip", out=values)
 
 
