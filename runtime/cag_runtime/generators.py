@@ -1,6 +1,7 @@
 """Running ONNX generators: the one place that opens sessions."""
 
 import os
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,17 @@ class Noise:
         return np.ascontiguousarray(mix(words).T).view(np.int8)
 
 
+@cache
+def _share_memory() -> None:
+    """Register one arena for all sessions. With one each, a household's graphs would hold some 200 MB."""
+    import onnxruntime
+
+    cpu = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(cpu, None)
+
+
 class Session:
     def __init__(self, generator: Generator, graph: bytes, device: str = "cpu") -> None:
         import onnxruntime  # Late, because `--help` and errors need not wait for it.
@@ -51,6 +63,8 @@ class Session:
         options.enable_mem_pattern = False  # It would keep a plan for every batch size that it meets.
         # A graph may name files to take weights from. Let it find none.
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+        _share_memory()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         providers: list[Any] = ["CPUExecutionProvider"]
         if device == "cuda":
             if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():

@@ -12,7 +12,7 @@ from cag_runtime.sampler import Sampler
 
 T = TypeVar("T")
 
-PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
+PART_ROWS = 2**21  # Profiles times steps in a part, counted at the model's own period.
 PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 
 
