@@ -19,6 +19,11 @@ NO_CUDA = (
 )
 
 
+def check_device(device: str) -> None:
+    if device not in DEVICES:
+        raise CagError(f"unknown device {device!r}; give {' or '.join(DEVICES)}")
+
+
 class Noise:
     """The random bytes that a generator's bands ask for."""
 

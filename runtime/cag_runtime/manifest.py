@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cag_runtime.schema import Counts, Cube, Matrix, Vector, require
-from cag_runtime.times import parse_zone
+from cag_runtime.times import DAY_S, parse_zone
 
 FORMAT = 1
 QUARTERS = 96  # A day's quarter hours.
@@ -250,7 +250,7 @@ class Manifest:
 
     def __post_init__(self) -> None:
         parse_zone(self.tz)
-        require(0.001 <= self.period_s <= 86_400, "period_s must be from 1 ms to a day")
+        require(0.001 <= self.period_s <= DAY_S, "period_s must be from 1 ms to a day")
         require(re.fullmatch(r"(?!\.+$)[^/\\:\0]+", self.folder), "folder must be a plain name")
         require(self.appliances, "there are no appliances")
         for name, appliance in self.appliances.items():

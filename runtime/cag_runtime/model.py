@@ -9,7 +9,7 @@ from typing import Any
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
-from cag_runtime.generators import DEVICES, Session
+from cag_runtime.generators import Session, check_device
 from cag_runtime.joins import MARGIN
 from cag_runtime.manifest import FORMAT, Manifest
 from cag_runtime.planning.planner import Planner
@@ -67,8 +67,7 @@ class Model:
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> "Model":
-        if device not in DEVICES:
-            raise CagError(f"unknown device {device!r}; give {' or '.join(DEVICES)}")
+        check_device(device)
         text = _read(path)
         manifest, graphs = parse_manifest(text, path), {}
         folder = path.resolve().parent / manifest.folder

@@ -19,7 +19,7 @@ from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, match_name, read_scenario
 from cag_runtime.stream import Stream
-from cag_runtime.times import Duration, format_duration, parse_duration, parse_start, parse_zone
+from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
 
 DEFAULT_START = "2027-01-04"  # A Monday.
 COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.
@@ -87,7 +87,7 @@ class Sampler:
                 f"{format_duration(self.period_s)}, its own, to {format_duration(finest_s * COARSEST_RATIO)}"
             )
         if duration is None:
-            steps = max(1, round((86_400 if self.has_clock else 3600) / period_s))
+            steps = max(1, round((DAY_S if self.has_clock else 3600) / period_s))
         else:
             steps = -(-round(parse_duration(duration) * 1000) // round(period_s * 1000))
         chosen = [appliances] if isinstance(appliances, str) else appliances

@@ -12,7 +12,7 @@ import torch
 
 from cag_runtime.cluster import map_on_cluster
 from cag_runtime.errors import CagError
-from cag_runtime.generators import DEVICES
+from cag_runtime.generators import check_device
 from cag_runtime.manifest import FORMAT
 from cag_runtime.request import whole_number
 from cag_runtime.schema import require
@@ -44,7 +44,7 @@ def fit(
     """
     settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
     workers = joblib.cpu_count() if jobs is None else whole_number(jobs, "jobs", 1, 1024)
-    require(device in DEVICES, f"unknown device {device!r}; give {' or '.join(DEVICES)}")
+    check_device(device)
     require(
         device == "cpu" or scheduler or torch.cuda.is_available(),
         "torch finds no CUDA device; install a CUDA build of torch, or use --device cpu",

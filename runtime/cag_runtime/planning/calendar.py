@@ -9,6 +9,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.manifest import QUARTERS
+from cag_runtime.times import DAY_S
 
 QUARTER_S = 900
 THURSDAY = 3  # The weekday of day 0, the first of January 1970.
@@ -51,7 +52,7 @@ def utc_offsets_s(times_s: Ints, zone: ZoneInfo | None) -> Ints:
 
     def fill(low: int, high: int) -> None:
         # No zone changes its offset and changes it back within a week.
-        if low == high or (times_s[high] - times_s[low] < 7 * 86_400 and offset(low) == offset(high)):
+        if low == high or (times_s[high] - times_s[low] < 7 * DAY_S and offset(low) == offset(high)):
             offsets[low : high + 1] = offset(low)
         else:
             fill(low, (low + high) // 2)

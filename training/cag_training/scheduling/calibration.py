@@ -12,7 +12,6 @@ from scipy.stats import wasserstein_distance
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
-from cag_runtime.planning.bouts import use_lengths
 from cag_training.local_time import HOURS
 from cag_training.scheduling.trial import Target, Trial, run_trial
 
@@ -29,8 +28,7 @@ Schedule = TypeVar("Schedule", Habit, Cycle)
 
 
 def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Schedule:
-    types = schedule.chain.types
-    lengths = use_lengths(uses)[: len(types)] / target.day_steps
+    lengths = target.lengths / target.day_steps
     hours = _hourly(target.times, lengths, target.energies) / target.coverage.clip(0.01)
     fitted, scale = schedule, 1.0
     # What makes a day busy: a habit's large uses, and a cycle's uses of high mean power.
@@ -69,9 +67,7 @@ def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Sche
 
 def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
     """The fewest drafts of a day with which the days differ no more than the real ones."""
-    busiest = (
-        target.days.energy.max() / target.energies.sum() * use_lengths(uses)[: len(target.energies)].sum()
-    )
+    busiest = target.days.energy.max() / target.energies.sum() * target.lengths.sum()
     crowded = busiest > CROWDED * target.day_steps
     for drafts in DRAFTS[-2:] if crowded else DRAFTS:
         habit = replace(habit, drafts=drafts)
@@ -98,7 +94,7 @@ def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habi
             float(wasserstein_distance(real, rests(trial.start, trial.length))) if len(trial.start) else 0.0
         )
 
-    real = rests(target.times, use_lengths(uses)[: len(target.times)] / target.day_steps)
+    real = rests(target.times, target.lengths / target.day_steps)
     return min((replace(habit, looseness=looseness) for looseness in LOOSENESS), key=distance)
 
 

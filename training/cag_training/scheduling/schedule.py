@@ -67,7 +67,7 @@ def fit_schedule(
         begun = np.floor(local_days(recording, np.array([use.start for use in usage.found])))
         counted = found[days.kinds[diary.days.searchsorted(begun)] >= 0].sum()
         daily_energy = counted / exposure[days.kinds >= 0].sum() or daily_energy
-    target = Target(energies, times + day, daily_energy, day_steps, days, coverage)
+    target = Target(energies, lengths, times + day, daily_energy, day_steps, days, coverage)
     if usage.rhythm == "habit":
         bouts = _bout_counts(np.bincount(day[opening], minlength=len(diary.days)) / exposure.clip(1e-9), days)
         starts = _bout_times(times[opening], kinds[opening], days)

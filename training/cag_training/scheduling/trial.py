@@ -6,7 +6,6 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.manifest import QUARTERS, Cycle, Habit, Uses
-from cag_runtime.planning.bouts import use_lengths
 from cag_runtime.planning.calendar import Clock, calendar
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.days import DayKinds
@@ -23,6 +22,7 @@ SPAN_DAYS = 14
 @dataclass(frozen=True)
 class Target:
     energies: Floats  # Per use, in Wh above the idle level.
+    lengths: Ints  # Per use, in steps.
     times: Floats  # Per use: its start, in days.
     daily_energy: float
     day_steps: float
@@ -62,7 +62,7 @@ def run_trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, tu
     day = planned.profile * SPAN_DAYS + (planned.start / target.day_steps).astype(np.int64)
     planned, day = planned.select(kept[day]), day[kept[day]]
     steps = planned.stop - planned.start
-    energy = target.energies[planned.use] * steps / use_lengths(uses)[planned.use]
+    energy = target.energies[planned.use] * steps / target.lengths[planned.use]
     start, length = planned.start / target.day_steps, steps / target.day_steps
     day_energies = totals(day, energy, len(kinds))[kept]
     return Trial(schedule.chain.types[planned.use], start, length, energy, kinds[kept], day_energies)
