@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_ROUNDS = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
-_LAST_SHIFT = np.uint64(31)
+# Arrays of no dimension, which NumPy takes up faster than numbers.
+_word = partial(np.array, dtype=np.uint64)
+_GOLDEN = _word(0x9E3779B97F4A7C15).view(np.int64)  # Signed, as counters are. The bits come out the same.
+_ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB133111EB))
+_LAST_SHIFT = _word(31)
 
 
 @lru_cache(maxsize=1024)
@@ -21,7 +23,8 @@ def root(*purpose: int | str) -> Keys:
 
 def advance(keys: Keys, counters: Ints | int) -> Keys:
     """The states of SplitMix64 generators, `counters` steps after the seeds `keys`; the two broadcast."""
-    return keys + np.multiply(counters, _GOLDEN, dtype=np.uint64, casting="unsafe")
+    states: Keys = keys + np.multiply(counters, _GOLDEN).view(np.uint64)
+    return states
 
 
 def mix(states: Keys) -> Keys:
@@ -44,7 +47,7 @@ def uniforms(keys: Keys) -> Floats:
     parts = keys[..., None].view(np.uint16)
     values = parts.transpose(keys.ndim, *range(keys.ndim)).astype(np.float64, order="C")
     values += 0.5
-    values /= 65_536
+    values *= 2.0**-16
     return values
 
 
@@ -66,10 +69,9 @@ class Choices:
     def __init__(self, weights: Floats) -> None:
         rows = weights.reshape(-1, weights.shape[-1]) + 1e-300
         totals = rows.cumsum(axis=1)
-        self._width = rows.shape[1]
-        # Row r covers (r, r + 1], so that one sorted search serves every row.
-        self._edges = (totals / totals[:, -1:] + np.arange(len(rows))[:, None]).ravel()
+        self._edges = (totals / totals[:, -1:]).astype(np.float32)
 
     def draw(self, rows: Ints, uniform: Floats) -> Ints:
-        chosen: Ints = self._edges.searchsorted(rows + uniform) - rows * self._width
+        # Comparing whole rows is several times faster than a binary search, whose branches all surprise.
+        chosen: Ints = (self._edges.take(rows, axis=0) >= uniform.astype(np.float32)[:, None]).argmax(axis=1)
         return chosen

@@ -1,7 +1,6 @@
 """Running ONNX generators: the one place that opens sessions."""
 
 import os
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,30 +27,17 @@ class Noise:
     """The random bytes that a generator's bands ask for."""
 
     def __init__(self, bands: tuple[Band, ...]) -> None:
-        self._bands = bands
+        self._owner = np.array([band.per == "use" for band in bands], np.intp)
+        self._blocks, self._stride = np.array([(band.blocks, band.stride) for band in bands]).T[..., None]
         self._band_of, place = unroll(np.array([band.words for band in bands]))
         self._places = advance(np.zeros(1, np.uint64), place + ((self._band_of + 1) << 48))[:, None]
 
     def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> np.ndarray[Any, np.dtype[np.int8]]:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
-        firsts = np.empty((len(self._bands), len(keys)), np.uint64)
-        for first, band in zip(firsts, self._bands, strict=True):
-            own = use_keys if band.per == "use" else keys
-            first[:] = advance(own, blocks // band.blocks * band.stride) if band.stride else own
-        words = firsts[self._band_of]
+        own = np.array([keys, use_keys]).take(self._owner, axis=0)
+        words = advance(own, blocks // self._blocks * self._stride).take(self._band_of, axis=0)
         words += self._places
         return np.ascontiguousarray(mix(words).T).view(np.int8)
-
-
-@cache
-def _share_memory() -> None:
-    """Register one arena for all sessions. With one each, a household's graphs would hold some 200 MB."""
-    import onnxruntime
-
-    cpu = onnxruntime.OrtMemoryInfo(
-        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
-    )
-    onnxruntime.create_and_register_allocator(cpu, None)
 
 
 class Session:
@@ -66,10 +52,9 @@ class Session:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # It would keep a plan for every batch size that it meets.
+        options.enable_cpu_mem_arena = False  # With one each, a household's graphs would hold some 200 MB.
         # A graph may name files to take weights from. Let it find none.
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
-        _share_memory()
-        options.add_session_config_entry("session.use_env_allocators", "1")
         providers: list[Any] = ["CPUExecutionProvider"]
         if device == "cuda":
             if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():

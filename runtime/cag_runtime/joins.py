@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, unroll
-from cag_runtime.planning.spans import Segments, Span
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.planning.spans import Segments
 
 SIDE = 4  # Steps on each side of a join that show how much the level moves by itself.
 RAMP = 32  # The most steps on each side over which a jump is taken out.
-MARGIN = 2 * RAMP  # Steps at each end of a rendering that only serve its neighbours.
+MARGIN = 2 * RAMP  # Steps beyond each end of a span that can decide how its segments are bent.
+
+_STEPS = np.arange(RAMP)
+_RAMPS = (1 - _STEPS / np.arange(RAMP + 1).clip(1)[:, None]).clip(0).astype(np.float32)  # By their length.
+# For the side before a join and the side after it: the steps away from it, and the share of its jump.
+_AWAY, _HALVES = np.array([[-1 - _STEPS], [_STEPS]]), np.array([[0.5], [-0.5]], np.float32)
 
 
 def _jumps(around: Floats) -> Floats:
@@ -19,25 +24,26 @@ def _jumps(around: Floats) -> Floats:
     return np.where(np.abs(across) > 1.5 * np.abs(steps).max(axis=0), across - slope, 0)
 
 
-def blend(watts: Floats, span: Span, segments: Segments, generated: Bools, top_w: float) -> None:
-    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`."""
-    start, stop = segments.start, segments.stop
-    usable = generated & (segments.length >= SIDE)
-    after = (segments.smooth[1:] & usable[1:] & usable[:-1]).nonzero()[0] + 1
-    if not len(after):
+def blend(
+    tape: Floats, zero: Ints, segments: Segments, begin: Ints, end: Ints, generated: Bools, top_w: float
+) -> None:
+    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`.
+
+    Step t of a segment, from its `begin` to its `end`, is `tape[zero + t]`.
+    """
+    steps = end - begin
+    usable = generated & (steps >= SIDE)
+    meeting = (segments.stop[:-1] == segments.start[1:]) & (segments.profile[:-1] == segments.profile[1:])
+    before = (segments.smooth[1:] & usable[1:] & usable[:-1] & meeting).nonzero()[0]
+    if not len(before):
         return
-    join = start[after]
-    meeting = (stop[after - 1] == join) & (segments.profile[after - 1] == segments.profile[after])
-    whole = stop[after] >= np.minimum(join + segments.length[after].clip(max=RAMP), span.hi)  # Not cut short.
-    after = after[meeting & whole & (join >= span.lo + SIDE) & (join <= span.hi - SIDE)]
-    flat, place = watts.reshape(-1), segments.profile[after] * watts.shape[1] + start[after] - span.lo
-    jump = _jumps(flat.take(place + np.arange(-SIDE, SIDE)[:, None]))
-    if not len(bent := jump.nonzero()[0]):
-        return
-    after, place, jump = after[bent], place[bent], jump[bent]
-    for sign, side, room in ((-1, after - 1, start[after] - span.lo), (1, after, span.hi - start[after])):
-        length = np.minimum(segments.length[side], RAMP)
-        owner, distance = unroll(np.minimum(length, room))
-        where = (place - (sign < 0))[owner] + sign * distance
-        bend = (sign * jump / 2 / length)[owner] * (length[owner] - distance)
-        flat[where] = np.minimum(np.maximum(flat[where] - bend, 0), top_w)
+    sides = before + np.arange(2)[:, None]
+    places = zero.take(sides) + end.take(before)
+    jump = _jumps(tape.take(places.repeat(SIDE, axis=0) + np.arange(-SIDE, SIDE)[:, None]))
+    bent = jump.nonzero()[0]
+    sides, places, jump = sides.take(bent, axis=1), places.take(bent, axis=1), jump.take(bent)
+    bends = _RAMPS.take(np.minimum(steps.take(sides), RAMP), axis=0) * (jump * _HALVES)[..., None]
+    # A ramp is 0 beyond its segment, so it does no harm to whatever lies there.
+    where = (places[..., None] + _AWAY).ravel()
+    np.add.at(tape, where.clip(0, len(tape) - 1, out=where), bends.ravel())
+    tape.clip(0, top_w, out=tape)

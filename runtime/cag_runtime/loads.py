@@ -14,6 +14,7 @@ from cag_runtime.times import DAY_S
 
 BATCH_VALUES = 2**22  # Rendered at once. This bounds the working memory.
 BATCH_DAYS = 2048  # Of all its profiles together, which bounds a coarse model's plan.
+KEPT_BYTES = 31 * 2**20
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 
 
@@ -60,12 +61,7 @@ class Load:
     def batches(self, span: Span) -> Iterator[Span]:
         """Parts of `span` that are small enough to render at once."""
         values = min(BATCH_VALUES * self.period_ms, BATCH_DAYS * DAY_S * 1000) // span.clock.step
-        steps = max(1, min(span.hi - span.lo, values))
-        n = max(1, min(BATCH_PROFILES, values // steps))
-        for first in range(span.first, span.first + span.n, n):
-            for lo in range(span.lo, span.hi, steps):
-                count = min(n, span.first + span.n - first)
-                yield replace(span, first=first, n=count, lo=lo, hi=min(lo + steps, span.hi))
+        return span.split(values, BATCH_PROFILES)
 
     def own_steps(self, span: Span) -> Span:
         """The steps of the model's own period that cover `span`."""
@@ -78,11 +74,14 @@ class Load:
     def write(self, span: Span, out: Floats) -> None:
         """Fill `out`, (profiles, steps), with one batch: the mean watts over each step of `span`."""
         own = self.own_steps(span)
-        watts, _ = self.model.generate(self.appliance, own, self.instance, self.parent_instance)
+        if own.n * (own.hi - own.lo) > BATCH_VALUES // 8:
+            # Having seen so large a block freed, glibc keeps one batch's working memory for the next.
+            np.empty(KEPT_BYTES, np.uint8)
+        watts = out if own is span else np.empty((own.n, own.hi - own.lo), np.float32)
+        self.model.generate(self.appliance, own, watts, self.instance, self.parent_instance)
         if self.share < 1 or self.spread:
             watts *= self.ratings(span)[:, None]
-        if span.clock.step == self.period_ms:
-            out[:] = watts
+        if own is span:
             return
         whole, rest = np.divmod(np.arange(span.lo, span.hi + 1) * span.clock.step, self.period_ms)
         whole -= own.lo
@@ -94,7 +93,8 @@ class Load:
     def events(self, span: Span) -> Events:
         found = []
         for batch in self.batches(self.own_steps(span)):
-            watts, uses = self.model.generate(self.appliance, batch, self.instance, self.parent_instance)
+            watts = np.empty((batch.n, batch.hi - batch.lo), np.float32)
+            uses = self.model.generate(self.appliance, batch, watts, self.instance, self.parent_instance)
             rating = self.ratings(batch)
             uses = uses.within(batch)
             uses = uses.select(rating[uses.profile] > 0)

@@ -122,7 +122,7 @@ class Chain:
             and len(self.after) == count + 1
             and self.by_time.shape[2] == count > self.closing.max(initial=-1)
             and self.by_time.size
-            and np.array_equal(np.unique(self.types), np.arange(count)),
+            and set(self.types.tolist()) == set(range(count)),
             "the arrays disagree in shape",
         )
         require(self.by_time.size * count <= LONGEST_STEPS, "the tables are too large")

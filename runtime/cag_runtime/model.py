@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -99,11 +99,12 @@ class Model:
         return self._ready[name]
 
     def generate(
-        self, name: str, span: Span, instance: int = 0, parent_instance: int = 0
-    ) -> tuple[Floats, PlannedUses]:
-        """Plan, then render: (profiles, steps) watts at the model's period, and the uses behind them."""
+        self, name: str, span: Span, out: Floats, instance: int = 0, parent_instance: int = 0
+    ) -> PlannedUses:
+        """Plan, then render into `out`, (profiles, steps) at the model's period. Returns the plan."""
         planner, renderer = self._parts(name)
-        wider = replace(span, lo=span.lo - MARGIN, hi=span.hi + MARGIN)
-        uses = planner.uses(wider, instance, parent_instance)
-        watts = renderer.render(wider, planner.segments(uses), span.keys(name, instance, "idle"))
-        return watts[:, MARGIN:-MARGIN], uses
+        uses = planner.uses(span.wider(MARGIN, MARGIN), instance, parent_instance)
+        renderer.lay_idle(out, span, uses, name, instance)
+        if segments := planner.segments(uses):
+            renderer.lay_segments(out, span, segments)
+        return uses

@@ -4,52 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, Keys, unroll
+from cag_runtime.arrays import Floats, Ints, Keys, copy_runs, unroll
 from cag_runtime.generators import Session
-from cag_runtime.joins import blend
-from cag_runtime.manifest import Appliance, Cluster
-from cag_runtime.planning.spans import Segments, Span
+from cag_runtime.joins import MARGIN, blend
+from cag_runtime.manifest import Appliance
+from cag_runtime.planning.spans import PlannedUses, Segments, Span
+from cag_runtime.scalers import Scalers
 
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
 CALL_VALUES = 2**17  # Values per call of a generator: its intermediates then fit in the CPU's cache.
 CALL_ROWS = 4096
-TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
-CONSTANT_WIDTH = 64
-
-
-def _windows(flat: Floats, width: int) -> Floats:
-    """A writeable view of every run of `width` values."""
-    return np.ndarray((max(len(flat) - width + 1, 0), width), flat.dtype, flat.data, strides=flat.strides * 2)
-
-
-class Scalers:
-    """Every cluster's map from [-1, 1] to watts, as one finely stepped look-up table."""
-
-    def __init__(self, clusters: Sequence[Cluster]) -> None:
-        size = max(TABLE_VALUES // max(len(clusters), 1), 385)
-        grid = np.linspace(0, 1, size)
-        self._table = np.empty(len(clusters) * size, np.float32)
-        for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
-            last = len(cluster.scaler_w) - 1
-            row[:] = np.interp(grid * last, np.arange(last + 1), cluster.scaler_w)
-        self.top_w = float(self._table.max(initial=0))
-        self._half = np.float32((size - 1) / 2)
-        self._middles = (np.arange(len(clusters)) * size + size / 2).astype(np.float32)
-
-    def watts(self, values: Floats, clusters: Ints) -> Floats:
-        """Overwrites `values`, which is (rows, width)."""
-        values *= self._half
-        # NumPy adds one number, or a whole array, much faster than a column.
-        middles = self._middles[clusters]
-        values += (
-            middles[0]
-            if (middles == middles[0]).all()
-            else middles.repeat(values.shape[1]).reshape(values.shape)
-        )
-        return self._table.take(values.astype(np.intp), mode="clip", out=values)
+# A kernel rounds the rows that do not fill its last vector differently, and then a value would depend
+# on what else was asked for. So every call gets a multiple of this many rows.
+ROW_MULTIPLE = 16
+CONSTANT_WIDTH = 16
 
 
 class Renderer:
+    """Generates the segments' blocks end to end on a tape, blends them there, and copies them into place."""
+
     def __init__(self, appliance: Appliance, sessions: Sequence[Session]) -> None:
         self._sessions, self._idle = sessions, appliance.idle
         self._widths = [*(generator.width for generator in appliance.generators), CONSTANT_WIDTH]
@@ -60,74 +33,68 @@ class Renderer:
         self._rank = np.empty_like(self._source)
         self._rank[np.argsort(self._source, kind="stable")] = unroll(np.bincount(self._source))[1]
         self._levels = np.array([cluster.scaler_w[0] for cluster in appliance.clusters], np.float32)
-        self._scalers = Scalers(appliance.clusters)
+        self._scalers, self._generated = Scalers(appliance.clusters), self._source < len(sessions)
+        idle = None if self._idle is None else appliance.clusters[self._idle].generator
+        self._standby = 0 if idle is None else self._widths[idle]  # The width of its blocks, if it varies.
 
-    def render(self, span: Span, segments: Segments | None, idle_keys: Keys) -> Floats:
-        """(profiles, steps) watts. The first and last `joins.MARGIN` steps are not final."""
-        watts = np.empty((span.n, span.hi - span.lo), np.float32)
-        idle_source = -1 if self._idle is None else self._source[self._idle]
-        if self._idle is not None and idle_source < len(self._sessions):
-            self._lay_idle(watts, span, self._idle, idle_keys)
-        else:
-            watts.fill(0 if self._idle is None else self._levels[self._idle])
-        if segments is None:
-            return watts
-        shown = np.maximum(segments.start, span.lo) < np.minimum(segments.stop, span.hi)
-        sources = self._source[segments.cluster]
-        for source in range(len(self._widths)):
-            chosen = shown & (sources == source)
-            if source == idle_source == len(self._sessions):
-                chosen &= segments.cluster != self._idle
-            if len(which := np.flatnonzero(chosen)):
-                self._fill(watts, span, source, segments, which)
-        blend(watts, span, segments, shown & (sources < len(self._sessions)), self._scalers.top_w)
-        return watts
+    def lay_idle(self, out: Floats, span: Span, uses: PlannedUses, *purpose: int | str) -> None:
+        """Fill `out`, (profiles, steps), with what shows between the uses."""
+        if not self._standby:
+            out.fill(0 if self._idle is None else self._levels[self._idle])
+            return
+        # Standby is one endless segment per profile. It is left out under the uses that hide whole blocks.
+        steps, long = out.shape[1], (uses.stop - uses.start >= self._standby).nonzero()[0]
+        hidden = np.minimum(np.maximum((uses.start[long], uses.stop[long]), span.lo), span.hi)
+        hidden += uses.profile[long] * steps - span.lo
+        ends = np.arange(1, 2 * span.n + 1) // 2 * steps
+        begin, end = np.sort(np.concatenate([ends, hidden.ravel()])).reshape(-1, 2).T
+        profile = np.minimum(begin // steps, span.n - 1)
+        begin, end, zeros = begin + (span.lo - profile * steps), end + (span.lo - profile * steps), profile * 0
+        keys = span.keys(*purpose, "idle").take(profile)
+        pieces = Segments(profile, zeros, zeros + IDLE_LENGTH, end, zeros + self._idle, keys, keys, zeros > 0)
+        tape, zero = self._record(pieces, begin, end)
+        copy_runs(tape, zero + begin, out, profile * steps + (begin - span.lo), end - begin)
 
-    def _generate(self, source: int, cluster: Ints, length: Ints, block: Ints, *keys: Keys) -> Floats:
-        """(rows, width) watts."""
+    def lay_segments(self, out: Floats, span: Span, segments: Segments) -> None:
+        """Write the segments over `out`. They are to include those within `MARGIN` of the span."""
+        begin, end = np.maximum(segments.start, span.lo - MARGIN), np.minimum(segments.stop, span.hi + MARGIN)
+        tape, zero = self._record(segments, begin, end)
+        blend(tape, zero, segments, begin, end, self._generated.take(segments.cluster), self._scalers.top_w)
+        begin, end = np.maximum(begin, span.lo), np.minimum(end, span.hi)
+        copy_runs(tape, zero + begin, out, segments.profile * out.shape[1] + (begin - span.lo), end - begin)
+
+    def _record(self, segments: Segments, begin: Ints, end: Ints) -> tuple[Floats, Ints]:
+        """A tape and offsets: step t of a segment, from its `begin` to its `end`, is `tape[zero + t]`."""
+        sources, zero, tapes, at = self._source.take(segments.cluster), -segments.start, [], 0
+        sources[begin >= end] = -1
+        for source, width in enumerate(self._widths):
+            if not len(which := (sources == source).nonzero()[0]):
+                continue
+            start = segments.start.take(which)
+            first = (begin.take(which) - start) // width
+            counts = (end.take(which) - start + (width - 1)) // width - first
+            shift = counts.cumsum() - counts - first  # From a block's number to its row.
+            zero[which] = shift * width + (at - start)
+            counts[-1] += -counts.sum() % ROW_MULTIPLE
+            owner = np.arange(len(counts)).repeat(counts)
+            tapes.append((source, at, which.take(owner), np.arange(len(owner)) - shift.take(owner)))
+            at += len(owner) * width
+        tape = np.empty(at, np.float32)
+        for source, at, owner, block in tapes:
+            self._generate(tape[at:], source, segments, owner, block)
+        return tape, zero
+
+    def _generate(self, tape: Floats, source: int, segments: Segments, owner: Ints, block: Ints) -> None:
+        """Write the watts of these blocks of these segments from the start of `tape`."""
+        width, cluster = self._widths[source], segments.cluster.take(owner)
+        out = tape[: len(owner) * width].reshape(-1, width)
         if source == len(self._sessions):
-            return np.repeat(self._levels[cluster, None], CONSTANT_WIDTH, axis=1)
-        values = self._sessions[source].blocks(self._rank[cluster], length, block, *keys)
-        return self._scalers.watts(values, cluster)
-
-    def _lay_idle(self, watts: Floats, span: Span, cluster: int, keys: Keys) -> None:
-        """Fill everything from one endless segment per profile, for the uses to be written over."""
-        source = int(self._source[cluster])
-        width = self._widths[source]
-        rows, stop = max(CALL_VALUES // width, 1), -(-span.hi // width)
-        for first in range(span.lo // width, stop, rows):
-            blocks = np.arange(first, min(first + rows, stop))
-            low, high = max(first * width, span.lo), min((first + rows) * width, span.hi)
-            for profile in range(0, span.n, homes := rows // len(blocks)):
-                key = keys[profile : profile + homes].repeat(len(blocks))
-                block = np.tile(blocks, len(key) // len(blocks))
-                values = self._generate(source, block * 0 + cluster, block * 0 + IDLE_LENGTH, block, key, key)
-                wanted = values.reshape(-1, len(blocks) * width)[
-                    :, low - first * width : high - first * width
-                ]
-                watts[profile : profile + homes, low - span.lo : high - span.lo] = wanted
-
-    def _fill(self, watts: Floats, span: Span, source: int, segments: Segments, which: Ints) -> None:
-        """Write the blocks of these segments, as far as they lie within the span."""
-        width, flat, start = self._widths[source], watts.reshape(-1), segments.start[which]
-        begin, end = np.maximum(span.lo - start, 0), np.minimum(segments.stop[which], span.hi) - start
-        owners, blocks = unroll((end - 1) // width - begin // width + 1)
-        blocks += (begin // width)[owners]
-        origin = segments.profile[which] * watts.shape[1] + start - span.lo
-        windows = _windows(flat, width)
-        rows = min(max(CALL_VALUES // width, 1), CALL_ROWS)
-        for at in range(0, len(owners), rows):
-            owner, block = owners[at : at + rows], blocks[at : at + rows]
-            index = which[owner]
-            keys = segments.key[index], segments.use_key[index]
-            values = self._generate(source, segments.cluster[index], segments.length[index], block, *keys)
-            offset = block * width
-            low = np.maximum(begin[owner] - offset, 0)
-            count, target = np.minimum(end[owner] - offset, width) - low, origin[owner] + offset + low
-            full = (count == width).nonzero()[0]
-            windows[target[full]] = values.take(full, axis=0)
-            count[full] = 0
-            before, places = count.cumsum() - count, np.arange(count.sum())
-            taken = values.take(places + (np.arange(0, values.size, width) + low - before).repeat(count))
-            places += (target - before).repeat(count)
-            flat[places] = taken
+            out[:] = self._levels.take(cluster)[:, None]
+            return
+        rank, length = self._rank.take(cluster), segments.length.take(owner)
+        inputs = rank, length, block, segments.key.take(owner), segments.use_key.take(owner)
+        step = max(min(CALL_VALUES // width, CALL_ROWS) // ROW_MULTIPLE, 1) * ROW_MULTIPLE
+        for at in range(0, len(out), step):
+            rows = slice(at, at + step)
+            values = self._sessions[source].blocks(*(column[rows] for column in inputs))
+            self._scalers.write(values, cluster[rows], out[rows])

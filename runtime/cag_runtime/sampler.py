@@ -125,8 +125,7 @@ class Sampler:
         tasks: list[tuple[Load, Span, Floats]] = []
         for name, out in watts.items():
             for batch in self.loads[name].batches(whole):
-                part = out[batch.first - whole.first :, batch.lo - whole.lo :]
-                tasks.append((self.loads[name], batch, part[: batch.n, : batch.hi - batch.lo]))
+                tasks.append((self.loads[name], batch, whole.cut(out, batch)))
         if whole_number(jobs, "jobs", 1, 1024) == 1:
             for task in tasks:
                 Load.write(*task)

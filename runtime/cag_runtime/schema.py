@@ -4,7 +4,9 @@ import dataclasses
 import json
 import math
 import types
-from functools import cache
+from collections.abc import Callable
+from dataclasses import MISSING
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -13,6 +15,7 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
 
 T = TypeVar("T")
+Reader = Callable[[Any, str], Any]  # From a plain value and its place in the file.
 
 LARGEST = 2**31
 # Arrays of numbers from 0 to LARGEST, with their dtype and their number of dimensions.
@@ -29,45 +32,63 @@ def require(condition: object, message: str) -> None:
 
 def from_plain(kind: type[T], value: object, place: str = "") -> T:
     """Build a `kind` from what `json.loads` or `tomllib.loads` returned."""
-    built: T = _build(kind, value, place)
+    built: T = _reader(kind)(value, place)
     return built
 
 
-@cache
-def _hints(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind, include_extras=True)
-
-
-def _build(kind: Any, value: Any, place: str) -> Any:
+def _reader(kind: Any) -> Reader:
+    """A type is looked into once, here, and not at each of a manifest's thousands of values."""
     origin, args = get_origin(kind), get_args(kind)
     if origin in (Union, types.UnionType):
-        if value is None and types.NoneType in args:
-            return None
-        # Alternatives are told apart by their `kind` field.
-        tag = value.get("kind") if isinstance(value, dict) else None
-        return _build(next((arg for arg in args if getattr(arg, "kind", None) == tag), args[0]), value, place)
+        readers = {getattr(arg, "kind", None): _reader(arg) for arg in args if arg is not types.NoneType}
+        return partial(_either, readers, types.NoneType in args)
     if origin is Annotated:
-        return _array(value, args[1], args[2], place)
+        return partial(_array, *args[1:])
     if origin is Literal:
-        require(value in args, f"{place} must be {' or '.join(map(repr, args))}, not {value!r}")
-        return value
-    if origin is tuple:
-        require(isinstance(value, list), f"{place} must be a list")
-        return tuple(_build(args[0], item, f"{place}[{i}]") for i, item in enumerate(value))
-    if origin is dict:
-        require(isinstance(value, dict), f"{place} must be a table of keys and values")
-        return {key: _build(args[1], item, f"{place}.{key}") for key, item in value.items()}
+        return partial(_literal, args)
+    if origin in (tuple, dict):
+        return partial(_list, _reader(args[0])) if origin is tuple else partial(_table, _reader(args[1]))
     if dataclasses.is_dataclass(kind):
-        return _record(kind, value, place)
-    if kind is float:
-        require(type(value) in (int, float) and abs(value) < LARGEST**2, f"{place} must be a number")
-        return float(value)
-    wanted = {int: "a whole number", str: "text", bool: "true or false"}
-    require(kind is Any or type(value) is kind, f"{place} must be {wanted.get(kind)}")
+        readers = {key: _reader(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
+        needed = [x.name for x in dataclasses.fields(kind) if x.default is x.default_factory is MISSING]
+        return partial(_record, kind, readers, needed)
+    return partial(_scalar, kind)
+
+
+def _either(readers: dict[Any, Reader], optional: bool, value: Any, place: str) -> Any:
+    """Alternatives are told apart by their `kind` field."""
+    if value is None and optional:
+        return None
+    tag = str(value.get("kind")) if isinstance(value, dict) else None
+    return (readers.get(tag) or next(iter(readers.values())))(value, place)
+
+
+def _literal(allowed: tuple[Any, ...], value: Any, place: str) -> Any:
+    require(value in allowed, f"{place} must be {' or '.join(map(repr, allowed))}, not {value!r}")
     return value
 
 
-def _array(value: object, dtype: type, dimensions: int, place: str) -> Any:
+def _list(read: Reader, value: Any, place: str) -> Any:
+    require(isinstance(value, list), f"{place} must be a list")
+    return tuple(read(item, f"{place}[{i}]") for i, item in enumerate(value))
+
+
+def _table(read: Reader, value: Any, place: str) -> Any:
+    require(isinstance(value, dict), f"{place} must be a table of keys and values")
+    return {key: read(item, f"{place}.{key}") for key, item in value.items()}
+
+
+def _scalar(kind: Any, value: Any, place: str) -> Any:
+    if kind is float:
+        if type(value) in (int, float) and abs(value) < LARGEST**2:
+            return float(value)
+    elif kind is Any or type(value) is kind:
+        return value
+    wanted = {float: "a number", int: "a whole number", str: "text", bool: "true or false"}
+    raise CagError(f"{place} must be {wanted[kind]}")
+
+
+def _array(dtype: type, dimensions: int, value: object, place: str) -> Any:
     try:
         array = np.array(value)
     except ValueError:  # Rows of unequal length.
@@ -76,23 +97,22 @@ def _array(value: object, dtype: type, dimensions: int, place: str) -> Any:
     sound = array.size == 0 or (
         array.dtype.kind in ("i" if whole else "if") and 0 <= array.min() <= array.max() <= LARGEST
     )
-    require(
-        sound and array.ndim == dimensions,
-        f"{place} must be a {dimensions}-dimensional array of {'whole ' * whole}numbers, none negative",
-    )
-    return array.astype(dtype)
+    if not sound or array.ndim != dimensions:
+        numbers = "whole numbers" if whole else "numbers"
+        raise CagError(f"{place} must be a {dimensions}-dimensional array of {numbers}, none negative")
+    return array.astype(dtype, copy=False)
 
 
-def _record(kind: Any, value: object, place: str) -> Any:
-    where, hints = place or "the top level", _hints(kind)
+def _record(kind: Any, readers: dict[str, Reader], needed: list[str], value: object, place: str) -> Any:
+    where, inner = (place, f"{place}.") if place else ("the top level", "")
     if not isinstance(value, dict):
         raise CagError(f"{where} must be a table of keys and values")
-    for key in value.keys() - hints.keys():
-        raise CagError(f"{where} has an unknown key {key!r}; it takes {', '.join(hints)}")
-    for field in dataclasses.fields(kind):
-        if field.name not in value and field.default is field.default_factory is dataclasses.MISSING:
-            raise CagError(f"{where} lacks the key {field.name!r}")
-    fields = {key: _build(hints[key], item, f"{place}.{key}".lstrip(".")) for key, item in value.items()}
+    for key in value.keys() - readers.keys():
+        raise CagError(f"{where} has an unknown key {key!r}; it takes {', '.join(readers)}")
+    for key in needed:
+        if key not in value:
+            raise CagError(f"{where} lacks the key {key!r}")
+    fields = {key: readers[key](item, inner + key) for key, item in value.items()}
     try:
         return kind(**fields)
     except CagError as error:

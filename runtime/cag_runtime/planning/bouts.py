@@ -41,27 +41,27 @@ class Walker:
         self._by_type = np.argsort(chain.types, kind="stable")
         counts = np.bincount(chain.types)
         self._counts, self._firsts = counts.astype(float), (counts.cumsum() - counts).astype(float)
-        # These are in the order of `_by_type`. Adding a half lets truncation round.
+        # These are in the order of `_by_type`.
         lengths = use_lengths(uses)[self._by_type]
         closing = np.isin(chain.types, chain.closing)[self._by_type]
         gaps = chain.gaps[self._by_type]
-        self._length = lengths + 0.5
-        self._length_sd = np.minimum(lengths * uses.length_sd[self._by_type], (lengths - 0.5) / 6**0.5)
-        self._gap = np.where(closing, NEVER, gaps) + 0.5
-        self._gap_sd = gaps * chain.gap_sd[self._by_type]
+        length_sd = np.minimum(lengths * uses.length_sd[self._by_type], (lengths - 0.5) / 6**0.5)
+        # Per use: its length, and the gap after it. Adding a half lets truncation round.
+        self._means = np.array([lengths, np.where(closing, NEVER, gaps)]) + 0.5
+        self._sds = np.array([length_sd, gaps * chain.gap_sd[self._by_type]])
 
     def walk(
         self, calendar: Calendar, kinds: Ints, profile: Ints, start: Ints, limit: Ints, keys: Keys
     ) -> Walked:
         """The uses of each bout that begin before its limit. `kinds` is (profiles, days)."""
         clock = calendar.clock
-        slots = calendar.time_of * self._slots // QUARTERS
-        contexts = ((kinds * self._slots)[:, calendar.day_of] + slots) * self._states
+        # Per profile and UTC quarter: the first of the rows of `_types` that hold then.
+        contexts = (kinds * (self._slots * self._states)).astype(np.int32).take(calendar.day_of, axis=1)
+        contexts += (calendar.time_of * self._slots // QUARTERS * self._states).astype(np.int32)
         origin = clock.origin + (profile * contexts.shape[1] - calendar.first_quarter) * clock.quarter
-        contexts = contexts.ravel()
 
         bout, now, state = np.arange(len(start)), start, np.full(len(start), self._states - 1)
-        # Per use: its bout, its turn, its start, its length, the next one's start, its pick and its key.
+        # Per use: its bout, its turn, its start, its length, the gap after it, its pick and its key.
         rounds, done = [np.zeros((7, 0), np.int64)], 0
         while len(bout):
             # A round draws its randomness at once, and drops the bouts that ended only afterwards.
@@ -69,29 +69,24 @@ class Walker:
             table = np.empty((7, size, len(bout)), np.int64)
             table[0], table[1] = bout, np.arange(done, done + size)[:, None]
             table[6] = use_keys = derive(keys, table[1, :, :1])
-            which_type, which_use, *length_draws = uniforms(use_keys)
-            longer, later = wobble(*length_draws), wobble(*uniforms(derive(use_keys, 0))[:2])
+            draws, more = uniforms(use_keys), uniforms(derive(use_keys, 0))
+            wobbles = np.array([wobble(draws[2], draws[3]), wobble(more[0], more[1])])
             for turn in range(size):
-                _, _, begins, length, following, pick, _ = table[:, turn]
-                begins[:] = now
                 rows = contexts.take((now * clock.step + origin) // clock.quarter, mode="clip")
-                state = self._types.draw(rows + state, which_type[turn])
-                pick[:] = self._firsts[state] + self._counts[state] * which_use[turn]
-                length[:] = self._length[pick] + self._length_sd[pick] * longer[turn]
-                following[:] = self._gap[pick] + self._gap_sd[pick] * later[turn]
-                following += now + length
-                now = following
+                state = self._types.draw(rows + state, draws[0, turn])
+                pick = (self._firsts[state] + self._counts[state] * draws[1, turn]).astype(np.int64)
+                table[2, turn], table[5, turn] = now, pick
+                table[3:5, turn] = self._means.take(pick, 1) + self._sds.take(pick, 1) * wobbles[:, turn]
+                now = now + table[3, turn] + table[4, turn]
                 if not len(going := (now < limit).nonzero()[0]):
                     break
-            rounds.append(table.reshape(7, -1).take(np.flatnonzero(table[2, : turn + 1] < limit), axis=1))
-            bout, now, state, keys, origin, limit = (
-                x[going] for x in (bout, now, state, keys, origin, limit)
-            )
+            rounds.append(table.reshape(7, -1).take((table[2, : turn + 1] < limit).ravel().nonzero()[0], 1))
+            bout, now, state, keys, origin, limit = [x[going] for x in (bout, now, state, keys, origin, limit)]
             done += size
 
         table = np.concatenate(rounds, axis=1)
         counts = np.bincount(table[0], minlength=len(start))
         order = np.empty(table.shape[1], np.int64)
         order[(counts.cumsum() - counts)[table[0]] + table[1]] = np.arange(len(order))
-        bout, _, begins, length, following, pick, key = table.take(order, axis=1)
-        return Walked(bout, begins, length, following, self._by_type[pick], key.view(np.uint64))
+        bout, _, begins, length, gap, pick, key = table.take(order, axis=1)
+        return Walked(bout, begins, length, begins + length + gap, self._by_type[pick], key.view(np.uint64))

@@ -71,21 +71,22 @@ class Calendar:
         first, last = clock.quarter_of(lo), clock.quarter_of(hi - 1)
         self.first_quarter = first - (before + 2) * QUARTERS
         local = clock.local(self.first_quarter, last + 3 * QUARTERS)
-        self._rising = np.maximum.accumulate(local)  # The hour that autumn repeats counts once.
-        first_day, last_day = (
-            self._rising[[first - self.first_quarter, last - self.first_quarter]] // QUARTERS
-        )
+        rising = np.maximum.accumulate(local)  # The hour that autumn repeats counts once.
+        first_day, last_day = rising[[first - self.first_quarter, last - self.first_quarter]] // QUARTERS
         self.days = np.arange(first_day - before, last_day + 2)
         self.weekdays = (self.days + THURSDAY) % 7
         # Per UTC quarter from `first_quarter`: its place in `days`, and its quarter of that day.
-        self.day_of = (self._rising // QUARTERS - self.days[0]).clip(0, len(self.days) - 1)
+        self.day_of = (rising // QUARTERS - self.days[0]).clip(0, len(self.days) - 1)
         self.time_of = local % QUARTERS
+        # Per local quarter from the first day's midnight: its UTC quarter.
+        wall = np.arange(self.days[0] * QUARTERS, (self.days[-1] + 2) * QUARTERS)
+        self._utc = self.first_quarter + rising.searchsorted(wall)
         self.midnights = self.steps(np.arange(len(self.days) + 1), np.zeros(1))
 
     def steps(self, days: Ints, quarters: Floats) -> Ints:
         """The step at so many quarter hours after the midnight of these days (places in `self.days`)."""
         clock, whole = self.clock, quarters.astype(np.int64)
-        utc = self.first_quarter + self._rising.searchsorted((self.days[0] + days) * QUARTERS + whole)
+        utc = self._utc.take(days * QUARTERS + whole)
         within = ((quarters - whole) * clock.quarter).astype(np.int64)
         steps: Ints = -((clock.origin - utc * clock.quarter - within) // clock.step)
         return steps

@@ -1,7 +1,5 @@
 """One appliance's plan, whatever its kind of schedule."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from cag_runtime.draws import root
@@ -37,7 +35,7 @@ class Planner:
         if not self._led:
             return self._own(span, instance)
         parent, companions = self._led
-        wider = replace(span, lo=span.lo - companions.reach)
+        wider = span.wider(companions.reach, 0)
         led = parent.uses(wider, parent_instance)
         salt = root(self._name, instance, "companion")
         return companions.join(self._own(wider, instance), led, salt).within(span)

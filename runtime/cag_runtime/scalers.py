@@ -1,0 +1,32 @@
+"""Scalers: from a generator's output to watts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.manifest import Cluster
+
+TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
+
+
+class Scalers:
+    """Every cluster's map from [-1, 1] to watts, as one finely stepped look-up table."""
+
+    def __init__(self, clusters: Sequence[Cluster]) -> None:
+        size = max(TABLE_VALUES // max(len(clusters), 1), 385)
+        grid = np.linspace(0, 1, size)
+        self._table = np.empty(len(clusters) * size, np.float32)
+        for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
+            last = len(cluster.scaler_w) - 1
+            row[:] = np.interp(grid * last, np.arange(last + 1), cluster.scaler_w)
+        self.top_w = float(self._table.max(initial=0))
+        self._half = np.float32((size - 1) / 2)
+        self._middles = (np.arange(len(clusters)) * size + size / 2).astype(np.float32)
+
+    def write(self, values: Floats, clusters: Ints, out: Floats) -> None:
+        """The watts of `values` into `out`. Both are (rows, width), and `values` is overwritten."""
+        values *= self._half
+        # NumPy adds a whole array faster than a column, casts faster in two steps, and wraps faster than it clips.
+        values += self._middles.take(clusters).repeat(values.shape[1]).reshape(values.shape)
+        self._table.take(values.astype(np.int32).astype(np.intp), mode="wrap", out=out)
