@@ -33,7 +33,9 @@ def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, length
     widest windows that fit into it, of which the last overlaps its neighbour.
     """
     target, long = target.reshape(-1, copy=False), (lengths >= LONG_RUN).nonzero()[0]
-    for start, place, length in zip(*(column[long].tolist() for column in (starts, places, lengths)), strict=True):
+    for start, place, length in zip(
+        *(column[long].tolist() for column in (starts, places, lengths)), strict=True
+    ):
         target[place : place + length] = source[start : start + length]
     for width, wider in pairwise((*WINDOWS, LONG_RUN)):
         if not len(runs := ((lengths >= width) & (lengths < wider)).nonzero()[0]):

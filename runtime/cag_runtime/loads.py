@@ -9,7 +9,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import normal, uniforms
 from cag_runtime.model import Model
-from cag_runtime.planning.spans import Span
+from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.times import DAY_S
 
 BATCH_VALUES = 2**22  # Rendered at once. This bounds the working memory.
@@ -71,30 +71,35 @@ class Load:
         clock = replace(span.clock, step=own)
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 
-    def write(self, span: Span, out: Floats) -> None:
-        """Fill `out`, (profiles, steps), with one batch: the mean watts over each step of `span`."""
+    def watts(self, span: Span, out: Floats | None = None) -> Floats:
+        """One batch, (profiles, steps): the mean watts over each step of `span`. `out` is contiguous."""
         own = self.own_steps(span)
-        if own.n * (own.hi - own.lo) > BATCH_VALUES // 8:
-            # Having seen so large a block freed, glibc keeps one batch's working memory for the next.
-            np.empty(KEPT_BYTES, np.uint8)
-        watts = out if own is span else np.empty((own.n, own.hi - own.lo), np.float32)
-        self.model.generate(self.appliance, own, watts, self.instance, self.parent_instance)
+        out = span.empty() if out is None else out
+        watts = out if own is span else own.empty()
+        self._generate(own, watts)
         if self.share < 1 or self.spread:
             watts *= self.ratings(span)[:, None]
         if own is span:
-            return
+            return out
         whole, rest = np.divmod(np.arange(span.lo, span.hi + 1) * span.clock.step, self.period_ms)
         whole -= own.lo
         sums = np.add.reduceat(watts[:, : whole[-1]], whole[:-1], axis=1, dtype=np.float64)
         if rest.any():  # A step that a border cuts is shared between its two sides.
             sums += np.diff(watts[:, whole.clip(max=watts.shape[1] - 1)] * (rest / self.period_ms), axis=1)
         out[:] = np.maximum(sums * (self.period_ms / span.clock.step), 0)
+        return out
+
+    def _generate(self, span: Span, out: Floats) -> PlannedUses:
+        if out.size > BATCH_VALUES // 8:
+            # Having seen so large a block freed, glibc keeps one batch's working memory for the next.
+            np.empty(KEPT_BYTES, np.uint8)
+        return self.model.generate(self.appliance, span, out, self.instance, self.parent_instance)
 
     def events(self, span: Span) -> Events:
         found = []
         for batch in self.batches(self.own_steps(span)):
-            watts = np.empty((batch.n, batch.hi - batch.lo), np.float32)
-            uses = self.model.generate(self.appliance, batch, watts, self.instance, self.parent_instance)
+            watts = batch.empty()
+            uses = self._generate(batch, watts)
             rating = self.ratings(batch)
             uses = uses.within(batch)
             uses = uses.select(rating[uses.profile] > 0)

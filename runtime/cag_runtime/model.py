@@ -85,13 +85,13 @@ class Model:
         model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, (path.resolve(), folder))
         if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
             for name in manifest.appliances:
-                model._parts(name)
+                model.prepare(name)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_ready": {}}  # Sessions do not pickle, and reopen in a millisecond.
 
-    def _parts(self, name: str) -> tuple[Planner, Renderer]:
+    def prepare(self, name: str) -> tuple[Planner, Renderer]:
         if name not in self._ready:
             appliance = self.manifest.appliances[name]
             sessions = [Session(g, self.graphs[g.file], self.device) for g in appliance.generators]
@@ -102,7 +102,7 @@ class Model:
         self, name: str, span: Span, out: Floats, instance: int = 0, parent_instance: int = 0
     ) -> PlannedUses:
         """Plan, then render into `out`, (profiles, steps) at the model's period. Returns the plan."""
-        planner, renderer = self._parts(name)
+        planner, renderer = self.prepare(name)
         uses = planner.uses(span.wider(MARGIN, MARGIN), instance, parent_instance)
         renderer.lay_idle(out, span, uses, name, instance)
         if segments := planner.segments(uses):

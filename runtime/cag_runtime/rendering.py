@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, Keys, copy_runs, unroll
+from cag_runtime.arrays import Floats, Ints, copy_runs, unroll
 from cag_runtime.generators import Session
 from cag_runtime.joins import MARGIN, blend
 from cag_runtime.manifest import Appliance
@@ -49,7 +49,11 @@ class Renderer:
         ends = np.arange(1, 2 * span.n + 1) // 2 * steps
         begin, end = np.sort(np.concatenate([ends, hidden.ravel()])).reshape(-1, 2).T
         profile = np.minimum(begin // steps, span.n - 1)
-        begin, end, zeros = begin + (span.lo - profile * steps), end + (span.lo - profile * steps), profile * 0
+        begin, end, zeros = (
+            begin + (span.lo - profile * steps),
+            end + (span.lo - profile * steps),
+            profile * 0,
+        )
         keys = span.keys(*purpose, "idle").take(profile)
         pieces = Segments(profile, zeros, zeros + IDLE_LENGTH, end, zeros + self._idle, keys, keys, zeros > 0)
         tape, zero = self._record(pieces, begin, end)
@@ -92,9 +96,9 @@ class Renderer:
             out[:] = self._levels.take(cluster)[:, None]
             return
         rank, length = self._rank.take(cluster), segments.length.take(owner)
-        inputs = rank, length, block, segments.key.take(owner), segments.use_key.take(owner)
+        key, use_key, session = segments.key.take(owner), segments.use_key.take(owner), self._sessions[source]
         step = max(min(CALL_VALUES // width, CALL_ROWS) // ROW_MULTIPLE, 1) * ROW_MULTIPLE
         for at in range(0, len(out), step):
             rows = slice(at, at + step)
-            values = self._sessions[source].blocks(*(column[rows] for column in inputs))
+            values = session.blocks(rank[rows], length[rows], block[rows], key[rows], use_key[rows])
             self._scalers.write(values, cluster[rows], out[rows])

@@ -2,27 +2,26 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Events, Load
 from cag_runtime.model import Model, find_manifest
-from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, match_name, read_scenario
 from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
+from cag_runtime.workers import Result, Task, map_in_order
 
 DEFAULT_START = "2027-01-04"  # A Monday.
 COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.
+FORK_VALUES = 2**26  # At the model's period. Fewer do not repay a fork, and go to threads.
 
 
 class Sampler:
@@ -110,7 +109,7 @@ class Sampler:
     def sample(
         self, n: int = 1, duration: Duration | None = None, *, jobs: int = 1, **options: Any
     ) -> Profiles:
-        """Generate `n` households on `jobs` threads.
+        """Generate `n` households on up to `jobs` cores.
 
         Options, as in `request`: `seed` (drawn if absent), `start`, `period`, `tz`, `appliances`, and
         `first`, the number of the first profile. Without a duration, a profile lasts a day, or an hour
@@ -122,17 +121,26 @@ class Sampler:
         check_memory(request.values, "ask for fewer at a time with `first`, use a stream, or use cag-sample")
         watts = {name: np.empty((request.n, request.steps), np.float32) for name in request.appliances}
         whole = request.span
-        tasks: list[tuple[Load, Span, Floats]] = []
-        for name, out in watts.items():
-            for batch in self.loads[name].batches(whole):
-                tasks.append((self.loads[name], batch, whole.cut(out, batch)))
+        batches = [(name, batch) for name in watts for batch in self.loads[name].batches(whole)]
         if whole_number(jobs, "jobs", 1, 1024) == 1:
-            for task in tasks:
-                Load.write(*task)
+            for name, batch in batches:
+                self.loads[name].watts(batch, whole.cut(watts[name], batch))
         else:
-            with ThreadPoolExecutor(jobs) as pool:
-                list(pool.map(lambda task: Load.write(*task), tasks))
+            made = self.map(lambda task: self.loads[task[0]].watts(task[1]), batches, request, jobs)
+            for (name, batch), part in zip(batches, made, strict=True):
+                whole.cut(watts[name], batch)[:] = part
         return Profiles(watts, request, self.noise_w)
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task], request: Request, jobs: int
+    ) -> Iterator[Result]:
+        """`workers.map_in_order`, for tasks that generate parts of `request`."""
+        loads = [self.loads[name] for name in request.appliances]
+        for load in loads:  # Once, and not in every worker.
+            load.model.prepare(load.appliance)
+        large = request.values * request.period_s / self.period_s >= FORK_VALUES
+        on_cpu = all(load.model.device == "cpu" for load in loads)  # CUDA does not survive a fork.
+        return map_in_order(function, tasks, jobs, may_fork=large and on_cpu)
 
     def events(self, request: Request) -> dict[str, Events]:
         """Every use in the requested profiles, timed at the model's own period."""

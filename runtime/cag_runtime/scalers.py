@@ -27,6 +27,7 @@ class Scalers:
     def write(self, values: Floats, clusters: Ints, out: Floats) -> None:
         """The watts of `values` into `out`. Both are (rows, width), and `values` is overwritten."""
         values *= self._half
-        # NumPy adds a whole array faster than a column, casts faster in two steps, and wraps faster than it clips.
+        # NumPy adds a whole array faster than a column, casts faster in two steps than in one,
+        # and wraps an index faster than it checks one.
         values += self._middles.take(clusters).repeat(values.shape[1]).reshape(values.shape)
         self._table.take(values.astype(np.int32).astype(np.intp), mode="wrap", out=out)

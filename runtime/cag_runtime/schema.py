@@ -49,9 +49,9 @@ def _reader(kind: Any) -> Reader:
     if origin in (tuple, dict):
         return partial(_list, _reader(args[0])) if origin is tuple else partial(_table, _reader(args[1]))
     if dataclasses.is_dataclass(kind):
-        readers = {key: _reader(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
+        fields = {key: _reader(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
         needed = [x.name for x in dataclasses.fields(kind) if x.default is x.default_factory is MISSING]
-        return partial(_record, kind, readers, needed)
+        return partial(_record, kind, fields, needed)
     return partial(_scalar, kind)
 
 

@@ -134,7 +134,9 @@ def _folded(graph: bytes) -> bytes:
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
-        onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=["TransposeOptimizer"])
+        onnxruntime.InferenceSession(
+            graph, options, ["CPUExecutionProvider"], disabled_optimizers=["TransposeOptimizer"]
+        )
         return Path(options.optimized_model_filepath).read_bytes()
 
 

@@ -1,27 +1,14 @@
 """Running jobs on this machine's cores."""
 
 import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import joblib
 
+from cag_runtime.workers import serve
+
 Result = TypeVar("Result")
-
-
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it: a worker would otherwise wait on its pipe for ever."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def map_on_cores(
@@ -29,7 +16,7 @@ def map_on_cores(
 ) -> Iterator[Result]:
     """The results, as they finish. With one worker, the calls run in this process."""
     # Idle workers leave soon, as each holds torch in memory.
-    with joblib.parallel_config("loky", idle_worker_timeout=3, initializer=_serve, initargs=(os.getpid(),)):
+    with joblib.parallel_config("loky", idle_worker_timeout=3, initializer=serve, initargs=(os.getpid(),)):
         count = max(min(workers, len(calls)), 1)
         parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, max_nbytes=None)
         yield from parallel(joblib.delayed(function)(*call) for call in calls)

@@ -81,7 +81,9 @@ class Walker:
                 if not len(going := (now < limit).nonzero()[0]):
                     break
             rounds.append(table.reshape(7, -1).take((table[2, : turn + 1] < limit).ravel().nonzero()[0], 1))
-            bout, now, state, keys, origin, limit = [x[going] for x in (bout, now, state, keys, origin, limit)]
+            bout, now, state, keys, origin, limit = [
+                x[going] for x in (bout, now, state, keys, origin, limit)
+            ]
             done += size
 
         table = np.concatenate(rounds, axis=1)

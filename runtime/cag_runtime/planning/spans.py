@@ -37,6 +37,9 @@ class Span:
             for lo, hi in _even_parts(self.lo, self.hi, values):
                 yield Span(self.seed, first, last - first, lo, hi, self.clock)
 
+    def empty(self) -> Floats:
+        return np.empty((self.n, self.hi - self.lo), np.float32)
+
     def cut(self, watts: Floats, part: "Span") -> Floats:
         """The view of this span's (profiles, steps) array that belongs to one of its parts."""
         first = part.first - self.first
@@ -67,7 +70,9 @@ class PlannedUses(NamedTuple):
         return PlannedUses._make([column[which] for column in self])
 
     def within(self, span: Span) -> "PlannedUses":
-        return self.select(((self.start < np.minimum(self.stop, span.hi)) & (self.stop > span.lo)).nonzero()[0])
+        return self.select(
+            ((self.start < np.minimum(self.stop, span.hi)) & (self.stop > span.lo)).nonzero()[0]
+        )
 
 
 class Segments(NamedTuple):

@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from pickle import PickleBuffer
 from typing import BinaryIO
 
 import numpy as np
@@ -18,21 +19,21 @@ PART_ROWS = 2**18  # Fewer than other formats take, as text is bulky.
 PAGE_ROWS = 2**12  # Formatted at once, so that they stay in the processor's cache.
 MODEL_DIGITS = 12  # Of the model's identity.
 
-# Gzip files may be joined end to end, so each thread compresses its own part.
+# Gzip files may be joined end to end, so each worker compresses its own part.
 compress = partial(gzip.compress, compresslevel=1, mtime=0)
 
 
 def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = bytes) -> None:
     origin = text.cells([source.request.seed, source.sampler.identity[:MODEL_DIGITS]])
 
-    def encode(part: Profiles) -> bytes:
+    def encode(part: Profiles) -> PickleBuffer:
         request, columns = part.request, power_columns(source, part)
         times, rows, pages = text.timestamps(part.times, request.tz), request.n * request.steps, []
         for at in range(0, rows, PAGE_ROWS):
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
             watts = [text.decimals(column[at : at + PAGE_ROWS]) for column in columns]
             pages.append(text.lines([text.integers(profile + request.first), times[step], *watts, origin]))
-        return pack(b"".join(pages))
+        return PickleBuffer(pack(b"".join(pages)))  # Which a worker hands back as it does an array.
 
     header = ["profile", "time", *power_names(source, spreadsheet_text), "seed", "model"]
     file.write(pack(text.cells(header) + b"\n"))

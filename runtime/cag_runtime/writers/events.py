@@ -50,6 +50,6 @@ def _uses(source: Source, name: str) -> Iterator[Events]:
             uses = Events._make(map(np.concatenate, zip(last, uses, strict=True))).joined()
         if len(uses.profile) > 1:
             yield Events._make(column[:-1] for column in uses)
-        last = Events._make(column[-1:] for column in uses)
+        last = Events._make(column[-1:].copy() for column in uses)
     if last is not None and len(last.profile):
         yield last

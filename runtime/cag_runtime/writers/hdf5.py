@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from cag_runtime.arrays import Floats
 from cag_runtime.profiles import Profiles
-from cag_runtime.request import Request
 from cag_runtime.writers.names import escaped, stored_names
-from cag_runtime.writers.source import Source
+from cag_runtime.writers.source import Piece, Source
 
 UNSAFE = r"/|^\.$"  # What HDF5 would take for a group.
 
@@ -30,15 +29,16 @@ def write_hdf5(source: Source, path: Path) -> None:
     if source.noisy:
         names["_mains"] = "_mains"
 
-    def encode(part: Profiles) -> tuple[Request, list[Floats]]:
-        return part.request, [*part.values(), *([part.mains] if source.noisy else [])]
+    def with_mains(part: Profiles) -> list[Piece]:
+        return [Piece(name, part.request, watts) for name, watts in {**part, "_mains": part.mains}.items()]
 
     with new_store(path) as store:
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
-        datasets = [store.create_dataset(key, (whole.n, whole.steps), np.float32) for key in names.values()]
-        for name, dataset in zip(names, datasets, strict=True):
-            dataset.attrs.update(name=escaped(name), units="W")
-        for part, arrays in source.parts(encode):
+        datasets = {}
+        for name, key in names.items():
+            datasets[name] = store.create_dataset(key, (whole.n, whole.steps), np.float32)
+            datasets[name].attrs.update(name=escaped(name), units="W")
+        pieces = chain.from_iterable(source.parts(with_mains)) if source.noisy else source.arrays()
+        for name, part, watts in pieces:
             row, column = part.first - whole.first, part.offset - whole.offset
-            for dataset, watts in zip(datasets, arrays, strict=True):
-                dataset[row : row + part.n, column : column + part.steps] = watts
+            datasets[name][row : row + part.n, column : column + part.steps] = watts

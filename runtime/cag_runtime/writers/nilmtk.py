@@ -62,13 +62,14 @@ def write_nilmtk(source: Source, path: Path) -> None:
     require(last.year <= LAST_YEAR, f"NILMTK's timestamps end in {LAST_YEAR}; give an earlier --start")
     with new_store(path) as store:
         _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
+        blank = _blank_meter(store, source)
         for part in source.parts(lambda part: part, PART_ROWS):
             rows, at = np.empty(part.request.steps, ROW), part.request.offset - whole.offset
             rows["index"] = part.times.astype("datetime64[ns]").view(np.int64)
             for profile in range(part.request.n):
                 building = part.request.first + profile + 1
                 if at == 0:
-                    tables = _add_building(store, source, building)
+                    tables = _add_building(store, source, building, blank)
                 for table, watts in zip(tables, [part.mains, *part.values()], strict=True):
                     rows[BLOCK][:, 0] = watts[profile]
                     table[at : at + len(rows)] = rows
@@ -96,7 +97,7 @@ def _dataset(source: Source) -> dict[str, Any]:
     }
 
 
-def _add_building(store: h5py.File, source: Source, building: int) -> list[h5py.Dataset]:
+def _add_building(store: h5py.File, source: Source, building: int, blank: h5py.Group) -> list[h5py.Dataset]:
     """Describe a building, and return its meters' empty tables."""
     meters: dict[int, dict[str, Any]] = {1: {"site_meter": True}}
     appliances, counts = [], Counter[str]()
@@ -109,10 +110,14 @@ def _add_building(store: h5py.File, source: Source, building: int) -> list[h5py.
         meter |= {"device_model": DEVICE, "data_location": f"/building{building}/elec/meter{number}"}
     group = store.create_group(f"building{building}", track_order=True)  # Which lifts a 64 kB limit.
     _set_attributes(group, metadata={"instance": building, "elec_meters": meters, "appliances": appliances})
-    return [_add_table(store.create_group(meter["data_location"]), source) for meter in meters.values()]
+    for meter in meters.values():
+        store.copy(blank, meter["data_location"])
+    return [store[f"{meter['data_location']}/table"] for meter in meters.values()]
 
 
-def _add_table(group: h5py.Group, source: Source) -> h5py.Dataset:
+def _blank_meter(store: h5py.File, source: Source) -> h5py.Group:
+    """One with no name, and so not kept. Copying it is several times faster than setting attributes."""
+    group = store.create_group(None)
     levels = {"names": ["physical_quantity", "type"], "type": "MultiIndex"}
     _set_attributes(
         group,
@@ -127,4 +132,4 @@ def _add_table(group: h5py.Group, source: Source) -> h5py.Dataset:
     table = group.create_dataset("table", (source.request.steps,), ROW)
     block = {f"{BLOCK}_kind": COLUMNS, f"{BLOCK}_dtype": "float32"}
     _set_attributes(table, CLASS="TABLE", VERSION="2.7", index_kind="datetime64", **block)
-    return table
+    return group

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from functools import partial
-from operator import attrgetter, itemgetter
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
@@ -31,8 +32,9 @@ def write_npz(source: Source, path: Path) -> None:
                 for watts in parts:
                     file.write(watts.data)
 
-        for name, stored in stored_names(source.request.appliances, partial(escaped, unsafe=UNSAFE)).items():
-            write_array(stored, source.only(name).parts(itemgetter(name)))
+        names = stored_names(source.request.appliances, partial(escaped, unsafe=UNSAFE))
+        for name, pieces in groupby(source.arrays(), attrgetter("name")):
+            write_array(names[name], (piece.watts for piece in pieces))
         if source.noisy:  # A zip takes one member at a time, so this generates every appliance again.
             write_array("_mains", source.parts(attrgetter("mains")))
         for key, value in source.metadata.items():

@@ -1,18 +1,17 @@
 """What every writer draws from: a request, generated in parts that are small enough to hold."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from cag_runtime.arrays import Floats
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
 
 T = TypeVar("T")
 
-PART_ROWS = 2**21  # Profiles times steps in a part, counted at the model's own period.
+PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
 PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 
 
@@ -26,6 +25,14 @@ def split(request: Request, rows: int) -> Iterator[Request]:
             yield replace(
                 request, first=first, n=min(n, last - first), offset=offset, steps=min(steps, end - offset)
             )
+
+
+class Piece(NamedTuple):
+    """A part of one named array."""
+
+    name: str
+    request: Request
+    watts: Floats
 
 
 @dataclass(frozen=True)
@@ -51,25 +58,26 @@ class Source:
         """Whether the mains differs from the total."""
         return bool(self.sampler.noise_w)
 
-    def only(self, appliance: str) -> "Source":
-        return replace(self, request=replace(self.request, appliances=(appliance,)))
-
     def parts(self, encode: Callable[[Profiles], T], most_rows: int = PART_ROWS) -> Iterator[T]:
         """Each part as `encode` leaves it, by profile and then by time."""
-        coarser = self.request.period_s / self.sampler.period_s
-        rows = min(most_rows, int(PART_ROWS / coarser), PART_VALUES // len(self.request.appliances))
-        return self.map(lambda part: encode(self.sampler.generate(part)), split(self.request, rows))
+        parts = self._split(self.request, most_rows)
+        return self.map(lambda part: encode(self.sampler.generate(part)), parts)
+
+    def arrays(self) -> Iterator[Piece]:
+        """Each appliance's watts in turn, by profile and then by time. Larger batches make this faster."""
+
+        def generate(part: Request) -> Piece:
+            return Piece(part.appliances[0], part, self.sampler.generate(part)[part.appliances[0]])
+
+        alone = (replace(self.request, appliances=(name,)) for name in self.request.appliances)
+        return self.map(generate, (part for request in alone for part in self._split(request, PART_ROWS)))
 
     def map(self, function: Callable[[Request], T], parts: Iterable[Request]) -> Iterator[T]:
-        """Results in order, from `jobs` threads. Unlike `Executor.map`, it never runs far ahead."""
-        if self.jobs == 1:
-            yield from map(function, parts)
-            return
-        with ThreadPoolExecutor(self.jobs) as pool:
-            running: deque[Future[T]] = deque()
-            for part in parts:
-                running.append(pool.submit(function, part))
-                if len(running) > self.jobs:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+        """Results in order, from `jobs` cores. Be done with a result's arrays before taking the next."""
+        return self.sampler.map(function, parts, self.request, self.jobs)
+
+    def _split(self, request: Request, most_rows: int) -> Iterator[Request]:
+        coarser = request.period_s / self.sampler.period_s
+        return split(
+            request, min(most_rows, int(PART_ROWS / coarser), PART_VALUES // len(request.appliances))
+        )
