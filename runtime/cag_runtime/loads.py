@@ -71,12 +71,18 @@ class Load:
         clock = replace(span.clock, step=own)
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 
-    def watts(self, span: Span, out: Floats | None = None) -> Floats:
-        """One batch, (profiles, steps): the mean watts over each step of `span`. `out` is contiguous."""
+    def plan(self, span: Span) -> PlannedUses:
+        return self.model.plan(self.appliance, self.own_steps(span), self.instance, self.parent_instance)
+
+    def watts(self, span: Span, out: Floats | None = None, uses: PlannedUses | None = None) -> Floats:
+        """One batch, (profiles, steps): the mean watts over each step of `span`.
+
+        `out` is a contiguous array to fill, and `uses` a plan that covers the span.
+        """
         own = self.own_steps(span)
         out = span.empty() if out is None else out
         watts = out if own is span else own.empty()
-        self._generate(own, watts)
+        self._render(own, uses or self.plan(span), watts)
         if self.share < 1 or self.spread:
             watts *= self.ratings(span)[:, None]
         if own is span:
@@ -89,17 +95,17 @@ class Load:
         out[:] = np.maximum(sums * (self.period_ms / span.clock.step), 0)
         return out
 
-    def _generate(self, span: Span, out: Floats) -> PlannedUses:
+    def _render(self, span: Span, uses: PlannedUses, out: Floats) -> None:
         if out.size > BATCH_VALUES // 8:
             # Having seen so large a block freed, glibc keeps one batch's working memory for the next.
             np.empty(KEPT_BYTES, np.uint8)
-        return self.model.generate(self.appliance, span, out, self.instance, self.parent_instance)
+        self.model.render(self.appliance, span, self.instance, uses, out)
 
     def events(self, span: Span) -> Events:
         found = []
         for batch in self.batches(self.own_steps(span)):
-            watts = batch.empty()
-            uses = self._generate(batch, watts)
+            watts, uses = batch.empty(), self.plan(batch)
+            self._render(batch, uses, watts)
             rating = self.ratings(batch)
             uses = uses.within(batch)
             uses = uses.select(rating[uses.profile] > 0)

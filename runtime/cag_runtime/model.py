@@ -98,13 +98,14 @@ class Model:
             self._ready[name] = Planner(name, self.manifest.appliances), Renderer(appliance, sessions)
         return self._ready[name]
 
-    def generate(
-        self, name: str, span: Span, out: Floats, instance: int = 0, parent_instance: int = 0
-    ) -> PlannedUses:
-        """Plan, then render into `out`, (profiles, steps) at the model's period. Returns the plan."""
+    def plan(self, name: str, span: Span, instance: int, parent_instance: int) -> PlannedUses:
+        """The uses that bear on `span`, which is at the model's period."""
+        return self.prepare(name)[0].uses(span.wider(MARGIN, MARGIN), instance, parent_instance)
+
+    def render(self, name: str, span: Span, instance: int, uses: PlannedUses, out: Floats) -> None:
+        """Fill `out`, (profiles, steps), from a plan that covers `span`."""
         planner, renderer = self.prepare(name)
-        uses = planner.uses(span.wider(MARGIN, MARGIN), instance, parent_instance)
+        uses = uses.within(span.wider(MARGIN, MARGIN))
         renderer.lay_idle(out, span, uses, name, instance)
         if segments := planner.segments(uses):
             renderer.lay_segments(out, span, segments)
-        return uses

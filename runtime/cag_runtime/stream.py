@@ -9,6 +9,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
+from cag_runtime.lanes import Lane
 from cag_runtime.manifest import FORMAT
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
 
 LANE_PROFILES = 500  # A lane, so many profiles of one appliance, refills within a few tens of ms.
-AHEAD_VALUES = 2**25  # What the buffer may hold: 128 MB. Each refill plans its days again, so more is faster.
+AHEAD_VALUES = 2**25  # What the buffer may hold: 128 MB. Longer refills are faster.
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
 PAGE_VALUES = 2**18  # Steps are handed out from pages of about this size.
+FEWEST_PAGE_STEPS = 16
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,18 @@ class Stream:
         most, fewest = AHEAD_STEPS
         self._ahead = max(int(min(max(AHEAD_VALUES // width, fewest), most / coarser)), 1)
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
-        self._lanes = [
-            (a, p) for a in range(len(self.appliances)) for p in range(0, request.n, LANE_PROFILES)
-        ]
         self._ring = np.empty((len(self.appliances), request.n, self._ahead), np.float32)
-        self._page_steps = max(1, PAGE_VALUES // width)
+        span = replace(request, steps=1).span
+        self._lanes = [
+            Lane(sampler.loads[name], part, ring[part.first - span.first :][: part.n])
+            for name, ring in zip(self.appliances, self._ring, strict=True)
+            for part in span.split(LANE_PROFILES, LANE_PROFILES)
+        ]
+        self._page_steps = max(PAGE_VALUES // width, FEWEST_PAGE_STEPS)
         self._position = request.offset
         self._page: Iterator[Floats] = iter(())
-        self._filled = [self._position] * len(self._lanes)
-        for lane in range(len(self._lanes)):
-            self._refill(lane, -(-self._ahead * (lane + 1) // len(self._lanes)))
+        for turn, lane in enumerate(self._lanes, start=1):
+            lane.refill(self._position, -(-self._ahead * turn // len(self._lanes)))
 
     @classmethod
     def resume(cls, sampler: "Sampler", state: Mapping[str, Any]) -> "Stream":
@@ -114,20 +118,8 @@ class Stream:
 
     def _ready(self, most: int) -> Floats:
         """(appliances, profiles, steps): from one to `most` steps of the buffer, from the position on."""
-        for lane, filled in enumerate(self._filled):
-            if filled <= self._position:  # After a skip, a lane returns to its own turn.
-                self._refill(lane, self._ahead - (self._position - filled) % self._ahead)
-        at = self._position % self._ahead
-        return self._ring[:, :, at : at + min(most, min(self._filled) - self._position)]
-
-    def _refill(self, lane: int, steps: int) -> None:
-        appliance, profile = self._lanes[lane]
-        name, n = self.appliances[appliance], min(LANE_PROFILES, self._request.n - profile)
-        request = replace(self._next(steps), appliances=(name,), first=self._request.first + profile, n=n)
-        watts, ring = self._sampler.generate(request)[name], self._ring[appliance, profile : profile + n]
-        at = self._position % self._ahead
-        before_the_end = min(steps, self._ahead - at)
-        ring[:, at : at + steps], ring[:, : steps - before_the_end] = np.split(
-            watts, [before_the_end], axis=1
-        )
-        self._filled[lane] = self._position + steps
+        for lane in self._lanes:
+            if lane.filled <= self._position:  # After a skip, a lane returns to its own turn.
+                lane.refill(self._position, self._ahead - (self._position - lane.filled) % self._ahead)
+        at, filled = self._position % self._ahead, min(lane.filled for lane in self._lanes)
+        return self._ring[:, :, at : at + min(most, filled - self._position)]

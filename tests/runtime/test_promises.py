@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from cag_runtime import Sampler, loads
 from cag_runtime.generators import Session
 from cag_runtime.model import BUNDLED, find_manifest
+from cag_runtime.scalers import Scalers
 
 DAY = 8640
 OPTIONS = {"seed": 0, "start": "2027-03-26T17:00", "tz": "Europe/Berlin"}  # Summer time begins within it.
@@ -47,6 +48,16 @@ def test_repeatable_in_small_batches_on_threads(household, reference, monkeypatc
     monkeypatch.setattr(loads, "BATCH_VALUES", 7001)
     again = household.sample(12, "4d", jobs=3, **OPTIONS)
     assert all(np.array_equal(again[name], reference[name]) for name in reference)
+
+
+def test_repeatable_to_the_last_bit_of_the_generators(household, monkeypatch):
+    """A scaler's table hides most differences in rounding, so this looks at what goes into it."""
+    monkeypatch.setattr(Scalers, "write", lambda _, values, __, out: np.abs(values, out=out))
+    together = household.sample(10, "1d", **OPTIONS)
+    for first in range(10):
+        alone = household.sample(1, f"{first * 2 + 1}h", first=first, **OPTIONS)
+        for name, watts in alone.items():
+            assert np.array_equal(watts[0], together[name][first, : watts.shape[1]]), name
 
 
 def test_repeatable_when_asked_for_alone(household, reference):

@@ -47,6 +47,14 @@ def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(household, ex
             at += steps
 
 
+@pytest.mark.parametrize("period", ["10s", "25s", "1h"])
+def test_a_stream_runs_on_from_one_kept_plan_to_the_next(household, monkeypatch, period):
+    monkeypatch.setattr(stream, "AHEAD_STEPS", (700, 700))
+    options = OPTIONS | {"period": period, "appliances": ["Monitor", "Laptop", "WaterCooler"]}
+    wanted, live = household.sample(2, "3d", **options), household.stream(2, **options)
+    assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
+
+
 def test_a_step_that_was_handed_out_never_changes(household, expected):
     live = household.stream(3, **OPTIONS)
     first = live.step()
@@ -82,7 +90,7 @@ def test_memory_stays_constant(household):
     held = []
     tracemalloc.start()
     for _ in range(4):
-        for _ in range(20):
+        for _ in range(50):  # Enough to fill the small cache of calendars.
             live.take(4000)
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])

@@ -30,6 +30,10 @@ class Span:
     def wider(self, before: int, after: int) -> "Span":
         return Span(self.seed, self.first, self.n, self.lo - before, self.hi + after, self.clock)
 
+    def covers(self, other: "Span") -> bool:
+        """Whether it has the same profiles as `other`, and all its steps."""
+        return (self.first, self.n) == (other.first, other.n) and self.lo <= other.lo and other.hi <= self.hi
+
     def split(self, values: int, profiles: int) -> Iterator["Span"]:
         """Even parts of at most so many values and profiles: whole profiles, or the pieces of one in turn."""
         steps = self.hi - self.lo

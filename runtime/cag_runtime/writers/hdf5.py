@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 import numpy as np
 
+from cag_runtime.files import send_to_disk
 from cag_runtime.profiles import Profiles
 from cag_runtime.writers.names import escaped, stored_names
 from cag_runtime.writers.source import Piece, Source
@@ -17,10 +19,10 @@ UNSAFE = r"/|^\.$"  # What HDF5 would take for a group.
 
 
 @contextmanager
-def new_store(path: Path) -> Iterator[h5py.File]:
+def new_store(path: Path) -> Iterator[tuple[h5py.File, BinaryIO]]:
     # Through a Python file, where a full disk is a plain OSError.
     with path.open("wb+") as file, h5py.File(file, "w", track_order=True) as store:
-        yield store
+        yield store, file
 
 
 def write_hdf5(source: Source, path: Path) -> None:
@@ -32,7 +34,7 @@ def write_hdf5(source: Source, path: Path) -> None:
     def with_mains(part: Profiles) -> list[Piece]:
         return [Piece(name, part.request, watts) for name, watts in {**part, "_mains": part.mains}.items()]
 
-    with new_store(path) as store:
+    with new_store(path) as (store, file):
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
         datasets = {}
         for name, key in names.items():
@@ -42,3 +44,4 @@ def write_hdf5(source: Source, path: Path) -> None:
         for name, part, watts in pieces:
             row, column = part.first - whole.first, part.offset - whole.offset
             datasets[name][row : row + part.n, column : column + part.steps] = watts
+            send_to_disk(file, watts.nbytes)

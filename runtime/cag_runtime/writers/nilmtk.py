@@ -60,7 +60,7 @@ def write_nilmtk(source: Source, path: Path) -> None:
     whole = source.request
     last = replace(whole, offset=whole.offset + whole.steps).start
     require(last.year <= LAST_YEAR, f"NILMTK's timestamps end in {LAST_YEAR}; give an earlier --start")
-    with new_store(path) as store:
+    with new_store(path) as (store, _):
         _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
         blank = _blank_meter(store, source)
         for part in source.parts(lambda part: part, PART_ROWS):

@@ -11,6 +11,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.files import send_to_disk
 from cag_runtime.writers.names import escaped, stored_names
 from cag_runtime.writers.source import Source
 
@@ -20,7 +21,7 @@ UNSAFE = r"^/|\\|(?<=^[A-Za-z]):|\.\.(?=/)|\.(?=npy$)"
 
 def write_npz(source: Source, path: Path) -> None:
     shape = source.request.n, source.request.steps
-    with ZipFile(path, "w") as archive:
+    with path.open("wb") as whole, ZipFile(whole, "w") as archive:
 
         def member(name: str) -> IO[bytes]:
             return archive.open(f"{name}.npy", "w", force_zip64=True)
@@ -31,6 +32,7 @@ def write_npz(source: Source, path: Path) -> None:
                 np.lib.format.write_array_header_1_0(file, header)
                 for watts in parts:
                     file.write(watts.data)
+                    send_to_disk(whole, watts.nbytes)
 
         names = stored_names(source.request.appliances, partial(escaped, unsafe=UNSAFE))
         for name, pieces in groupby(source.arrays(), attrgetter("name")):

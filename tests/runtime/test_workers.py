@@ -1,0 +1,121 @@
+"""Sampling in forked workers. Each case has a process of its own, where no other test has left a thread."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
+
+# Small requests are to be cut and forked as huge ones are, also on a machine with one core.
+PRELUDE = """
+import os, signal, threading, time
+import numpy as np
+from cag_runtime import CagError, Sampler, loads, sampler, workers
+from cag_runtime.writers import events, source, write
+sampler.FORK_VALUES, loads.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
+os.cpu_count = lambda: 3
+forks = []
+os.register_at_fork(after_in_parent=lambda: forks.append(1))
+home = Sampler.from_scenario({"appliances": [{"appliance": "Refrigerator"}, {"appliance": "Router"}]})
+signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+
+
+def launch(code, folder):
+    """As a user's script, which has no guard on `__main__`."""
+    script = folder / "script.py"
+    script.write_text(PRELUDE + code)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, script], cwd=folder, text=True, start_new_session=True, **pipes)
+
+
+def printed(code, folder):
+    out, errors = launch(code, folder).communicate(timeout=100)
+    assert not errors
+    return out.split()
+
+
+def children(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def test_workers_give_the_values_and_the_bytes_of_one_core(tmp_path):
+    code = """
+one, three = (home.sample(5, "3h", seed=1, period=25, jobs=jobs) for jobs in (1, 3))
+print(len(forks), all(np.array_equal(one[name], three[name]) for name in one))
+for noise_w in (0, 2):
+    noisy = Sampler(home.loads, noise_w)
+    for ending in ("npz", "h5", "csv", "csv.gz", "parquet", "nilmtk.h5"):
+        for jobs in (1, 3):
+            before, folder = len(forks), f"{jobs}/{noise_w}"
+            request = noisy.request(4, "3h", seed=1)
+            write(noisy, request, f"{folder}/x.{ending}", events=f"{folder}/uses.csv", jobs=jobs)
+            assert (len(forks) > before) == (jobs > 1), ending
+"""
+    assert printed(code, tmp_path) == ["3", "True"]
+    files = list(tmp_path.glob("1/*/*"))
+    assert len(files) == 14
+    for file in files:
+        assert file.read_bytes() == (tmp_path / "3" / file.parent.name / file.name).read_bytes(), file
+
+
+def test_results_keep_their_order_whether_or_not_they_fit_a_slot(tmp_path):
+    code = """
+workers.SLOT_BYTES = 4096
+def make(size):
+    time.sleep(size % 7 / 1000)
+    return np.arange(size, dtype=np.uint8), np.arange(size) / 2
+sizes = np.random.default_rng(0).integers(0, 1000, 100).tolist()
+for size, made in zip(sizes, workers.map_in_order(make, sizes, 3, True), strict=True):
+    time.sleep(0.002)  # Time for a worker to overwrite the slot, if it could.
+    assert all(map(np.array_equal, made, make(size))) and made[1].flags.aligned
+print(len(forks))
+"""
+    assert printed(code, tmp_path) == ["3"]
+
+
+def test_a_program_with_threads_of_its_own_is_not_forked(tmp_path):
+    code = """
+threading.Thread(target=time.sleep, args=(100,), daemon=True).start()
+print(np.array_equal(*(home.sample(5, "3h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forks))
+"""
+    assert printed(code, tmp_path) == ["True", "0"]
+
+
+def test_a_worker_that_fails_or_is_killed_is_a_plain_error(tmp_path):
+    code = """
+for fault in (lambda _: Sampler.load("absent.json"), lambda _: os.kill(os.getpid(), signal.SIGKILL)):
+    try:
+        list(workers.map_in_order(fault, range(9), 2, True))
+    except CagError as error:
+        print(error)
+"""
+    said = " ".join(printed(code, tmp_path))
+    assert "absent.json is missing" in said and "a worker was killed" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "send"),
+    [("SIGINT", os.killpg), ("SIGTERM", os.killpg), ("SIGTERM", os.kill), ("SIGKILL", os.kill)],
+)
+def test_no_worker_outlives_the_command(tmp_path, name, send):
+    code = """
+import sys
+from cag_runtime.cli import main
+sys.argv[1:] = "--n 5000 --jobs 2 --out x.npz".split()
+main()
+"""
+    process = launch(code, tmp_path)
+    while process.poll() is None and not any(file.stat().st_size > 10**5 for file in tmp_path.glob(".x*")):
+        time.sleep(0.01)
+    assert len(children(process)) == 2
+    send(process.pid, signal.Signals[name])
+    errors = process.communicate(timeout=30)[1]  # The pipes close only once the workers have gone too.
+    assert "Traceback" not in errors
+    if name != "SIGKILL":
+        assert process.returncode == 130 and [file.name for file in tmp_path.iterdir()] == ["script.py"]
