@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.planning.spans import Segments
+from cag_runtime.arrays import Bools, Floats
+from cag_runtime.tape import Tape
 
 SIDE = 4  # Steps on each side of a join that show how much the level moves by itself.
 RAMP = 32  # The most steps on each side over which a jump is taken out.
@@ -24,26 +24,21 @@ def _jumps(around: Floats) -> Floats:
     return np.where(np.abs(across) > 1.5 * np.abs(steps).max(axis=0), across - slope, 0)
 
 
-def blend(
-    tape: Floats, zero: Ints, segments: Segments, begin: Ints, end: Ints, generated: Bools, top_w: float
-) -> None:
-    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`.
-
-    Step t of a segment, from its `begin` to its `end`, is `tape[zero + t]`.
-    """
-    steps = end - begin
+def blend(tape: Tape, generated: Bools, top_w: float) -> None:
+    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`."""
+    watts, segments, steps = tape.watts, tape.segments, tape.end - tape.begin
     usable = generated & (steps >= SIDE)
     meeting = (segments.stop[:-1] == segments.start[1:]) & (segments.profile[:-1] == segments.profile[1:])
     before = (segments.smooth[1:] & usable[1:] & usable[:-1] & meeting).nonzero()[0]
     if not len(before):
         return
-    sides = before + np.arange(2)[:, None]
-    places = zero.take(sides) + end.take(before)
-    jump = _jumps(tape.take(places.repeat(SIDE, axis=0) + np.arange(-SIDE, SIDE)[:, None]))
+    sides = before + np.arange(2)[:, None]  # (2, joins): the two segments, and where the join is on each.
+    places = tape.zero.take(sides) + tape.end.take(before)
+    jump = _jumps(watts.take(places.repeat(SIDE, axis=0) + np.arange(-SIDE, SIDE)[:, None]))
     bent = jump.nonzero()[0]
     sides, places, jump = sides.take(bent, axis=1), places.take(bent, axis=1), jump.take(bent)
     bends = _RAMPS.take(np.minimum(steps.take(sides), RAMP), axis=0) * (jump * _HALVES)[..., None]
     # A ramp is 0 beyond its segment, so it does no harm to whatever lies there.
     where = (places[..., None] + _AWAY).ravel()
-    np.add.at(tape, where.clip(0, len(tape) - 1, out=where), bends.ravel())
-    tape.clip(0, top_w, out=tape)
+    np.add.at(watts, where.clip(0, len(watts) - 1, out=where), bends.ravel())
+    watts.clip(0, top_w, out=watts)
