@@ -7,8 +7,9 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.joins import SIDE
+from cag_training.mending import Use
 from cag_training.recording import Recording, Stretch
-from cag_training.usage import Usage, Use
+from cag_training.usage import Usage
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
