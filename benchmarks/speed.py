@@ -1,6 +1,6 @@
 """Throughput and latency through every interface, beside NumPy and the peers. Rewrites docs/speed.md.
 
-python benchmarks/speed.py [DATA] [--only sampling|streams|files|training]
+python benchmarks/speed.py [DATA] [--only sampling|stages|cores|streams|files|training]
 
 Needs the `bench` extra, and an otherwise idle machine.
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -26,7 +27,8 @@ from cag_runtime.model import Model
 from cag_runtime.writers import write
 from pages import markdown, rewrite
 from speed_parts import peers
-from speed_parts.timing import RATE_HEADS, duration, normals, once, process, rate_row, side_by_side
+from speed_parts.stages import shares
+from speed_parts.timing import RATE_HEADS, duration, normals, once, process, rate_row, side_by_side, together
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 TIMED_LOAD = """
@@ -38,10 +40,10 @@ print(time.perf_counter() - began)
 YARDSTICK = "NumPy draws float32 normals"
 
 
-def rates(works: dict[str, peers.Work], rounds: int) -> str:
+def rates(works: dict[str, peers.Work], rounds: int, scratch: Path | None = None) -> str:
     values = max(count for _, count in works.values())
     works = {YARDSTICK: (normals(values), values)} | works
-    seconds = side_by_side({name: call for name, (call, _) in works.items()}, rounds, values)
+    seconds = side_by_side({name: call for name, (call, _) in works.items()}, rounds, values, scratch)
     yardstick = values / np.median(seconds[YARDSTICK])
     return markdown(RATE_HEADS, [rate_row(name, works[name][1], seconds[name], yardstick) for name in works])
 
@@ -59,13 +61,15 @@ def sampling(data: Path, scratch: Path) -> str:
         data / "uvic", scratch / "paper", recipe="paper", period="10s", epochs=1, appliances=["Desktop"]
     )
     paper = Model.load(cag_training.export(run, scratch / "p.json"))
+    live = home.stream(1000, seed=0)
     large = {
         "household: 1,000 homes for a day": sampled(home, 1000, "1d"),
-        "the same, `jobs=2`": sampled(home, 1000, "1d", jobs=2),
-        "the same, from `stream.take`": (
-            lambda: home.stream(1000, seed=0).take(8640),
-            sampled(home, 1000, "1d")[1],
+        "the same, as means of a minute": sampled(home, 1000, "1d", period=60),
+        "the same, by the hour from `stream.take`": (
+            lambda: [live.take(360).request for _ in range(24)],
+            home.request(1000, "1d").values,
         ),
+        "household: 100 homes for a day": sampled(home, 100, "1d"),
         "household: one home for a year": sampled(home, 1, "1y"),
         "uvic: 1,000 homes for a day": sampled(uvic, 1000, "1d"),
         "uvic: 1,000 homes for an hour": sampled(uvic, 1000, "1h"),
@@ -83,9 +87,43 @@ def sampling(data: Path, scratch: Path) -> str:
     return rates(large, 7) + "\n\n" + rates(small, 200)
 
 
+def stages(_data: Path, _scratch: Path) -> str:
+    home = Sampler.load()
+    many, one = (shares(sampled(home, n, "1d")[0], rounds) for n, rounds in ((1000, 10), (1, 200)))
+    rows = [[stage, f"{many[stage]:.0%}", f"{one[stage]:.0%}"] for stage in many]
+    return markdown(["Stage, for a day", "1,000 homes", "One home"], rows)
+
+
+def cores(_data: Path, scratch: Path) -> str:
+    home = Sampler.load()
+
+    def command(n: int, jobs: int, out: str, *options: object) -> Callable[[], object]:
+        return process("cag-sample", "--seed", 0, "--n", n, "--jobs", jobs, "--out", scratch / out, *options)
+
+    works = {
+        "`sample`, 1,000 homes": lambda jobs: sampled(home, 1000, "1d", jobs=jobs)[0],
+        "`sample`, 10,000 homes": lambda jobs: sampled(home, 10_000, "1d", jobs=jobs)[0],
+        "`cag-sample`, 2,000 homes to npz": lambda jobs: command(2000, jobs, "few.npz"),
+        "`cag-sample`, 20,000 homes to npz": lambda jobs: command(20_000, jobs, "many.npz"),
+        "the same, `--period 15min`": lambda jobs: command(20_000, jobs, "coarse.npz", "--period", "15min"),
+        "`cag-sample`, 2,000 homes to CSV": lambda jobs: command(2000, jobs, "few.csv"),
+        "For comparison: two commands of 10,000 homes, in turn and at once": lambda jobs: together(
+            [command(10_000, 1, f"{half}.npz") for half in (1, 2)], jobs
+        ),
+    }
+    rows = []
+    for name, work in works.items():
+        one, two = side_by_side(
+            {"one": work(1), "two": work(2)}, 5, home.request(10_000).values, scratch
+        ).values()
+        gains = f"{np.median(one / two):.2f} ({min(one / two):.2f} to {max(one / two):.2f})"
+        rows.append([name, duration(np.median(one)), duration(np.median(two)), gains])
+    return markdown(["Work, for a day", "One job", "Two jobs", "Gain: median (range)"], rows)
+
+
 def streams(_data: Path, _scratch: Path) -> str:
     rows = []
-    for n, steps in ((1, 200_000), (100, 50_000), (1000, 20_000)):
+    for n, steps in ((1, 200_000), (100, 50_000), (1000, 20_000), (10_000, 10_000)):
         began = time.perf_counter()
         step, stamps = Sampler.load().stream(n, seed=0).step, [time.perf_counter()]
         for _ in range(steps):
@@ -113,16 +151,13 @@ def files(_data: Path, scratch: Path) -> str:
             partial(write, home, request, scratch / name, format=name),
             request.values,
         )
-    sample = partial(process, "cag-sample", "--seed", 0, "--out", scratch / "out.npz")
-    for n, jobs in ((1, 1), (3000, 1), (3000, 2)):
-        works[f"`cag-sample --n {n} --jobs {jobs}`"] = (
-            sample("--n", n, "--jobs", jobs),
-            home.request(n).values,
-        )
+    for n in (1, 3000):
+        command = process("cag-sample", "--seed", 0, "--n", n, "--out", scratch / f"{n}.npz")
+        works[f"`cag-sample --n {n}`"] = command, home.request(n).values
     loads = [float(subprocess.check_output([sys.executable, "-c", TIMED_LOAD])) for _ in range(9)]
     median, slowest = duration(np.median(loads)), duration(max(loads))
     first = f"`Sampler.load()` in a new process takes {median} (slowest: {slowest})."
-    return rates(works, 3) + "\n\n" + first
+    return rates(works, 7, scratch) + "\n\n" + first
 
 
 def training(data: Path, scratch: Path) -> str:
@@ -148,7 +183,14 @@ def training(data: Path, scratch: Path) -> str:
     return markdown(["`cag-train`, on every core", "Wall time, one run"], rows)
 
 
-PARTS = {"sampling": sampling, "streams": streams, "files": files, "training": training}
+PARTS = {
+    "sampling": sampling,
+    "stages": stages,
+    "cores": cores,
+    "streams": streams,
+    "files": files,
+    "training": training,
+}
 
 
 def machine() -> str:

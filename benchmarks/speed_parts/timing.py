@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,18 @@ from cag_runtime.arrays import Floats
 WARMED_VALUES = 2**29
 
 
-def side_by_side(calls: dict[str, Callable[[], object]], rounds: int, values: int) -> dict[str, Floats]:
-    """Wall seconds of each call, after one warm-up. The calls take turns, so noise falls on all alike."""
+def side_by_side(
+    calls: dict[str, Callable[[], object]], rounds: int, values: int, scratch: Path | None
+) -> dict[str, Floats]:
+    """Wall seconds of each call, after one warm-up. The calls take turns, so noise falls on all alike.
+
+    `scratch` is emptied before each, so that none pays for deleting the files of another.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds + 1):
         for name, call in calls.items():
+            for file in scratch.iterdir() if scratch else ():
+                file.unlink()
             # A virtual machine may take seconds to lend memory that it has not used lately.
             np.ones(min(2 * values, WARMED_VALUES), np.float32)
             seconds[name].append(once(call))
@@ -34,6 +42,14 @@ def process(program: str, *arguments: object) -> Callable[[], object]:
     """One of CAG's commands, as a user runs it."""
     command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
     return lambda: subprocess.run(command, check=True, capture_output=True)
+
+
+def together(calls: list[Callable[[], object]], jobs: int) -> Callable[[], object]:
+    def run() -> None:
+        with ThreadPoolExecutor(jobs) as pool:
+            list(pool.map(once, calls))
+
+    return run
 
 
 def normals(count: int) -> Callable[[], object]:

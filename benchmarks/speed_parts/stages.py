@@ -1,0 +1,31 @@
+"""Where the time of a call goes, by the profiler."""
+
+import cProfile
+from collections.abc import Callable
+
+from cag_runtime.generators import Noise, Session
+from cag_runtime.joins import blend
+from cag_runtime.model import Model
+from cag_runtime.planning.segments import Layout
+from cag_runtime.scalers import Scalers
+from cag_runtime.tape import Tape
+
+STAGES = {
+    "Planning uses": Model.plan,
+    "Laying out their segments": Layout.segments,
+    "Hashing noise": Noise.draw,
+    "The generators, in onnxruntime": Session.run,
+    "The scalers": Scalers.write,
+    "Blending joins": blend,
+    "Copying into place": Tape.copy_to,
+}
+
+
+def shares(call: Callable[[], object], rounds: int) -> dict[str, float]:
+    call()
+    with cProfile.Profile() as profile:
+        for _ in range(rounds):
+            call()
+    seconds = {entry.code: entry.totaltime for entry in profile.getstats()}
+    found = {name: seconds[function.__code__] / max(seconds.values()) for name, function in STAGES.items()}
+    return found | {"The rest: indexing blocks, and filling new memory": 1 - sum(found.values())}
