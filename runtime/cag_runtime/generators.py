@@ -11,6 +11,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.manifest import Band, Generator
 
 DEVICES = ("cpu", "cuda")
+LARGEST = 1 + 1e-5  # Of a generator's values, with room for rounding.
 NO_CUDA = (
     "onnxruntime did not obtain a CUDA device; check that `nvidia-smi` lists one, then run "
     '`pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"`, '
@@ -84,6 +85,8 @@ class Session:
             raise self._fault(error) from None
         if values.shape != (len(inputs["noise"]), self._generator.width) or values.dtype != np.float32:
             raise self._fault(f"it returns {values.dtype} shaped {values.shape}")
+        if not -LARGEST <= values.min() <= values.max() <= LARGEST:
+            raise self._fault("its values are not all from -1 to 1")
         return values
 
     def blocks(self, clusters: Ints, lengths: Ints, blocks: Ints, keys: Keys, use_keys: Keys) -> Floats:

@@ -14,7 +14,6 @@ from cag_runtime.times import DAY_S
 
 BATCH_VALUES = 2**22  # Rendered at once. This bounds the working memory.
 BATCH_DAYS = 2048  # Of all its profiles together, which bounds a coarse model's plan.
-KEPT_BYTES = 31 * 2**20
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 
 
@@ -82,7 +81,7 @@ class Load:
         own = self.own_steps(span)
         out = span.empty() if out is None else out
         watts = out if own is span else own.empty()
-        self._render(own, uses or self.plan(span), watts)
+        self._render(own, self.plan(span) if uses is None else uses, watts)
         if self.share < 1 or self.spread:
             watts *= self.ratings(span)[:, None]
         if own is span:
@@ -97,8 +96,7 @@ class Load:
 
     def _render(self, span: Span, uses: PlannedUses, out: Floats) -> None:
         if out.size > BATCH_VALUES // 8:
-            # Having seen so large a block freed, glibc keeps one batch's working memory for the next.
-            np.empty(KEPT_BYTES, np.uint8)
+            _keep_working_memory()
         self.model.render(self.appliance, span, self.instance, uses, out)
 
     def events(self, span: Span) -> Events:
@@ -116,3 +114,11 @@ class Load:
         profile, start, stop, energy = map(np.concatenate, zip(*found, strict=True))
         period_s = self.period_ms / 1000
         return Events(profile, start * period_s, stop * period_s, energy * period_s / 3600).joined()
+
+
+def _keep_working_memory() -> None:
+    """Spare each batch the page faults of new memory, which cost it a twentieth of its time.
+
+    glibc keeps free memory of up to twice the largest block under 32 MB that it has seen freed.
+    """
+    np.empty(31 * 2**20, np.uint8)

@@ -107,5 +107,5 @@ class Model:
         planner, renderer = self.prepare(name)
         uses = uses.within(span.wider(MARGIN, MARGIN))
         renderer.lay_idle(out, span, uses, name, instance)
-        if segments := planner.segments(uses):
+        if (segments := planner.segments(uses)) is not None:
             renderer.lay_segments(out, span, segments)

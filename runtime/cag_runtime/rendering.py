@@ -29,7 +29,16 @@ class Renderer:
         # Each gap is a piece of its profile's one endless segment, which starts at step 0.
         profile, begin, end = _gaps(span, uses.select(uses.stop - uses.start >= HIDING_STEPS))
         keys, zeros = span.keys(name, instance, "idle").take(profile), np.zeros_like(profile)
-        pieces = Segments(profile, zeros, zeros + IDLE_LENGTH, end, zeros + self._idle, keys, keys, zeros > 0)
+        pieces = Segments(
+            profile=profile,
+            start=zeros,
+            length=zeros + IDLE_LENGTH,
+            stop=end,
+            cluster=zeros + self._idle,
+            key=keys,
+            use_key=keys,
+            smooth=zeros.astype(bool),
+        )
         self._recorder.record(pieces, begin, end).copy_to(out, span)
 
     def lay_segments(self, out: Floats, span: Span, segments: Segments) -> None:

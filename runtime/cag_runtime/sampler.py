@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
 from datetime import date
 from os import PathLike
 from typing import Any
@@ -126,15 +127,15 @@ class Sampler:
             for name, batch in batches:
                 self.loads[name].watts(batch, whole.cut(watts[name], batch))
         else:
-            made = self.map(lambda task: self.loads[task[0]].watts(task[1]), batches, request, jobs)
-            for (name, batch), part in zip(batches, made, strict=True):
-                whole.cut(watts[name], batch)[:] = part
+            with closing(self.map(lambda x: self.loads[x[0]].watts(x[1]), batches, request, jobs)) as made:
+                for (name, batch), part in zip(batches, made, strict=True):
+                    whole.cut(watts[name], batch)[:] = part
         return Profiles(watts, request, self.noise_w)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Iterable[Task], request: Request, jobs: int
-    ) -> Iterator[Result]:
-        """`workers.map_in_order`, for tasks that generate parts of `request`."""
+    ) -> Generator[Result, None, None]:
+        """For tasks that generate parts of `request`. A result's arrays hold only until the next is taken."""
         loads = [self.loads[name] for name in request.appliances]
         for load in loads:  # Once, and not in every worker.
             load.model.prepare(load.appliance)

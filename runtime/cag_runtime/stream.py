@@ -51,7 +51,7 @@ class Stream:
         self._lanes = [
             Lane(sampler.loads[name], part, ring[part.first - span.first :][: part.n])
             for name, ring in zip(self.appliances, self._ring, strict=True)
-            for part in span.split(LANE_PROFILES, LANE_PROFILES)
+            for part in span.split(AHEAD_VALUES, LANE_PROFILES)
         ]
         self._page_steps = max(PAGE_VALUES // width, FEWEST_PAGE_STEPS)
         self._position = request.offset

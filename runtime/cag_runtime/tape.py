@@ -53,7 +53,8 @@ class Recorder:
     def record(self, segments: Segments, begin: Ints, end: Ints) -> Tape:
         """Generate each segment from its step `begin` to its step `end`."""
         sources = np.where(begin < end, self._source.take(segments.cluster), -1)
-        zero, tracks, size = np.zeros_like(begin), [], 0
+        zero, size = np.zeros_like(begin), 0
+        tracks = []  # Per generator: its number, its place on the tape, and each row's segment and block.
         for source, width in enumerate(self._widths):
             if not len(which := (sources == source).nonzero()[0]):
                 continue
@@ -62,7 +63,7 @@ class Recorder:
             counts = (end.take(which) - start + (width - 1)) // width - first
             shift = counts.cumsum() - counts - first  # From a block's number to its row.
             zero[which] = shift * width + (size - start)
-            counts[-1] += -counts.sum() % ROW_MULTIPLE
+            counts[-1] += -counts.sum() % ROW_MULTIPLE  # The last segment runs on to fill the call.
             owner = np.arange(len(counts)).repeat(counts)
             tracks.append((source, size, which.take(owner), np.arange(len(owner)) - shift.take(owner)))
             size += len(owner) * width

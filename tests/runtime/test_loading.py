@@ -79,6 +79,19 @@ def test_a_graph_reads_no_other_file(copy, monkeypatch):
         Sampler.load(copy).sample(appliances=["Printer"])
 
 
+@pytest.mark.parametrize("factor", [float("nan"), 1000.0])
+def test_a_graph_whose_values_are_out_of_range_is_refused(factor):
+    model = Model.load(find_manifest("uvic"))
+    file = model.manifest.appliances["Printer"].generators[0].file
+    graph = onnx.load_from_string(model.graphs[file])
+    graph.graph.node[-1].output[0] = "sound"
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array(factor, np.float32), "factor"))
+    graph.graph.node.append(onnx.helper.make_node("Mul", ["sound", "factor"], ["values"]))
+    model.graphs[file] = graph.SerializeToString()
+    with pytest.raises(CagError, match="not all from -1 to 1"):
+        Sampler.of(model).sample(5, "1d", seed=0, appliances=["Printer"])
+
+
 @pytest.mark.parametrize("name", ["household", "uvic"])
 def test_a_manifest_is_written_back_as_it_was_read(name):
     path = find_manifest(name)

@@ -15,12 +15,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems u
 PRELUDE = """
 import os, signal, threading, time
 import numpy as np
-from cag_runtime import CagError, Sampler, loads, sampler, workers
+from cag_runtime import CagError, Sampler, forks, loads, sampler, workers
 from cag_runtime.writers import events, source, write
 sampler.FORK_VALUES, loads.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
 os.cpu_count = lambda: 3
-forks = []
-os.register_at_fork(after_in_parent=lambda: forks.append(1))
+forked = []
+os.register_at_fork(after_in_parent=lambda: forked.append(1))
 home = Sampler.from_scenario({"appliances": [{"appliance": "Refrigerator"}, {"appliance": "Router"}]})
 signal.signal(signal.SIGINT, signal.default_int_handler)
 """
@@ -47,15 +47,15 @@ def children(process):
 def test_workers_give_the_values_and_the_bytes_of_one_core(tmp_path):
     code = """
 one, three = (home.sample(5, "3h", seed=1, period=25, jobs=jobs) for jobs in (1, 3))
-print(len(forks), all(np.array_equal(one[name], three[name]) for name in one))
+print(len(forked), all(np.array_equal(one[name], three[name]) for name in one))
 for noise_w in (0, 2):
     noisy = Sampler(home.loads, noise_w)
     for ending in ("npz", "h5", "csv", "csv.gz", "parquet", "nilmtk.h5"):
         for jobs in (1, 3):
-            before, folder = len(forks), f"{jobs}/{noise_w}"
+            before, folder = len(forked), f"{jobs}/{noise_w}"
             request = noisy.request(4, "3h", seed=1)
             write(noisy, request, f"{folder}/x.{ending}", events=f"{folder}/uses.csv", jobs=jobs)
-            assert (len(forks) > before) == (jobs > 1), ending
+            assert (len(forked) > before) == (jobs > 1), ending
 """
     assert printed(code, tmp_path) == ["3", "True"]
     files = list(tmp_path.glob("1/*/*"))
@@ -66,7 +66,7 @@ for noise_w in (0, 2):
 
 def test_results_keep_their_order_whether_or_not_they_fit_a_slot(tmp_path):
     code = """
-workers.SLOT_BYTES = 4096
+forks.SLOT_BYTES = 4096
 def make(size):
     time.sleep(size % 7 / 1000)
     return np.arange(size, dtype=np.uint8), np.arange(size) / 2
@@ -74,7 +74,7 @@ sizes = np.random.default_rng(0).integers(0, 1000, 100).tolist()
 for size, made in zip(sizes, workers.map_in_order(make, sizes, 3, True), strict=True):
     time.sleep(0.002)  # Time for a worker to overwrite the slot, if it could.
     assert all(map(np.array_equal, made, make(size))) and made[1].flags.aligned
-print(len(forks))
+print(len(forked))
 """
     assert printed(code, tmp_path) == ["3"]
 
@@ -82,7 +82,7 @@ print(len(forks))
 def test_a_program_with_threads_of_its_own_is_not_forked(tmp_path):
     code = """
 threading.Thread(target=time.sleep, args=(100,), daemon=True).start()
-print(np.array_equal(*(home.sample(5, "3h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forks))
+print(np.array_equal(*(home.sample(5, "3h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forked))
 """
     assert printed(code, tmp_path) == ["True", "0"]
 
@@ -97,6 +97,30 @@ for fault in (lambda _: Sampler.load("absent.json"), lambda _: os.kill(os.getpid
 """
     said = " ".join(printed(code, tmp_path))
     assert "absent.json is missing" in said and "a worker was killed" in said
+
+
+def test_no_worker_outlives_a_failed_write_or_a_failed_fork(tmp_path):
+    code = """
+import multiprocessing, resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+kept = []  # As an interactive session keeps them.
+def fail(name):
+    try:
+        write(home, home.request(30, "3h"), name, jobs=3)
+    except (OSError, CagError) as error:
+        kept.append(error)
+    print(len(multiprocessing.active_children()))
+for ending in ("npz", "h5", "csv", "parquet", "nilmtk.h5"):
+    fail(f"x.{ending}")
+def refuse():
+    raise BlockingIOError(11, "Resource temporarily unavailable")
+calls = iter([os.fork, refuse])
+os.fork = lambda: next(calls)()
+fail("x.npz")
+print(len(kept), kept[-1])
+"""
+    said = " ".join(printed(code, tmp_path))
+    assert said.startswith("0 0 0 0 0 0 6 cannot start 3 workers")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import joblib
 
-from cag_runtime.workers import serve
+from cag_runtime.forks import serve
 
 Result = TypeVar("Result")
 

@@ -40,8 +40,9 @@ def write_hdf5(source: Source, path: Path) -> None:
         for name, key in names.items():
             datasets[name] = store.create_dataset(key, (whole.n, whole.steps), np.float32)
             datasets[name].attrs.update(name=escaped(name), units="W")
-        pieces = chain.from_iterable(source.parts(with_mains)) if source.noisy else source.arrays()
-        for name, part, watts in pieces:
+        for name, part, watts in (
+            chain.from_iterable(source.parts(with_mains)) if source.noisy else source.arrays()
+        ):
             row, column = part.first - whole.first, part.offset - whole.offset
             datasets[name][row : row + part.n, column : column + part.steps] = watts
             send_to_disk(file, watts.nbytes)

@@ -1,6 +1,7 @@
 """NumPy's .npz: a zip of .npy files. `numpy.savez` needs whole arrays, so they are streamed here."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -35,10 +36,12 @@ def write_npz(source: Source, path: Path) -> None:
                     send_to_disk(whole, watts.nbytes)
 
         names = stored_names(source.request.appliances, partial(escaped, unsafe=UNSAFE))
-        for name, pieces in groupby(source.arrays(), attrgetter("name")):
-            write_array(names[name], (piece.watts for piece in pieces))
+        with closing(source.arrays()) as arrays:
+            for name, pieces in groupby(arrays, attrgetter("name")):
+                write_array(names[name], (piece.watts for piece in pieces))
         if source.noisy:  # A zip takes one member at a time, so this generates every appliance again.
-            write_array("_mains", source.parts(attrgetter("mains")))
+            with closing(source.parts(attrgetter("mains"))) as parts:
+                write_array("_mains", parts)
         for key, value in source.metadata.items():
             with member(f"_{key}") as file:
                 np.save(file, value, allow_pickle=False)

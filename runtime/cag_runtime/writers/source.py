@@ -1,6 +1,6 @@
 """What every writer draws from: a request, generated in parts that are small enough to hold."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -58,12 +58,12 @@ class Source:
         """Whether the mains differs from the total."""
         return bool(self.sampler.noise_w)
 
-    def parts(self, encode: Callable[[Profiles], T], most_rows: int = PART_ROWS) -> Iterator[T]:
+    def parts(self, encode: Callable[[Profiles], T], most_rows: int = PART_ROWS) -> Generator[T, None, None]:
         """Each part as `encode` leaves it, by profile and then by time."""
         parts = self._split(self.request, most_rows)
         return self.map(lambda part: encode(self.sampler.generate(part)), parts)
 
-    def arrays(self) -> Iterator[Piece]:
+    def arrays(self) -> Generator[Piece, None, None]:
         """Each appliance's watts in turn, by profile and then by time. Larger batches make this faster."""
 
         def generate(part: Request) -> Piece:
@@ -72,7 +72,7 @@ class Source:
         alone = (replace(self.request, appliances=(name,)) for name in self.request.appliances)
         return self.map(generate, (part for request in alone for part in self._split(request, PART_ROWS)))
 
-    def map(self, function: Callable[[Request], T], parts: Iterable[Request]) -> Iterator[T]:
+    def map(self, function: Callable[[Request], T], parts: Iterable[Request]) -> Generator[T, None, None]:
         """Results in order, from `jobs` cores. Be done with a result's arrays before taking the next."""
         return self.sampler.map(function, parts, self.request, self.jobs)
 
