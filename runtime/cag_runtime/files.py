@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+CACHED_BYTES = 2**30
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -28,6 +30,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def send_to_disk(file: BinaryIO, size: int) -> None:
-    """Start writing out the last `size` bytes, without waiting, so that the final sync has little left."""
+    """Start writing out the last `size` bytes, without waiting, so that the final sync has little left.
+
+    The same advice frees the cache of what is written out beyond `CACHED_BYTES`, for the rest to reuse.
+    """
     if sys.platform == "linux":
-        os.posix_fadvise(file.fileno(), max(file.tell() - size, 0), size, os.POSIX_FADV_DONTNEED)
+        start = min(max(file.tell() - size, 0), CACHED_BYTES)
+        os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)  # 0 is to the end.

@@ -81,6 +81,7 @@ def test_a_graph_reads_no_other_file(copy, monkeypatch):
 
 @pytest.mark.parametrize("factor", [float("nan"), 1000.0])
 def test_a_graph_whose_values_are_out_of_range_is_refused(factor):
+    onnx = pytest.importorskip("onnx")
     model = Model.load(find_manifest("uvic"))
     file = model.manifest.appliances["Printer"].generators[0].file
     graph = onnx.load_from_string(model.graphs[file])
