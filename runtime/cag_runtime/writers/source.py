@@ -16,15 +16,9 @@ PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 
 
 def split(request: Request, rows: int) -> Iterator[Request]:
-    """Parts of at most `rows` profiles times steps: whole profiles, or the pieces of one in turn."""
-    steps = max(1, min(request.steps, rows))
-    n = max(1, rows // request.steps)
-    last, end = request.first + request.n, request.offset + request.steps
-    for first in range(request.first, last, n):
-        for offset in range(request.offset, end, steps):
-            yield replace(
-                request, first=first, n=min(n, last - first), offset=offset, steps=min(steps, end - offset)
-            )
+    """Parts of at most `rows` profiles times steps, as `Span.split` cuts them."""
+    for part in request.span.split(rows, request.n):
+        yield replace(request, first=part.first, n=part.n, offset=part.lo, steps=part.hi - part.lo)
 
 
 class Piece(NamedTuple):
