@@ -72,6 +72,7 @@ class Source:
 
     def _split(self, request: Request, most_rows: int) -> Iterator[Request]:
         coarser = request.period_s / self.sampler.period_s
-        return split(
-            request, min(most_rows, int(PART_ROWS / coarser), PART_VALUES // len(request.appliances))
-        )
+        rows = int(PART_ROWS / coarser)
+        if request.steps > rows:  # Each piece of a long profile also brings calendars of its own.
+            rows //= 2
+        return split(request, min(rows, most_rows, PART_VALUES // len(request.appliances)))
