@@ -134,6 +134,7 @@ def _folded(graph: bytes) -> bytes:
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
+        # The networks place their transposes for speed, and that optimiser would move them.
         onnxruntime.InferenceSession(
             graph, options, ["CPUExecutionProvider"], disabled_optimizers=["TransposeOptimizer"]
         )
