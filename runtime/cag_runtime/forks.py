@@ -1,4 +1,4 @@
-"""Forked workers, whose arrays come back through shared memory. A pipe would slow them by half."""
+"""Forked workers, whose arrays come back through shared memory, which spares the copies of a pipe."""
 
 import mmap
 import multiprocessing

@@ -117,7 +117,7 @@ class Load:
 
 
 def _keep_working_memory() -> None:
-    """Spare each batch the page faults of new memory, which cost it a twentieth of its time.
+    """Spare each batch the page faults of new memory.
 
     glibc keeps free memory of up to twice the largest block under 32 MB that it has seen freed.
     """
