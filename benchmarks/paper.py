@@ -19,7 +19,7 @@ from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
 from cag_training.evaluation.paper_metrics import cut_windows, paper_metrics, real_against_real
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 from cag_training.run import Run
 from pages import rewrite
 from paper_parts import plots, tables

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "real-and-generated.png"
 NAMES = ("Refrigerator", "WaterCooler", "Desktop", "WashingMachine", "Dishwasher")

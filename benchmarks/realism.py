@@ -20,7 +20,7 @@ from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
 from cag_training.evaluation.comparison import Comparison, compare
 from cag_training.evaluation.windows import busy_windows, window_steps
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -23,7 +23,7 @@ import torch
 import cag_training
 from cag_runtime import Sampler
 from cag_runtime.console import run_command
-from cag_runtime.model import Model
+from cag_runtime.model.loading import Model
 from cag_runtime.writers import write
 from pages import markdown, rewrite
 from speed_parts import peers

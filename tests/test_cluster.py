@@ -13,9 +13,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import cag_training
-from cag_runtime import CagError, Sampler, cluster
+from cag_runtime import CagError, Sampler
 from cag_runtime.cli import command
-from cag_runtime.cluster import map_on_cluster
+from cag_runtime.parallel import dask as cluster
+from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.writers import write
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from cag_runtime.generators import Session
-from cag_runtime.model import Model
-from cag_training.networks.generator import INPUTS
+from cag_runtime.model.loading import Model
+from cag_runtime.rendering.generators import Session
+from cag_training.generators.networks.generator import INPUTS
 from cag_training.run import Run
 
 Work = tuple[Callable[[], object], int]

@@ -3,12 +3,12 @@
 import cProfile
 from collections.abc import Callable
 
-from cag_runtime.generators import Noise, Session
-from cag_runtime.joins import blend
-from cag_runtime.model import Model
+from cag_runtime.model.loading import Model
 from cag_runtime.planning.segments import Layout
-from cag_runtime.scalers import Scalers
-from cag_runtime.tape import Tape
+from cag_runtime.rendering.generators import Noise, Session
+from cag_runtime.rendering.joins import blend
+from cag_runtime.rendering.scalers import Scalers
+from cag_runtime.rendering.tape import Tape
 
 STAGES = {
     "Planning uses": Model.plan,

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from cag_runtime.console import run_command
-from cag_runtime.generators import DEVICES
+from cag_runtime.rendering.generators import DEVICES
 from cag_runtime.request import Request
 from cag_runtime.sampler import DEFAULT_START, Sampler, load_sampler
 from cag_runtime.times import format_duration

@@ -8,7 +8,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import normal, uniforms
-from cag_runtime.model import Model
+from cag_runtime.model.loading import Model
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.times import DAY_S
 

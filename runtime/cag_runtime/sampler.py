@@ -12,13 +12,13 @@ import numpy as np
 
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Events, Load
-from cag_runtime.model import Model, find_manifest
+from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.parallel.cores import Result, Task, map_in_order
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, match_name, read_scenario
 from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
-from cag_runtime.workers import Result, Task, map_in_order
 
 DEFAULT_START = "2027-01-04"  # A Monday.
 COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.

@@ -11,8 +11,8 @@ from typing import Any
 
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
-from cag_runtime.model import Model, find_manifest
-from cag_runtime.schema import from_plain, require
+from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.model.schema import from_plain, require
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 

@@ -10,10 +10,10 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.lanes import Lane
-from cag_runtime.manifest import FORMAT
+from cag_runtime.model.manifest import FORMAT
+from cag_runtime.model.schema import from_plain, to_plain
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
-from cag_runtime.schema import from_plain, to_plain
 
 if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler

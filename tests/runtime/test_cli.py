@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from cag_runtime import Sampler
-from cag_runtime.model import find_manifest
+from cag_runtime.model.loading import find_manifest
 
 OPTIONAL = ("distributed", "h5py", "matplotlib", "pandas", "pyarrow", "sklearn", "torch", "cag_training")
 BASE_INSTALL = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))"

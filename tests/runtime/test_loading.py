@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.manifest import Manifest
-from cag_runtime.model import Model, find_manifest, parse_manifest
-from cag_runtime.schema import from_plain, to_json
+from cag_runtime.model.loading import Model, find_manifest, parse_manifest
+from cag_runtime.model.manifest import Manifest
+from cag_runtime.model.schema import from_plain, to_json
 from cag_runtime.times import format_duration, parse_duration
 
 

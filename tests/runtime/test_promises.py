@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_runtime import Sampler, loads
-from cag_runtime.generators import Session
-from cag_runtime.model import BUNDLED, find_manifest
-from cag_runtime.scalers import Scalers
+from cag_runtime.model.loading import BUNDLED, find_manifest
+from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.scalers import Scalers
 
 DAY = 8640
 OPTIONS = {"seed": 0, "start": "2027-03-26T17:00", "tz": "Europe/Berlin"}  # Summer time begins within it.

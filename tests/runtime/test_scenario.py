@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.model import find_manifest
+from cag_runtime.model.loading import find_manifest
 
 STREET = Path(__file__).parents[2] / "examples" / "street.toml"
 

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems u
 PRELUDE = """
 import os, signal, threading, time
 import numpy as np
-from cag_runtime import CagError, Sampler, forks, loads, sampler, workers
+from cag_runtime import CagError, Sampler, loads, sampler
+from cag_runtime.parallel import cores as workers, forks
 from cag_runtime.writers import events, source, write
 sampler.FORK_VALUES, loads.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
 os.cpu_count = lambda: 3

@@ -14,7 +14,7 @@ import cag_training
 import planted
 from cag_runtime import CagError, Sampler
 from cag_training import exporting
-from cag_training.edge_method import EdgeMethod
+from cag_training.default_method import EdgeMethod
 from cag_training.run import Run
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import cag_training
-from cag_runtime.generators import DEVICES
+from cag_runtime.rendering.generators import DEVICES
 from cag_training.inspecting import format_csv, format_tables
 from cag_training.reading.options import read_options
 from cag_training.recipes import RECIPES

@@ -17,10 +17,10 @@ import torch
 
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
-from cag_runtime.generators import Session
-from cag_runtime.manifest import FORMAT, Generator, Manifest
-from cag_runtime.schema import require, to_json
-from cag_training.networks.generator import INPUTS, GeneratorNetwork
+from cag_runtime.model.manifest import FORMAT, Generator, Manifest
+from cag_runtime.model.schema import require, to_json
+from cag_runtime.rendering.generators import Session
+from cag_training.generators.networks.generator import INPUTS, GeneratorNetwork
 from cag_training.run import Run, file_stem
 
 log = logging.getLogger(__name__)

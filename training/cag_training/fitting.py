@@ -10,13 +10,13 @@ from typing import Any
 import joblib
 import torch
 
-from cag_runtime.cluster import map_on_cluster
 from cag_runtime.errors import CagError
-from cag_runtime.generators import check_device
-from cag_runtime.manifest import FORMAT
+from cag_runtime.model.manifest import FORMAT
+from cag_runtime.model.schema import require
+from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import whole_number
-from cag_runtime.schema import require
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 from cag_training.job import Fitted, Job
 from cag_training.reading import Data
 from cag_training.recipes import Settings

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 from cag_training.paper.branches import SEGMENT_LENGTH
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.routing import PaperRouter
@@ -15,7 +15,7 @@ from cag_training.paper.windows import cut_windows, stacked
 from cag_training.reading import Data
 from cag_training.recipes import Settings
 from cag_training.recording import Recording
-from cag_training.routing import Routing
+from cag_training.uses.routing import Routing
 
 THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a setting of the router.
 

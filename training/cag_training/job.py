@@ -14,11 +14,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.errors import CagError
-from cag_runtime.manifest import Appliance, Generator
+from cag_runtime.model.manifest import Appliance, Generator
+from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.method import Learned, Method
-from cag_training.networks.generator import GeneratorNetwork
 from cag_training.recording import Recording
-from cag_training.routing import Routing
+from cag_training.uses.routing import Routing
 
 LEAST_LIVELINESS = 0.1  # Generators whose output spreads less than this share of the real one have collapsed.
 CURVE_POINTS = 40  # Of each loss curve in the manifest. The run keeps them whole.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from cag_runtime.manifest import Cluster, Companions, Cycle, Habit, Uses, Windows
-from cag_training.clustering import Clustering
-from cag_training.networks.generator import GeneratorNetwork
+from cag_runtime.model.manifest import Cluster, Companions, Cycle, Habit, Uses, Windows
+from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.recording import Recording
-from cag_training.routing import Routing
+from cag_training.uses.clustering import Clustering
+from cag_training.uses.routing import Routing
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cag_runtime.model.schema import require, to_plain
 from cag_runtime.request import whole_number
 from cag_runtime.scenario import match_name
-from cag_runtime.schema import require, to_plain
-from cag_training.edge_method import EdgeMethod
+from cag_training.default_method import EdgeMethod
 from cag_training.method import Method
 from cag_training.paper.branches import CONV, LSTM, RNN, TRANSPOSED, WAVE, PlainBranch
 from cag_training.paper.hybrid import HybridBranch
 from cag_training.paper.method import WindowMethod
 from cag_training.paper.routing import PaperRouter
 from cag_training.recording import Recording
-from cag_training.routing import FittedRouter, Route, Routing
+from cag_training.uses.routing import FittedRouter, Route, Routing
 
 
 @dataclass(frozen=True)

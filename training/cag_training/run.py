@@ -14,10 +14,10 @@ import torch
 import cag_training.recipes  # noqa: F401 (it defines every kind of network that a run may name)
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
-from cag_runtime.manifest import FORMAT, Appliance
-from cag_runtime.schema import from_plain, require, to_json, to_plain
+from cag_runtime.model.manifest import FORMAT, Appliance
+from cag_runtime.model.schema import from_plain, require, to_json, to_plain
+from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.job import Fitted
-from cag_training.networks.generator import GeneratorNetwork
 
 INDEX = "run.json"
 STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import joblib
 
-from cag_runtime.forks import serve
+from cag_runtime.parallel.forks import serve
 
 Result = TypeVar("Result")
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from cag_runtime.extras import require_extra
+from cag_runtime.model.schema import require
 from cag_runtime.sampler import load_sampler
-from cag_runtime.schema import require
 from cag_runtime.stream import Stream
 
 require_extra("mosaik", "the mosaik adapter")

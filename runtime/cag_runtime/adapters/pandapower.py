@@ -7,9 +7,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.extras import require_extra
+from cag_runtime.model.schema import require
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
-from cag_runtime.schema import require
 
 require_extra("pandapower", "the pandapower adapter")
 

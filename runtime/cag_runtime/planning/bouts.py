@@ -6,7 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Ints, Keys
 from cag_runtime.draws import Choices, derive, uniforms, wobble
-from cag_runtime.manifest import QUARTERS, Chain, Uses
+from cag_runtime.model.manifest import QUARTERS, Chain, Uses
 from cag_runtime.planning.calendar import Calendar
 
 NEVER = 2**40  # The gap, in steps, after the use that closes a bout.

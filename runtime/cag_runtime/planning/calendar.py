@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.manifest import QUARTERS
+from cag_runtime.model.manifest import QUARTERS
 from cag_runtime.times import DAY_S
 
 QUARTER_S = 900

@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import Keys, unroll
 from cag_runtime.draws import derive
-from cag_runtime.manifest import Companions, Uses
+from cag_runtime.model.manifest import Companions, Uses
 from cag_runtime.planning.bouts import NEVER, use_lengths
 from cag_runtime.planning.spans import PlannedUses
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import Keys
 from cag_runtime.draws import derive, uniforms
-from cag_runtime.manifest import QUARTERS, Cycle, Uses
+from cag_runtime.model.manifest import QUARTERS, Cycle, Uses
 from cag_runtime.planning.bouts import Walker
 from cag_runtime.planning.calendar import Clock, calendar
 from cag_runtime.planning.days import DayKinds

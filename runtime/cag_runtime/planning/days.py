@@ -6,7 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Ints
 from cag_runtime.draws import derive, normal, root
-from cag_runtime.manifest import Days
+from cag_runtime.model.manifest import Days
 from cag_runtime.planning.calendar import Calendar
 from cag_runtime.planning.spans import Span
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys, totals, unroll
 from cag_runtime.draws import Choices, derive, uniforms
-from cag_runtime.manifest import QUARTERS, Habit, Uses
+from cag_runtime.model.manifest import QUARTERS, Habit, Uses
 from cag_runtime.planning.bouts import NEVER, Walker
 from cag_runtime.planning.calendar import calendar
 from cag_runtime.planning.days import DayKinds

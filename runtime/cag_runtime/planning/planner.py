@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.draws import root
-from cag_runtime.manifest import Appliance, Cycle, Habit, Uses, Windows
+from cag_runtime.model.manifest import Appliance, Cycle, Habit, Uses, Windows
 from cag_runtime.planning.companions import CompanionPlanner
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.habit import HabitPlanner

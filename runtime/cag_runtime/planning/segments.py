@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import unroll
 from cag_runtime.draws import derive, uniforms, wobble
-from cag_runtime.manifest import Cluster, Uses
+from cag_runtime.model.manifest import Cluster, Uses
 from cag_runtime.planning.spans import PlannedUses, Segments
 
 SHORTEST_ELASTIC = 3  # A switching transient takes its step or two however long the use lasts.

@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import Keys
 from cag_runtime.draws import Choices, derive, uniforms
-from cag_runtime.manifest import Cluster, Windows
+from cag_runtime.model.manifest import Cluster, Windows
 from cag_runtime.planning.spans import PlannedUses, Span
 
 

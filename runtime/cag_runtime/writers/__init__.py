@@ -7,9 +7,9 @@ from os import fspath
 from pathlib import Path
 
 from cag_runtime.files import replacing
+from cag_runtime.model.schema import require
 from cag_runtime.request import Request, whole_number
 from cag_runtime.sampler import Sampler
-from cag_runtime.schema import require
 from cag_runtime.writers.csv import write_rows
 from cag_runtime.writers.destinations import check_destinations, check_space
 from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Location, choose_output

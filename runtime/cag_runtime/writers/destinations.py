@@ -6,7 +6,7 @@ from itertools import permutations
 from pathlib import Path
 
 from cag_runtime.errors import CagError
-from cag_runtime.schema import require
+from cag_runtime.model.schema import require
 
 
 def check_destinations(files: list[Path], folders: list[Path], inputs: Collection[Path]) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from cag_runtime.schema import require
+from cag_runtime.model.schema import require
 from cag_runtime.writers.hdf5 import new_store
 from cag_runtime.writers.source import Source
 

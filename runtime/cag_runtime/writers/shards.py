@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
-from cag_runtime.cluster import map_on_cluster
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
+from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.writers.formats import Output
 from cag_runtime.writers.source import Source, split
 

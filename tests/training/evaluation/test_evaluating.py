@@ -12,7 +12,7 @@ from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation.comparison import compare
 from cag_training.evaluation.paper_metrics import METRICS
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 
 
 def off(appliance):

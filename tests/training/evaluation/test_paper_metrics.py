@@ -14,7 +14,7 @@ from cag_training.evaluation.paper_metrics import (
     paper_metrics,
     real_against_real,
 )
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 
 STEPS = 48
 

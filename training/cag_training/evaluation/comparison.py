@@ -15,7 +15,7 @@ from cag_runtime.planning.calendar import THURSDAY
 from cag_runtime.request import Request, check_memory
 from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S
-from cag_training.local_time import has_clock, local_days
+from cag_training.homes.diary import has_clock, local_days
 from cag_training.recording import Recording
 
 WINDOW_STEPS = 436  # The paper's L, and the longest window that any score looks at.

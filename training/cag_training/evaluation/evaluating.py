@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cag_runtime.manifest import Appliance
-from cag_runtime.model import Model, find_manifest
+from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.schema import require
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
-from cag_runtime.schema import require
 from cag_training.evaluation.comparison import WINDOW_STEPS, Comparison, compare
 from cag_training.evaluation.copies import copies_score
 from cag_training.evaluation.detector import detector_score
@@ -22,7 +22,7 @@ from cag_training.evaluation.plots import draw
 from cag_training.evaluation.report import check_target, write_report
 from cag_training.evaluation.verdicts import judge
 from cag_training.evaluation.windows import MOST_SEARCHED, all_windows
-from cag_training.home import read_home
+from cag_training.homes.loading import read_home
 from cag_training.reading import Data
 from cag_training.recording import Dataset, Recording
 

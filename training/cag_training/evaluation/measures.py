@@ -8,8 +8,8 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.times import DAY_S
 from cag_training.evaluation.comparison import Comparison
-from cag_training.local_time import HOURS, LEAST_COVERAGE
-from cag_training.rhythm import runs
+from cag_training.homes.diary import HOURS, LEAST_COVERAGE
+from cag_training.uses.rhythm import runs
 
 SPLITS = 50  # Random halvings of the real rows.
 CHANCE = 0.8  # The quantile of their scores that still counts as chance: 2.6 standard errors of the whole.

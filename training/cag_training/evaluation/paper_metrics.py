@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.schema import require
+from cag_runtime.model.schema import require
 from cag_training.paper.features import shape_features
 
 METRICS = (  # In the order of the paper's tables.

@@ -13,15 +13,15 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_samples
 
 from cag_runtime.arrays import Floats
-from cag_runtime.manifest import Appliance, Manifest
-from cag_training.clustering import Clustering
+from cag_runtime.model.manifest import Appliance, Manifest
 from cag_training.evaluation.comparison import Comparison
 from cag_training.evaluation.measures import Tally
 from cag_training.evaluation.windows import busy_rows, window_steps
-from cag_training.local_time import HOURS
+from cag_training.homes.diary import HOURS
 from cag_training.recipes import Settings
-from cag_training.rhythm import runs
-from cag_training.routing import Routing
+from cag_training.uses.clustering import Clustering
+from cag_training.uses.rhythm import runs
+from cag_training.uses.routing import Routing
 
 COLOURS = {"Real": "#1f5fa8", "Generated": "#d9730d"}
 STYLE = {

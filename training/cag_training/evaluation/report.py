@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from cag_runtime.files import replacing
-from cag_runtime.schema import require
+from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_training.evaluation.plots import Plot
 from cag_training.evaluation.verdicts import MEASURES, figure

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cag_runtime.manifest import Appliance
+from cag_runtime.model.manifest import Appliance
 from cag_training.evaluation.measures import SMALLEST, Score
 
 TRAIN = "Try more --epochs or another --seed, with the default recipe."

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from cag_training.paper.windows import cut_windows, stretch_lengths
 from cag_training.recording import Recording
-from cag_training.segmenting import Segments
+from cag_training.uses.segmenting import Segments
 
 SEGMENT_LENGTH = 436  # L of Table 1.
 

@@ -7,8 +7,8 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
 
 from cag_runtime.arrays import Floats, Ints
-from cag_training.clustering import Clustering, k_means
 from cag_training.paper.features import shape_features
+from cag_training.uses.clustering import Clustering, k_means
 
 TRIES = 4  # Starts of k-means for each K.
 MOST_SCORED = 2000  # The silhouette compares every pair, so it is taken on this many windows at most.

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.manifest import Band
-from cag_training.networks.generator import GeneratorNetwork
+from cag_runtime.model.manifest import Band
+from cag_training.generators.networks.generator import GeneratorNetwork
 
 LATENTS = 100  # d_z of Table 1.
 HIDDEN = 48  # Units in each of a recurrent network's two layers.

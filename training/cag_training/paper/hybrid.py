@@ -6,11 +6,11 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from cag_runtime.arrays import Floats, Ints
-from cag_training.clustering import k_means
 from cag_training.paper.branches import DENSE, SEGMENT_LENGTH, TRANSPOSED, Cut, Gan, PlainBranch
 from cag_training.paper.windows import block_means, fitting_length
 from cag_training.recording import Recording
-from cag_training.segmenting import Segments
+from cag_training.uses.clustering import k_means
+from cag_training.uses.segmenting import Segments
 
 
 def two_levels(recording: Recording, downsample: int) -> tuple[float, float]:

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from cag_runtime.arrays import Floats
-from cag_runtime.manifest import Cluster, Windows
-from cag_training.clustering import Clustering
+from cag_runtime.model.manifest import Cluster, Windows
+from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.method import Learned
-from cag_training.networks.generator import GeneratorNetwork
 from cag_training.paper.branches import Branch, Cut, Gan, PlainBranch, SlowBranch
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.discriminators import DISCRIMINATORS
@@ -19,7 +18,8 @@ from cag_training.paper.generators import LATENTS, WindowGenerator
 from cag_training.paper.training import GanTrainer
 from cag_training.paper.windows import block_means, stacked
 from cag_training.recording import Recording
-from cag_training.routing import Routing
+from cag_training.uses.clustering import Clustering
+from cag_training.uses.routing import Routing
 
 PROBE_WINDOWS = 64  # Per generator, to measure its liveliness.
 START_WITHIN = 0.95  # A generator starts at its cluster's mean, but not so near -1 or 1 that tanh is flat.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_training.recording import Recording
-from cag_training.routing import Routing
+from cag_training.uses.routing import Routing
 
 SMOOTHING = 7  # Points of the moving average in Eq. 1.
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, unroll
 from cag_training.recording import Recording
-from cag_training.segmenting import Segments
+from cag_training.uses.segmenting import Segments
 
 SPARED_SHARE = 0.1  # Stretches too short for a window are left out, if they hold less of the data than this.
 

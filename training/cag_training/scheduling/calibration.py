@@ -11,8 +11,8 @@ import numpy as np
 from scipy.stats import wasserstein_distance
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
-from cag_runtime.manifest import QUARTERS, Chain, Cycle, Habit, Uses
-from cag_training.local_time import HOURS
+from cag_runtime.model.manifest import QUARTERS, Chain, Cycle, Habit, Uses
+from cag_training.homes.diary import HOURS
 from cag_training.scheduling.trial import Target, Trial, run_trial
 
 ROUNDS = 26

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.clustering import k_means
-from cag_training.mending import Use
 from cag_training.scheduling.shrinkage import shrunk_ratio
+from cag_training.uses.clustering import k_means
+from cag_training.uses.mending import Use
 
 SLOTS = 12
 MOST_TYPES = 40

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.clustering import k_means
-from cag_training.local_time import LEAST_COVERAGE, Diary
+from cag_training.homes.diary import LEAST_COVERAGE, Diary
 from cag_training.scheduling.shrinkage import shrunk_ratio
+from cag_training.uses.clustering import k_means
 
 MOST_LEVELS = 4
 DAYS_PER_LEVEL = 3

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
-from cag_runtime.manifest import LONGEST_STEPS, QUARTERS, Chain, Cycle, Days, Habit, Uses
+from cag_runtime.model.manifest import LONGEST_STEPS, QUARTERS, Chain, Cycle, Days, Habit, Uses
 from cag_runtime.times import DAY_S
-from cag_training.local_time import HOURS, Diary, local_days
-from cag_training.mending import UNKNOWN, Use
+from cag_training.homes.diary import HOURS, Diary, local_days
 from cag_training.recording import Recording
 from cag_training.scheduling.calibration import calibrate
 from cag_training.scheduling.chain import SLOTS, Observed, fit_factors, redraw_sd, sort_uses
 from cag_training.scheduling.days import SortedDays, sort_days
 from cag_training.scheduling.trial import Target
-from cag_training.usage import Usage
+from cag_training.uses.finding import Usage
+from cag_training.uses.mending import UNKNOWN, Use
 
 REST_S = 3600  # A longer gap ends a bout: the next use comes at its own time of day.
 SPILL_S = 22 * 3600  # Just under a day, so that a profile from midnight plans one day fewer.

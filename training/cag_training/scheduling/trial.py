@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
-from cag_runtime.manifest import QUARTERS, Cycle, Habit, Uses
+from cag_runtime.model.manifest import QUARTERS, Cycle, Habit, Uses
 from cag_runtime.planning.calendar import Clock, calendar
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.days import DayKinds

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.generators import Session
-from cag_runtime.joins import MARGIN, blend
-from cag_runtime.manifest import Appliance
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
-from cag_runtime.tape import Recorder
+from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.joins import MARGIN, blend
+from cag_runtime.rendering.tape import Recorder
 
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
 HIDING_STEPS = 256  # Standby is not generated under uses this long. Shorter ones hide no whole block of it.

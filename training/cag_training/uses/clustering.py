@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from cag_runtime.arrays import Floats, Ints
-from cag_training.segmenting import Segments, log_levels
+from cag_training.uses.segmenting import Segments, log_levels
 
 BURST_STEPS = 8  # A segment up to this long is a burst, which a generator shapes step by step.
 MOST_FITTED = 8000  # Centres are fitted on at most this many rows.

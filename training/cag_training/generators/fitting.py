@@ -6,18 +6,18 @@ import numpy as np
 import torch
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.manifest import Cluster
-from cag_training.adversarial import AdversarialTrainer
-from cag_training.clustering import BURST_STEPS
-from cag_training.crops import Crops
-from cag_training.networks.burst import Burst
-from cag_training.networks.flow import TONES, Flow
-from cag_training.networks.generator import GeneratorNetwork
-from cag_training.networks.shaped import SegmentNetwork, ShapedNetwork
-from cag_training.networks.standby import Standby
-from cag_training.scalers import fit_scalers
-from cag_training.segmenting import CutUses, Segments
-from cag_training.usage import Usage
+from cag_runtime.model.manifest import Cluster
+from cag_training.generators.crops import Crops
+from cag_training.generators.networks.burst import Burst
+from cag_training.generators.networks.flow import TONES, Flow
+from cag_training.generators.networks.generator import GeneratorNetwork
+from cag_training.generators.networks.shaped import SegmentNetwork, ShapedNetwork
+from cag_training.generators.networks.standby import Standby
+from cag_training.generators.scalers import fit_scalers
+from cag_training.generators.training import AdversarialTrainer
+from cag_training.uses.clustering import BURST_STEPS
+from cag_training.uses.finding import Usage
+from cag_training.uses.segmenting import CutUses, Segments
 
 STEADY_SHARE = 0.9  # Standby is a constant if this share of its samples has one value,
 STEADY_ENERGY = 0.005  # and the others hold less than this share of the appliance's energy.

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from cag_runtime.manifest import Band
-from cag_training.clustering import BURST_STEPS
-from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
+from cag_runtime.model.manifest import Band
+from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
+from cag_training.uses.clustering import BURST_STEPS
 
 
 class Burst(SegmentNetwork):

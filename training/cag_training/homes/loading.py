@@ -4,9 +4,9 @@ import logging
 from dataclasses import replace
 from typing import Any
 
+from cag_runtime.model.schema import require
 from cag_runtime.scenario import match_name
-from cag_runtime.schema import require
-from cag_training.household import UNMETERED, unmetered
+from cag_training.homes.roles import UNMETERED, unmetered
 from cag_training.reading import Data, ReadOptions, read
 from cag_training.recording import Dataset
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, copy_runs, unroll
-from cag_runtime.generators import Session
-from cag_runtime.manifest import Appliance
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import Segments, Span
-from cag_runtime.scalers import Scalers
+from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.scalers import Scalers
 
 CALL_VALUES = 2**17  # Values per call of a generator: its intermediates then fit in the CPU's cache.
 CALL_ROWS = 4096

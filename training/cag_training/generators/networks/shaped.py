@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.manifest import Band
-from cag_training.networks.generator import GeneratorNetwork
+from cag_runtime.model.manifest import Band
+from cag_training.generators.networks.generator import GeneratorNetwork
 
 UNIT = 12**0.5 / 256  # Brings a byte to a standard deviation of 1.
 HEAD_BANDS = (Band(1, per="use"), Band(1))

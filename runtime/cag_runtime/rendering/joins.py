@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats
-from cag_runtime.tape import Tape
+from cag_runtime.rendering.tape import Tape
 
 SIDE = 4  # Steps on each side of a join that show how much the level moves by itself.
 RAMP = 32  # The most steps on each side over which a jump is taken out.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cag_runtime.schema import Counts, Cube, Matrix, Vector, require
+from cag_runtime.model.schema import Counts, Cube, Matrix, Vector, require
 from cag_runtime.times import DAY_S, parse_zone
 
 FORMAT = 1

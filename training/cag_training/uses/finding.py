@@ -7,11 +7,11 @@ from scipy.ndimage import uniform_filter1d
 
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
 from cag_runtime.times import DAY_S
-from cag_training.local_time import has_clock
-from cag_training.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
+from cag_training.homes.diary import has_clock
 from cag_training.recording import Recording, Stretch
-from cag_training.rhythm import Rhythm, find_rhythm, rejoin, runs, split_days
-from cag_training.routing import Routing, fit_levels
+from cag_training.uses.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
+from cag_training.uses.rhythm import Rhythm, find_rhythm, rejoin, runs, split_days
+from cag_training.uses.routing import Routing, fit_levels
 
 PAUSE_S = {"habit": 15 * 60, "cycle": 60}  # An idle time up to this long is a pause within a use.
 SETTLING_S = 10 * 60  # The longest that a use goes on below the threshold before standby returns.

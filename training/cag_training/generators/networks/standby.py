@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.manifest import Band
-from cag_training.networks.shaped import UNIT, ShapedNetwork
+from cag_runtime.model.manifest import Band
+from cag_training.generators.networks.shaped import UNIT, ShapedNetwork
 
 WIDTH = 256
 KNOT_STEPS = 32

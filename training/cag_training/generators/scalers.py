@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from cag_runtime.arrays import Floats, totals
-from cag_training.crops import Crops
-from cag_training.networks.shaped import ShapedNetwork
+from cag_training.generators.crops import Crops
+from cag_training.generators.networks.shaped import ShapedNetwork
 
 KNOTS = 49
 PROBE_ROWS = 1024  # Per cluster. Its level is drawn per row, so this sets how exact its mean is.

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.generators import Noise
-from cag_runtime.manifest import Band
+from cag_runtime.model.manifest import Band
+from cag_runtime.rendering.generators import Noise
 
 INPUTS = ("noise", "cluster", "length", "block")
 
 
 class GeneratorNetwork(nn.Module):
-    """Maps INPUTS, as `cag_runtime.manifest.Generator` describes them, to (rows, width) in [-1, 1].
+    """Maps INPUTS, as `cag_runtime.model.manifest.Generator` describes them, to (rows, width) in [-1, 1].
 
     A subclass passes on the plain keyword arguments that rebuild it, among them `clusters`.
     """

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from cag_runtime.arrays import Floats, Ints, unroll
-from cag_training.segmenting import Segments
+from cag_training.uses.segmenting import Segments
 
 CROP_STEPS = 128
 

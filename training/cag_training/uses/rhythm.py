@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from cag_runtime.arrays import Bools, Ints
-from cag_training.local_time import local_days
+from cag_training.homes.diary import local_days
 from cag_training.recording import Recording, Stretch
 
 Rhythm = Literal["habit", "cycle"]

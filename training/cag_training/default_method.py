@@ -4,18 +4,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cag_runtime.manifest import Uses
-from cag_training.adversarial import AdversarialTrainer
-from cag_training.clustering import Clustering, LevelClusterer
-from cag_training.generating import train_generators
-from cag_training.household import Role, assign_roles
-from cag_training.local_time import Diary
+from cag_runtime.model.manifest import Uses
+from cag_training.generators.fitting import train_generators
+from cag_training.generators.training import AdversarialTrainer
+from cag_training.homes.diary import Diary
+from cag_training.homes.roles import Role, assign_roles
 from cag_training.method import Learned
 from cag_training.recording import Recording
-from cag_training.routing import Routing
 from cag_training.scheduling.schedule import fit_schedule
-from cag_training.segmenting import EdgeCutter
-from cag_training.usage import Usage, find_usage
+from cag_training.uses.clustering import Clustering, LevelClusterer
+from cag_training.uses.finding import Usage, find_usage
+from cag_training.uses.routing import Routing
+from cag_training.uses.segmenting import EdgeCutter
 
 FEW_USES = 8
 FEW_DAYS = 7

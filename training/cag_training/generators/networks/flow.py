@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.manifest import Band
-from cag_training.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
+from cag_runtime.model.manifest import Band
+from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
 
 WIDTH = 32
 DECAYS = (1.0, 3.0, 10.0, 30.0, 120.0)  # Steps. Inrush and warming up are sums of these.

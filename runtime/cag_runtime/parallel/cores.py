@@ -21,7 +21,7 @@ def map_in_order(
     if jobs <= 1:
         yield from map(function, tasks)
         return
-    from cag_runtime import forks  # Late, as one job need not wait for multiprocessing.
+    from cag_runtime.parallel import forks  # Late, as one job need not wait for multiprocessing.
 
     if may_fork and forks.fork_is_safe():
         with forks.forked(function, jobs) as workers:

@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.joins import SIDE
-from cag_training.mending import Use
+from cag_runtime.rendering.joins import SIDE
 from cag_training.recording import Recording, Stretch
-from cag_training.usage import Usage
+from cag_training.uses.finding import Usage
+from cag_training.uses.mending import Use
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.

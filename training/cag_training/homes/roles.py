@@ -8,13 +8,13 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.manifest import Companions
-from cag_training.local_time import LEAST_COVERAGE, Diary
-from cag_training.mending import UNKNOWN, Use
+from cag_runtime.model.manifest import Companions
+from cag_training.homes.diary import LEAST_COVERAGE, Diary
 from cag_training.recording import Dataset, Recording, Stretch
-from cag_training.rhythm import runs
 from cag_training.scheduling.days import SATURDAY
-from cag_training.usage import Usage
+from cag_training.uses.finding import Usage
+from cag_training.uses.mending import UNKNOWN, Use
+from cag_training.uses.rhythm import runs
 
 UNMETERED = "Unmetered"
 LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.

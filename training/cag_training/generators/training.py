@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from cag_training.crops import Batch, Crops
-from cag_training.networks.critic import Critic, describe
-from cag_training.networks.shaped import ShapedNetwork
+from cag_training.generators.crops import Batch, Crops
+from cag_training.generators.networks.critic import Critic, describe
+from cag_training.generators.networks.shaped import ShapedNetwork
 
 FEWEST_ROWS = 24  # A generator of few clusters needs no full batch.
 

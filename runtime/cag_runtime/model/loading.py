@@ -9,13 +9,13 @@ from typing import Any
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
-from cag_runtime.generators import Session, check_device
-from cag_runtime.joins import MARGIN
-from cag_runtime.manifest import FORMAT, Manifest
+from cag_runtime.model.manifest import FORMAT, Manifest
+from cag_runtime.model.schema import from_plain
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.spans import PlannedUses, Span
-from cag_runtime.rendering import Renderer
-from cag_runtime.schema import from_plain
+from cag_runtime.rendering.generators import Session, check_device
+from cag_runtime.rendering.joins import MARGIN
+from cag_runtime.rendering.renderer import Renderer
 
 BUNDLED = ("household", "uvic")
 
@@ -24,7 +24,7 @@ def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Pa
     """The manifest at `path`, or the bundled one of that name."""
     if path is not None and (path not in BUNDLED or (beside / path).is_file()):
         return beside / Path(path).expanduser()
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     installed, checkout = package / "artifacts", package.parents[1] / "artifacts"
     return (installed if installed.is_dir() else checkout) / f"{path or BUNDLED[0]}.json"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.manifest import Cluster
+from cag_runtime.model.manifest import Cluster
 
 TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
 

@@ -1,0 +1,1 @@
+"""A model as it is stored: the manifest, its checks, and loading."""

@@ -1,0 +1,1 @@
+"""Rendering: planned segments become watts, through the ONNX generators and their scalers."""

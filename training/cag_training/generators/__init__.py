@@ -1,0 +1,1 @@
+"""Training the default recipe's generators, and fitting their scalers."""

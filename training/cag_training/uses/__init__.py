@@ -1,0 +1,1 @@
+"""From a recording to its uses, and from those to clustered segments."""
