@@ -6,7 +6,7 @@ from typing import Any
 
 from cag_runtime.model.schema import require
 from cag_runtime.scenario import match_name
-from cag_training.homes.roles import UNMETERED, unmetered
+from cag_training.homes.unmetered import UNMETERED, unmetered
 from cag_training.reading import Data, ReadOptions, read
 from cag_training.recording import Dataset
 

@@ -1,4 +1,4 @@
-"""What the appliances of one recording share: the mains, their busy days, and who follows whom."""
+"""What the appliances of one recording share: their busy days, and who follows whom."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations, permutations
@@ -7,17 +7,15 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Ints
 from cag_runtime.model.manifest import Companions
 from cag_training.homes.diary import LEAST_COVERAGE, Diary
-from cag_training.recording import Dataset, Recording, Stretch
+from cag_training.homes.overlaps import borders_of, overlaps
+from cag_training.recording import Recording
 from cag_training.scheduling.days import SATURDAY
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import UNKNOWN, Use
-from cag_training.uses.rhythm import runs
 
-UNMETERED = "Unmetered"
-LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.
 FEWEST_SHARED_DAYS = 7
 ATTENUATION = 0.85  # The correlation between a day's energy and the draw behind its kind.
 FEWEST_LED_USES = 5
@@ -25,48 +23,8 @@ LEAST_CORRELATION = 0.4  # Between being in use, for one appliance to follow ano
 LEAST_CONTAINED = 0.7  # and the share of the follower's time in use that lies within the other's.
 
 
-def _overlaps(spans: Ints, others: Ints) -> Ints:
-    """For each (start, stop) row: its steps within `others`, which are in order and apart."""
-    if not len(others) or not len(spans):
-        return np.zeros(len(spans), np.int64)
-    covered = np.r_[0, np.diff(others).cumsum()].repeat(2)[1:-1]
-    steps: Ints = np.diff(np.interp(spans, others.ravel(), covered)).ravel().round().astype(np.int64)
-    return steps
-
-
-def _spans(stretches: list[Stretch] | tuple[Stretch, ...]) -> Ints:
-    return np.array([(s.start, s.stop) for s in stretches], np.int64).reshape(-1, 2)
-
-
 def _active(usage: Usage) -> Ints:
-    return _spans([use.parts[0] for use in usage.found])
-
-
-def unmetered(dataset: Dataset) -> Recording | None:
-    """The mains less the plugs that were recorded with it, wherever all of those were."""
-    mains = dataset.mains
-    if mains is None or UNMETERED in dataset.appliances:
-        return None
-    whole = _spans(mains.stretches)
-    plugs = [r for r in dataset.appliances.values() if _overlaps(whole, _spans(r.stretches)).any()]
-    stretches = []
-    for stretch in mains.stretches:
-        rest, present = stretch.watts.copy(), np.zeros(len(stretch.watts), np.int32)
-        for part in (part for plug in plugs for part in plug.stretches):
-            if (low := max(part.start, stretch.start)) < (high := min(part.stop, stretch.stop)):
-                here = slice(low - stretch.start, high - stretch.start)
-                rest[here] -= part.watts[low - part.start : high - part.start]
-                present[here] += 1
-        borders = zip(*runs(present == len(plugs)), strict=True)
-        stretches += [Stretch(stretch.start + int(a), _without_negatives(rest[a:b])) for a, b in borders]
-    found = replace(mains, name=UNMETERED, stretches=tuple(stretches))
-    return found if stretches and found.watts.mean() > LEAST_UNMETERED * mains.watts.mean() else None
-
-
-def _without_negatives(watts: Floats) -> Floats:
-    """A plug that reports before the mains does leaves a dip below zero: hold the level before it."""
-    last_good = np.maximum.accumulate(np.where(watts >= 0, np.arange(len(watts)), 0))
-    return watts[last_good].clip(0)
+    return borders_of([use.parts[0] for use in usage.found])
 
 
 def shared_days(recordings: dict[str, Recording]) -> dict[str, dict[str, float]]:
@@ -104,13 +62,13 @@ def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> 
     habits = [name for name, u in usages.items() if u.rhythm == "habit" and len(u.uses) >= FEWEST_LED_USES]
     links = []
     for child, parent in permutations(habits, 2):
-        seen_child, seen_parent = (_spans(recordings[name].stretches) for name in (child, parent))
-        total = _overlaps(seen_child, seen_parent).sum()
+        seen_child, seen_parent = (borders_of(recordings[name].stretches) for name in (child, parent))
+        total = overlaps(seen_child, seen_parent).sum()
         if total < 0.75 * max(recordings[child].steps, recordings[parent].steps):
             continue
         of_child, of_parent = _active(usages[child]), _active(usages[parent])
-        c, p = _overlaps(of_child, seen_parent).sum() / total, _overlaps(of_parent, seen_child).sum() / total
-        both = _overlaps(of_child, of_parent).sum() / total
+        c, p = overlaps(of_child, seen_parent).sum() / total, overlaps(of_parent, seen_child).sum() / total
+        both = overlaps(of_child, of_parent).sum() / total
         correlation = (both - c * p) / max(np.sqrt(c * (1 - c) * p * (1 - p)), 1e-9)
         if p >= 0.95 * c and correlation >= LEAST_CORRELATION and both >= LEAST_CONTAINED * c:
             links.append((p, correlation, child, parent))
@@ -138,12 +96,12 @@ class Role:
 
 def follow(recording: Recording, usage: Usage, name: str, parent: Usage) -> tuple[Usage, Companions]:
     """Split an appliance's uses into its own, and the companions of each of its parent's."""
-    parts = _spans([part for use in parent.uses for part in use.parts])
+    parts = borders_of([part for use in parent.uses for part in use.parts])
     owner = np.repeat(np.arange(len(parent.uses)), [len(use.parts) for use in parent.uses])
     before = np.array(
         [sum(len(p.watts) for p in use.parts[:i]) for use in parent.uses for i in range(len(use.parts))]
     )
-    inside = _overlaps(_active(usage), _active(parent)) * 2 >= [use.length for use in usage.found]
+    inside = overlaps(_active(usage), _active(parent)) * 2 >= [use.length for use in usage.found]
     own = [use for use, led in zip(usage.found, inside, strict=True) if not led]
     own = [replace(use, gap=UNKNOWN, followed=False) for use in own]
     led_uses: list[Use] = []
@@ -157,7 +115,7 @@ def follow(recording: Recording, usage: Usage, name: str, parent: Usage) -> tupl
             led_uses.append(use)
     # A use of the parent that the follower's plug missed borrows from one of about its length.
     lengths = np.array([use.length for use in parent.uses])
-    seen = np.bincount(owner, _overlaps(parts, _spans(recording.stretches))) * 2 >= lengths
+    seen = np.bincount(owner, overlaps(parts, borders_of(recording.stretches))) * 2 >= lengths
     for missed in np.flatnonzero(~seen):
         if not brought[missed]:
             brought[missed] = brought[np.flatnonzero(seen)[np.abs(lengths[seen] - lengths[missed]).argmin()]]
