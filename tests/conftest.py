@@ -1,8 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from cag_runtime import Sampler
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("cag", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -19,10 +22,38 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def household():
-    from cag_runtime import Sampler
+def released():
+    """The folder of models, a run and stream states that the first release wrote."""
+    return Path(__file__).parent / "released"
 
-    return Sampler.load()
+
+@pytest.fixture(scope="session")
+def model_path(released):
+    """The tests' own model, of `planted.home()`: six appliances in Europe/Berlin, at 5 minutes."""
+    return released / "home.json"
+
+
+@pytest.fixture(scope="session")
+def sampler(model_path):
+    return Sampler.load(model_path)
+
+
+@pytest.fixture(scope="session")
+def scenario(model_path):
+    """Makes a sampler from a scenario's entries, whose model is the tests' own unless they name one."""
+
+    def make(*entries, noise_w=0):
+        appliances = [{"model": str(model_path)} | entry for entry in entries]
+        return Sampler.from_scenario({"appliances": appliances, "noise_w": noise_w})
+
+    return make
+
+
+@pytest.fixture
+def model_copy(model_path, tmp_path):
+    """The tests' own model as `home.json` in `tmp_path`, where a test may change it."""
+    shutil.copytree(model_path.with_suffix(""), tmp_path / model_path.stem)
+    return shutil.copyfile(model_path, tmp_path / "home.json")
 
 
 @pytest.fixture(scope="session")

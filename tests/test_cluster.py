@@ -33,20 +33,22 @@ def address(client):
     return client.scheduler.address
 
 
-@pytest.fixture(scope="module")
-def sampler():
-    return Sampler.load()
-
-
 def test_map_gives_every_result(address):
     assert sorted(map_on_cluster(address, operator.mul, [(2, 3), (2, 3), (4, 5)])) == [6, 6, 20]
     assert list(map_on_cluster(address, operator.mul, [])) == []
 
 
-def test_shards_hold_what_one_process_writes(address, tmp_path):
+def test_shards_hold_what_one_process_writes(address, model_path, tmp_path):
     def sample(name, *more):
-        files = ["--out", tmp_path / f"{name}.parquet", "--events", tmp_path / f"{name}.csv"]
-        wanted = ["--n", 18, "--first", 90, "--duration", "3h", "--seed", 0, "--appliance", "Refrigerator"]
+        files = [
+            "--manifest",
+            model_path,
+            "--out",
+            tmp_path / f"{name}.parquet",
+            "--events",
+            tmp_path / f"{name}.csv",
+        ]
+        wanted = ["--n", 18, "--first", 90, "--duration", "3h", "--seed", 0, "--appliance", "Fridge"]
         command.main(list(map(str, [*wanted, *files, *more])), standalone_mode=False)
 
     sample("one")

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +12,6 @@ import numpy as np
 import pytest
 
 from cag_runtime import Sampler
-from cag_runtime.model.loading import find_manifest
 
 OPTIONAL = ("distributed", "h5py", "matplotlib", "pandas", "pyarrow", "sklearn", "torch", "cag_training")
 BASE_INSTALL = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))"
@@ -24,15 +22,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resourc
 
 
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def model(tmp_path):
-    manifest = find_manifest("uvic")
-    shutil.copytree(manifest.with_suffix(""), tmp_path / "uvic")
-    return shutil.copyfile(manifest, tmp_path / "uvic.json")
+def beside_the_model(model_copy, monkeypatch):
+    monkeypatch.chdir(model_copy.parent)
 
 
 def launch(arguments, prelude=""):
@@ -77,33 +68,37 @@ def test_no_options_give_one_day_of_one_household_under_a_free_name(tmp_path):
     assert not out and (tmp_path / "profiles.npz").read_text() == "earlier"
 
 
-def test_every_option_reaches_the_sampler():
-    options = {"n": 3, "duration": "2d", "start": "2027-06-05", "period": "1min", "tz": "Asia/Tokyo"}
+def test_every_option_reaches_the_sampler(sampler):
+    options = {"n": 3, "duration": "2d", "start": "2027-06-05", "period": "15min", "tz": "Asia/Tokyo"}
     options |= {"seed": 0, "first": 7}
-    given = " ".join(f"--{key} {value}" for key, value in options.items())
-    sample(f"{given} --appliance kettle --appliance Stove --jobs 2 --device cpu --out new/x --format npz")
+    given = "--manifest home.json " + " ".join(f"--{key} {value}" for key, value in options.items())
+    sample(f"{given} --appliance kettle --appliance Washer --jobs 2 --device cpu --out new/x --format npz")
     with np.load("new/x") as arrays:
-        assert [key for key in arrays if key[0] != "_"] == ["Kettle", "Stove"]
+        assert [key for key in arrays if key[0] != "_"] == ["Kettle", "Washer"]
         assert arrays["_start"] == "2027-06-05T00:00:00+09:00"
-        np.testing.assert_array_equal(arrays["Kettle"], Sampler.load().sample(**options)["Kettle"])
+        np.testing.assert_array_equal(arrays["Kettle"], sampler.sample(**options)["Kettle"])
 
 
 def test_a_scenario_with_events_and_a_plot(tmp_path):
-    (tmp_path / "homes.toml").write_text('[[appliances]]\nappliance = "Kettle"\ncount = 2\n')
+    (tmp_path / "homes.toml").write_text(
+        '[[appliances]]\nmodel = "home.json"\nappliance = "Kettle"\ncount = 2\n'
+    )
     _, said = sample("--scenario homes.toml --format csv --events uses.csv --plot x.svg")
     assert re.match(r"Wrote profiles.csv \(.+\), uses.csv \(.+\), x.svg \(.+\): 1 profile of 2 app", said)
     assert (tmp_path / "profiles.csv").read_text().startswith("profile,time,Kettle_1,Kettle_2,total,")
 
 
-def test_it_tells_of_a_missing_clock_and_of_collapsed_generators(model):
-    plain = json.loads(model.read_text())
-    plain["appliances"]["Printer"]["training"]["collapsed"] = True
-    model.write_text(json.dumps(plain))
-    _, said = sample("--manifest uvic.json")
-    assert (
-        "Warning: Printer: its generators collapsed" in said and "no clock" in said and "1h in steps" in said
-    )
-    assert "Printer" not in sample("--manifest uvic.json --appliance Server")[1]
+def test_it_tells_of_a_missing_clock(released):
+    _, said = sample(f"--manifest {released / 'clockless.json'}")
+    assert "no clock" in said and "1h in steps" in said
+
+
+def test_it_tells_of_collapsed_generators(model_copy):
+    plain = json.loads(model_copy.read_text())
+    plain["appliances"]["Washer"]["training"]["collapsed"] = True
+    model_copy.write_text(json.dumps(plain))
+    assert "Warning: Washer: its generators collapsed" in sample("--manifest home.json")[1]
+    assert "Washer" not in sample("--manifest home.json --appliance Server")[1]
 
 
 def test_version():
@@ -111,12 +106,14 @@ def test_version():
 
 
 def test_a_pipe_gets_the_csv_and_nothing_else(tmp_path):
-    sample("--manifest uvic --seed 0 --out x.csv", BASE_INSTALL)
-    assert sample("--manifest uvic --seed 0 --out -", BASE_INSTALL)[0] == (tmp_path / "x.csv").read_text()
+    sample("--manifest home.json --seed 0 --out x.csv", BASE_INSTALL)
+    assert (
+        sample("--manifest home.json --seed 0 --out -", BASE_INSTALL)[0] == (tmp_path / "x.csv").read_text()
+    )
 
 
 def test_a_closed_pipe_ends_quietly():
-    with launch("--n 1000000000 --appliance Kettle --out - --jobs 2") as process:
+    with launch("--manifest home.json --n 1000000000 --appliance Kettle --out - --jobs 2") as process:
         assert process.stdout.readline().startswith("profile,time,")
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 0)
@@ -131,26 +128,26 @@ def test_a_closed_pipe_ends_quietly():
         ("--duration 7", "with a unit"),
         ("--appliance Toaster", "choose from"),
         ("--manifest missing.json", "missing.json"),
-        ("--manifest uvic --scenario x.toml", "not both"),
+        ("--manifest home.json --scenario x.toml", "not both"),
         ("--out x.xlsx", ".parquet"),
         ("--plot x.bmp", ".png"),
         ("--out - --format npz", "only csv"),
         ("--out x.csv --events ./x.csv", "each other"),
-        ("--out uvic --format csv", "is a folder"),
-        ("--out uvic.json/x.npz", "uvic.json"),
+        ("--out home --format csv", "is a folder"),
+        ("--out home.json/x.npz", "home.json"),
         ("--n 1000000000 --duration 1y --out new/x.csv.gz", "its disk has"),
-        ("--manifest uvic.json --out uvic.json --format csv", "the input"),
-        ("--manifest uvic.json --events uvic/new/uses.csv", "the input"),
+        ("--manifest home.json --out home.json --format csv", "the input"),
+        ("--manifest home.json --events home/new/uses.csv", "the input"),
     ],
 )
-def test_bad_input_gets_one_line(model, tmp_path, arguments, cause):
+def test_bad_input_gets_one_line(tmp_path, arguments, cause):
     assert cause in refusal(tmp_path, arguments)
 
 
 @posix
-def test_a_scenario_its_models_and_special_files_are_kept(model, tmp_path):
-    (tmp_path / "homes.json").write_text('{"appliances": [{"model": "uvic.json"}]}')
-    (tmp_path / "link").symlink_to(model)
+def test_a_scenario_its_models_and_special_files_are_kept(model_copy, tmp_path):
+    (tmp_path / "homes.json").write_text('{"appliances": [{"model": "home.json"}]}')
+    (tmp_path / "link").symlink_to(model_copy)
     os.mkfifo(tmp_path / "fifo")
     for out, cause in {"homes.json": "the input", "link": "the input", "fifo": "device"}.items():
         assert cause in refusal(tmp_path, f"--scenario homes.json --format csv --out {out}")
@@ -168,12 +165,14 @@ def test_a_missing_library_names_its_extra(tmp_path, arguments, extra):
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, ending):
     (tmp_path / f"x{ending}").write_text("earlier")
-    assert f"x{ending}: File too large" in refusal(tmp_path, f"--out x{ending}", FULL_DISK)
+    assert f"x{ending}: File too large" in refusal(
+        tmp_path, f"--manifest home.json --n 100 --out x{ending}", FULL_DISK
+    )
 
 
 @posix
 def test_one_failing_output_leaves_no_other(tmp_path):
-    arguments = "--appliance Refrigerator --n 200 --period 1d --events uses.csv"
+    arguments = "--manifest home.json --appliance Fridge --n 200 --period 1d --events uses.csv"
     assert "uses.csv: File too large" in refusal(tmp_path, arguments, FULL_DISK)
 
 
@@ -184,7 +183,8 @@ def test_a_signal_leaves_the_earlier_file(tmp_path, ending, name):
     out.write_text("earlier")
     # A test that runs in the background inherits an ignored SIGINT.
     prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    process = launch(f"--n 5000 --appliance Server --jobs 2 --out {out.name}", prelude)
+    before = set(tmp_path.iterdir())
+    process = launch(f"--manifest home.json --n 5000 --duration 5d --jobs 2 --out {out.name}", prelude)
     while process.poll() is None and not any(file.stat().st_size for file in tmp_path.glob(".*")):
         time.sleep(0.01)
     process.send_signal(signal.Signals[name])
@@ -192,4 +192,4 @@ def test_a_signal_leaves_the_earlier_file(tmp_path, ending, name):
     assert out.read_text() == "earlier"
     if name != "SIGKILL":
         assert process.returncode == 130 and "Traceback" not in said
-        assert list(tmp_path.iterdir()) == [out]
+        assert set(tmp_path.iterdir()) == before

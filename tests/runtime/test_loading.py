@@ -11,16 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.model.loading import Model, find_manifest, parse_manifest
+from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import Manifest
-from cag_runtime.model.schema import from_plain, to_json
+from cag_runtime.model.schema import from_plain
 from cag_runtime.times import format_duration, parse_duration
-
-
-@pytest.fixture
-def copy(tmp_path):
-    shutil.copytree(find_manifest("uvic").with_suffix(""), tmp_path / "uvic")
-    return tmp_path / shutil.copy(find_manifest("uvic"), tmp_path)
 
 
 def edit(path, change):
@@ -31,7 +25,7 @@ def edit(path, change):
 
 def graph(path):
     return (
-        path.with_suffix("") / json.loads(path.read_text())["appliances"]["Printer"]["generators"][0]["file"]
+        path.with_suffix("") / json.loads(path.read_text())["appliances"]["Washer"]["generators"][0]["file"]
     )
 
 
@@ -40,13 +34,13 @@ def link(path):
 
 
 DAMAGE = {
-    "format version 2": lambda path: edit(path, lambda m: m.update(format=2)),
+    "format version 99": lambda path: edit(path, lambda m: m.update(format=99)),
     "not a whole JSON": lambda path: path.write_bytes(path.read_bytes()[:5000]),
     "not a CAG manifest": lambda path: path.write_text("[]"),
     "lacks the key 'period_s'": lambda path: edit(path, lambda m: m.pop("period_s")),
-    "folder must be a plain name": lambda path: edit(path, lambda m: m.update(folder="../uvic")),
+    "folder must be a plain name": lambda path: edit(path, lambda m: m.update(folder="../home")),
     "plain name.onnx": lambda path: edit(
-        path, lambda m: m["appliances"]["Printer"]["generators"][0].update(file="../x.onnx")
+        path, lambda m: m["appliances"]["Washer"]["generators"][0].update(file="../x.onnx")
     ),
     "is missing": lambda path: graph(path).unlink(),
     "altered or cut short": lambda path: graph(path).write_bytes(graph(path).read_bytes()[:-1]),
@@ -55,55 +49,49 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("message", DAMAGE)
-def test_a_damaged_model_is_refused(copy, message):
-    DAMAGE[message](copy)
+def test_a_damaged_model_is_refused(model_copy, message):
+    DAMAGE[message](model_copy)
     with pytest.raises(CagError, match=message) as caught:
-        Sampler.load(copy)
+        Sampler.load(model_copy)
     assert "\n" not in str(caught.value)
 
 
-def test_a_graph_reads_no_other_file(copy, monkeypatch):
+def test_a_graph_reads_no_other_file(model_copy, monkeypatch):
     onnx = pytest.importorskip("onnx")
-    path = graph(copy)
+    path = graph(model_copy)
     onnx.save(
         onnx.load(path),
-        copy.with_name("g.onnx"),
+        model_copy.with_name("g.onnx"),
         save_as_external_data=True,
         location="w.bin",
         size_threshold=64,
     )
-    digest = hashlib.sha256(copy.with_name("g.onnx").replace(path).read_bytes()).hexdigest()
-    edit(copy, lambda m: m["appliances"]["Printer"]["generators"][0].update(sha256=digest))
-    monkeypatch.chdir(copy.parent)
+    digest = hashlib.sha256(model_copy.with_name("g.onnx").replace(path).read_bytes()).hexdigest()
+    edit(model_copy, lambda m: m["appliances"]["Washer"]["generators"][0].update(sha256=digest))
+    monkeypatch.chdir(model_copy.parent)
     with pytest.raises(CagError, match="does not run"):
-        Sampler.load(copy).sample(appliances=["Printer"])
+        Sampler.load(model_copy).sample(appliances=["Washer"])
 
 
 @pytest.mark.parametrize("factor", [float("nan"), 1000.0])
-def test_a_graph_whose_values_are_out_of_range_is_refused(factor):
+def test_a_graph_whose_values_are_out_of_range_is_refused(model_path, factor):
     onnx = pytest.importorskip("onnx")
-    model = Model.load(find_manifest("uvic"))
-    file = model.manifest.appliances["Printer"].generators[0].file
+    model = Model.load(model_path)
+    file = model.manifest.appliances["Washer"].generators[0].file
     graph = onnx.load_from_string(model.graphs[file])
     graph.graph.node[-1].output[0] = "sound"
     graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array(factor, np.float32), "factor"))
     graph.graph.node.append(onnx.helper.make_node("Mul", ["sound", "factor"], ["values"]))
     model.graphs[file] = graph.SerializeToString()
     with pytest.raises(CagError, match="not all from -1 to 1"):
-        Sampler.of(model).sample(5, "1d", seed=0, appliances=["Printer"])
-
-
-@pytest.mark.parametrize("name", ["household", "uvic"])
-def test_a_manifest_is_written_back_as_it_was_read(name):
-    path = find_manifest(name)
-    assert to_json(parse_manifest(path.read_bytes(), path)) == path.read_text()
+        Sampler.of(model).sample(5, "1d", seed=0, appliances=["Washer"])
 
 
 @pytest.fixture(scope="module")
-def small():
+def small(model_path):
     """A habit with a follower, and a cycle; with their graphs."""
-    model = Model.load(find_manifest(None))
-    plain = json.loads(find_manifest(None).read_text())
+    model = Model.load(model_path)
+    plain = json.loads(model_path.read_text())
     plain["appliances"] = {name: plain["appliances"][name] for name in ("Desktop", "Monitor", "Server")}
     return json.dumps(plain), model.graphs
 
@@ -124,7 +112,7 @@ def test_any_edit_of_a_manifest_gives_watts_or_a_clear_error(small, turns, value
     parent[key] = value
     try:
         model = Model(from_plain(Manifest, plain), small[1])
-        total = Sampler.of(model).sample(1, "3h", seed=0).total
+        total = Sampler.of(model).sample(1, "1d", seed=0).total
     except CagError as error:
         assert "\n" not in str(error)
     else:
@@ -141,25 +129,25 @@ def test_any_edit_of_a_manifest_gives_watts_or_a_clear_error(small, turns, value
         ({"duration": "7"}, "with a unit"),
         ({"duration": "1e9d"}, "not a positive time"),
         ({"duration": "99999y"}, "shorter duration"),
-        ({"period": "1s"}, "from 10s"),
+        ({"period": "1s"}, "from 5min"),
         ({"start": "01/02/2027"}, "such as 2027-01-04"),
         ({"tz": "Mars/Olympus"}, "unknown time zone"),
-        ({"appliances": ["Toaster"]}, "choose from CoffeeMaker"),
-        ({"n": 10**8}, "use a stream"),
+        ({"appliances": ["Toaster"]}, "choose from Fridge"),
+        ({"n": 10**10}, "use a stream"),
     ],
 )
-def test_a_bad_request_names_its_cause(household, options, message):
+def test_a_bad_request_names_its_cause(sampler, options, message):
     with pytest.raises(CagError, match=message):
-        household.sample(**options)
+        sampler.sample(**options)
 
 
 @pytest.mark.skipif(
     "CUDAExecutionProvider" in onnxruntime.get_available_providers() and bool(shutil.which("nvidia-smi")),
     reason="has a GPU",
 )
-def test_cuda_that_was_not_obtained_names_the_remedy():
+def test_cuda_that_was_not_obtained_names_the_remedy(model_path):
     with pytest.raises(CagError, match="onnxruntime-gpu"):
-        Sampler.load(device="cuda")
+        Sampler.load(model_path, device="cuda")
 
 
 @given(st.integers(1, 10**10))

@@ -1,24 +1,25 @@
-"""Homes built by a scenario from the bundled models."""
+"""Homes built by a scenario from the tests' own model."""
 
 import json
-import shutil
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.model.loading import find_manifest
 
-STREET = Path(__file__).parents[2] / "examples" / "street.toml"
-
-
-def homes(*entries, noise_w=0):
-    return Sampler.from_scenario({"appliances": list(entries), "noise_w": noise_w})
+STREET = """
+noise_w = 5
+appliances = [
+    {model = "MODEL", appliance = "Fridge", name = "Cooler", count = 2, spread = 0.15},
+    {model = "MODEL", appliance = "Desktop", share = 0.5},
+    {model = "MODEL", appliance = "Monitor", share = 0.5},
+    {model = "MODEL", appliance = "Washer", share = 0.8},
+]
+"""
 
 
 def owners(watts):
@@ -33,77 +34,79 @@ def assert_same(profiles, others):
 
 
 @pytest.fixture(scope="module")
-def street():
-    return Sampler.from_scenario(STREET)
+def street_file(model_path, tmp_path_factory):
+    path = tmp_path_factory.mktemp("street") / "street.toml"
+    path.write_text(STREET.replace("MODEL", model_path.as_posix()))
+    return path
 
 
 @pytest.fixture(scope="module")
-def household():
-    return Sampler.load()
+def street(street_file):
+    return Sampler.from_scenario(street_file)
 
 
-def test_an_empty_entry_is_the_whole_model(household):
-    whole = homes({})
-    assert whole.identity == household.identity
-    assert_same(whole.sample(2, "1h", seed=0), household.sample(2, "1h", seed=0))
+def test_an_empty_entry_is_the_whole_model(scenario, sampler):
+    whole = scenario({})
+    assert whole.identity == sampler.identity
+    assert_same(whole.sample(2, "1h", seed=0), sampler.sample(2, "1h", seed=0))
 
 
-def test_a_count_adds_appliances_that_run_apart(household):
-    profiles = homes({"appliance": "refrigerator", "name": "Fridge", "count": 3}).sample(30, "6h", seed=0)
-    assert list(profiles) == ["Fridge_1", "Fridge_2", "Fridge_3"]
-    alone = household.sample(30, "6h", seed=0, appliances=["Refrigerator"])
-    assert_array_equal(profiles["Fridge_1"], alone["Refrigerator"])
+def test_a_count_adds_appliances_that_run_apart(scenario, sampler):
+    profiles = scenario({"appliance": "fridge", "name": "Cooler", "count": 3}).sample(30, "3d", seed=0)
+    assert list(profiles) == ["Cooler_1", "Cooler_2", "Cooler_3"]
+    alone = sampler.sample(30, "3d", seed=0, appliances=["Fridge"])
+    assert_array_equal(profiles["Cooler_1"], alone["Fridge"])
     correlations = np.corrcoef([watts.ravel() for watts in profiles.values()])
     assert np.abs(correlations - np.eye(3)).max() < 0.15
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 1])
-def test_a_share_of_homes_own_it_unchanged(share, household):
-    watts = homes({"appliance": "Router", "share": share}).sample(1000, "1min", seed=0)["Router"]
-    everywhere = household.sample(1000, "1min", seed=0, appliances=["Router"])["Router"]
+def test_a_share_of_homes_own_it_unchanged(scenario, share, sampler):
+    watts = scenario({"appliance": "Server", "share": share}).sample(1000, "5min", seed=0)["Server"]
+    everywhere = sampler.sample(1000, "5min", seed=0, appliances=["Server"])["Server"]
     assert owners(watts).mean() == pytest.approx(share, abs=0.05)
     assert_array_equal(watts, everywhere * owners(watts)[:, None])
 
 
-def test_each_appliance_is_owned_by_a_draw_of_its_own():
-    sampler = homes({"appliance": "Router", "count": 2, "share": 0.5}, {"appliance": "Server", "share": 0.5})
-    owned = [owners(watts) for watts in sampler.sample(1000, "1min", seed=0).values()]
+def test_each_appliance_is_owned_by_a_draw_of_its_own(scenario):
+    homes = scenario({"appliance": "Server", "count": 2, "share": 0.5}, {"appliance": "Kettle", "share": 0.5})
+    owned = [owners(watts) for watts in homes.sample(1000, "5min", seed=0).values()]
     assert np.abs(np.corrcoef(owned) - np.eye(3)).max() < 0.1
 
 
-def test_a_spread_scales_each_home_by_one_factor_and_keeps_the_mean(household):
-    watts = homes({"appliance": "Router", "spread": 0.3}).sample(2000, "1min", seed=0)["Router"]
-    factors = watts / household.sample(2000, "1min", seed=0, appliances=["Router"])["Router"]
+def test_a_spread_scales_each_home_by_one_factor_and_keeps_the_mean(scenario, sampler):
+    watts = scenario({"appliance": "Server", "spread": 0.3}).sample(2000, "5min", seed=0)["Server"]
+    factors = watts / sampler.sample(2000, "5min", seed=0, appliances=["Server"])["Server"]
     assert factors.std(axis=1).max() < 1e-5
     assert factors.mean() == pytest.approx(1, abs=0.02)
     assert factors.std() == pytest.approx(0.3, abs=0.02)
 
 
-def test_events_have_the_owners_and_the_energy_of_the_profiles():
-    sampler = homes({"appliance": "Router", "share": 0.5, "spread": 0.3})
-    request = sampler.request(20, "1h", seed=0)
-    watts, uses = sampler.generate(request)["Router"], sampler.events(request)["Router"]
+def test_events_have_the_owners_and_the_energy_of_the_profiles(scenario):
+    homes = scenario({"appliance": "Server", "share": 0.5, "spread": 0.3})
+    request = homes.request(20, "1h", seed=0)
+    watts, uses = homes.generate(request)["Server"], homes.events(request)["Server"]
     assert set(uses.profile) == set(np.flatnonzero(owners(watts)))
     assert_allclose(np.bincount(uses.profile, uses.energy_wh, 20), watts.mean(axis=1), rtol=1e-4)
 
 
-def test_monitors_follow_their_own_desktops():
-    sampler = homes({"appliance": "Desktop", "count": 2}, {"appliance": "Monitor", "count": 3})
-    profiles = sampler.sample(30, "2d", seed=0, period="5min")
+def test_monitors_follow_their_own_desktops(scenario):
+    homes = scenario({"appliance": "Desktop", "count": 2}, {"appliance": "Monitor", "count": 3})
+    profiles = homes.sample(30, "2d", seed=0, period="5min")
     correlations = np.corrcoef([watts.ravel() for watts in profiles.values()])[2:, :2]
     assert correlations.argmax(axis=1).tolist() == [0, 1, 0]
     assert correlations.max(axis=1).min() > 0.6
 
 
-def test_monitors_go_to_the_homes_with_desktops():
-    sampler = homes({"appliance": "Monitor", "share": 0.3}, {"appliance": "Desktop", "share": 0.5})
-    profiles = sampler.sample(40, "1w", seed=0, period="1h")
+def test_monitors_go_to_the_homes_with_desktops(scenario):
+    homes = scenario({"appliance": "Monitor", "share": 0.3}, {"appliance": "Desktop", "share": 0.5})
+    profiles = homes.sample(40, "1w", seed=0, period="1h")
     monitor, desktop = owners(profiles["Monitor"]), owners(profiles["Desktop"])
     assert 0 < monitor.sum() < desktop.sum() and desktop[monitor].all()
 
 
-def test_noise_is_white_and_on_the_mains_alone():
-    quiet, noisy = (homes({"appliance": "Server"}, noise_w=w).sample(20, "2h", seed=0) for w in (0, 2))
+def test_noise_is_white_and_on_the_mains_alone(scenario):
+    quiet, noisy = (scenario({"appliance": "Server"}, noise_w=w).sample(20, "2d", seed=0) for w in (0, 2))
     assert_array_equal(quiet.mains, quiet.total)
     assert_array_equal(noisy.total, quiet.total)
     noise = noisy.mains - noisy.total
@@ -113,25 +116,22 @@ def test_noise_is_white_and_on_the_mains_alone():
     assert abs(np.corrcoef(noise[1:].ravel(), noise[:-1].ravel())[0, 1]) < 0.05
 
 
-def test_noise_never_makes_the_mains_negative():
-    assert homes({"appliance": "Router"}, noise_w=500).sample(5, "1h", seed=0).mains.min() == 0
+def test_noise_never_makes_the_mains_negative(scenario):
+    assert scenario({"appliance": "Server"}, noise_w=500).sample(5, "1d", seed=0).mains.min() == 0
 
 
-def test_models_mix_and_a_manifest_is_found_from_the_scenarios_folder(tmp_path, household):
-    manifest = find_manifest("uvic")
-    shutil.copytree(manifest.with_suffix(""), tmp_path / "models" / "uvic")
-    shutil.copyfile(manifest, tmp_path / "models" / "office.json")
-    path = tmp_path / "home.toml"
-    path.write_text(
-        'appliances = [{appliance = "Router"}, {model = "models/office.json", appliance = "IMac"}]'
-    )
+def test_models_mix_and_a_manifest_is_found_from_the_scenarios_folder(model_copy, tmp_path, sampler):
+    path = tmp_path / "scenarios" / "home.toml"
+    path.parent.mkdir()
+    path.write_text('appliances = [{appliance = "Router"}, {model = "../home.json", appliance = "Fridge"}]')
     profiles = Sampler.from_scenario(path).sample(3, "1h", seed=0)
-    assert_array_equal(profiles["Router"], household.sample(3, "1h", seed=0)["Router"])
-    assert_array_equal(profiles["IMac"], Sampler.load("uvic").sample(3, "1h", seed=0)["IMac"])
+    assert_array_equal(profiles["Fridge"], sampler.sample(3, "1h", seed=0, tz="UTC")["Fridge"])
+    bundled = Sampler.load().sample(3, "1h", seed=0, period="5min", tz="UTC")
+    assert_array_equal(profiles["Router"], bundled["Router"])
 
 
-def test_toml_json_and_a_dictionary_agree(street, tmp_path):
-    plain = tomllib.loads(STREET.read_text())
+def test_toml_json_and_a_dictionary_agree(street, street_file, tmp_path):
+    plain = tomllib.loads(street_file.read_text())
     (tmp_path / "street.JSON").write_text(json.dumps(plain, indent=1), "utf-8-sig", newline="\r\n")
     for source in (plain, tmp_path / "street.JSON"):
         sampler = Sampler.from_scenario(source)
@@ -148,18 +148,18 @@ def test_a_home_does_not_depend_on_what_else_is_asked_for(street):
     assert not np.array_equal(street.sample(12, "1d", seed=1).mains, whole.mains)
 
 
-def test_an_appliance_does_not_depend_on_the_other_entries(street):
-    alone = homes({"appliance": "Monitor", "share": 0.5}).sample(12, "1d", seed=0)
+def test_an_appliance_does_not_depend_on_the_other_entries(scenario, street):
+    alone = scenario({"appliance": "Monitor", "share": 0.5}).sample(12, "1d", seed=0)
     assert alone["Monitor"].any()
     assert_array_equal(alone["Monitor"], street.sample(12, "1d", seed=0)["Monitor"])
 
 
-def test_a_stream_resumes_with_its_noise_and_only_in_its_own_scenario(street):
+def test_a_stream_resumes_with_its_noise_and_only_in_its_own_scenario(street, street_file):
     stream = street.stream(3, seed=0)
     first = stream.take(100).mains
     rest = street.resume(stream.state()).take(260).mains
-    assert_array_equal(np.hstack([first, rest]), street.sample(3, "1h", seed=0).mains)
-    louder = Sampler.from_scenario(tomllib.loads(STREET.read_text()) | {"noise_w": 6})
+    assert_array_equal(np.hstack([first, rest]), street.sample(3, "30h", seed=0).mains)
+    louder = Sampler.from_scenario(tomllib.loads(street_file.read_text()) | {"noise_w": 6})
     with pytest.raises(CagError):
         louder.resume(stream.state())
 

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 
 from cag_runtime import CagError, Sampler, stream
 
-OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Refrigerator"]}
+OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Fridge"]}
 
 
 @pytest.fixture(scope="module")
-def expected(household):
+def expected(sampler):
     """(steps, profiles, appliances)"""
-    return np.stack(list(household.sample(3, "1d", **OPTIONS).values())).T
+    return np.stack(list(sampler.sample(3, "30d", **OPTIONS).values())).T
 
 
 @settings(max_examples=15)
@@ -29,69 +29,73 @@ def expected(household):
         st.tuples(st.sampled_from(["step", "take", "skip", "resume"]), st.integers(1, 400)), max_size=8
     )
 )
-def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(household, expected, moves):
+def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expected, moves):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stream, "AHEAD_STEPS", (300, 300))
         patch.setattr(stream, "LANE_PROFILES", 2)
-        live, at = household.stream(3, **OPTIONS), 0
+        live, at = sampler.stream(3, **OPTIONS), 0
         for move, steps in moves:
             if move == "skip":
                 live.skip(steps)
             elif move == "step":
                 assert np.array_equal([live.step() for _ in range(steps)], expected[at : at + steps])
             else:
-                live = household.resume(json.loads(json.dumps(live.state()))) if move == "resume" else live
+                live = sampler.resume(json.loads(json.dumps(live.state()))) if move == "resume" else live
                 block = live.take(steps)
                 assert np.array_equal(np.stack(list(block.values())).T, expected[at : at + steps])
-                assert block.times[0] == np.datetime64("2027-01-04T22:00") + np.timedelta64(10 * at, "s")
+                assert block.times[0] == np.datetime64("2027-01-04T21:00") + np.timedelta64(300 * at, "s")
             at += steps
 
 
-@pytest.mark.parametrize("period", ["10s", "25s", "1h"])
-def test_a_stream_runs_on_from_one_kept_plan_to_the_next(household, monkeypatch, period):
-    monkeypatch.setattr(stream, "AHEAD_STEPS", (700, 700))
-    options = OPTIONS | {"period": period, "appliances": ["Monitor", "Laptop", "WaterCooler"]}
-    wanted, live = household.sample(2, "3d", **options), household.stream(2, **options)
+@pytest.mark.parametrize("period", ["5min", "450s", "1h"])
+def test_a_stream_runs_on_from_one_kept_plan_to_the_next(sampler, monkeypatch, period):
+    monkeypatch.setattr(stream, "AHEAD_STEPS", (70, 70))
+    options = OPTIONS | {"period": period, "appliances": ["Monitor", "Washer", "Server"]}
+    wanted, live = sampler.sample(2, "3d", **options), sampler.stream(2, **options)
     assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
 
 
-def test_a_step_that_was_handed_out_never_changes(household, expected):
-    live = household.stream(3, **OPTIONS)
+def test_a_step_that_was_handed_out_never_changes(sampler, expected):
+    live = sampler.stream(3, **OPTIONS)
     first = live.step()
     for _ in range(20_000):
         live.step()
     assert first.dtype == np.float32 and np.array_equal(first, expected[0])
 
 
-def test_a_stream_resumes_in_another_process(household, expected):
-    live = household.stream(3, **OPTIONS)
+def test_a_stream_resumes_in_another_process(sampler, model_path, expected):
+    live = sampler.stream(3, **OPTIONS)
     live.take(777)
     code = """
 import json, sys
 from cag_runtime import Sampler
-print(Sampler.load().resume(json.load(sys.stdin)).step().tolist())
+print(Sampler.load(sys.argv[1]).resume(json.load(sys.stdin)).step().tolist())
 """
     done = subprocess.run(
-        [sys.executable, "-c", code], input=json.dumps(live.state()), capture_output=True, text=True
+        [sys.executable, "-c", code, model_path],
+        input=json.dumps(live.state()),
+        capture_output=True,
+        text=True,
     )
     assert json.loads(done.stdout) == expected[777].tolist()
 
 
-def test_another_model_or_a_broken_state_is_refused(household):
-    state = household.stream(appliances=["Kettle"]).state()
+def test_another_model_or_a_broken_state_is_refused(sampler, released):
+    state = sampler.stream(appliances=["Kettle"]).state()
     with pytest.raises(CagError, match="another model"):
-        Sampler.load("uvic").resume(state)
+        Sampler.load(released / "clockless.json").resume(state)
     with pytest.raises(CagError, match="lacks the key 'request'"):
-        household.resume({"format": 1, "model": state["model"]})
+        sampler.resume({"format": 1, "model": state["model"]})
 
 
-def test_memory_stays_constant(household):
-    live = household.stream(2, appliances=["Refrigerator"], seed=0)
+def test_memory_stays_constant(sampler, monkeypatch):
+    monkeypatch.setattr(stream, "AHEAD_STEPS", (1024, 1024))
+    live = sampler.stream(2, appliances=["Fridge"], seed=0)
     held = []
     tracemalloc.start()
     for _ in range(4):
         for _ in range(50):  # Enough to fill the small cache of calendars.
-            live.take(4000)
+            live.take(500)
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
@@ -103,14 +107,14 @@ def total(sampler):
 
 
 @pytest.mark.filterwarnings("ignore:This process.*is multi-threaded")
-def test_a_sampler_survives_pickling_threads_and_forks(household):
-    wanted = total(household)
-    assert np.array_equal(total(pickle.loads(pickle.dumps(household))), wanted)
+def test_a_sampler_survives_pickling_threads_and_forks(sampler, model_path):
+    wanted = total(sampler)
+    assert np.array_equal(total(pickle.loads(pickle.dumps(sampler))), wanted)
     with ThreadPoolExecutor(4) as pool:
-        assert all(np.array_equal(made, wanted) for made in pool.map(total, [Sampler.load()] * 8))
+        assert all(np.array_equal(made, wanted) for made in pool.map(total, [Sampler.load(model_path)] * 8))
     if "fork" in multiprocessing.get_all_start_methods():
         child = multiprocessing.get_context("fork").Process(
-            target=lambda: sys.exit(int((total(household) != wanted).any()))
+            target=lambda: sys.exit(int((total(sampler) != wanted).any()))
         )
         child.start()
         child.join(30)

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads"),
+    pytest.mark.usefixtures("model_copy"),
+]
 
 # Small requests are to be cut and forked as huge ones are, also on a machine with one core.
 PRELUDE = """
@@ -22,7 +25,8 @@ sampler.FORK_VALUES, loads.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0,
 os.cpu_count = lambda: 3
 forked = []
 os.register_at_fork(after_in_parent=lambda: forked.append(1))
-home = Sampler.from_scenario({"appliances": [{"appliance": "Refrigerator"}, {"appliance": "Router"}]})
+entries = [{"model": "home.json", "appliance": name} for name in ("Fridge", "Server")]
+home = Sampler.from_scenario({"appliances": entries})
 signal.signal(signal.SIGINT, signal.default_int_handler)
 """
 
@@ -47,14 +51,14 @@ def children(process):
 
 def test_workers_give_the_values_and_the_bytes_of_one_core(tmp_path):
     code = """
-one, three = (home.sample(5, "3h", seed=1, period=25, jobs=jobs) for jobs in (1, 3))
+one, three = (home.sample(5, "90h", seed=1, period=750, jobs=jobs) for jobs in (1, 3))
 print(len(forked), all(np.array_equal(one[name], three[name]) for name in one))
 for noise_w in (0, 2):
     noisy = Sampler(home.loads, noise_w)
     for ending in ("npz", "h5", "csv", "csv.gz", "parquet", "nilmtk.h5"):
         for jobs in (1, 3):
             before, folder = len(forked), f"{jobs}/{noise_w}"
-            request = noisy.request(4, "3h", seed=1)
+            request = noisy.request(4, "90h", seed=1)
             write(noisy, request, f"{folder}/x.{ending}", events=f"{folder}/uses.csv", jobs=jobs)
             assert (len(forked) > before) == (jobs > 1), ending
 """
@@ -83,7 +87,7 @@ print(len(forked))
 def test_a_program_with_threads_of_its_own_is_not_forked(tmp_path):
     code = """
 threading.Thread(target=time.sleep, args=(100,), daemon=True).start()
-print(np.array_equal(*(home.sample(5, "3h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forked))
+print(np.array_equal(*(home.sample(5, "90h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forked))
 """
     assert printed(code, tmp_path) == ["True", "0"]
 
@@ -107,7 +111,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 kept = []  # As an interactive session keeps them.
 def fail(name):
     try:
-        write(home, home.request(30, "3h"), name, jobs=3)
+        write(home, home.request(30, "90h"), name, jobs=3)
     except (OSError, CagError) as error:
         kept.append(error)
     print(len(multiprocessing.active_children()))
@@ -132,7 +136,7 @@ def test_no_worker_outlives_the_command(tmp_path, name, send):
     code = """
 import sys
 from cag_runtime.cli import main
-sys.argv[1:] = "--n 5000 --jobs 2 --out x.npz".split()
+sys.argv[1:] = "--manifest home.json --n 5000 --duration 30d --jobs 2 --out x.npz".split()
 main()
 """
     process = launch(code, tmp_path)
@@ -143,4 +147,4 @@ main()
     errors = process.communicate(timeout=30)[1]  # The pipes close only once the workers have gone too.
     assert "Traceback" not in errors
     if name != "SIGKILL":
-        assert process.returncode == 130 and [file.name for file in tmp_path.iterdir()] == ["script.py"]
+        assert process.returncode == 130 and not list(tmp_path.glob("*x.npz*"))

@@ -6,7 +6,6 @@ import pytest
 from cag_runtime import CagError, Sampler
 from cag_runtime.adapters.mosaik import Households
 
-SCENARIO = {"appliances": [{"appliance": "Refrigerator"}, {"appliance": "Server"}]}
 ATTRIBUTES = ["P[W]", "P[MW]", "Server.P[W]"]
 
 
@@ -29,13 +28,14 @@ class Meter(mosaik_api_v3.Simulator):
         return self.seen
 
 
-def test_entities_are_the_samplers_profiles():
+def test_entities_are_the_samplers_profiles(model_path):
+    homes_of = {"appliances": [{"model": str(model_path), "appliance": x} for x in ("Fridge", "Server")]}
     simulators = {
         "CAG": {"python": "cag_runtime.adapters.mosaik:Households"},
         "Meter": {"python": f"{__name__}:Meter"},
     }
-    with mosaik.World(simulators, time_resolution=30, skip_greetings=True) as world:
-        cag, meters = world.start("CAG", scenario=SCENARIO, period="1min", first=5), world.start("Meter")
+    with mosaik.World(simulators, time_resolution=300, skip_greetings=True) as world:
+        cag, meters = world.start("CAG", scenario=homes_of, period="10min", first=5), world.start("Meter")
         meter, seed, readings = meters.Meter(), cag.get_seed(), meters.readings()
         homes = [*cag.Household.create(2), cag.Household()]
         for home in homes:
@@ -43,7 +43,7 @@ def test_entities_are_the_samplers_profiles():
         world.run(until=60, print_progress=False)
 
     assert [home.eid for home in homes] == ["Household_5", "Household_6", "Household_7"]
-    profiles = Sampler.from_scenario(SCENARIO).sample(3, "30min", period="1min", first=5, seed=seed)
+    profiles = Sampler.from_scenario(homes_of).sample(3, "5h", period="10min", first=5, seed=seed)
     for name, watts in zip(
         ATTRIBUTES, (profiles.total, profiles.total / 1e6, profiles["Server"]), strict=True
     ):
@@ -51,7 +51,7 @@ def test_entities_are_the_samplers_profiles():
         np.testing.assert_allclose(seen, watts.repeat(2, axis=1), rtol=1e-6)
 
 
-@pytest.mark.parametrize("time_resolution", [4, 60])
-def test_a_period_that_is_not_whole_ticks_is_refused(time_resolution):
+@pytest.mark.parametrize("time_resolution", [7, 600])
+def test_a_period_that_is_not_whole_ticks_is_refused(model_path, time_resolution):
     with pytest.raises(CagError, match="time_resolution"):
-        Households().init("CAG-0", time_resolution, manifest="uvic")
+        Households().init("CAG-0", time_resolution, manifest=str(model_path))

@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 
-from cag_runtime import CagError, Sampler
+from cag_runtime import CagError
 
 pp = pytest.importorskip("pandapower", reason="needs the pandapower extra, which holds pandas at 2.3")
 
@@ -12,17 +12,17 @@ from pandapower.timeseries import OutputWriter, run_timeseries  # noqa: E402
 
 from cag_runtime.adapters.pandapower import HouseholdData  # noqa: E402
 
-OPTIONS = {"seed": 0, "period": "15min", "appliances": ["Refrigerator", "Server"]}
+OPTIONS = {"seed": 0, "period": "15min", "appliances": ["Fridge", "Server"]}
 
 
 @pytest.fixture(scope="module")
-def homes():
-    return HouseholdData(Sampler.load(), 3, **OPTIONS)
+def homes(sampler):
+    return HouseholdData(sampler, 3, **OPTIONS)
 
 
 @pytest.fixture(scope="module")
-def total_mw():
-    return Sampler.load().sample(3, "2d", **OPTIONS).total / 1e6
+def total_mw(sampler):
+    return sampler.sample(3, "2d", **OPTIONS).total / 1e6
 
 
 def test_a_time_series_draws_the_samplers_power(homes, total_mw):

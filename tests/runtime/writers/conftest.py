@@ -1,26 +1,18 @@
 import pytest
 
-from cag_runtime import Sampler
 from cag_runtime.writers import events, source
 
 
 @pytest.fixture(scope="session")
-def homes():
+def homes(scenario):
     """Two appliances, and a noisy meter."""
-    appliances = [{"appliance": "Refrigerator"}, {"appliance": "Kettle"}]
-    return Sampler.from_scenario({"appliances": appliances, "noise_w": 2.0})
+    return scenario({"appliance": "Fridge"}, {"appliance": "Kettle"}, noise_w=2.0)
 
 
 @pytest.fixture(scope="session")
-def called():
-    """Makes a home with a refrigerator under each of the given names."""
-
-    def home(*names):
-        return Sampler.from_scenario(
-            {"appliances": [{"appliance": "Refrigerator", "name": x} for x in names]}
-        )
-
-    return home
+def called(scenario):
+    """Makes a home with a fridge under each of the given names."""
+    return lambda *names: scenario(*({"appliance": "Fridge", "name": name} for name in names))
 
 
 @pytest.fixture

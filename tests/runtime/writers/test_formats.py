@@ -12,14 +12,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime import CagError, Sampler
+from cag_runtime import CagError
 from cag_runtime.writers import write
 from cag_runtime.writers.nilmtk import appliance_type
 from cag_runtime.writers.source import split
 
 # Summer time begins an hour into these profiles.
 OPTIONS = {"seed": 0, "first": 998, "start": "2027-03-28T01:00", "tz": "Europe/Berlin"}
-COLUMNS = ["Refrigerator", "Kettle", "total", "mains"]
+COLUMNS = ["Fridge", "Kettle", "total", "mains"]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pickl")  # PyTables, on reading NILMTK's metadata.
 
@@ -30,7 +30,7 @@ def written(request, homes, part_rows, tmp_path):
     part_rows(rows)
 
     def to(name):
-        wanted = homes.request(3, "2h", **OPTIONS)
+        wanted = homes.request(3, "60h", **OPTIONS)
         assert write(homes, wanted, tmp_path / name, jobs=jobs) == [tmp_path / name]
         assert [file.name for file in tmp_path.iterdir()] == [name]
         return tmp_path / name
@@ -40,26 +40,26 @@ def written(request, homes, part_rows, tmp_path):
 
 @pytest.fixture(scope="module")
 def expected(homes):
-    profiles = homes.sample(3, "2h", **OPTIONS)
+    profiles = homes.sample(3, "60h", **OPTIONS)
     return {**profiles, "total": profiles.total, "mains": profiles.mains}
 
 
 @pytest.fixture(scope="module")
 def metadata(homes):
     start = "2027-03-28T01:00:00+01:00"
-    return OPTIONS | {"period_s": 10.0, "start": start, "model": homes.identity}
+    return OPTIONS | {"period_s": 300.0, "start": start, "model": homes.identity}
 
 
 def assert_table(table, expected, atol):
     assert table["profile"].tolist() == [998] * 720 + [999] * 720 + [1000] * 720
-    times = pd.date_range("2027-03-28", periods=720, freq="10s", tz="UTC")
+    times = pd.date_range("2027-03-28", periods=720, freq="5min", tz="UTC")
     assert pd.to_datetime(table["time"], utc=True).tolist() == times.tolist() * 3
     for name in COLUMNS:
         np.testing.assert_allclose(table[name], expected[name].ravel(), rtol=0, atol=atol)
 
 
 def assert_arrays(store, expected):
-    for key in ("Refrigerator", "Kettle", "_mains"):
+    for key in ("Fridge", "Kettle", "_mains"):
         np.testing.assert_array_equal(store[key][()], expected[key.lstrip("_")], strict=True)
 
 
@@ -71,7 +71,7 @@ def test_npz(written, expected, metadata):
 
 def test_hdf5(written, expected, metadata):
     with h5py.File(written("x.h5")) as store:
-        assert list(store) == ["Refrigerator", "Kettle", "_mains"]
+        assert list(store) == ["Fridge", "Kettle", "_mains"]
         assert_arrays(store, expected)
         assert dict(store.attrs) == metadata | {"format": "cag-profiles"}
 
@@ -81,7 +81,7 @@ def test_csv(written, expected, homes, name):
     table = pd.read_csv(written(name), dtype={"model": str})
     assert list(table) == ["profile", "time", *COLUMNS, "seed", "model"]
     assert_table(table, expected, atol=0.000501)
-    assert table["time"][359:361].tolist() == ["2027-03-28T01:59:50+01:00", "2027-03-28T03:00:00+02:00"]
+    assert table["time"][11:13].tolist() == ["2027-03-28T01:55:00+01:00", "2027-03-28T03:00:00+02:00"]
     assert set(zip(table["seed"], table["model"], strict=True)) == {(0, homes.identity[:12])}
 
 
@@ -102,16 +102,16 @@ def test_nilmtk(written, expected, metadata):
         dataset, building = (pickle.loads(store[key].attrs["metadata"]) for key in ("/", "building1000"))
     assert (dataset["timezone"], dataset["cag"]) == ("Europe/Berlin", metadata)
     assert building["appliances"] == [
-        {"type": "fridge", "instance": 1, "meters": [2], "original_name": "Refrigerator"},
+        {"type": "fridge", "instance": 1, "meters": [2], "original_name": "Fridge"},
         {"type": "kettle", "instance": 1, "meters": [3], "original_name": "Kettle"},
     ]
     assert building["elec_meters"][1]["site_meter"]
-    for meter, name in enumerate(["mains", "Refrigerator", "Kettle"], start=1):
+    for meter, name in enumerate(["mains", "Fridge", "Kettle"], start=1):
         details = building["elec_meters"][meter]
-        assert dataset["meter_devices"][details["device_model"]]["sample_period"] == 10
+        assert dataset["meter_devices"][details["device_model"]]["sample_period"] == 300
         table = pd.read_hdf(path, details["data_location"])
         assert table.columns.names == ["physical_quantity", "type"]
-        assert (table.index.unit, table.index[-1].isoformat()) == ("ns", "2027-03-28T03:59:50+02:00")
+        assert (table.index.unit, table.index[-1].isoformat()) == ("ns", "2027-03-30T13:55:00+02:00")
         np.testing.assert_array_equal(table["power", "active"], expected[name][1])
 
 
@@ -133,10 +133,9 @@ def test_nilmtk_refuses_times_that_it_cannot_count(homes, tmp_path):
         write(homes, homes.request(start="2300-01-01"), tmp_path / "x.h5", format="nilmtk")
 
 
-def test_without_noise_there_is_no_mains(tmp_path):
-    sampler = Sampler.load("uvic")
+def test_without_noise_there_is_no_mains(sampler, tmp_path):
     for name in ("x.npz", "x.csv"):
-        write(sampler, sampler.request(1, "1min"), tmp_path / name)
+        write(sampler, sampler.request(1, "1h"), tmp_path / name)
     with np.load(tmp_path / "x.npz") as arrays:
         assert "_mains" not in arrays
     assert list(pd.read_csv(tmp_path / "x.csv"))[2:] == [*sampler.appliances, "total", "seed", "model"]
@@ -144,14 +143,14 @@ def test_without_noise_there_is_no_mains(tmp_path):
 
 @pytest.mark.parametrize("name", ["x.npz", "x.h5", "x.csv.gz", "x.parquet", "x.nilmtk.h5"])
 def test_the_same_request_gives_the_same_bytes(homes, tmp_path, name):
-    request = homes.request(2, "1h", seed=0, period="25s")
+    request = homes.request(2, "1d", seed=0, period="750s")
     one, other = (write(homes, request, tmp_path / str(jobs) / name, jobs=jobs)[0] for jobs in (1, 2))
     assert one.read_bytes() == other.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["x.npz", "x.h5", "x.csv", "x.nilmtk.h5"])
 def test_memory_follows_the_size_of_a_part_and_not_of_the_profile(homes, part_rows, tmp_path, name):
-    request, peaks = homes.request(1, "20d", seed=0), []
+    request, peaks = homes.request(1, "600d", seed=0), []
     for rows in (request.steps, request.steps // 20):
         part_rows(rows)
         tracemalloc.start()

@@ -1,6 +1,5 @@
 import pytest
 
-from cag_runtime import Sampler
 from cag_runtime.writers import write
 from cag_runtime.writers.plot import draw
 from cag_runtime.writers.source import Source
@@ -8,7 +7,7 @@ from cag_runtime.writers.source import Source
 
 @pytest.mark.parametrize(("name", "opening"), [("x.png", b"\x89PNG"), ("x.pdf", b"%PDF")])
 def test_the_ending_picks_the_kind_of_picture(homes, tmp_path, name, opening):
-    write(homes, homes.request(1, "10s"), tmp_path / "x.npz", plot=tmp_path / name)
+    write(homes, homes.request(1, "5min"), tmp_path / "x.npz", plot=tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(opening)
 
 
@@ -20,8 +19,8 @@ def test_the_stack_reaches_the_total(homes):
     assert tops == pytest.approx(homes.generate(request).total[:3].max(axis=1))
 
 
-def test_a_huge_request_shows_its_first_week_and_largest_appliances():
-    sampler = Sampler.from_scenario({"appliances": [{"appliance": "Kettle", "count": 22}]})
+def test_a_huge_request_shows_its_first_week_and_largest_appliances(scenario):
+    sampler = scenario({"appliance": "Kettle", "count": 22})
     figure = draw(Source(sampler, sampler.request(1, "100y")))
     left, right = figure.axes[0].get_xlim()
     assert right - left == pytest.approx(7)
