@@ -2,8 +2,7 @@
 
 python benchmarks/paper.py [DATA] [--jobs N]
 
-Fits are kept in runs/paper/, and redone only if their data or settings change. After a change to a
-recipe's code, delete its folders there.
+Fits are kept in runs/paper/, and redone only if their data, their settings or the code change.
 """
 
 import logging

@@ -2,7 +2,7 @@
 
 python benchmarks/realism.py [DATA]
 
-Fits are kept in runs/realism/. Delete that folder after a change to the recipe's code.
+Fits are kept in runs/realism/, and redone only if their data, their settings or the code change.
 """
 
 from pathlib import Path

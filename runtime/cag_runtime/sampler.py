@@ -60,8 +60,17 @@ class Sampler:
         whole = Sampler.of(next(iter(self.loads.values())).model)
         if len(models) == 1 and self.loads == whole.loads and not self.noise_w:
             return models.pop()
+        # Saved stream states hold this hash, so what goes into it for these scenarios must not change.
         parts = [
-            (name, *(vars(load) | {"model": load.model.identity}).values())
+            (
+                name,
+                load.model.identity,
+                load.appliance,
+                load.instance,
+                load.parent_instance,
+                load.share,
+                load.spread,
+            )
             for name, load in self.loads.items()
         ]
         return hashlib.sha256(repr((parts, self.noise_w)).encode()).hexdigest()

@@ -10,14 +10,14 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.lanes import Lane
-from cag_runtime.model.manifest import FORMAT
-from cag_runtime.model.schema import from_plain, to_plain
+from cag_runtime.model.schema import check_format, from_plain, to_plain
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 
 if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
 
+STATE_FORMAT = 1  # The version of what `Stream.state` returns.
 LANE_PROFILES = 500  # A lane, so many profiles of one appliance, refills within a few tens of ms.
 AHEAD_VALUES = 2**25  # What the buffer may hold: 128 MB. Longer refills are faster.
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
@@ -61,8 +61,9 @@ class Stream:
 
     @classmethod
     def resume(cls, sampler: "Sampler", state: Mapping[str, Any]) -> "Stream":
+        check_format(state, STATE_FORMAT)
         saved = from_plain(State, state, "state")
-        if saved.format != FORMAT or saved.model != sampler.identity:
+        if saved.model != sampler.identity:
             raise CagError("this state comes from another model or scenario; load the one that made it")
         old = saved.request
         sampler.request(period=old.period_s, tz=old.tz, appliances=old.appliances)
@@ -82,7 +83,7 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        plain: dict[str, Any] = to_plain(State(FORMAT, self._sampler.identity, self._next(1)))
+        plain: dict[str, Any] = to_plain(State(STATE_FORMAT, self._sampler.identity, self._next(1)))
         return plain
 
     def step(self) -> Floats:

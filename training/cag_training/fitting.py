@@ -11,16 +11,16 @@ import joblib
 import torch
 
 from cag_runtime.errors import CagError
-from cag_runtime.model.manifest import FORMAT
 from cag_runtime.model.schema import require
 from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import whole_number
+from cag_training.fingerprints import fingerprint
 from cag_training.homes.loading import read_home
 from cag_training.job import Fitted, Job
 from cag_training.reading import Data
 from cag_training.recipes import Settings
-from cag_training.run import INDEX, Index, Run, file_stem, load_fitted, save_fitted
+from cag_training.run import INDEX, RUN_FORMAT, Index, Run, file_stem, load_fitted, save_fitted
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
@@ -64,10 +64,10 @@ def fit(
         name: Job(r, routings[name], roles[name], method, settings.seed, device)
         for name, r in recordings.items()
     }
-    files = {name: f"{file_stem(name, job.fingerprint())}.h5" for name, job in work.items()}
+    files = {name: f"{file_stem(name, fingerprint(job))}.h5" for name, job in work.items()}
     first = next(iter(recordings.values()))
     names = tuple(file.name for file in dataset.files)
-    index = Index(FORMAT, settings.resolved(), first.period_s, first.tz, names, {}, {})
+    index = Index(RUN_FORMAT, settings.resolved(), first.period_s, first.tz, names, {}, {})
     if fresh:
         Run(folder, index).save()
 

@@ -1,12 +1,9 @@
 """One appliance's fit, from its recording to all that a run keeps of it."""
 
-import hashlib
-import pickle
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -40,14 +37,6 @@ class Job:
     method: Method
     seed: int
     device: str
-
-    def fingerprint(self) -> str:
-        """Equal for jobs that give the same result. The pickle is only hashed, never stored."""
-        digest = hashlib.sha256(version("cag-synth").encode())
-        pickler = pickle.Pickler(type("Sink", (), {"write": staticmethod(digest.update)})())
-        pickler.fast = True  # No memo, so that equal data gives equal bytes.
-        pickler.dump(self)
-        return digest.hexdigest()
 
     def run(self) -> Fitted:
         with _repeatable(self.seed):

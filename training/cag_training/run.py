@@ -11,16 +11,22 @@ import h5py
 import numpy as np
 import torch
 
-import cag_training.recipes  # noqa: F401 (it defines every kind of network that a run may name)
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
 from cag_runtime.model.manifest import FORMAT, Appliance
-from cag_runtime.model.schema import from_plain, require, to_json, to_plain
+from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
+from cag_training.generators.networks.burst import Burst
+from cag_training.generators.networks.flow import Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
+from cag_training.generators.networks.standby import Standby
 from cag_training.job import Fitted
+from cag_training.paper.generators import GENERATORS
 
+RUN_FORMAT = 1  # The version of run.json.
 INDEX = "run.json"
 STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
+# Every generator that a run may hold, by the name that it is stored under.
+NETWORKS: dict[str, type[GeneratorNetwork]] = {"Burst": Burst, "Flow": Flow, "Standby": Standby, **GENERATORS}
 
 
 def file_stem(name: str, digest: str) -> str:
@@ -39,7 +45,6 @@ class Index:
     failures: dict[str, str]
 
     def __post_init__(self) -> None:
-        require(self.format == FORMAT, f"its format version is {self.format}; upgrade cag-synth to open it")
         require(all(map(STORED.fullmatch, self.appliances.values())), "it names a file that is not a run's")
 
 
@@ -61,7 +66,9 @@ class Run:
         if not file.is_file() or file.is_symlink():
             raise CagError(f"{Path(path)} is not a run, as it has no {INDEX}; `cag-train fit` makes one")
         try:
-            return cls(Path(path), from_plain(Index, json.loads(file.read_bytes())))
+            plain = json.loads(file.read_bytes())
+            check_format(plain, RUN_FORMAT)
+            return cls(Path(path), from_plain(Index, plain))
         except ValueError as error:
             raise CagError(f"{file} cannot be read: {error}") from None
 
@@ -87,7 +94,8 @@ class Run:
 def save_fitted(fitted: Fitted, path: Path) -> None:
     with h5py.File.in_memory() as store:  # A full disk then fails in Python, where it is a plain OSError.
         networks = [{"kind": type(n).__name__, "arguments": n.arguments} for n in fitted.networks]
-        text = json.dumps({"appliance": to_plain(fitted.appliance), "networks": networks})
+        # The appliance is laid out as in a manifest of this format. Files of format 1 may lack the key.
+        text = json.dumps({"format": FORMAT, "appliance": to_plain(fitted.appliance), "networks": networks})
         store["description"] = np.frombuffer(text.encode(), np.uint8)
         for name, curve in fitted.losses.items():
             store[f"losses/{name}"] = np.array(curve, np.float32)
@@ -120,7 +128,7 @@ def load_fitted(path: Path) -> Fitted:
         description, networks = json.loads(arrays["description"].tobytes()), []
         for number, entry in enumerate(description["networks"]):
             with torch.random.fork_rng(devices=[]):
-                network = GeneratorNetwork.kinds[entry["kind"]](**entry["arguments"])
+                network = NETWORKS[entry["kind"]](**entry["arguments"])
             stored = {key: torch.as_tensor(arrays[f"weights/{number}/{key}"]) for key in network.state_dict()}
             network.load_state_dict(stored)
             networks.append(network.eval())

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -28,6 +28,15 @@ Cube = Annotated[Floats, np.float64, 3]
 def require(condition: object, message: str) -> None:
     if not condition:
         raise CagError(message)
+
+
+def check_format(plain: object, newest: int) -> None:
+    """Refuse what a later release wrote, before its unknown keys hide the cause."""
+    found = plain.get("format", newest) if isinstance(plain, Mapping) else newest
+    require(
+        found in range(1, newest + 1),
+        f"its format version is {found!r}, and this release reads up to {newest}; upgrade cag-synth",
+    )
 
 
 def from_plain(kind: type[T], value: object, place: str = "") -> T:

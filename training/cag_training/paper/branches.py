@@ -13,8 +13,8 @@ SEGMENT_LENGTH = 436  # L of Table 1.
 
 @dataclass(frozen=True)
 class Gan:
-    generator: str  # A class of `generators.py`,
-    discriminator: str  # and a key of `discriminators.DISCRIMINATORS`.
+    generator: str  # A key of `generators.GENERATORS`.
+    discriminator: str  # A key of `discriminators.DISCRIMINATORS`.
 
 
 DENSE = Gan("DenseGenerator", "conv")

@@ -152,3 +152,16 @@ class WaveGenerator(TransposedGenerator):
     """WaveGAN's generator, with its long kernels, cut down to three layers."""
 
     kernel = 25
+
+
+GENERATORS: dict[str, type[WindowGenerator]] = {
+    kind.__name__: kind
+    for kind in (
+        DenseGenerator,
+        ConvGenerator,
+        LstmGenerator,
+        RnnGenerator,
+        TransposedGenerator,
+        WaveGenerator,
+    )
+}

@@ -9,12 +9,11 @@ from torch import Tensor
 
 from cag_runtime.arrays import Floats
 from cag_runtime.model.manifest import Cluster, Windows
-from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.method import Learned
 from cag_training.paper.branches import Branch, Cut, Gan, PlainBranch, SlowBranch
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.discriminators import DISCRIMINATORS
-from cag_training.paper.generators import LATENTS, WindowGenerator
+from cag_training.paper.generators import GENERATORS, LATENTS, WindowGenerator
 from cag_training.paper.training import GanTrainer
 from cag_training.paper.windows import block_means, stacked
 from cag_training.recording import Recording
@@ -97,8 +96,7 @@ def _scaled(watts: Floats) -> Tensor:
 
 
 def _new_generator(cut: Cut, real: Tensor) -> WindowGenerator:
-    generator = GeneratorNetwork.kinds[cut.gan.generator](width=cut.length, downsample=cut.downsample)
-    assert isinstance(generator, WindowGenerator)
+    generator = GENERATORS[cut.gan.generator](width=cut.length, downsample=cut.downsample)
     generator.level.data = real.mean().clamp(-START_WITHIN, START_WITHIN).atanh()
     return generator
 

@@ -1,6 +1,6 @@
 """What every generator offers to training, to a run's files and to export."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,16 +15,13 @@ INPUTS = ("noise", "cluster", "length", "block")
 class GeneratorNetwork(nn.Module):
     """Maps INPUTS, as `cag_runtime.model.manifest.Generator` describes them, to (rows, width) in [-1, 1].
 
-    A subclass passes on the plain keyword arguments that rebuild it, among them `clusters`.
+    A subclass passes on the plain keyword arguments that rebuild it, among them `clusters`, and is
+    listed in `run.NETWORKS`.
     """
 
-    kinds: ClassVar[dict[str, type["GeneratorNetwork"]]] = {}
     width: int
     bands: tuple[Band, ...]
     downsample: int = 1
-
-    def __init_subclass__(cls) -> None:
-        GeneratorNetwork.kinds[cls.__name__] = cls
 
     def __init__(self, **arguments: Any) -> None:
         super().__init__()

@@ -1,0 +1,24 @@
+"""The run of tests/released opens in this release."""
+
+import json
+import shutil
+
+import pytest
+
+import cag_training
+from cag_runtime import CagError, Sampler
+
+
+def test_it_exports_the_model_that_it_gave_then(released, tmp_path):
+    exported = Sampler.load(cag_training.export(released / "run", tmp_path / "home.json"))
+    now, then = (x.sample(20, "2d", seed=0) for x in (exported, Sampler.load(released / "home.json")))
+    assert list(now) == list(then)
+    for name in then:
+        assert now[name].mean(axis=1) == pytest.approx(then[name].mean(axis=1), rel=1e-3)
+
+
+def test_a_run_of_a_later_release_asks_for_an_upgrade(released, tmp_path):
+    index = shutil.copytree(released / "run", tmp_path / "run") / "run.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"format": 99, "homes": 3}))
+    with pytest.raises(CagError, match=r"format version is 99.*upgrade"):
+        cag_training.export(tmp_path / "run", tmp_path / "home.json")
