@@ -1,13 +1,14 @@
 """`cag-sample`: a thin layer over `Sampler` and `writers.write`."""
 
-import itertools
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
 from cag_runtime.console import run_command
+from cag_runtime.files import free_name
 from cag_runtime.rendering.generators import DEVICES
 from cag_runtime.request import Request
 from cag_runtime.sampler import DEFAULT_START, Sampler, load_sampler
@@ -45,21 +46,15 @@ def command(
     sampler = load_sampler(manifest, scenario, device)
     wanted = {key: options.pop(key) for key in ("n", "duration", "start", "period", "tz", "seed", "first")}
     request = sampler.request(appliances=appliance or None, **wanted)
-    out = options.pop("out")
-    if out is None:
-        out = _free_name(FORMATS[options["format"] or "npz"].endings[0])
+    named, ending = options.pop("out"), FORMATS[options["format"] or "npz"].endings[0]
     try:
-        files = write(sampler, request, out, inputs=[scenario] if scenario else [], **options)
+        with free_name("profiles", ending) if named is None else nullcontext(named) as out:
+            files = write(sampler, request, out, inputs=[scenario] if scenario else [], **options)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         return
     _caveats(sampler, request)
     places = ["standard output"] * (out == PIPE) + [f"{x} ({format_size(size_of(x))})" for x in files]
     log.info("Wrote %s: %s", ", ".join(places), _describe(request))
-
-
-def _free_name(ending: str) -> str:
-    names = (f"profiles{f'-{number}' if number > 1 else ''}{ending}" for number in itertools.count(1))
-    return next(name for name in names if not Path(name).exists())
 
 
 def _caveats(sampler: Sampler, request: Request) -> None:

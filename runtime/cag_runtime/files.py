@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import itertools
 import os
 import secrets
 import sys
@@ -27,6 +28,27 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def free_name(stem: str, ending: str) -> Iterator[Path]:
+    """Yield the first of `stem`, `stem`-2 and so on that is neither there nor claimed by another process."""
+    for number in itertools.count(1):
+        path = Path(f"{stem}{ending}" if number == 1 else f"{stem}-{number}{ending}")
+        claim = path.with_name(f".{path.name}.claim.part")
+        try:
+            claim.touch(exist_ok=False)  # Of several processes that try this at once, one succeeds.
+        except FileExistsError:
+            continue
+        except OSError as error:
+            error.filename = str(path)
+            raise
+        try:
+            if not os.path.lexists(path):
+                yield path
+                return
+        finally:
+            claim.unlink(missing_ok=True)
 
 
 def send_to_disk(file: BinaryIO, size: int) -> None:

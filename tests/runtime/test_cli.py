@@ -28,7 +28,7 @@ def beside_the_model(model_copy, monkeypatch):
 
 def launch(arguments, prelude=""):
     code = f"{prelude}\nfrom cag_runtime.cli import main; main()"
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen([sys.executable, "-c", code, *arguments.split()], text=True, **pipes)
 
 
@@ -66,6 +66,26 @@ def test_no_options_give_one_day_of_one_household_under_a_free_name(tmp_path):
             arrays["Refrigerator"], Sampler.load().sample(seed=seed)["Refrigerator"]
         )
     assert not out and (tmp_path / "profiles.npz").read_text() == "earlier"
+
+
+def test_commands_that_run_at_once_take_a_name_each(tmp_path):
+    """Each waits until all have chosen their names."""
+    prelude = """
+import sys
+from cag_runtime import cli
+def write(*arguments, write=cli.write, **options):
+    print(flush=True)
+    sys.stdin.read()
+    return write(*arguments, **options)
+cli.write = write
+"""
+    processes = [launch(f"--manifest home.json --seed {seed}", prelude) for seed in range(3)]
+    for process in processes:
+        process.stdout.readline()
+    names = [re.match(r"Wrote (\S+)", process.communicate()[1])[1] for process in processes]
+    assert sorted(names) == ["profiles-2.npz", "profiles-3.npz", "profiles.npz"]
+    assert [dict(np.load(name))["_seed"] for name in names] == [0, 1, 2]
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_every_option_reaches_the_sampler(sampler):

@@ -59,7 +59,7 @@ def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any)
 
 @command.command()
 @data_argument
-@click.option("--out", type=Path, default="runs/home", show_default=True, help="The run's folder.")
+@click.option("--out", type=Path, help="The run's folder. [default: runs/home, unless other data has it]")
 @recipe_options
 @click.option("--epochs", type=int, help="Training steps, of one batch each. [default: the recipe's]")
 @click.option("--jobs", type=int, help="Appliances to fit at once. [default: every core]")

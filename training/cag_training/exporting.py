@@ -2,9 +2,7 @@
 
 import hashlib
 import io
-import json
 import logging
-import re
 import tempfile
 import warnings
 from dataclasses import replace
@@ -16,33 +14,28 @@ import numpy as np
 import torch
 
 from cag_runtime.errors import CagError
-from cag_runtime.files import replacing
 from cag_runtime.model.manifest import FORMAT, Generator, Manifest
 from cag_runtime.model.schema import require, to_json
 from cag_runtime.rendering.generators import Session
 from cag_training.generators.networks.generator import INPUTS, GeneratorNetwork
+from cag_training.publishing import check_target, publish
 from cag_training.run import Run, file_stem
 
 log = logging.getLogger(__name__)
 
 CHECKED_BATCHES = (1, 2, 37, 256)
 TOLERANCE = 1e-3  # On outputs from -1 to 1.
-GRAPH = re.compile(r"\w+-[0-9a-f]{16}\.onnx", re.ASCII)
 
 
 def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str] | None = None) -> Path:
-    """Write `run` (by default the latest in runs/) to `manifest` (by default artifacts/<run>.json).
-
-    Graphs are named for their content and the manifest is replaced last, so at every moment it
-    stands for one whole model: the old or the new.
-    """
+    """Write `run` (by default the latest in runs/) to `manifest` (by default artifacts/<run>.json)."""
     source = Run.latest() if run is None else Run.open(run)
     path = Path("artifacts", f"{source.path.resolve().name}.json") if manifest is None else Path(manifest)
     require(source.appliances, f"the fit of {source.path} did not finish; run the same `cag-train fit` again")
-    folder = path.with_suffix("")
-    _check_target(path, folder)
+    check_target(path)
     for name, cause in source.index.failures.items():
-        log.warning("%s is left out, as its fit failed: %s", name, cause)
+        outcome = "has its earlier fit" if name in source.appliances else "is left out"
+        log.warning("%s %s, as its last fit failed: %s", name, outcome, cause)
 
     appliances, graphs = {}, {}
     for name in source.appliances:
@@ -60,6 +53,8 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
             log.warning("%s is not sound: its generators collapsed, and the manifest says so", name)
     index = source.index
     provenance = {"cag": version("cag-synth"), "data": index.data, "settings": index.settings}
+    if index.other_settings:
+        provenance["other_settings"] = index.other_settings
     clock = any(appliance.training.get("clock") for appliance in appliances.values())
     text = to_json(
         Manifest(
@@ -68,36 +63,14 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
             index.period_s,
             clock,
             index.tz,
-            folder.name,
+            path.stem,
             provenance,
             appliances,
         )
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    for file, content in [*((folder / name, graph) for name, graph in graphs.items()), (path, text.encode())]:
-        with replacing(file) as scratch:
-            scratch.write_bytes(content)
-    for file in folder.iterdir():
-        if GRAPH.fullmatch(file.name) and file.name not in graphs:
-            file.unlink()
+    publish(path, text, graphs)
     log.info("Exported %d appliances from %s to %s", len(appliances), source.path, path)
     return path
-
-
-def _check_target(path: Path, folder: Path) -> None:
-    require(path.suffix.lower() == ".json", f"{path} must end in .json")
-    if folder.exists():
-        ours = folder.is_dir() and all(GRAPH.fullmatch(file.name) for file in folder.glob("[!.]*"))
-        require(
-            ours and not folder.is_symlink(),
-            f"{folder} holds more than a model's graphs; choose another --out",
-        )
-    if path.exists():
-        try:
-            ours = {"format", "folder", "appliances"} <= set(json.loads(path.read_bytes()))
-        except (ValueError, TypeError, OSError):
-            ours = folder.is_dir() and any(folder.glob("*.onnx"))  # A damaged manifest beside its graphs.
-        require(ours, f"{path} exists and is not a CAG manifest; choose another --out")
 
 
 def _example(network: GeneratorNetwork, rows: int) -> tuple[torch.Tensor, ...]:

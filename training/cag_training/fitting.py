@@ -2,7 +2,10 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,22 +18,27 @@ from cag_runtime.model.schema import require
 from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import whole_number
+from cag_training.claiming import Claim, claim_default, claim_named, run_in
 from cag_training.fingerprints import fingerprint
 from cag_training.homes.loading import read_home
 from cag_training.job import Fitted, Job
+from cag_training.merging import Merge, ties_of
+from cag_training.origins import Origin
 from cag_training.reading import Data
 from cag_training.recipes import Settings
-from cag_training.run import INDEX, RUN_FORMAT, Index, Run, file_stem, load_fitted, save_fitted
+from cag_training.recording import Dataset
+from cag_training.run import RUN_FORMAT, Index, Run, file_stem, save_fitted, sound_fit
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
-Outcome = tuple[str, Fitted | str, float]  # The appliance, its result or why there is none, and the seconds.
+Outcome = tuple[str, Fitted | str, float]  # The appliance, its fit or why there is none, and the seconds.
+Runner = Callable[[list[tuple[str, Job]]], Iterator[Outcome]]  # On this machine's cores, or on a cluster.
 
 
 def fit(
     data: Data,
-    out: str | PathLike[str] = "runs/home",
+    out: str | PathLike[str] | None = None,
     *,
     jobs: int | None = None,
     device: str = "cpu",
@@ -39,8 +47,9 @@ def fit(
 ) -> Run:
     """Learn every appliance in `data`, and keep the result in the folder `out`.
 
-    `options` are the fields of `Settings` and of `ReadOptions`. Appliances that an earlier call left
-    finished in `out` are not fitted again. If some fail, the others are saved before the error is raised.
+    That is runs/home by default or, if other data has taken it, runs/home-2 and so on. `options` are the
+    fields of `Settings` and of `ReadOptions`. Finished fits in the folder are not made again, and fitting
+    some `appliances` leaves the others. If some fail, the rest are saved before the error is raised.
     """
     settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
     workers = joblib.cpu_count() if jobs is None else whole_number(jobs, "jobs", 1, 1024)
@@ -49,61 +58,135 @@ def fit(
         device == "cpu" or scheduler or torch.cuda.is_available(),
         "torch finds no CUDA device; install a CUDA build of torch, or use --device cpu",
     )
-    folder = Path(out)
-    fresh = not (folder / INDEX).exists()
-    if fresh and folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
-        raise CagError(f"{folder} holds something that is not a run; give --out a new or empty folder")
-    if not fresh:
-        Run.open(folder)
+    runner: Runner = (
+        partial(map_on_cluster, scheduler, _attempt)
+        if scheduler
+        else partial(map_on_cores, workers, _attempt)
+    )
+    seen = None if out is None else run_in(Path(out))
 
     dataset = read_home(data, **options)
+    origin = Origin.of(data, dataset, options.get("building"))
+    claiming = (
+        claim_default(origin, dataset) if out is None else claim_named(Path(out), seen, origin, dataset)
+    )
+    with claiming as claim:
+        chosen, by_name = (
+            list(dataset.appliances),
+            bool(options.get("appliances") or options.get("appliance")),
+        )
+        staying = _staying(claim, chosen, by_name)
+        if staying and by_name:
+            dataset = _with_the_others(dataset, staying, data, options)
+        work = _jobs(dataset, settings, device)
+        planned = _planned_index(work, dataset, settings, origin)
+        run = claim.earlier or Run(claim.folder, replace(planned, appliances={}))
+        merge = Merge(run.index, planned, ties_of(run.sound_fits()), staying, claim.same_home or by_name)
+        if not run.appliances:  # From here on, the folder is known as this data's.
+            Run(run.path, replace(planned, appliances={})).save()
+
+        fits: dict[str, Fitted] = {}
+        failures: dict[str, str] = {}
+        while left := [x for x in merge.with_relatives(chosen, ties_of(fits)) if x not in fits | failures]:
+            if tied := [name for name in left if name not in chosen]:
+                log.info(
+                    "A follower and its parent are fitted together, so this takes in %s", ", ".join(tied)
+                )
+            files = {name: run.path / planned.appliances[name] for name in left}
+            new_fits, new_failures = _fit_all(work, files, runner)
+            fits, failures = fits | new_fits, failures | new_failures
+        return _conclude(run, merge, fits, failures)
+
+
+def _staying(claim: Claim, chosen: list[str], by_name: bool) -> list[str]:
+    """The earlier run's other appliances, if this is a fit of a part of its home.
+
+    A part is chosen by name, or by giving only some of the files. A fit of all the same files decides
+    what the run holds, and so does a fit of another home into a folder that the user named.
+    """
+    if claim.earlier and (by_name or (claim.same_home and not claim.same_files)):
+        return [name for name in claim.earlier.appliances if name not in chosen]
+    return []
+
+
+def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: dict[str, Any]) -> Dataset:
+    """Read the run's other appliances too, so that the chosen ones keep their ties to them."""
+    options = {key: value for key, value in options.items() if key not in ("appliance", "appliances")}
+    with suppress(CagError):  # The data need not hold them.
+        return read_home(data, appliances=[*dataset.appliances, *others], **options)
+    return dataset
+
+
+def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, Job]:
     recordings, method = dataset.appliances, settings.method
     routings = settings.route(recordings)
     roles = method.survey(recordings, routings)
-    work = {
-        name: Job(r, routings[name], roles[name], method, settings.seed, device)
-        for name, r in recordings.items()
+    return {
+        name: Job(recording, routings[name], roles[name], method, settings.seed, device)
+        for name, recording in recordings.items()
     }
-    files = {name: f"{file_stem(name, fingerprint(job))}.h5" for name, job in work.items()}
-    first = next(iter(recordings.values()))
-    names = tuple(file.name for file in dataset.files)
-    index = Index(RUN_FORMAT, settings.resolved(), first.period_s, first.tz, names, {}, {})
-    if fresh:
-        Run(folder, index).save()
 
-    for name in list(work):
-        if kept := _finished(folder / files[name]):
-            _report(name, kept, "kept from the last fit")
-            del work[name]
-    if work:
-        log.info("Fitting %d of %d appliances", len(work), len(files))
-    failures = {}
-    calls = list(work.items())
-    outcomes = (
-        map_on_cluster(scheduler, _attempt, calls) if scheduler else map_on_cores(workers, _attempt, calls)
+
+def _planned_index(work: dict[str, Job], dataset: Dataset, settings: Settings, origin: Origin) -> Index:
+    """The index of a run in which every job has succeeded."""
+    first = next(iter(dataset.appliances.values()))
+    return Index(
+        format=RUN_FORMAT,
+        settings=settings.resolved(),
+        period_s=first.period_s,
+        tz=first.tz,
+        data=tuple(file.name for file in dataset.files),
+        appliances={name: f"{file_stem(name, fingerprint(job))}.h5" for name, job in work.items()},
+        failures={},
+        origin=origin,
     )
-    for done, (name, result, seconds) in enumerate(outcomes, start=1):
+
+
+def _fit_all(
+    work: dict[str, Job], files: dict[str, Path], runner: Runner
+) -> tuple[dict[str, Fitted], dict[str, str]]:
+    """Make each of `files` that is not there yet. Returns the fits, and the causes of the failures."""
+    fits, failures = {}, {}
+    for name, file in files.items():
+        if kept := sound_fit(file):
+            fits[name] = kept
+            _report(name, kept, "kept from the last fit")
+    calls = [(name, work[name]) for name in files if name not in fits]
+    if calls:
+        log.info("Fitting %d of %d appliances", len(calls), len(files))
+    for done, (name, result, seconds) in enumerate(runner(calls), start=1):
         if isinstance(result, str):
             failures[name] = result
             log.warning("%s failed: %s", name, result)
         else:
-            save_fitted(result, folder / files[name])
-            _report(name, result, f"{seconds:.1f} s [{done}/{len(work)}]")
-    sound = {name: file for name, file in files.items() if name not in failures}
-    run = Run(folder, replace(index, appliances=sound, failures=failures))
-    if sound:
-        run.save()
+            save_fitted(result, files[name])
+            fits[name] = result
+            _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]")
+    return fits, failures
+
+
+def _conclude(earlier: Run, merge: Merge, fits: dict[str, Fitted], failures: dict[str, str]) -> Run:
+    """Save the run's new index, and only then remove the fits that it replaces."""
+    causes = "; ".join(f"{name}: {cause}" for name, cause in failures.items())
+    index = merge.result(fits, failures)
+    if index is None:
+        outcome = "is left as it was" if earlier.appliances else "holds no appliance"
+        raise CagError(f"the run in {earlier.path} {outcome}. {causes}")
+    run = Run(earlier.path, index)
+    run.save()
+    # The other files that it does not list are from unfinished fits, which may yet be resumed.
+    done = [name for name in fits if name not in index.failures]
+    dropped = [name for name in earlier.appliances if name not in index.appliances]
+    run.remove_unlisted([*done, *dropped])
+    if untouched := [name for name in merge.staying if name not in fits | failures]:
+        log.info("The run also keeps %s", ", ".join(untouched))
     if failures:
-        causes = "; ".join(f"{name}: {cause}" for name, cause in failures.items())
-        raise CagError(f"{len(sound)} of {len(files)} appliances are saved in {folder}. {causes}")
+        older = [name for name in run.appliances if name in index.failures]
+        note = f", with the earlier fit of {', '.join(older)}" if older else ""
+        raise CagError(
+            f"{len(done)} of {len(fits | failures)} appliances are saved in {run.path}{note}. {causes}"
+        )
     return run
-
-
-def _finished(path: Path) -> Fitted | None:
-    try:
-        return load_fitted(path)
-    except CagError:
-        return None
 
 
 def _report(name: str, fitted: Fitted, status: str) -> None:

@@ -72,15 +72,17 @@ class Job:
             for name, curve in learned.losses.items()
             if curve
         }
-        return {
-            "hours": round(self.recording.hours, 2),
-            "mean_w": round(float(self.recording.watts.mean(dtype=float)), 3),
+        return summarise(self.recording) | {
             "clock": learned.clock,
             "collapsed": collapsed,
             "warnings": [*learned.warnings, *[collapse] * collapsed],
             "epochs": max(map(len, learned.losses.values()), default=0),
             "losses": curves,
         }
+
+
+def summarise(recording: Recording) -> dict[str, Any]:
+    return {"hours": round(recording.hours, 2), "mean_w": round(float(recording.watts.mean(dtype=float)), 3)}
 
 
 @contextmanager

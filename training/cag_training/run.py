@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,10 @@ from cag_training.generators.networks.flow import Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.standby import Standby
 from cag_training.job import Fitted
+from cag_training.origins import Origin
 from cag_training.paper.generators import GENERATORS
 
-RUN_FORMAT = 1  # The version of run.json.
+RUN_FORMAT = 2  # The version of run.json. Format 1 is the same without `origin` and `other_settings`.
 INDEX = "run.json"
 STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
 # Every generator that a run may hold, by the name that it is stored under.
@@ -42,7 +44,10 @@ class Index:
     tz: str
     data: tuple[str, ...]  # The names of the files, without their folders.
     appliances: dict[str, str]  # Each one's file. Empty until the first fit ends.
-    failures: dict[str, str]
+    failures: dict[str, str]  # Why an appliance's last fit failed. If it has a file, that is an earlier fit.
+    origin: Origin | None = None
+    # The settings of those appliances that an earlier fit made with other settings than the above.
+    other_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require(all(map(STORED.fullmatch, self.appliances.values())), "it names a file that is not a run's")
@@ -80,15 +85,30 @@ class Run:
         return cls.open(found[-1].parent)
 
     def save(self) -> None:
-        """Write the index, and only then remove what an earlier fit left."""
         with replacing(self.path / INDEX) as scratch:
             scratch.write_text(to_json(self.index), encoding="utf-8")
-        for file in self.path.iterdir():
-            if STORED.fullmatch(file.name) and file.name not in self.index.appliances.values():
-                file.unlink()
+
+    def remove_unlisted(self, names: Iterable[str]) -> None:
+        """Remove the fits of these appliances that the index does not list."""
+        for name in names:
+            for file in self.path.glob(f"{file_stem(name, '')}*.h5"):
+                if STORED.fullmatch(file.name) and file.name not in self.index.appliances.values():
+                    file.unlink()
 
     def load(self, name: str) -> Fitted:
         return load_fitted(self.path / self.index.appliances[name])
+
+    def sound_fits(self) -> dict[str, Fitted]:
+        fits = {name: sound_fit(self.path / file) for name, file in self.index.appliances.items()}
+        return {name: fitted for name, fitted in fits.items() if fitted}
+
+
+def sound_fit(path: Path) -> Fitted | None:
+    """None if the file is missing or damaged."""
+    try:
+        return load_fitted(path)
+    except CagError:
+        return None
 
 
 def save_fitted(fitted: Fitted, path: Path) -> None:

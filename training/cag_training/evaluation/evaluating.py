@@ -1,6 +1,7 @@
 """Evaluating a model: read the data, then generate, score and judge one appliance at a time."""
 
 import logging
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.model.loading import Model, find_manifest
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.manifest import Appliance, Manifest
 from cag_runtime.model.schema import require
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
@@ -24,6 +25,7 @@ from cag_training.evaluation.verdicts import judge
 from cag_training.evaluation.windows import MOST_SEARCHED, all_windows
 from cag_training.homes.loading import read_home
 from cag_training.reading import Data
+from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
 
 log = logging.getLogger(__name__)
@@ -79,7 +81,7 @@ def evaluate(
             )
             appliances[name] = _assess(known[name], real, generated, holdout is not None, seed)
             if report is not None:
-                plots[name] = draw(real, generated, known[name], model.manifest)
+                plots[name] = draw(real, generated, known[name], _settings_of(name, model.manifest))
             log.info("%s: %s [%d/%d]", name, appliances[name]["verdict"], number, len(recordings))
     result = {
         "model": path.name,
@@ -100,6 +102,13 @@ def _by_model_name(dataset: Dataset, known: dict[str, Appliance]) -> dict[str, R
     found = {name.casefold(): recording for name, recording in dataset.appliances.items()}
     matches = {name: dataset.appliances.get(name) or found.get(name.casefold()) for name in known}
     return {name: recording for name, recording in matches.items() if recording}
+
+
+def _settings_of(name: str, manifest: Manifest) -> Settings:
+    """The choices with which an appliance was fitted."""
+    provenance = manifest.provenance
+    stored = provenance.get("other_settings", {}).get(name, provenance.get("settings", {}))
+    return Settings(**{field.name: stored[field.name] for field in fields(Settings) if field.name in stored})
 
 
 def _assess(appliance: Appliance, real: Tally, generated: Tally, checked: bool, seed: int) -> dict[str, Any]:

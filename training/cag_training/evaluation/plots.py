@@ -2,7 +2,6 @@
 
 import base64
 import io
-from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_samples
 
 from cag_runtime.arrays import Floats
-from cag_runtime.model.manifest import Appliance, Manifest
+from cag_runtime.model.manifest import Appliance
 from cag_training.evaluation.comparison import Comparison
 from cag_training.evaluation.measures import Tally
 from cag_training.evaluation.windows import busy_rows, window_steps
@@ -46,10 +45,8 @@ class Plot(NamedTuple):
     png: str  # In base 64.
 
 
-def draw(real: Tally, generated: Tally, appliance: Appliance, manifest: Manifest) -> list[Plot]:
+def draw(real: Tally, generated: Tally, appliance: Appliance, settings: Settings) -> list[Plot]:
     comparison = real.of
-    chosen = manifest.provenance.get("settings", {})
-    settings = Settings(**{f.name: chosen[f.name] for f in fields(Settings) if f.name in chosen})
     routing = Routing(appliance.route, appliance.routing)
     clustering = settings.method.cluster(comparison.recording, routing, settings.seed)
     with style.context(["default", STYLE]):
