@@ -36,6 +36,17 @@ def test_json_says_what_was_read_and_how_it_is_routed(run):
     assert appliances["Spare"]["sweep"]["strategy"] is None
 
 
+def test_every_column_is_shown_with_what_it_was_taken_for(run):
+    options = ["--column", "Spare=ignore", "--column", "Modem=mW"]
+    columns = json.loads(run("--json", *options).stdout)["columns"]
+    assert {name: (each["meaning"], each["unit"]) for name, each in columns.items()} == {
+        "Kettle": ("appliance", "W"),
+        "Modem": ("appliance", "mW"),
+        "Spare": ("ignore", None),
+    }
+    assert ["Modem", "appliance", "mW"] in [line.split() for line in run(*options).stdout.splitlines()]
+
+
 def test_csv_has_a_row_per_appliance(run):
     table = pd.read_csv(io.StringIO(run("--csv").stdout), index_col="appliance")
     assert table["max_w"].to_dict() == {"Kettle": 1800, "Modem": 7.5, "Spare": 0}
@@ -45,7 +56,7 @@ def test_csv_has_a_row_per_appliance(run):
 def test_tables_show_the_chosen_recipe(run):
     text = run("--recipe", "paper").stdout
     assert "The paper recipe (thresholds: prefix 100" in text and "Table 4" in text
-    assert text.count("Kettle") == 4 and "None" not in text and "NaN" not in text
+    assert text.count("Kettle") == 5 and "None" not in text and "NaN" not in text
 
 
 def test_bad_options_get_one_line(run, home):

@@ -1,6 +1,6 @@
 """Inspecting data without fitting it: what was read, and how each appliance is routed and clustered."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ def inspect(data: Data, **options: Any) -> dict[str, Any]:
     routings = settings.route(dataset.appliances)
     with threadpool_limits(1):  # As in `fit`, so that both find the same clusters.
         appliances = {name: _describe(r, routings[name], settings) for name, r in dataset.appliances.items()}
-    return {"recipe": settings.recipe, "notes": dataset.notes, "appliances": appliances}
+    columns = {header: asdict(column) for header, column in dataset.columns.items()}
+    return {"recipe": settings.recipe, "notes": dataset.notes, "columns": columns, "appliances": appliances}
 
 
 def _describe(recording: Recording, routing: Routing, settings: Settings) -> dict[str, Any]:
@@ -81,6 +82,7 @@ def format_tables(result: dict[str, Any]) -> str:
         pd.DataFrame(appliances[part].tolist(), appliances.index) for part in ("routing", "paper", "sweep")
     )
     tables = {
+        "What each column was taken for": pd.DataFrame.from_dict(result["columns"], orient="index"),
         "What was read": appliances[["period_s", "hours", "stretches", "mean_w", "max_w"]],
         f"The {result['recipe']} recipe": appliances[["route", "segments", "clusters"]].join(routing),
         "The paper's routing, Eq. 1-2": paper,

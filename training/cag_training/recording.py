@@ -45,6 +45,15 @@ class Recording:
 
 
 @dataclass(frozen=True)
+class Column:
+    """What a column of the data was taken for."""
+
+    meaning: str  # appliance, mains, generation, export, time, labels or ignore.
+    unit: str | None = None  # That its numbers were read in.
+    reason: str = ""  # Where its name alone did not decide, or it was left out.
+
+
+@dataclass(frozen=True)
 class Dataset:
     """What was read. All its recordings share one period, origin and zone."""
 
@@ -52,3 +61,4 @@ class Dataset:
     mains: Recording | None = None
     notes: list[str] = field(default_factory=list)  # What was read, converted and left out.
     files: list[Path] = field(default_factory=list)  # Every file that was opened.
+    columns: dict[str, Column] = field(default_factory=dict)  # Every column of the data, by its header.

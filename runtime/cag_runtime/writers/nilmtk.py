@@ -28,6 +28,18 @@ LAST_YEAR = 2261  # That nanoseconds since 1970 can count.
 # NILMTK's types, by what an appliance's name holds. The first that matches counts. One type outside
 # NILMTK's vocabulary breaks every look-up in the store, so anything else is "unknown".
 TYPES = {
+    "heat pump": "heat.?pump(?!.*dryer)",
+    "electric vehicle": "electric.?(vehicle|car)|wallbox|(?<![a-z])(ev|evse|cars?)(?![a-z])|(ev|car)charg",
+    "baby monitor": "baby.?(monitor|phone)",
+    "boiler": "boiler|furnace",
+    "dehumidifier": "dehumidifier",
+    "immersion heater": "immersion",
+    "electric shower heater": "shower",
+    "electric water heating appliance": "water.?heater",
+    "electric space heater": "(space|electric|fan|storage).?heater",
+    "vacuum cleaner": "vacuum|hoover",
+    "hair dryer": "hair.?dryer",
+    "clothes iron": "^(clothes|steam)?.?iron$",
     "fridge freezer": "(fridge|refrigerator).*freezer",
     "freezer": "freezer",
     "fridge": "fridge|refrigerator",

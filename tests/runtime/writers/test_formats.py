@@ -128,6 +128,12 @@ def test_nilmtk_types():
     ]
 
 
+def test_nilmtk_types_of_heating_cars_and_babies():
+    names = ["Boiler", "HeatPump", "dehumidifier", "EV charger", "baby_monitor", "heat pump tumble dryer"]
+    kinds = ["boiler", "heat pump", "dehumidifier", "electric vehicle", "baby monitor", "tumble dryer"]
+    assert list(map(appliance_type, names)) == kinds
+
+
 def test_nilmtk_refuses_times_that_it_cannot_count(homes, tmp_path):
     with pytest.raises(CagError, match="2261"):
         write(homes, homes.request(start="2300-01-01"), tmp_path / "x.h5", format="nilmtk")

@@ -1,7 +1,12 @@
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from cag_runtime.errors import CagError
+from cag_training.homes.loading import read_home
 from cag_training.reading import ReadOptions, read
 
 
@@ -16,6 +21,66 @@ def home():
             "Kettle": np.where(np.arange(120) % 40 < 10, 2150.5, 0),
         }
     )
+
+
+@pytest.fixture
+def house():
+    """Four days by the minute: three appliances, the `rest` of the home, its total `load`, and the `sun`."""
+    rng, steps = np.random.default_rng(1), 4 * 1440
+
+    def uses(count, minutes, watts):
+        power = np.zeros(steps)
+        for start in rng.choice(steps // minutes // 2, count, replace=False) * 2 * minutes + rng.integers(9):
+            power[start : start + minutes] = watts
+        return power * rng.normal(1, 0.01, steps)
+
+    table = pd.DataFrame(
+        {
+            "Kettle": uses(16, 3, 2100),
+            "Fridge": (np.arange(steps) % 53 < 19) * rng.normal(90, 1, steps),
+            "Washer": uses(5, 70, 800),
+            "rest": rng.normal(180, 3, steps) + uses(30, 25, 450) + uses(9, 12, 1500),
+        },
+        pd.date_range("2024-06-13", periods=steps, freq="1min", name="time"),
+    ).round(1)
+    daylight = np.sin((np.arange(steps) / 60 % 24 - 6) * np.pi / 13).clip(0) * (np.arange(steps) % 1440 > 300)
+    clouds = np.interp(np.arange(steps), np.arange(0, steps, 40), rng.uniform(0.5, 1, steps // 40))
+    return table.assign(load=table.sum(axis=1).round(1), sun=(3000 * daylight * clouds).round())
+
+
+@pytest.fixture
+def plugs(house):
+    return house[["Kettle", "Fridge", "Washer"]]
+
+
+@pytest.fixture
+def learned():
+    """The mean watts of everything that would be learned from the data."""
+
+    def learned(data, **options):
+        appliances = read_home(data, **options).appliances
+        return {name: recording.watts.mean(dtype=float) for name, recording in appliances.items()}
+
+    return learned
+
+
+@pytest.fixture
+def truth(house, plugs):
+    """What should be learned from the house's plugs and its mains."""
+    return pytest.approx({**plugs.mean(), "Unmetered": house.rest.mean()}, rel=2e-3)
+
+
+@pytest.fixture
+def advice():
+    """The first --column option in the one line with which the data is refused."""
+
+    def advice(data, **options):
+        with pytest.raises(CagError) as error:
+            read_home(data, **options)
+        assert "\n" not in str(error.value)
+        return shlex.split(re.search(r"--column (?!NAME)('.*?'|[^\s,]+)", str(error.value))[1])[0]
+
+    return advice
 
 
 @pytest.fixture

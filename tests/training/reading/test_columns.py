@@ -28,7 +28,11 @@ def said(dataset):
         "Frequency",
         "PowerFactor",
         "Reactive power (W)",
-        "Returned energy Wh",
+        "power_strip_voltage",
+        "Wind speed",
+        "Flow (l/h)",
+        "Gas (kWh)",
+        "leg1v",
         "index",
         "id",
         "Issues",
@@ -46,7 +50,8 @@ def test_other_quantities_are_left_out_aloud(header, home, is_home):
 
 def test_a_column_that_was_left_out_can_be_asked_for(home):
     table = home.rename(columns={"Fridge": "Always on"})
-    assert "--appliance" in said(read(table))
+    assert "--column 'Always on=W'" in said(read(table))
+    assert list(read(table, ReadOptions(columns={"Always on": "W"})).appliances) == ["Always on", "Kettle"]
     assert list(read(table, ReadOptions(appliances=("always on",))).appliances) == ["Always on"]
 
 
@@ -60,19 +65,6 @@ def test_columns_of_words_and_truth_values_are_left_out(home, is_home):
 def test_an_appliance_keeps_its_name(name, home, read_text):
     dataset = read_text(home.rename(columns={"Kettle": name}).to_csv(index=False))
     assert dataset.appliances[name].watts.max() == 2150.5
-
-
-@pytest.mark.parametrize(
-    ("values", "hint"),
-    [
-        (np.arange(120) * 7.0, "--unit kWh"),
-        (np.arange(120) % 2, "flag"),
-        (np.arange(120) % 2 * 2.15, "--unit kW"),
-        (229 + np.arange(120) % 3, "voltage"),
-    ],
-)
-def test_numbers_that_look_unlike_watts_are_not_taken_in_silence(values, hint, home):
-    assert hint in said(read(home.assign(Thing=values)))
 
 
 def test_the_unit_option_is_for_columns_that_name_none(home, is_home):
@@ -118,7 +110,7 @@ def test_phases_of_the_mains_are_summed_and_may_be_all_there_is(home):
 
 
 def test_choosing_appliances_keeps_the_mains(home):
-    dataset = read(home.assign(total=9), ReadOptions(appliances=("kettle",)))
+    dataset = read(home.assign(total=3000), ReadOptions(appliances=("kettle",)))
     assert list(dataset.appliances) == ["Kettle"]
     assert dataset.mains.steps == 120
     with pytest.raises(CagError, match=r"'Oven'.*Fridge, Kettle"):
@@ -156,16 +148,6 @@ def test_overlapping_exports_join(home, tmp_path, is_home):
     is_home(read([tmp_path / "a.csv", tmp_path]))
 
 
-def test_files_that_disagree_about_the_same_times_are_not_averaged(home, tmp_path):
-    home.to_csv(tmp_path / "a.csv", index=False)
-    home.assign(Fridge=40).to_csv(tmp_path / "b.csv", index=False)
-    dataset = read(tmp_path)
-    first, second = dataset.appliances["Fridge"].stretches
-    assert second.start - first.start == 7 * 8640
-    assert second.watts.tolist() == [40] * 120
-    assert "later stretch" in said(dataset)
-
-
 def test_a_missing_path_and_an_empty_folder_are_named(tmp_path):
     with pytest.raises(CagError, match="absent: no such file"):
         read(tmp_path / "absent")
@@ -173,7 +155,17 @@ def test_a_missing_path_and_an_empty_folder_are_named(tmp_path):
         read(tmp_path)
 
 
-@pytest.mark.parametrize("bad", [{"tz": "Mars"}, {"period": "0s"}, {"unit": "V"}, {"max_gap": "long"}])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"tz": "Mars"},
+        {"period": "0s"},
+        {"unit": "V"},
+        {"max_gap": "long"},
+        {"columns": {"a": "V"}},
+        {"columns": ["a"]},
+    ],
+)
 def test_a_bad_option_is_refused(bad):
     with pytest.raises(CagError):
         ReadOptions(**bad)

@@ -59,6 +59,6 @@ def test_energy_of_unclear_kind_asks(values):
 
 
 def test_energy_needs_its_unit():
-    with pytest.raises(CagError, match="--unit Wh or --unit kWh"):
+    with pytest.raises(CagError, match="--column 'Oven energy=kWh'"):
         oven([1, 2, 3, 4], header="Oven energy")
     assert oven([1, 2, 3, 4], header="Oven energy", unit="kWh").watts.tolist() == [6000] * 3

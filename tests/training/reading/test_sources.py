@@ -49,8 +49,8 @@ def test_home_assistant_hourly_means_are_kept_at_an_hourly_period(read_text):
 def write_house(folder, scale=1):
     folder.mkdir()
     (folder / "labels.dat").write_text("1 mains\n2 mains\n3 lighting\n4 lighting\n5 oven\n")
-    for channel, step in enumerate([1, 1, 5, 5, 5], 1):
-        rows = [f"{1303100000 + second} {scale * channel}0.00\n" for second in range(0, 100, step)]
+    for channel, (step, watts) in enumerate([(1, 100), (1, 200), (5, 30), (5, 40), (5, 50)], 1):
+        rows = [f"{1303100000 + second} {scale * watts}.00\n" for second in range(0, 100, step)]
         (folder / f"channel_{channel}.dat").write_text("".join(rows))
     (folder / "channel_5_button_press.dat").write_text("1303100000 1\n")
 
@@ -63,7 +63,7 @@ def test_a_redd_house(tmp_path):
     write_house(tmp_path / "house_1")
     dataset = read(tmp_path)
     assert means(dataset) == {"lighting_3": 30, "lighting_4": 40, "oven": 50}
-    assert dataset.mains.watts.tolist() == [30] * 20
+    assert dataset.mains.watts.tolist() == [300] * 20
     assert tmp_path / "house_1" / "labels.dat" in dataset.files
 
 
@@ -189,3 +189,68 @@ def test_an_array_larger_than_memory_is_refused(tmp_path):
         store.create_dataset("Fan", (2**40,), "f4", chunks=True)
     with pytest.raises(CagError, match="over the limit"):
         read(tmp_path / "store.h5", ReadOptions(period="1s"))
+
+
+def test_nilmtk_legs_are_added_and_circuits_left_out(house, tmp_path, learned, truth):
+    meters = [house.load, house.Washer / 4, house.Washer * 0.75, house.Kettle + house.Fridge + 20]
+    for number, watts in enumerate([*meters, house.Kettle, house.Fridge], 1):
+        frame = watts.tz_localize("UTC").to_frame(("power", "active"))
+        frame.to_hdf(tmp_path / "a.h5", key=f"building1/elec/meter{number}", format="table")
+    feeds = {"Washer": [2, 3], "sockets": [4], "Kettle": [5], "Fridge": [6]}
+    metadata = {
+        "elec_meters": {1: {"site_meter": True}}
+        | {n: {"submeter_of": 4 if n > 4 else 1} for n in range(2, 7)},
+        "appliances": [{"type": name, "meters": numbers} for name, numbers in feeds.items()],
+    }
+    with h5py.File(tmp_path / "a.h5", "r+") as store:
+        store["building1"].attrs["metadata"] = pickled(metadata)
+    assert learned(tmp_path / "a.h5") == truth
+
+
+def test_home_assistants_energy_dashboard(house, plugs, tmp_path, learned, truth):
+    net = (house.load - house.sun).resample("1h").mean()
+    rows = {
+        ("sensor.low", "grid_consumption", "kWh"): net.clip(0) * (net.index.hour < 7),
+        ("sensor.high", "grid_consumption", "kWh"): net.clip(0) * (net.index.hour >= 7),
+        ("sensor.high_cost", "grid_consumption_cost", "EUR"): net.clip(0) / 3,
+        ("sensor.out", "grid_return", "kWh"): (-net).clip(0),
+        ("sensor.roof", "solar_production", "kWh"): house.sun,
+        ("sensor.gas", "gas_consumption", "m³"): house.rest,
+        **{(f"sensor.{name}_energy", "device_consumption", "kWh"): plugs[name] for name in plugs},
+        ("", "calculated_consumed_grid", "kWh"): net.clip(0),
+    }
+    table = pd.DataFrame({key: watts.resample("1h").mean() / 1000 for key, watts in rows.items()})
+    table.index = table.index.strftime("%FT%T.000Z")
+    table.T.rename_axis(["entity_id", "type", "unit"]).to_csv(tmp_path / "energy.csv")
+    assert learned(tmp_path / "energy.csv") == truth
+
+
+def test_uk_dales_second_mains_is_its_active_power(house, tmp_path, learned):
+    table = pd.DataFrame({"W": house.load, "VA": house.load * 1.2, "V": 241.5})
+    table.set_axis(house.index.as_unit("s").astype("int64")).to_csv(
+        tmp_path / "mains.dat", sep=" ", header=False
+    )
+    assert learned(tmp_path / "mains.dat") == pytest.approx({"Unmetered": house.load.mean()})
+
+
+def test_a_shellys_phases_are_a_mains(house, learned):
+    table = pd.DataFrame({f"Active energy Wh ({phase})": house.load / 180 for phase in "ABC"})
+    assert learned(table) == pytest.approx({"Unmetered": house.load.mean()})
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_a_row_per_day(ends, house, read_text):
+    kwh = house.load.resample("30min").mean() / 2000
+    clocks = (kwh.index[:48] + pd.Timedelta(minutes=30 * ends)).strftime("%H:%M")
+    table = pd.DataFrame(kwh.to_numpy().reshape(4, 48), kwh.index[::48].rename("Date"), clocks)
+    meter = read_text(table.to_csv(), unit="kWh").appliances["plug"]
+    assert meter.stretches[0].start == 0
+    np.testing.assert_allclose(meter.watts, kwh * 2000, 1e-6)
+
+
+def test_each_column_may_have_a_column_of_units(home, read_text):
+    table = pd.DataFrame(
+        {"Zeit": home.time, "Leistung": home.Kettle / 1000, "Einheit": "kW", "CO2": 3, "u": "kg"}
+    )
+    dataset = read_text("sep=;\n" + table.to_csv(index=False, sep=";").replace(";u", ";Einheit"))
+    assert means(dataset) == pytest.approx({"plug": home.Kettle.mean()})

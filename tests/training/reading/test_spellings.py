@@ -113,8 +113,9 @@ def test_every_date_reads_the_same(form, home, read_text, is_home):
     is_home(read_text(csv(home, date_format=form)))
 
 
-def test_compressed_text(home, tmp_path, is_home):
-    (tmp_path / "home.CSV.gz").write_bytes(gzip.compress(csv(home).encode()))
+@pytest.mark.parametrize("name", ["home.CSV.gz", "home.gzip", "home.csv"])
+def test_compressed_text(name, home, tmp_path, is_home):
+    (tmp_path / name).write_bytes(gzip.compress(csv(home).encode()))
     is_home(read(tmp_path))
 
 
@@ -180,6 +181,12 @@ def test_an_ambiguous_number_names_the_option_that_settles_it(text, remedy, opti
     with pytest.raises(CagError, match=remedy):
         read_text(text, period="10s")
     assert read_text(text, period="10s", **option).appliances["Oven"].watts.tolist() == watts
+
+
+@pytest.mark.parametrize("cell", ["-300.5", "(300.5)", "300.5-", "\N{MINUS SIGN}300.5"])
+def test_a_net_mains_keeps_its_sign(cell, read_text):
+    dataset = read_text("Grid,Solar\n100.5,0\n" + f"{cell},500\n" * 3, period="10s")
+    assert dataset.mains.watts.tolist() == [100.5, 199.5, 199.5, 199.5]
 
 
 def test_mixed_decimal_marks_are_refused(read_text):

@@ -4,34 +4,51 @@ from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
-from cag_training.homes.overlaps import borders_of, overlaps
+from cag_runtime.arrays import Floats, Ints
 from cag_training.recording import Dataset, Recording, Stretch
-from cag_training.uses.rhythm import runs
 
 UNMETERED = "Unmetered"
 LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.
+LEAST_COMPLETE = 0.5  # If this share of the mains has every plug beside it, only that part is used.
+EXACT = 0.001  # Of the mains' energy. A rest that is off by more is scaled to fit.
 
 
 def unmetered(dataset: Dataset) -> Recording | None:
-    """The mains less the plugs that were recorded with it, wherever all of those were."""
-    mains = dataset.mains
+    """The mains less the plugs. Its mean and theirs add up to the mains', whenever each was recorded."""
+    mains, plugs = dataset.mains, list(dataset.appliances.values())
     if mains is None or UNMETERED in dataset.appliances:
         return None
-    whole = borders_of(mains.stretches)
-    plugs = [r for r in dataset.appliances.values() if overlaps(whole, borders_of(r.stretches)).any()]
-    stretches = []
-    for stretch in mains.stretches:
-        rest, present = stretch.watts.copy(), np.zeros(len(stretch.watts), np.int32)
-        for part in (part for plug in plugs for part in plug.stretches):
-            if (low := max(part.start, stretch.start)) < (high := min(part.stop, stretch.stop)):
-                here = slice(low - stretch.start, high - stretch.start)
-                rest[here] -= part.watts[low - part.start : high - part.start]
-                present[here] += 1
-        borders = zip(*runs(present == len(plugs)), strict=True)
-        stretches += [Stretch(stretch.start + int(a), _without_negatives(rest[a:b])) for a, b in borders]
-    found = replace(mains, name=UNMETERED, stretches=tuple(stretches))
-    return found if stretches and found.watts.mean() > LEAST_UNMETERED * mains.watts.mean() else None
+    if not plugs:
+        return replace(mains, name=UNMETERED)
+    steps, rest = _steps(mains), mains.watts
+    whole_w = rest.mean(dtype=float)
+    rest_w = whole_w - sum(plug.watts.mean(dtype=float) for plug in plugs)
+    if rest_w <= LEAST_UNMETERED * whole_w:
+        return None
+    complete = np.ones(len(steps), bool)
+    for plug in plugs:
+        own = _steps(plug)
+        places = np.searchsorted(own, steps).clip(None, len(own) - 1)
+        recorded = own[places] == steps
+        rest[recorded] -= plug.watts[places[recorded]]
+        complete &= recorded
+    # Where a plug is missing, its appliance is still in the rest. That matters less than losing most days.
+    if complete.mean() >= LEAST_COMPLETE:
+        steps, rest = steps[complete], rest[complete]
+    cuts = np.flatnonzero(np.diff(steps) > 1) + 1
+    pieces = [_without_negatives(piece) for piece in np.split(rest, cuts)]
+    found_w = np.concatenate(pieces).mean(dtype=float)
+    if abs(found_w - rest_w) > EXACT * whole_w:
+        pieces = [
+            piece * np.float32(rest_w / found_w) if found_w else piece + np.float32(rest_w)
+            for piece in pieces
+        ]
+    stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), pieces)
+    return replace(mains, name=UNMETERED, stretches=tuple(stretches))
+
+
+def _steps(recording: Recording) -> Ints:
+    return np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in recording.stretches])
 
 
 def _without_negatives(watts: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """How often a meter reports, and so which of its silences are outages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,7 @@ ROUND_PERIODS_S = (
 )
 BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
 LONGEST_HOLD_MS = 60 * DAY_MS  # Longer than a holiday, in which a value logged on change may rest.
+LONGEST_BEAT_MS = 2 * 3_600_000  # An idle plug that reports at all does so more often than this.
 ON_CHANGE_PERIOD_MS = 10_000  # Such a log has no period of its own. This one resolves a kettle.
 
 
@@ -48,11 +49,13 @@ def cadence_of(channel: Channel) -> Cadence | None:
     if channel.step_ms:
         return Cadence(channel.step_ms, channel.step_ms, channel.step_ms, on_grid=True)
     on_change = Cadence(ON_CHANGE_PERIOD_MS, ON_CHANGE_PERIOD_MS, LONGEST_HOLD_MS, on_change=True)
-    if channel.on_change:
+    if channel.silence == "unchanged":
         return on_change
     intervals = np.diff(channel.times_ms)
     if not len(intervals):
         return None
+    if channel.quantity == "power" and (beat_ms := _heartbeat_ms(channel.values, intervals)):
+        return replace(on_change, hold_ms=beat_ms * 5 // 2)  # One beat may be lost.
     step, slow = (int(ms) for ms in np.quantile(intervals, (0.5, 0.9), method="lower"))
     steady = np.mean(np.abs(intervals - step) <= step / 10) >= 0.9
     hold = min(max(BRIDGED_MS, step * 3 // 2 if steady else min(10 * step, 3 * slow)), LONGEST_HOLD_MS)
@@ -71,6 +74,24 @@ def cadence_of(channel: Channel) -> Cadence | None:
         (period for period in ROUND_PERIODS_S if period * 1000 >= 0.8 * step), ROUND_PERIODS_S[-1]
     )
     return Cadence(step, round(period_s * 1000), hold)
+
+
+def _heartbeat_ms(watts: Floats, intervals: Ints) -> int | None:
+    """A plug that reports on change may also repeat itself while nothing happens. That is not its period."""
+    slow = intervals[(intervals >= BRIDGED_MS // 2) & (intervals <= LONGEST_BEAT_MS)]
+    if len(slow) < 5 or slow.sum() < intervals[intervals <= LONGEST_BEAT_MS].sum() / 3:
+        return None
+    beat_ms = int(np.quantile(slow, 0.5, weights=slow, method="inverted_cdf"))
+    beats, early = np.abs(intervals - beat_ms) <= beat_ms / 10, intervals < 0.8 * beat_ms
+    changes = np.nan_to_num(np.abs(np.diff(watts)))
+    if beats.sum() < 5 or early.sum() < 3:
+        return None
+    # Whatever happens is reported early, so that the beats see almost none of it.
+    return (
+        beat_ms
+        if changes[early].mean() > 2 * changes[beats].mean() and changes[early].sum() > changes[beats].sum()
+        else None
+    )
 
 
 def _logs_changes(watts: Floats, intervals: Ints, silent: Bools, step_ms: int) -> bool:

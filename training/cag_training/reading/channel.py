@@ -1,18 +1,19 @@
 """The form that every source is brought to: one meter's readings, as they were logged."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints
-from cag_training.reading.headers import Quantity, same_name
+from cag_runtime.errors import CagError
+from cag_training.reading.headers import Quantity
+from cag_training.reading.options import Meaning
+from cag_training.reading.roles import Role
 
 MAINS = "mains"
-_MAINS_NAME = re.compile(
-    r"(?:agg|aggregated?|all|mains?|total|sum|gesamt|site[ _]?meter|whole[ _-]?(?:house|home)"
-    r"|(?:house|home)[ _]total)(?:[ _-]?(?:l|phase[ _]?)?(\d+))?"
-)
+MOST_CLASHING = 0.1  # Of the rows. Autumn's repeated hour, and a logger's stutter, make fewer.
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,28 @@ class Channel:
     values: Floats  # (readings,) W or Wh; NaN where the meter was out of service.
     quantity: Quantity = "power"
     tz: str | None = None  # The home's zone by the file's own word, "UTC" for a wall clock with no zone.
-    mains: bool = False  # The mains itself if it is named MAINS, or else one of its phases.
-    on_change: bool = False  # Silence is known to mean an unchanged value.
+    role: Role = "appliance"
+    column: str = ""  # Its header, if it has one.
+    unit: str | None = "W"  # As the numbers were written; None if nothing said, and they count as watts.
+    told: Meaning = field(default_factory=Meaning)  # What the user said of it.
+    silence: Literal["unchanged", "off"] | None = None  # What it is known to mean.
     step_ms: int | None = None  # Each reading is known to last exactly so long.
     timed: bool = True  # If not, the rows carried no times, and `times_ms` only puts them in order.
+    generated: bool = False  # By cag-sample, so that there is nothing to doubt.
 
 
-def mains_name(name: str) -> str | None:
-    """For a name that means the whole house: MAINS, followed by the phase's number if it has one."""
-    match = _MAINS_NAME.fullmatch(same_name(name))
-    return f"{MAINS} {match[1] or ''}".strip() if match else None
+@dataclass
+class Meter:
+    """The channels of one name, from all the files."""
+
+    name: str
+    role: Role
+    channels: list[Channel]  # The grid empties these, to save memory, as it fills in `watts`.
+    watts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float32))  # By rising step.
+
+    @property
+    def first(self) -> Channel:
+        return self.channels[0]
 
 
 def in_order(channel: Channel) -> tuple[Channel, int]:
@@ -41,8 +54,28 @@ def in_order(channel: Channel) -> tuple[Channel, int]:
     if (times[1:] > times[:-1]).all():
         return channel, 0
     moments, moment = np.unique(times, return_inverse=True)
+    if len(moments) < len(times) and _holds_several(times, channel.values):
+        raise CagError(
+            f"{channel.where}: {channel.name} has several readings for the same times, which are not one "
+            "meter's; add a column that says whose each row is, and name it with --homes if they are homes"
+        )
     valid = ~np.isnan(channel.values)
     sums = np.bincount(moment[valid], channel.values[valid], len(moments))
     counts = np.bincount(moment[valid], minlength=len(moments))
     means = (sums / np.where(counts, counts, np.nan)).astype(channel.values.dtype)
     return replace(channel, times_ms=moments, values=means), len(times) - len(moments)
+
+
+def _holds_several(times: Ints, values: Floats) -> bool:
+    """Whether rows of one time come from several series, and not from one whose stamps lost their seconds."""
+    rows = np.argsort(times, kind="stable")
+    values, same_time = values[rows], np.diff(times[rows]) == 0
+    changes = np.abs(np.diff(values))
+    clashes = same_time & (changes > 0.01 * np.abs(values[1:]))
+    if clashes.mean() <= MOST_CLASHING:
+        return False
+    if np.median(np.diff(rows)[clashes]) > 1:  # One block after another.
+        return True
+    # Where series take turns, a row is more like the one a whole turn before it than like its neighbour.
+    turn = round(1 / (1 - same_time.mean() + 1e-9))
+    return turn < len(rows) and bool(np.nanmean(np.abs(values[turn:] - values[:-turn])) < np.nanmean(changes))

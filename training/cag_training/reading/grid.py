@@ -1,23 +1,21 @@
 """Putting every meter on one grid of steps, so that its energy is kept."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, time
-from functools import reduce
 from math import gcd
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints, unroll
 from cag_runtime.errors import CagError
 from cag_runtime.times import format_duration, parse_duration, parse_zone
 from cag_training.reading.cadence import Cadence, cadence_of
-from cag_training.reading.channel import MAINS, Channel, in_order
-from cag_training.reading.joining import Meter
-from cag_training.reading.notes import Notes
+from cag_training.reading.channel import Channel, Meter, in_order
+from cag_training.reading.notes import Notes, counted
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.power import Spans, spans_of
-from cag_training.recording import Dataset, Recording, Stretch
+from cag_training.recording import Recording, Stretch
 
 LEAST_COVER = 0.5  # A step is recorded if readings cover this share of it.
 MOST_NEW_STEPS = 50_000_000  # Of one meter, beyond its readings: 1.5 years of seconds, and some 3 GB to make.
@@ -26,46 +24,51 @@ Log = tuple[Channel, Cadence]
 Series = tuple[Ints, Floats]  # Rising steps, and the watts of each.
 
 
-def to_dataset(
-    meters: dict[Meter, list[Channel]], files: list[Path], options: ReadOptions, notes: Notes
-) -> Dataset:
-    """Uses up `meters`, to save memory."""
-    logs = {meter: _logs(meters.pop(meter), notes) for meter in list(meters)}
-    leading = [log for (_, mains), each in logs.items() if not mains for log in each]
-    leading = leading or [log for each in logs.values() for log in each]
+@dataclass(frozen=True)
+class Grid:
+    period_ms: int
+    origin_ms: int | None  # None without timestamps.
+    tz: str
+
+    @property
+    def period_s(self) -> float:
+        return self.period_ms / 1000
+
+    def recording(self, name: str, watts: "pd.Series[float]", notes: Notes) -> Recording:
+        steps, values = watts.index.to_numpy(), watts.to_numpy(np.float32, copy=True)
+        if negative := np.count_nonzero(values < 0):
+            notes.add(name, f"read {counted(negative, 'negative value')} as 0 W")
+        cuts = np.flatnonzero(np.diff(steps) > 1) + 1
+        stretches = map(
+            Stretch, steps[np.append(0, cuts)].tolist(), np.split(values.clip(0, out=values), cuts)
+        )
+        origin_s = None if self.origin_ms is None else self.origin_ms / 1000
+        return Recording(name, tuple(stretches), self.period_s, origin_s, self.tz)
+
+
+def put_on_grid(meters: list[Meter], options: ReadOptions, notes: Notes) -> Grid:
+    """Choose the grid, and give each meter its `watts` in place of its readings."""
+    logs = [_logs(meter.channels, notes) for meter in meters]
+    every = [log for each in logs for log in each]
+    leading = [log for log in every if log[0].role == "appliance"] or every
     if not leading:
         raise CagError("found too little to read. " + " ".join(notes.lines()[-4:]))
-    untimed = not leading[0][0].timed
-    period_ms = _period_ms(leading, options, notes)
-    tz = options.tz or ("UTC" if untimed else _zone(leading, notes))
-    origin_ms = (
-        0 if untimed else _origin_ms([log for each in logs.values() for log in each], leading, period_ms, tz)
-    )
-    del leading
-
-    def recording(name: str, series: Series) -> Recording | None:
-        steps, watts = series
+    timed, period_ms = leading[0][0].timed, _period_ms(leading, options, notes)
+    tz = options.tz or (_zone(leading, notes) if timed else "UTC")
+    origin_ms = _origin_ms(every, leading, period_ms, tz) if timed else 0
+    del every, leading
+    for meter in meters:
+        meter.channels = [replace(c, times_ms=np.zeros(0, int), values=np.zeros(0)) for c in meter.channels]
+        spans = [spans_of(replace(c, role=meter.role), cadence, options, notes) for c, cadence in logs.pop(0)]
+        steps, watts = _averaged(spans, origin_ms, period_ms, meter.name)
         if not len(steps):
-            notes.add(
-                name, f"left out, with no step of {format_duration(period_ms / 1000)} even half recorded"
-            )
-            return None
-        cuts = np.flatnonzero(np.diff(steps) > 1) + 1
-        stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts, cuts))
-        return Recording(name, tuple(stretches), period_ms / 1000, None if untimed else origin_ms / 1000, tz)
-
-    appliances, phases = {}, {}
-    for name, is_mains in list(logs):
-        spans = [spans_of(*log, options, notes) for log in logs.pop((name, is_mains))]
-        series = _averaged(spans, origin_ms, period_ms, name)
-        if is_mains:
-            phases[name] = series
-        elif found := recording(name, series):
-            appliances[name] = found
-    mains = recording(MAINS, phases.get(MAINS) or reduce(_added, phases.values())) if phases else None
-    if not (appliances or mains) or (options.appliances and not appliances):
-        raise CagError("found too little to read. " + " ".join(notes.lines()[-4:]))
-    return Dataset(appliances, mains, notes.lines(), files)
+            notes.retake(meter, "ignore", f"no step of {format_duration(period_ms / 1000)} is half recorded")
+            continue
+        unbroken = steps[-1] - steps[0] == len(steps) - 1  # Then the index costs no memory.
+        meter.watts = pd.Series(
+            watts, pd.RangeIndex(steps[0], steps[-1] + 1) if unbroken else steps, copy=False
+        )
+    return Grid(period_ms, origin_ms if timed else None, tz)
 
 
 def _logs(channels: list[Channel], notes: Notes) -> list[Log]:
@@ -171,8 +174,3 @@ def _averaged(spans: list[Spans], origin_ms: int, period_ms: int, name: str) -> 
     energy, cover = np.add.reduceat(cover * watts[span], heads), np.add.reduceat(cover, heads)
     kept = cover >= LEAST_COVER * period_ms
     return steps[heads][kept], (energy / cover)[kept].astype(np.float32)
-
-
-def _added(one: Series, other: Series) -> Series:
-    steps, here, there = np.intersect1d(one[0], other[0], assume_unique=True, return_indices=True)
-    return steps, one[1][here] + other[1][there]

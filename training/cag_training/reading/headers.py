@@ -22,12 +22,12 @@ WATT = Unit("W", "power", 1)
 _UNITS = {
     spelling: unit
     for unit, spellings in {
-        WATT: "w watt watts",
-        Unit("kW", "power", 1e3): "kw kilowatt kilowatts",
+        WATT: "w watts",
+        Unit("kW", "power", 1e3): "kw",
         Unit("mW", "power", 1e-3): "mw",
         Unit("MW", "power", 1e6): "MW",
-        Unit("Wh", "energy", 1): "wh watthours",
-        Unit("kWh", "energy", 1e3): "kwh",
+        Unit("Wh", "energy", 1): "wh whs",
+        Unit("kWh", "energy", 1e3): "kwh kwhs",
         Unit("mWh", "energy", 1e-3): "mwh",
         Unit("MWh", "energy", 1e6): "MWh",
         Unit("Wmin", "energy", 1 / 60): "wmin",
@@ -37,37 +37,44 @@ _UNITS = {
 }
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-TIME_WORDS = _set("time timestamp datetime date ts t unix unixtime epoch utc zeit zeitstempel datum uhrzeit")
-NAME_WORDS = _set(
-    "appliance device name entity sensor plug socket channel meter label variable series id house home "
-    "building"
+TIME_WORDS = word_set(
+    "time timestamp datetime date ts t unix unixtime epoch utc zeit zeitstempel datum uhrzeit"
 )
-KIND_WORDS = _set("field measurement quantity metric")
-_POWER_WORDS = _set("power wattage leistung puissance potencia vermogen")
-_ENERGY_WORDS = _set("energy energie counter")
-_SUMMED = _set("total today yesterday daily weekly monthly cumulative")
+_POWER_WORDS = word_set("power wattage leistung puissance potencia vermogen")
+_ENERGY_WORDS = word_set("energy energie counter")
+_SUMMED = word_set("total today yesterday daily weekly monthly cumulative")
 # Dropped from the end of a name: "Fridge active power" is the Fridge.
-_TRAILING = _POWER_WORDS | _ENERGY_WORDS | _set("active consumption verbrauch current value reading")
+_TRAILING = _POWER_WORDS | _ENERGY_WORDS | word_set("active consumption verbrauch current value reading")
 # A header of only these names no appliance.
-_GENERIC = _TRAILING | _set("p apower real load usage values first last mean avg average in today cumulative")
-_NEVER_DRAWN = _set(
-    "reactive apparent returned export exported generation production factor limit va var kva kvar kvarh"
+_GENERIC = _TRAILING | word_set(
+    "p apower real load usage values volume first last mean avg average in today cumulative"
 )
-_OTHER_QUANTITY = _set(
+_NEVER_DRAWN = word_set(
+    "reactive apparent reactivepower apparentpower factor limit forecast va var kva kvar kvarh co2 euro"
+)
+_OTHER_QUANTITY = word_set(
     "voltage volt volts vrms irms spannung current amps ampere amperes amperage intensity frequency freq "
-    "hz pf temperature temp humidity rssi linkquality unnamed unix epoch timestamp"
+    "hz pf temperature temp humidity dew dewpoint rssi linkquality unnamed unix epoch timestamp"
 )
-# Only as a header's last word, since a "Battery charger" is an appliance.
-_OTHER_ENDING = _set(
-    "v ma index idx id row no nr count number flag flags issues status state on off relay valid quality "
-    "battery signal cost price tariff year month day weekday hour minute second seconds time date seed ts "
-    "elapsed step sample"
+# Only as a header's last word, since a "Battery charger" and a "Pressure cooker" are appliances.
+_OTHER_ENDING = word_set(
+    "v u ma index idx id row no nr count number flag flags issues status state on off relay valid quality "
+    "battery signal cost price tariff year month week weekday hour minute second seconds time date seed ts "
+    "elapsed step sample pressure speed bearing direction visibility cover probability rain precipitation "
+    "irradiance radiation illuminance lux"
 )
-_OTHER_UNIT = re.compile(r"[(\[]\s*(a|v|mv|ma|s|ms|%|°\s*[cf]|€|\$|£)\s*[)\]]", re.IGNORECASE)
+_OTHER_UNIT = re.compile(
+    r"[(\[]\s*(a|v|mv|ma|s|ms|%|°\s*[cf]|€|\$|£|eur|hpa|mbar|m[3³]|ppm|\w+/[sh])\s*[)\]]|[a-z]\dv$",
+    re.IGNORECASE,
+)
+_SPELLED_UNIT = re.compile(
+    r"(?<![a-z])(?:(k|kilo|milli)[ _-]?|(m))?(?:watts?(?:[ _-]?(h)(?:ours?)?)?|w[·-](h))(?![a-z])",
+    re.IGNORECASE,
+)
 _LAST_WORD = re.compile(r"[\s_.,:/(\[-]*([^\W_]+)[\s)\]]*$")
 _DATE = re.compile(
     r"\d{4}[-_.]?\d\d(?:[-_.]?\d\d)?(?:[-_T ]?\d\d(?:[-_.:]?\d\d){1,2})?|\d\d[-_.]\d\d[-_.]\d{4}"
@@ -83,7 +90,15 @@ class Header:
 
 
 def unit_of(word: str) -> Unit | None:
+    word = _with_symbols(word)
     return _UNITS.get(word) or _UNITS.get(word.lower())
+
+
+def _with_symbols(text: str) -> str:
+    """With "kW" for "kWatts", "Wh" for "watt-hours", and so on."""
+    return _SPELLED_UNIT.sub(
+        lambda unit: f"{(unit[1] or unit[2] or '')[:1].lower()}W{'h' if unit[3] or unit[4] else ''}", text
+    )
 
 
 def words_of(text: str) -> list[str]:
@@ -92,7 +107,9 @@ def words_of(text: str) -> list[str]:
 
 
 def _split(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text))
+    return re.findall(
+        r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=kWh?\b)|(?<=[a-z]{2})(?!(?<=k)Wh?\b)(?=[A-Z])", " ", text)
+    )
 
 
 def same_name(name: str) -> str:
@@ -101,25 +118,32 @@ def same_name(name: str) -> str:
 
 
 def parse_header(text: str) -> Header:
-    text = re.sub(r"\b[kK] (Wh?)\b", r"k\1", one_line(text))
+    text = re.sub(r"\b[kK] (Wh?)\b", r"k\1", _with_symbols(one_line(text)))
     unit = next(filter(None, map(unit_of, reversed(_split(text)))), None)
     words = [word for word in words_of(text) if not unit_of(word)]
     stems = [word.rstrip("0123456789") for word in words]
-    quantity = unit.quantity if unit else _quantity(set(stems))
+    measured = unit.quantity if unit else _measured(stems)
+    quantity = None if measured == "other" else measured
     other = bool(
-        _NEVER_DRAWN.intersection(stems)
+        measured == "other"
+        or _NEVER_DRAWN.intersection([*words, *stems])
         or (not unit and (_OTHER_UNIT.search(text) or _OTHER_ENDING.intersection(stems[-1:])))
-        or (not quantity and (_OTHER_QUANTITY.intersection(stems) or words in ([], ["t"])))
+        or (not quantity and words in ([], ["t"], ["day"]))
+        or (words[:1] == ["gas"] and _GENERIC.issuperset(words[1:]))
     )
     # A letter in brackets after the unit is a phase, as in Shelly's "Active energy Wh (A)".
     generic = _GENERIC.issuperset(words[:-1] if unit and re.search(r"\([ABC]\)$", text) else words)
     return Header("" if generic else _without_quantity(text, quantity), unit, quantity, other)
 
 
-def _quantity(words: set[str]) -> Quantity | None:
-    if words & _ENERGY_WORDS or ("consumption" in words and words & _SUMMED):
-        return "energy"
-    return "power" if words & _POWER_WORDS or {"current", "consumption"} <= words else None
+def _measured(words: list[str]) -> Quantity | Literal["other"] | None:
+    """The last word for a quantity decides: "energy_power" is power, and "power_strip_voltage" is not."""
+    if "consumption" in words and (_SUMMED.intersection(words) or "current" in words):
+        return "power" if "current" in words else "energy"
+    for word in reversed(words):
+        if word in _POWER_WORDS | _ENERGY_WORDS | _OTHER_QUANTITY:
+            return "power" if word in _POWER_WORDS else "energy" if word in _ENERGY_WORDS else "other"
+    return None
 
 
 def _without_quantity(name: str, quantity: Quantity | None) -> str:
@@ -134,4 +158,8 @@ def _without_quantity(name: str, quantity: Quantity | None) -> str:
 def name_from_path(path: PurePath) -> str:
     """The appliance of a file whose columns name none: its stem without dates, or else its folder."""
     stem = re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", path.name, flags=re.IGNORECASE)
-    return _DATE.sub("", stem).strip(" _-.") or path.parent.name or stem
+    return without_dates(stem) or path.parent.name or stem
+
+
+def without_dates(text: str) -> str:
+    return _DATE.sub("", text).strip(" _-.")

@@ -2,47 +2,83 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cag_training.reading.headers import (
-    KIND_WORDS,
-    NAME_WORDS,
-    Header,
-    parse_header,
-    same_name,
-    words_of,
-)
+from cag_runtime.arrays import Ints
+from cag_training.reading.headers import Header, parse_header, same_name, word_set, words_of
 from cag_training.reading.numbers import NO_READING, TEXT, is_number
+from cag_training.reading.roles import HOME_WORDS
 from cag_training.reading.timestamps import Times
 
-MOST_NAMES = 2000  # A column with more distinct values numbers the rows, and names no appliances.
+NAME_WORDS = word_set(
+    "appliance device name entity sensor plug socket channel meter label variable series id"
+)
+KIND_WORDS = word_set("field measurement quantity metric")
+Keys = dict[str, "pd.Series[str]"]
 
 
-def pop_keys(frame: pd.DataFrame, times: Times | None) -> dict[str, "pd.Series[str]"]:
+def pop_keys(frame: pd.DataFrame, times: Times | None) -> Keys:
     """Take out the columns that say whose reading each row of a long table is, of what, and in which unit."""
-    texts = [column for column in frame.columns if _holds_words(frame[column])]
-    names = [column for column in frame.columns if NAME_WORDS.issuperset(words_of(column))]
-    kinds = [column for column in texts if KIND_WORDS.issuperset(words_of(column))]
-    units = [column for column in texts if _is_unit(column)]
-    # Numbers under "Plug" are its watts, unless they tell apart rows of one time or are called an id.
-    names = [n for n in names if n in texts or words_of(n)[1:] == ["id"] or _tells_apart(frame[n], times)]
-    names = names or [column for column in texts if _tells_apart(frame[column], times)][:1]
-    keys = {}
-    for column in dict.fromkeys(names + kinds + units):
-        if frame.shape[1] > 1 and frame[column].nunique() <= min(MOST_NAMES, max(20, len(frame) / 2)):
-            keys[column] = _spelled_alike(frame.pop(column), keep_case=column in units)
-    return keys
+    texts = [column for column in frame.columns if holds_words(frame[column])]
+    # Numbers under "Plug" are its watts, and those under "Plug ID" are not.
+    names = [
+        column
+        for column in frame.columns
+        if (NAME_WORDS.issuperset(words_of(column)) and (column in texts or words_of(column)[1:] == ["id"]))
+        or (is_home(column) and (column in texts or _comes_in_blocks(frame[column])))
+    ]
+    names = [name for name in names if frame[name].nunique() <= max(20, len(frame) / 2)]
+    kinds = [column for column in texts if KIND_WORDS.issuperset(words_of(column)) or is_unit(column)]
+    keys: list[str] = []
+    series: Ints = np.zeros(len(frame), np.int64)
+    for name in sorted(names, key=lambda name: "id" in words_of(name)):  # A name is better than its id.
+        if (finer := _crossed(series, frame[name])).max() > series.max():
+            keys, series = [*keys, name], finer
+    for column in kinds:
+        series = _crossed(series, frame[column])
+    if times is not None:
+        others = [column for column in frame.columns if column not in names + kinds]
+        keys += _tie_breakers(frame, sorted(others, key=lambda c: c not in texts), _crossed(series, times.ms))
+    keys = (keys or [name for name in names if name in texts and not is_home(name)][:1]) + kinds
+    cells = {column: frame.pop(column) for column in dict.fromkeys(names + keys) if frame.shape[1] > 1}
+    return {key: _spelled_alike(cells[key], keep_case=is_unit(key)) for key in keys if key in cells}
 
 
-def _is_unit(column: str) -> bool:
-    return words_of(column)[:1] in (["unit"], ["units"])
+def _tie_breakers(frame: pd.DataFrame, columns: list[str], moments: Ints) -> list[str]:
+    """Columns of any name whose few values tell apart the rows of one time."""
+    found: list[str] = []
+    for column in columns:
+        known = moments.max() + 1
+        if len(frame) < 1.1 * known:
+            break
+        cells, finer = frame[column], _crossed(moments, frame[column])
+        few = cells.nunique() <= max(4 * np.bincount(moments).max(), 20 * holds_words(cells))
+        is_key = holds_words(cells) or (finer.max() + 1 > 0.95 * len(frame) and not parse_header(column).unit)
+        if few and is_key and cells.count() == len(cells) and finer.max() + 1 > 1.1 * known:
+            found, moments = [*found, column], finer
+    return found
 
 
-def _tells_apart(cells: "pd.Series[Any]", times: Times | None) -> bool:
-    if times is None:
-        return False
-    pairs = pd.DataFrame({"time": times.ms, "cell": pd.factorize(cells)[0]}).drop_duplicates()
-    return len(pairs) > 1.25 * pairs["time"].nunique()
+def _crossed(groups: Ints, cells: Any) -> Ints:
+    """The groups, split further by the cells' values, and numbered from 0."""
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    return np.asarray(pd.factorize(groups * len(values) + codes)[0], np.int64)
+
+
+def _comes_in_blocks(cells: "pd.Series[Any]") -> bool:
+    """Each value in one run of rows, as identifiers of series that follow each other are."""
+    codes, values = pd.factorize(cells)
+    return np.count_nonzero(np.diff(codes)) + 1 == len(values) <= len(cells) / 10
+
+
+def is_unit(column: str) -> bool:
+    return words_of(column)[:1] in (["unit"], ["units"], ["einheit"], ["uom"])
+
+
+def is_home(column: str) -> bool:
+    words = set(words_of(column)) - {"id", "no", "nr", "number", "name"}
+    return bool(words) and words <= HOME_WORDS
 
 
 def _spelled_alike(cells: "pd.Series[Any]", keep_case: bool) -> "pd.Series[str]":
@@ -58,20 +94,22 @@ def _spelled_alike(cells: "pd.Series[Any]", keep_case: bool) -> "pd.Series[str]"
     return pd.Series(usual, dtype=TEXT).iloc[codes].set_axis(cells.index)
 
 
-def _holds_words(cells: "pd.Series[Any]") -> bool:
+def holds_words(cells: "pd.Series[Any]") -> bool:
+    if cells.dtype.kind in "fiu":
+        return False
     sample = cells.iloc[:: max(1, len(cells) // 49)].dropna().astype(str).str.strip().str.lower()
     sample = sample[~sample.isin(NO_READING)]
     return sum(map(is_number, sample)) < len(sample) / 2
 
 
-def meters_of(keys: dict[str, "pd.Series[str]"]) -> dict[str, Any]:
+def meters_of(keys: Keys) -> dict[str, Any]:
     """Each meter's rows, under its keys put together as a header such as "fridge (kW)"."""
     meters = {}
     for key, rows in pd.DataFrame(keys).groupby(list(keys), sort=False).indices.items():
         labels = zip(keys, key if isinstance(key, tuple) else (key,), strict=True)
-        meters[
-            " ".join(f"({text})" if _is_unit(column) else str(text) for column, text in labels if text)
-        ] = rows
+        meters[" ".join(f"({text})" if is_unit(column) else str(text) for column, text in labels if text)] = (
+            rows
+        )
     return meters
 
 

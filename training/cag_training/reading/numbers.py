@@ -36,7 +36,13 @@ class Numbers:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_CELL.fullmatch(cell))
+    return bool(_CELL.fullmatch(_signed(cell)))
+
+
+def _signed(cell: str) -> str:
+    """With a plain minus in front, for the other ways in which spreadsheets write one."""
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    return re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", cell)
 
 
 def decimal_mark(columns: Iterable["pd.Series[str]"], where: str, commas: bool) -> str:
@@ -69,9 +75,7 @@ def parse_numbers(cells: "pd.Series[str]", mark: str, unit: Unit, where: str) ->
     values = np.full(len(spellings) + 1, np.nan)  # The last is for empty cells, whose code is -1.
     units: dict[int, Unit] = {}
     for code, spelling in enumerate(spellings.tolist()):
-        match = _CELL.fullmatch(
-            unicodedata.normalize("NFKC", spelling).strip().replace("\N{MINUS SIGN}", "-")
-        )
+        match = _CELL.fullmatch(_signed(spelling))
         if not match or (match[2] and not unit_of(match[2])):
             continue
         if _NUMBER[mark].fullmatch(match[1]):

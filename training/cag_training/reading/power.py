@@ -9,10 +9,13 @@ from cag_runtime.errors import CagError
 from cag_runtime.times import format_duration, parse_duration
 from cag_training.reading.cadence import LONGEST_HOLD_MS, Cadence, in_steady_runs
 from cag_training.reading.channel import Channel
-from cag_training.reading.notes import Notes, counted
+from cag_training.reading.doubts import BELOW_ZERO_W, goes_negative
+from cag_training.reading.faults import MOST_W, SOCKET_W, spikes_in
+from cag_training.reading.notes import Notes, counted, option
 from cag_training.reading.options import ReadOptions
 
 HOUR_MS = 3_600_000
+COARSEST_TICK_WH = 100  # Of a counter.
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,42 @@ def spans_of(channel: Channel, cadence: Cadence, options: ReadOptions, notes: No
         follows = last[(last > 0) & ~np.isin(last - 1, last)]
         lengths[follows] = lengths[follows - 1]
         notes.add(name, "converted to power from the energy of the interval that each row begins")
+    judged = values
     if channel.quantity == "energy":
+        # A tick or two in a short interval is a large power, but only the meter's resolution.
+        ticks = values <= 3 * np.min(values[values > 0], initial=COARSEST_TICK_WH)
         values = values * HOUR_MS / lengths
-    if negative := np.count_nonzero(values < 0):
-        if negative > len(values) / 2 and not channel.mains and np.nanmean(values) < -1:
-            notes.add(
-                name, "left out, being mostly negative; if it is drawn and not generated, flip its sign"
-            )
-            return Spans(times[:0], times[:0], values[:0])
-        notes.add(name, f"read {counted(negative, 'negative value')} as 0 W")
-        values = values.clip(0)
-    valid = ~np.isnan(values)
+        judged = np.where(ticks, values.clip(None, SOCKET_W), values)
+    valid = ~np.isnan(values) & ~_false_readings(channel, judged, notes)
     rows = slice(None) if valid.all() else valid
     return Spans(times[rows], (times + lengths)[rows], values[rows])
+
+
+def _false_readings(channel: Channel, watts: Floats, notes: Notes) -> Bools:
+    """Spikes, up or down. Too many to be mistakes, they are in another unit than was thought."""
+    name, is_appliance = channel.name, channel.role == "appliance"
+    if channel.generated:
+        return np.zeros(len(watts), bool)
+    false = spikes_in(watts, is_appliance)
+    if is_appliance or not goes_negative(watts):
+        false |= watts < BELOW_ZERO_W
+    if false.any():
+        example = (
+            f"such as {np.abs(watts[false]).max():,.0f} W" if watts[false].max() > 0 else "far below zero"
+        )
+        notes.add(
+            name, f"has a gap at {counted(false.sum(), 'reading')} that it cannot have drawn, {example}"
+        )
+    highest = np.nanmax(watts[~false], initial=0)
+    if highest > MOST_W["appliance" if is_appliance else "mains"] and not channel.told.unit:
+        lower = {"kW": "W", "kWh": "Wh"}.get(
+            channel.unit or "", "mW" if channel.quantity == "power" else "Wh"
+        )
+        raise CagError(
+            f"{channel.where}: {name!r} reaches {highest / 1000:,.0f} kW, which is too much for a home; give "
+            f"its true unit, such as {option(name, lower)}, or =ignore"
+        )
+    return false
 
 
 def _held(

@@ -92,7 +92,9 @@ def without_strays(times: Times, where: str, notes: Notes) -> Times:
 
 def in_utc(times: Times, tz: str | None, where: str, notes: Notes) -> Times:
     """Place wall-clock times in the zone `tz`. The rows must be one meter's, in the order of the file."""
-    if not times.wall:
+    if tz and not times.wall and not times.tz and _skips_spring_hour(times, tz):
+        notes.add(where, f"its times skip the hour that {tz} skips in spring, so they count as its clock")
+    elif not times.wall:
         return times
     if tz is None:
         return replace(times, wall=False, tz="UTC")
@@ -116,6 +118,16 @@ def in_utc(times: Times, tz: str | None, where: str, notes: Notes) -> Times:
             "if the logger keeps UTC, put UTC in the time column's header",
         )
     return Times(ms, times.valid & first.notna(), wall=False, tz=tz)
+
+
+def _skips_spring_hour(times: Times, tz: str) -> bool:
+    """Some loggers write their wall clock as if it were Unix time, and so leave a hole each spring."""
+    hours = pd.unique(times.ms[times.valid] // 3_600_000)
+    holes = np.setdiff1d(hours + 1, hours)
+    holes = holes[np.isin(holes[:, None] + (-2, 1, 2), hours).all(axis=1)]
+    clock = pd.DatetimeIndex((holes * 3600).astype("datetime64[s]"))
+    placed = clock.tz_localize(parse_zone(tz), ambiguous=np.ones(len(clock), bool), nonexistent="NaT")
+    return bool(placed.isna().any())
 
 
 def _zone_of_offset(offset_s: float) -> str | None:

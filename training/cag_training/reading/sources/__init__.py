@@ -20,23 +20,28 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5.read_hdf5),
     ".npz": profiles.read_npz,
 }
-_HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
+_HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:_part\d+)?(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
 
 
 def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: Notes) -> list[Path]:
     """The files named, and those in the folders named, each once."""
     files: dict[Path, Path] = {}
+    houses: dict[Path, int] = {}
     for given in paths:
         if not isinstance(given, str | os.PathLike):
             raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(given).__name__}")
         path = Path(given)
         if not path.exists():
             raise CagError(f"{path}: no such file or folder")
-        for file in _in_folder(path, options, notes) if path.is_dir() else [path]:
+        for file in _in_folder(path, notes) if path.is_dir() else [path]:
             files.setdefault(file.resolve(), file)
+            if house := next(filter(None, map(_HOUSE.fullmatch, file.relative_to(path.parent).parts)), None):
+                houses[file] = int(house[1])
     if not files:
         raise CagError("no data was given; name a file or a folder")
-    return list(files.values())
+    # REFIT, REDD and UK-DALE number their houses, and use one name for other appliances in each.
+    chosen = options.choose_building(set(houses.values()), os.path.commonpath(files)) if houses else None
+    return [file for file in files.values() if houses.get(file, chosen) == chosen]
 
 
 def with_labels(files: list[Path]) -> list[Path]:
@@ -45,7 +50,7 @@ def with_labels(files: list[Path]) -> list[Path]:
 
 
 def read_file(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
-    if redd.labels_of(path):
+    if redd.labels_of(path) or redd.is_fast_mains(path):
         return redd.read_channel(path, options, notes)
     if tracebase.is_day_file(path):
         return tracebase.read_day(path, options, notes)
@@ -55,12 +60,12 @@ def read_file(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
 
 
 def _suffix(path: Path) -> str:
-    return Path(path.stem).suffix.lower() if path.suffix.lower() in text.OPENERS else path.suffix.lower()
+    packed = path.suffix.lower() in (".gz", ".gzip", ".bz2", ".xz")
+    return (Path(path.stem).suffix.lower() or ".csv") if packed else path.suffix.lower()
 
 
-def _in_folder(folder: Path, options: ReadOptions, notes: Notes) -> list[Path]:
+def _in_folder(folder: Path, notes: Notes) -> list[Path]:
     files: list[Path] = []
-    houses: dict[int, list[Path]] = {}
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts
         if not path.is_file() or any(part.startswith((".", "~$", "__MACOSX")) for part in parts):
@@ -73,9 +78,7 @@ def _in_folder(folder: Path, options: ReadOptions, notes: Notes) -> list[Path]:
             if path.name != redd.LABELS:
                 notes.add(str(path), "left out, as not a recording of a known kind")
             continue
-        house = next(filter(None, map(_HOUSE.fullmatch, parts)), None)
-        (houses.setdefault(int(house[1]), []) if house else files).append(path)
-    if not (files or houses):
+        files.append(path)
+    if not files:
         raise CagError(f"{folder}: holds no recordings; CAG reads {listed(READERS)}")
-    # REFIT, REDD and UK-DALE number their houses, and use one name for other appliances in each.
-    return files + (houses[options.choose_building(houses, folder)] if houses else [])
+    return files

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+import numpy as np
 import pandas as pd
 
 from cag_runtime.errors import CagError
 from cag_training.reading.dates import is_clock, is_date
-from cag_training.reading.headers import unit_of
+from cag_training.reading.headers import unit_of, without_dates
 from cag_training.reading.notes import Notes
 from cag_training.reading.numbers import TEXT, is_number
 
@@ -21,6 +22,8 @@ class Layout:
     first_row: int  # Of data, counted from 0.
     headers: list[str] | None
     width: int
+    header_row: tuple[str, ...] = ()  # As it stands in the file, without the rows above and below it.
+    title: str = ""  # The row above the header.
 
 
 def is_value(cell: str) -> bool:
@@ -29,7 +32,7 @@ def is_value(cell: str) -> bool:
 
 def find_layout(rows: list[list[str]]) -> Layout | None:
     """The data is the rows of numbers and dates; its header is the wordiest row above. None without data."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [[] if row[:1] == ["sep="] else [cell.strip() for cell in row] for row in rows]
     values = [{at for at, cell in enumerate(row) if is_value(cell)} for row in rows]
     words = [{at for at, cell in enumerate(row) if cell} - values[number] for number, row in enumerate(rows)]
     body = [at for at, held in enumerate(values) if held]
@@ -54,7 +57,20 @@ def find_layout(rows: list[list[str]]) -> Layout | None:
     if header is None or (only_a_title and _is_time(rows[first][0])):
         return Layout(first, None, width)
     names = _names(rows[header], rows[header - 1] if header else [], rows[units] if units else [])
-    return Layout((units or header) + 1, names, max(width, len(names)))
+    title = " ".join(filter(None, rows[header - 1])) if header else ""
+    return Layout((units or header) + 1, names, max(width, len(names)), tuple(rows[header]), title)
+
+
+def upright(rows: list[list[str]]) -> list[list[str]] | None:
+    """A table whose times run along a row, turned so that they run down. None for any other."""
+    for at, row in enumerate(rows[:10]):
+        if len(row) > 12 and all(map(is_date, row[-9:-1])):
+            labels = next(column for column, cell in enumerate(row) if is_date(cell))
+            lines = [
+                [" ".join(filter(None, line[:labels])), *line[labels:]] for line in rows[at:] if any(line)
+            ]
+            return [list(line) for line in zip_longest(*lines, fillvalue="")]
+    return None
 
 
 def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
@@ -72,7 +88,11 @@ def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
 def distinct(headers: list[str]) -> list[str]:
     """Headers that can key a table: repeats differ by trailing spaces, and an empty one says so."""
     named = [" ".join(header.split()) or f"Unnamed {at + 1}" for at, header in enumerate(headers)]
-    return [name + " " * named[:at].count(name) for at, name in enumerate(named)]
+    seen: Counter[str] = Counter()
+    for at, name in enumerate(named):
+        named[at] += " " * seen[name]
+        seen[name] += 1
+    return named
 
 
 def _is_unit(cell: str) -> bool:
@@ -88,8 +108,10 @@ def _are_units(row: list[str]) -> bool:
 def with_headers(body: pd.DataFrame, layout: Layout, where: str, name: str, notes: Notes) -> pd.DataFrame:
     """The rows of data, numbered as in the file and under their headers, without empty rows or columns."""
     body.index = pd.RangeIndex(layout.first_row + 1, layout.first_row + 1 + len(body))
-    empty = body.isna()
     headers = layout.headers
+    if headers and (starts := _repeated_headers(body, layout)):
+        return _joined_blocks(body, starts, layout, where, notes)
+    empty = body.isna()
     if headers is None:
         notes.add(where, "has no header, so its columns are named after the file")
         filled = [at for at in body if not empty[at].all()]
@@ -98,10 +120,9 @@ def with_headers(body: pd.DataFrame, layout: Layout, where: str, name: str, note
         names = {at: f"{name} {n + 1}" if len(rest) > 1 else name for n, at in enumerate(rest)}
         headers = ["time" if at in timed else names.get(at, "") for at in body]
     if (beyond := ~empty.iloc[:, len(headers) :].all(axis=1)).any():
-        raise CagError(
-            f"{where}, row {beyond.idxmax()}: has more cells than the header; name every column, "
-            "or give --decimal , if a decimal comma cuts numbers in two"
-        )
+        whole = body[beyond].iloc[0, len(headers) :].dropna().astype(str).str.fullmatch(r"\d+(\.0)?").all()
+        remedy = ", or give --decimal , if a decimal comma cuts numbers in two" if whole else ""
+        raise CagError(f"{where}, row {beyond.idxmax()}: has more cells than the header; name them{remedy}")
     body = body.iloc[:, : len(headers)].set_axis(distinct(headers), axis=1)
     for at, column in enumerate(list(body)):
         if not headers[at] and empty[at].all():
@@ -112,6 +133,41 @@ def with_headers(body: pd.DataFrame, layout: Layout, where: str, name: str, note
     # Blank rows at the end are usual, and a slice copies nothing.
     end = len(blank) - int(blank.to_numpy()[::-1].argmin())
     return body.iloc[:end] if not blank.iloc[:end].any() else body[~blank]
+
+
+def _repeated_headers(body: pd.DataFrame, layout: Layout) -> list[int]:
+    """The places of the rows that begin as the header does."""
+    at, word = next((at, cell) for at, cell in enumerate(layout.header_row) if cell)
+    if is_value(word) or body[at].dtype.kind != "O":
+        return []
+    return np.flatnonzero(body[at].eq(word).fillna(False).to_numpy(bool)).tolist()
+
+
+def _joined_blocks(
+    body: pd.DataFrame, starts: list[int], layout: Layout, where: str, notes: Notes
+) -> pd.DataFrame:
+    """Each block under its own header. Blocks with different titles are different series."""
+
+    def row(at: int) -> list[str]:
+        return ["" if pd.isna(cell) else str(cell).strip() for cell in body.iloc[at]]
+
+    layouts, titles = [layout], [layout.title]
+    for start in starts:
+        header, above = row(start), list(filter(None, row(start - 1)))
+        same = list(filter(None, header)) == list(filter(None, layout.header_row))
+        names = layout.headers if same else header
+        layouts.append(replace(layout, first_row=layout.first_row + start + 1, headers=names))
+        titles.append(" ".join(above) if above and not any(map(_is_time, above)) else "")
+    blocks = [
+        with_headers(body.iloc[start + 1 : stop].copy(), its, where, "", notes)
+        for start, stop, its in zip([-1, *starts], [*starts, len(body)], layouts, strict=True)
+    ]
+    titles = [without_dates(title) for title in titles]
+    if all(titles) and len(set(titles)) > 1:
+        # A block's last row is the next one's title.
+        blocks = [block.iloc[:-1] for block in blocks[:-1]] + blocks[-1:]
+        blocks = [block.assign(**{"series name": title}) for block, title in zip(blocks, titles, strict=True)]
+    return pd.concat(blocks)
 
 
 def _is_time(cell: str) -> bool:

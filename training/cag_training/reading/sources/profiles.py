@@ -20,6 +20,7 @@ from cag_training.reading.joining import weeks_past
 from cag_training.reading.notes import Notes, counted, opening
 from cag_training.reading.numbers import TEXT, decimal_mark, parse_numbers
 from cag_training.reading.options import ReadOptions
+from cag_training.reading.roles import Role
 from cag_training.reading.sources.stores import attribute, check_size, load
 from cag_training.reading.tables import Table
 from cag_training.reading.timestamps import DAY_MS, in_utc, pop_times
@@ -81,7 +82,7 @@ def read_profile_table(table: Table, options: ReadOptions, notes: Notes) -> list
             ms, rows = when.ms[when.valid], np.asarray(rows)[when.valid]
             profiles.append(
                 [
-                    Channel(names[at], where, ms, watts[at][rows], tz=when.tz, mains=at == mains)
+                    Channel(names[at], where, ms, watts[at][rows], tz=when.tz, role=_role(at == mains))
                     for at in cells
                 ]
             )
@@ -105,7 +106,7 @@ def in_sequence(profiles: list[list[Channel]], options: ReadOptions, notes: Note
         for each in zip(*profiles, strict=True)
     ]
     return [
-        replace(first, times_ms=times[: len(values)], values=values, step_ms=step_ms)
+        replace(first, times_ms=times[: len(values)], values=values, step_ms=step_ms, generated=True)
         for first, values in joined
     ]
 
@@ -129,9 +130,15 @@ def _from_arrays(
     times = _weeks_apart([one] * count, step_ms, options.tz or tz, where, notes)
     meters = [(name, each, False) for name, each in watts.items()] + [(MAINS, mains, True)]
     return [
-        Channel(name, where, times, each.ravel(), tz=tz, mains=is_mains, step_ms=step_ms)
+        Channel(
+            name, where, times, each.ravel(), tz=tz, role=_role(is_mains), step_ms=step_ms, generated=True
+        )
         for name, each, is_mains in meters
     ]
+
+
+def _role(is_mains: bool) -> Role:
+    return "mains" if is_mains else "appliance"
 
 
 def _weeks_apart(profiles: Iterable[Ints], step_ms: int, tz: str | None, where: str, notes: Notes) -> Ints:

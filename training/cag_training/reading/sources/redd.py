@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from cag_runtime.errors import CagError
-from cag_training.reading.channel import Channel, mains_name
+from cag_training.reading.channel import Channel
 from cag_training.reading.notes import Notes, opening
 from cag_training.reading.options import ReadOptions
+from cag_training.reading.roles import role_of
 from cag_training.reading.sources.text import load_text
 from cag_training.reading.tables import read_meter
 
@@ -23,17 +24,21 @@ def labels_of(path: Path) -> Path | None:
     return labels if _CHANNEL.fullmatch(path.name) and labels.is_file() else None
 
 
+def is_fast_mains(path: Path) -> bool:
+    """UK-DALE's second record of the mains: watts, volt-amperes and volts."""
+    return path.name.lower().startswith("mains.dat")
+
+
 def is_extra(path: Path) -> bool:
     """The labels themselves, and UK-DALE's button presses and second record of the mains."""
     return path.suffix == ".dat" and path.with_name(LABELS).is_file() and not _CHANNEL.fullmatch(path.name)
 
 
 def read_channel(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
-    name = _name(path)
-    mains = bool(mains_name(name))
-    if not (mains or options.wants(name)):
+    name = "mains" if is_fast_mains(path) else _name(path)
+    if not options.wants(name) and (notes.meaning(options, name).role or role_of(name)) == "appliance":
         return [Channel(name, str(path), np.zeros(0, np.int64), np.zeros(0))]  # A house can be gigabytes.
-    return read_meter(replace(load_text(path, options, Notes()), name=name), options, notes, mains)
+    return read_meter(replace(load_text(path, options, Notes()), name=name), options, notes)
 
 
 def _name(path: Path) -> str:

@@ -3,10 +3,12 @@
 import bz2
 import csv
 import gzip
+import io
 import lzma
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
@@ -20,10 +22,18 @@ from cag_training.reading.notes import Notes, opening
 from cag_training.reading.numbers import TEXT
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.sources.frames import read_any_table
-from cag_training.reading.sources.layout import HEAD_ROWS, Layout, find_layout, is_value, with_headers
+from cag_training.reading.sources.layout import (
+    HEAD_ROWS,
+    Layout,
+    find_layout,
+    is_value,
+    upright,
+    with_headers,
+)
 from cag_training.reading.tables import Table
 
-OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# By a file's first two bytes.
+OPENERS: dict[bytes, Callable[..., IO[Any]]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 # The comma comes late, since it is also a decimal mark; and the space last, since timestamps hold one.
 SEPARATORS = "\t;|, "
 CHUNK_ROWS = 50_000
@@ -37,24 +47,37 @@ def read_text(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
 def load_text(path: Path, options: ReadOptions, notes: Notes) -> Table:
     """The file's table. Cells are still text, except in columns of nothing but plain numbers."""
     where, name = str(path), name_from_path(path.absolute())
-    opener = OPENERS.get(path.suffix.lower(), open)
-    with opening(path, "a table"), opener(path, "rt", encoding=options.encoding or "utf-8-sig") as file:
-        try:
-            lines = list(islice(file, HEAD_ROWS))
-            separator = _separator(lines, options)
-            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-            layout = find_layout(rows)
-            if layout is None:
-                return Table(pd.DataFrame(), where, name)
-            points = separator == "," and options.decimal != ","
-            frame = _read_body(
-                file, separator, layout, _plain_columns(rows[layout.first_row :]) if points else []
-            )
-        except UnicodeError:
-            raise CagError(
-                f"{path}: is not text in {options.encoding or 'UTF-8'}; "
-                "give --encoding, such as cp1252 or utf-16"
-            ) from None
+    with opening(path, "a table"):
+        with path.open("rb") as raw:
+            start = raw.read(2)
+        with OPENERS.get(start, open)(path, "rt", encoding=options.encoding or "utf-8-sig") as file:
+            try:
+                return _load(file, where, name, options, notes)
+            except UnicodeError:
+                others = " or ".join(each for each in ("cp1252", "utf-16") if each != options.encoding)
+                raise CagError(
+                    f"{path}: is not text in {options.encoding or 'UTF-8'}; give --encoding {others} if it "
+                    "is text at all, or else unpack it or export it as CSV"
+                ) from None
+
+
+def _load(file: IO[str], where: str, name: str, options: ReadOptions, notes: Notes) -> Table:
+    lines = list(islice(file, HEAD_ROWS))
+    separator = _separator(lines, options)
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    if upright(rows):
+        turned = upright(rows + list(csv.reader(file, delimiter=separator, skipinitialspace=True))) or []
+        file, rows = io.StringIO(), turned[:HEAD_ROWS]
+        csv.writer(file, delimiter=separator).writerows(turned)
+    layout = find_layout(rows)
+    if layout is None:
+        return Table(pd.DataFrame(), where, name)
+    if word := next(filter(None, layout.header_row), None):  # A later header may be wider than the first.
+        file.seek(0)
+        widths = [line.count(separator) + 1 for line in file if word in line[: len(word) + 2]]
+        layout = replace(layout, width=max([layout.width, *widths[1:]]))
+    points = separator == "," and options.decimal != ","
+    frame = _read_body(file, separator, layout, _plain_columns(rows[layout.first_row :]) if points else [])
     return Table(with_headers(frame, layout, where, name, notes), where, name, commas=separator == ",")
 
 
