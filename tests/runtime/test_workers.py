@@ -19,7 +19,7 @@ PRELUDE = """
 import os, signal, threading, time
 import numpy as np
 from cag_runtime import CagError, Sampler, loads, sampler
-from cag_runtime.parallel import cores as workers, forks
+from cag_runtime.parallel import cores as workers, processes
 from cag_runtime.writers import events, source, write
 sampler.FORK_VALUES, loads.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
 os.cpu_count = lambda: 3
@@ -71,7 +71,7 @@ for noise_w in (0, 2):
 
 def test_results_keep_their_order_whether_or_not_they_fit_a_slot(tmp_path):
     code = """
-forks.SLOT_BYTES = 4096
+processes.SLOT_BYTES = 4096
 def make(size):
     time.sleep(size % 7 / 1000)
     return np.arange(size, dtype=np.uint8), np.arange(size) / 2
@@ -125,7 +125,7 @@ fail("x.npz")
 print(len(kept), kept[-1])
 """
     said = " ".join(printed(code, tmp_path))
-    assert said.startswith("0 0 0 0 0 0 6 cannot start 3 workers")
+    assert said.startswith("0 0 0 0 0 0 6 cannot start the workers")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""Running jobs on this machine's cores."""
+"""Fitting on this machine's cores, in joblib's workers.
+
+They are started afresh, since neither OpenMP nor CUDA survives a fork.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +9,7 @@ from typing import Any, TypeVar
 
 import joblib
 
-from cag_runtime.parallel.forks import serve
+from cag_runtime.parallel.processes import end_with
 
 Result = TypeVar("Result")
 
@@ -16,7 +19,7 @@ def map_on_cores(
 ) -> Iterator[Result]:
     """The results, as they finish. With one worker, the calls run in this process."""
     # Idle workers leave soon, as each holds torch in memory.
-    with joblib.parallel_config("loky", idle_worker_timeout=3, initializer=serve, initargs=(os.getpid(),)):
+    with joblib.parallel_config("loky", idle_worker_timeout=3, initializer=end_with, initargs=(os.getpid(),)):
         count = max(min(workers, len(calls)), 1)
         parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, max_nbytes=None)
         yield from parallel(joblib.delayed(function)(*call) for call in calls)

@@ -1,10 +1,10 @@
-"""Sampling on several cores: in forked processes, or on threads where a fork is not safe."""
+"""Sampling on several cores: in a pool of processes or, where a fork is not safe, of threads."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, cycle, islice
+from itertools import chain, islice
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -21,12 +21,12 @@ def map_in_order(
     if jobs <= 1:
         yield from map(function, tasks)
         return
-    from cag_runtime.parallel import forks  # Late, as one job need not wait for multiprocessing.
+    from cag_runtime.parallel import processes  # Late, as one job need not wait for multiprocessing.
 
-    if may_fork and forks.fork_is_safe():
-        with forks.forked(function, jobs) as workers:
-            submitted = (worker.submit(task) for worker, task in zip(cycle(workers), tasks))
-            yield from _in_order(submitted, jobs * forks.SLOTS)
+    if may_fork and processes.fork_is_safe():
+        pending = 2 * jobs  # So that each worker has its next task while its last result is in use.
+        with processes.process_pool(function, jobs, pending) as submit:
+            yield from _in_order(map(submit, tasks), pending)
     else:
         with ThreadPoolExecutor(jobs) as pool:
             yield from _in_order((pool.submit(function, task).result for task in tasks), jobs + 1)
