@@ -1,23 +1,30 @@
 """How both commands talk: progress on standard error, and a fault as one line with no traceback."""
 
+import io
 import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import click
 
 from cag_runtime.errors import CagError
+from cag_runtime.progress import bars_hidden
 
 
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        with suppress(OSError), bars_hidden():  # A log that cannot be written is no reason to stop.
+            click.echo(prefix + record.getMessage(), err=True)
 
 
 def run_command(command: click.Command) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Files and pipes get UTF-8, not a code page that lacks some names. A terminal keeps its own.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    handler = _Handler()
     for package in ("cag_runtime", "cag_training"):
         logging.getLogger(package).addHandler(handler)
         logging.getLogger(package).setLevel(logging.INFO)

@@ -15,6 +15,7 @@ from cag_runtime.loads import Events, Load
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.parallel.cores import Result, Task, map_in_order
 from cag_runtime.profiles import Profiles
+from cag_runtime.progress import Advance, ignore, progress
 from cag_runtime.request import Request, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, match_name, read_scenario
 from cag_runtime.stream import Stream
@@ -125,20 +126,24 @@ class Sampler:
         `first`, the number of the first profile. Without a duration, a profile lasts a day, or an hour
         for a model with no clock. A duration that ends within a step includes that step.
         """
-        return self.generate(self.request(n, duration, **options), jobs)
+        request = self.request(n, duration, **options)
+        with progress("Sampling", request.values) as advance:
+            return self.generate(request, jobs, advance)
 
-    def generate(self, request: Request, jobs: int = 1) -> Profiles:
+    def generate(self, request: Request, jobs: int = 1, advance: Advance = ignore) -> Profiles:
+        """The profiles of `request`. `advance` is told the number of values in each finished batch."""
         check_memory(request.values, "ask for fewer at a time with `first`, use a stream, or use cag-sample")
         watts = {name: np.empty((request.n, request.steps), np.float32) for name in request.appliances}
         whole = request.span
         batches = [(name, batch) for name in watts for batch in self.loads[name].batches(whole)]
         if whole_number(jobs, "jobs", 1, 1024) == 1:
             for name, batch in batches:
-                self.loads[name].watts(batch, whole.cut(watts[name], batch))
+                advance(self.loads[name].watts(batch, whole.cut(watts[name], batch)).size)
         else:
             with closing(self.map(lambda x: self.loads[x[0]].watts(x[1]), batches, request, jobs)) as made:
                 for (name, batch), part in zip(batches, made, strict=True):
                     whole.cut(watts[name], batch)[:] = part
+                    advance(part.size)
         return Profiles(watts, request, self.noise_w)
 
     def map(

@@ -78,12 +78,13 @@ def _parse(path: Path) -> Any:
 
 
 def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
-    paths = {entry.model: find_manifest(entry.model, folder).resolve() for entry in scenario.appliances}
-    models = {path: Model.load(path, device) for path in set(paths.values())}
+    paths = {entry.model: find_manifest(entry.model, folder) for entry in scenario.appliances}
+    # One model for each file, however its path is spelled, so that followers find their parents.
+    models = {path.resolve(): Model.load(path, device) for path in dict.fromkeys(paths.values())}
     loads: dict[str, Load] = {}
     instances: Counter[str] = Counter()
     for entry in scenario.appliances:
-        model = models[paths[entry.model]]
+        model = models[paths[entry.model].resolve()]
         known = list(model.manifest.appliances)
         for appliance in known if entry.appliance is None else [match_name(entry.appliance, known)]:
             for number in range(1, entry.count + 1):

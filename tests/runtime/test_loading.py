@@ -29,10 +29,6 @@ def graph(path):
     )
 
 
-def link(path):
-    graph(path).symlink_to(graph(path).rename(path.with_name("elsewhere.onnx")))
-
-
 DAMAGE = {
     "format version 99": lambda path: edit(path, lambda m: m.update(format=99)),
     "not a whole JSON": lambda path: path.write_bytes(path.read_bytes()[:5000]),
@@ -44,7 +40,6 @@ DAMAGE = {
     ),
     "is missing": lambda path: graph(path).unlink(),
     "altered or cut short": lambda path: graph(path).write_bytes(graph(path).read_bytes()[:-1]),
-    "is a link": link,
 }
 
 

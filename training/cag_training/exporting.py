@@ -14,10 +14,12 @@ import numpy as np
 import torch
 
 from cag_runtime.errors import CagError
-from cag_runtime.model.manifest import FORMAT, Generator, Manifest
+from cag_runtime.model.manifest import FORMAT, Appliance, Generator, Manifest
 from cag_runtime.model.schema import require, to_json
+from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import Session
 from cag_training.generators.networks.generator import INPUTS, GeneratorNetwork
+from cag_training.job import Fitted
 from cag_training.publishing import check_target, publish
 from cag_training.run import Run, file_stem
 
@@ -37,19 +39,17 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
         outcome = "has its earlier fit" if name in source.appliances else "is left out"
         log.warning("%s %s, as its last fit failed: %s", name, outcome, cause)
 
-    appliances, graphs = {}, {}
-    for name in source.appliances:
-        fitted, generators = source.load(name), []
-        for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
-            graph = to_onnx(network)
-            digest = hashlib.sha256(graph).hexdigest()
-            generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
-            check_graph(graph, generators[-1], network)
-            graphs[generators[-1].file] = graph
-        appliances[name] = replace(fitted.appliance, generators=tuple(generators))
-        if (led := fitted.appliance.companions) and led.parent not in source.appliances:
-            raise CagError(f"{name} follows {led.parent}, whose fit failed; fit again with --appliance")
-        if fitted.appliance.training.get("collapsed"):
+    appliances: dict[str, Appliance] = {}
+    graphs: dict[str, bytes] = {}
+    with progress("Exporting", len(source.appliances)) as advance:
+        for name in source.appliances:
+            appliances[name], own_graphs = _with_graphs(name, source.load(name))
+            graphs |= own_graphs
+            advance(1)
+    for name, appliance in appliances.items():
+        if (companions := appliance.companions) and companions.parent not in appliances:
+            raise CagError(f"{name} follows {companions.parent}, whose fit failed; run `cag-train fit` again")
+        if appliance.training.get("collapsed"):
             log.warning("%s is not sound: its generators collapsed, and the manifest says so", name)
     index = source.index
     provenance = {"cag": version("cag-synth"), "data": index.data, "settings": index.settings}
@@ -71,6 +71,18 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
     publish(path, text, graphs)
     log.info("Exported %d appliances from %s to %s", len(appliances), source.path, path)
     return path
+
+
+def _with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
+    """The appliance with its generators' files and hashes filled in, and their checked graphs by file."""
+    generators, graphs = [], {}
+    for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
+        graph = to_onnx(network)
+        digest = hashlib.sha256(graph).hexdigest()
+        generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
+        check_graph(graph, generators[-1], network)
+        graphs[generators[-1].file] = graph
+    return replace(fitted.appliance, generators=tuple(generators)), graphs
 
 
 def _example(network: GeneratorNetwork, rows: int) -> tuple[torch.Tensor, ...]:
@@ -107,10 +119,16 @@ def _folded(graph: bytes) -> bytes:
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
-        # The networks place their transposes for speed, and that optimiser would move them.
-        onnxruntime.InferenceSession(
-            graph, options, ["CPUExecutionProvider"], disabled_optimizers=["TransposeOptimizer"]
-        )
+        try:
+            # The networks place their transposes for speed, and that optimiser would move them.
+            onnxruntime.InferenceSession(
+                graph, options, ["CPUExecutionProvider"], disabled_optimizers=["TransposeOptimizer"]
+            )
+        except Exception as error:  # onnxruntime's exceptions share no narrower base, and have no errno.
+            raise CagError(
+                f"onnxruntime could not save a graph in {Path(folder).parent}, so nothing was exported; "
+                f"check that its disk has room, or set TMPDIR ({' '.join(str(error).split())[:200]})"
+            ) from None
         return Path(options.optimized_model_filepath).read_bytes()
 
 

@@ -16,6 +16,7 @@ import torch
 from cag_runtime.errors import CagError
 from cag_runtime.model.schema import require
 from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import whole_number
 from cag_training.claiming import Claim, claim_default, claim_named, run_in
@@ -154,14 +155,16 @@ def _fit_all(
     calls = [(name, work[name]) for name in files if name not in fits]
     if calls:
         log.info("Fitting %d of %d appliances", len(calls), len(files))
-    for done, (name, result, seconds) in enumerate(runner(calls), start=1):
-        if isinstance(result, str):
-            failures[name] = result
-            log.warning("%s failed: %s", name, result)
-        else:
-            save_fitted(result, files[name])
-            fits[name] = result
-            _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]")
+    with progress("Fitting", len(calls), at_once=True) as advance:
+        for done, (name, result, seconds) in enumerate(runner(calls), start=1):
+            if isinstance(result, str):
+                failures[name] = result
+                log.warning("%s failed: %s", name, result)
+            else:
+                save_fitted(result, files[name])
+                fits[name] = result
+                _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]")
+            advance(1)
     return fits, failures
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -56,33 +57,40 @@ def _read(path: Path) -> bytes:
         raise CagError(f"cannot read {path}: {error.strerror}") from None
 
 
+def _graph_folder(path: Path, name: str, files: list[str]) -> Path:
+    """Beside the manifest or, if only the manifest is a link, beside the file that it leads to."""
+    beside = path.absolute().parent / name
+    if path.is_symlink() and not all((beside / file).exists() for file in files):
+        return path.resolve().parent / name
+    return beside
+
+
 @dataclass(eq=False)
 class Model:
     manifest: Manifest
     graphs: dict[str, bytes]  # By file name.
     identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
     device: str = "cpu"
-    paths: tuple[Path, ...] = ()  # Its manifest and folder, which no output may replace.
+    paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
     _ready: dict[str, tuple[Planner, Renderer]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> "Model":
         check_device(device)
-        text = _read(path)
+        # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
+        text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
         manifest, graphs = parse_manifest(text, path), {}
-        folder = path.resolve().parent / manifest.folder
-        for generator in (g for appliance in manifest.appliances.values() for g in appliance.generators):
+        generators = [g for appliance in manifest.appliances.values() for g in appliance.generators]
+        folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
+        for generator in generators:
             file = folder / generator.file
-            if file.resolve() != file:
-                raise CagError(
-                    f"{file} is a link, and a model reads only its own folder; copy the file there"
-                )
             graphs[generator.file] = _read(file)
             if hashlib.sha256(graphs[generator.file]).hexdigest() != generator.sha256:
                 raise CagError(
                     f"{file} is altered or cut short (its sha256 differs); export or copy it again"
                 )
-        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, (path.resolve(), folder))
+        paths = path.absolute(), folder, *(folder / file for file in graphs)
+        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths)
         if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
             for name in manifest.appliances:
                 model.prepare(name)

@@ -8,6 +8,8 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.loads import Events
+from cag_runtime.progress import Advance, progress
+from cag_runtime.request import Request
 from cag_runtime.writers import text
 from cag_runtime.writers.csv import compress
 from cag_runtime.writers.names import spreadsheet_text, stored_names
@@ -25,10 +27,11 @@ def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = by
         ms = round(request.origin_s * 1000) + np.rint(seconds * 1000).astype(np.int64)
         return text.timestamps(ms.astype("datetime64[ms]").astype(f"datetime64[{unit}]"), request.tz)
 
-    with path.open("wb") as file:
+    alone = {name: _at_own_period(source, name) for name in request.appliances}
+    with path.open("wb") as file, progress("Listing uses", sum(x.values for x in alone.values())) as advance:
         file.write(pack(text.cells(HEADER) + b"\n"))
         for name, stored in stored_names(request.appliances, spreadsheet_text).items():
-            for uses in _uses(source, name):
+            for uses in _uses(source, alone[name], advance):
                 who = text.integers(uses.profile), text.cells([stored])
                 when = timestamps(uses.start_s), timestamps(uses.end_s)
                 file.write(pack(text.lines([*who, *when, text.decimals(uses.energy_wh)])))
@@ -38,14 +41,19 @@ def write_events_gz(source: Source, path: Path) -> None:
     write_events(source, path, compress)
 
 
-def _uses(source: Source, name: str) -> Iterator[Events]:
-    """One appliance's uses, some at a time. A use that runs from one part into the next stays one."""
+def _at_own_period(source: Source, name: str) -> Request:
+    """The request for one appliance in its own steps, so that no step lies in two of its parts."""
     load = source.sampler.loads[name]
-    # Cut into parts at the appliance's own steps, so that no step lies in two.
     own = load.own_steps(source.request.span)
-    request = replace(source.request, period_s=load.period_ms / 1000, offset=own.lo, steps=own.hi - own.lo)
-    last = None
-    for uses in source.map(lambda part: load.events(part.span), split(request, PART_ROWS)):
+    period_s, steps = load.period_ms / 1000, own.hi - own.lo
+    return replace(source.request, appliances=(name,), period_s=period_s, offset=own.lo, steps=steps)
+
+
+def _uses(source: Source, request: Request, advance: Advance) -> Iterator[Events]:
+    """One appliance's uses, some at a time. A use that runs from one part into the next stays one."""
+    load = source.sampler.loads[request.appliances[0]]
+    last = None  # The final use of a part is held back, as the next part may continue it.
+    for uses in source.map(lambda part: load.events(part.span), split(request, PART_ROWS), advance):
         if last is not None:
             uses = Events._make(map(np.concatenate, zip(last, uses, strict=True))).joined()
         if len(uses.profile) > 1:

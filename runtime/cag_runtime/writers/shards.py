@@ -12,6 +12,7 @@ from secrets import token_hex
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
 from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.progress import progress
 from cag_runtime.writers.formats import Output
 from cag_runtime.writers.source import Source, split
 
@@ -30,8 +31,10 @@ def write_shards(source: Source, outputs: list[Output], scheduler: str) -> None:
     with ExitStack() as stack:
         scratch = [Output(stack.enter_context(_new_folder(x.path.resolve())), x.format) for x in outputs]
         task = partial(_write_shard, source, scratch)
+        advance = stack.enter_context(progress("Sampling", len(shards), at_once=True))
         for done, _ in enumerate(map_on_cluster(scheduler, task, shards), start=1):
             log.info("Shard %d of %d", done, len(shards))
+            advance(1)
 
 
 def _write_shard(source: Source, outputs: list[Output], first: int, n: int) -> None:

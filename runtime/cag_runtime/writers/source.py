@@ -1,11 +1,14 @@
 """What every writer draws from: a request, generated in parts that are small enough to hold."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import tee
 from typing import NamedTuple, TypeVar
 
 from cag_runtime.arrays import Floats
 from cag_runtime.profiles import Profiles
+from cag_runtime.progress import Advance, progress
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
 
@@ -55,7 +58,8 @@ class Source:
     def parts(self, encode: Callable[[Profiles], T], most_rows: int = PART_ROWS) -> Generator[T, None, None]:
         """Each part as `encode` leaves it, by profile and then by time."""
         parts = self._split(self.request, most_rows)
-        return self.map(lambda part: encode(self.sampler.generate(part)), parts)
+        with progress("Sampling", self.request.values) as advance:
+            yield from self.map(lambda part: encode(self.sampler.generate(part)), parts, advance)
 
     def arrays(self) -> Generator[Piece, None, None]:
         """Each appliance's watts in turn, by profile and then by time. Larger batches make this faster."""
@@ -64,11 +68,19 @@ class Source:
             return Piece(part.appliances[0], part, self.sampler.generate(part)[part.appliances[0]])
 
         alone = (replace(self.request, appliances=(name,)) for name in self.request.appliances)
-        return self.map(generate, (part for request in alone for part in self._split(request, PART_ROWS)))
+        parts = (part for request in alone for part in self._split(request, PART_ROWS))
+        with progress("Sampling", self.request.values) as advance:
+            yield from self.map(generate, parts, advance)
 
-    def map(self, function: Callable[[Request], T], parts: Iterable[Request]) -> Generator[T, None, None]:
+    def map(
+        self, function: Callable[[Request], T], parts: Iterable[Request], advance: Advance
+    ) -> Generator[T, None, None]:
         """Results in order, from `jobs` cores. Be done with a result's arrays before taking the next."""
-        return self.sampler.map(function, parts, self.request, self.jobs)
+        to_make, to_count = tee(parts)
+        with closing(self.sampler.map(function, to_make, self.request, self.jobs)) as results:
+            for result, part in zip(results, to_count, strict=True):
+                yield result
+                advance(part.values)
 
     def _split(self, request: Request, most_rows: int) -> Iterator[Request]:
         coarser = request.period_s / self.sampler.period_s

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.model.manifest import Appliance, Manifest
 from cag_runtime.model.schema import require
+from cag_runtime.progress import progress
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.comparison import WINDOW_STEPS, Comparison, compare
@@ -73,7 +74,8 @@ def evaluate(
         notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
 
     sampler, appliances, plots = Sampler.of(model), {}, {}
-    with threadpool_limits(1):  # As in `fit`, so that the number of cores changes no result.
+    # One thread, as in `fit`, so that the number of cores changes no result.
+    with threadpool_limits(1), progress("Evaluating", len(recordings), at_once=True) as advance:
         for number, (name, recording) in enumerate(recordings.items(), start=1):
             comparison = compare(sampler, name, recording, held_out.get(name), days, seed)
             real, generated = (
@@ -83,6 +85,7 @@ def evaluate(
             if report is not None:
                 plots[name] = draw(real, generated, known[name], _settings_of(name, model.manifest))
             log.info("%s: %s [%d/%d]", name, appliances[name]["verdict"], number, len(recordings))
+            advance(1)
     result = {
         "model": path.name,
         "recipe": model.manifest.recipe,
