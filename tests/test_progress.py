@@ -57,6 +57,11 @@ def test_sampling_has_bars(sampler, tmp_path, name):
     assert bars(lambda: write(sampler, request, tmp_path / name, events=uses)) == {"Sampling", "Listing uses"}
 
 
+def test_reading_has_bars(tmp_path):
+    planted.home(1)[["Kettle"]].to_csv(tmp_path / "home.csv.gz")
+    assert bars(lambda: cag_training.inspect(tmp_path)) == {"Reading files", "Reading rows", "Inspecting"}
+
+
 def test_training_has_bars(tmp_path):
     data = planted.home(2)[["Kettle"]]
     assert bars(lambda: planted.learn(data, tmp_path, epochs=0)) >= {"Fitting", "Exporting"}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from cag_runtime.progress import progress
 from cag_training.homes.loading import read_home
 from cag_training.paper.branches import SEGMENT_LENGTH
 from cag_training.paper.clustering import ShapeClusterer
@@ -25,8 +26,12 @@ def inspect(data: Data, **options: Any) -> dict[str, Any]:
     settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
     dataset = read_home(data, **options)
     routings = settings.route(dataset.appliances)
-    with threadpool_limits(1):  # As in `fit`, so that both find the same clusters.
-        appliances = {name: _describe(r, routings[name], settings) for name, r in dataset.appliances.items()}
+    appliances = {}
+    # One thread, as in `fit`, so that both find the same clusters.
+    with threadpool_limits(1), progress("Inspecting", len(dataset.appliances)) as advance:
+        for name, recording in dataset.appliances.items():
+            appliances[name] = _describe(recording, routings[name], settings)
+            advance(1)
     columns = {header: asdict(column) for header, column in dataset.columns.items()}
     return {"recipe": settings.recipe, "notes": dataset.notes, "columns": columns, "appliances": appliances}
 

@@ -154,6 +154,12 @@ def test_the_same_request_gives_the_same_bytes(homes, tmp_path, name):
     assert one.read_bytes() == other.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["x.h5", "x.nilmtk.h5"])
+def test_a_store_holds_no_time_of_writing(homes, tmp_path, name):
+    with h5py.File(write(homes, homes.request(), tmp_path / name)[0]) as store:
+        assert h5py.h5o.get_info(store["/"].id).ctime == 0
+
+
 @pytest.mark.parametrize("name", ["x.npz", "x.h5", "x.csv", "x.nilmtk.h5"])
 def test_memory_follows_the_size_of_a_part_and_not_of_the_profile(homes, part_rows, tmp_path, name):
     request, peaks = homes.request(1, "600d", seed=0), []

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cag_runtime.errors import CagError
+from cag_runtime.progress import progress
 from cag_training.reading import sources, totals
 from cag_training.reading.channel import MAINS, Meter
 from cag_training.reading.doubts import vet
@@ -42,7 +43,11 @@ def read(data: Data, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: 
         files, parts = [], [read_frame(pd.DataFrame(data), "the DataFrame", "power", options, notes)]
     else:
         files = sources.find([data] if isinstance(data, str | os.PathLike) else data, options, notes)
-        parts = [sources.read_file(file, options, notes) for file in files]
+        parts = []
+        with progress("Reading files", sum(file.stat().st_size for file in files)) as advance:
+            for file in files:
+                parts.append(sources.read_file(file, options, notes))
+                advance(file.stat().st_size)
     notes.check_columns(options)
     if not any(parts):
         raise CagError("found no power to read. " + " ".join(notes.lines()[:4]))

@@ -5,8 +5,9 @@ import csv
 import gzip
 import io
 import lzma
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, zip_longest
@@ -16,6 +17,7 @@ from typing import IO, Any
 import pandas as pd
 
 from cag_runtime.errors import CagError
+from cag_runtime.progress import progress
 from cag_training.reading.channel import Channel
 from cag_training.reading.headers import name_from_path
 from cag_training.reading.notes import Notes, opening
@@ -62,7 +64,7 @@ def load_text(path: Path, options: ReadOptions, notes: Notes) -> Table:
 
 
 def _load(file: IO[str], where: str, name: str, options: ReadOptions, notes: Notes) -> Table:
-    lines = list(islice(file, HEAD_ROWS))
+    descriptor, lines = file.fileno(), list(islice(file, HEAD_ROWS))
     separator = _separator(lines, options)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     if upright(rows):
@@ -77,15 +79,18 @@ def _load(file: IO[str], where: str, name: str, options: ReadOptions, notes: Not
         widths = [line.count(separator) + 1 for line in file if word in line[: len(word) + 2]]
         layout = replace(layout, width=max([layout.width, *widths[1:]]))
     points = separator == "," and options.decimal != ","
-    frame = _read_body(file, separator, layout, _plain_columns(rows[layout.first_row :]) if points else [])
+    numeric = _plain_columns(rows[layout.first_row :]) if points else []
+    frame = _read_body(file, separator, layout, numeric, descriptor)
     return Table(with_headers(frame, layout, where, name, notes), where, name, commas=separator == ",")
 
 
-def _read_body(file: IO[str], separator: str, layout: Layout, numeric: list[int]) -> pd.DataFrame:
+def _read_body(
+    file: IO[str], separator: str, layout: Layout, numeric: list[int], descriptor: int
+) -> pd.DataFrame:
     """The cells as text, but the `numeric` columns as numbers for as long as they hold nothing else."""
     file.seek(0)
     columns: dict[int, list[pd.Series[Any]]] = {at: [] for at in range(layout.width + 1)}
-    for chunk in pd.read_csv(
+    chunks = pd.read_csv(
         file,
         sep=separator,
         names=list(columns),  # One more than the layout has, for rows that end in a separator.
@@ -96,13 +101,24 @@ def _read_body(file: IO[str], separator: str, layout: Layout, numeric: list[int]
         keep_default_na=False,
         na_values=[""],
         chunksize=CHUNK_ROWS,
-    ):
+    )
+    for chunk in _with_progress(chunks, descriptor):
         for at, parts in columns.items():
             parts.append(_as_numbers(chunk[at]) if at in numeric else chunk[at])
     for parts in columns.values():
         if any(part.dtype == TEXT for part in parts):
             parts[:] = [part.astype(TEXT) for part in parts]
     return pd.DataFrame({at: pd.concat(parts) for at, parts in columns.items()}, copy=False)
+
+
+def _with_progress(chunks: Iterable[pd.DataFrame], descriptor: int) -> Iterator[pd.DataFrame]:
+    """By the position in the file on disk, which also serves for a compressed one."""
+    with progress("Reading rows", os.fstat(descriptor).st_size) as advance:
+        position = 0
+        for chunk in chunks:
+            yield chunk
+            before, position = position, os.lseek(descriptor, 0, os.SEEK_CUR)
+            advance(position - before)
 
 
 def _as_numbers(cells: "pd.Series[str]") -> "pd.Series[Any]":
