@@ -47,6 +47,20 @@ def test_every_column_is_shown_with_what_it_was_taken_for(run):
     assert ["Modem", "appliance", "mW"] in [line.split() for line in run(*options).stdout.splitlines()]
 
 
+def test_many_homes_are_summarised(run, tmp_path):
+    assert json.loads(run("--json").stdout)["homes"] == 1
+    times = pd.date_range("2024-01-01", periods=96, freq="30min", name="time")
+    street = pd.DataFrame({f"m{n}": 100.0 + n for n in range(101)}, times)
+    street.assign(outdoor_temperature=np.arange(96) % 2 * 10).to_csv(tmp_path / "street.csv")
+    arguments = ["inspect", str(tmp_path / "street.csv"), "--homes", "columns"]
+    result = json.loads(CliRunner().invoke(command, [*arguments, "--json"]).stdout)
+    assert (result["homes"], result["weather"]["mean_c"]) == (101, 5)
+    rest = result["appliances"]["Unmetered"]
+    assert (rest["homes"], rest["hours"], rest["p10_w"], rest["mean_w"]) == (101, 48, 110, 150)
+    text = CliRunner().invoke(command, arguments).stdout
+    assert "101 homes" in text and len(text.splitlines()) < 20
+
+
 def test_csv_has_a_row_per_appliance(run):
     table = pd.read_csv(io.StringIO(run("--csv").stdout), index_col="appliance")
     assert table["max_w"].to_dict() == {"Kettle": 1800, "Modem": 7.5, "Spare": 0}

@@ -8,32 +8,70 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.progress import progress
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 from cag_training.paper.branches import SEGMENT_LENGTH
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.routing import PaperRouter
 from cag_training.paper.windows import cut_windows, stacked
 from cag_training.reading import Data
+from cag_training.reading.notes import listed
 from cag_training.recipes import Settings
-from cag_training.recording import Recording
+from cag_training.recording import Dataset, Recording
 from cag_training.uses.routing import Routing
 
 THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a setting of the router.
+MOST_ROWS = 60  # Of the table of columns.
 
 
 def inspect(data: Data, **options: Any) -> dict[str, Any]:
     """Plain data, which docs/paper.md describes. `options` are the fields of `Settings` and `ReadOptions`."""
     settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
-    dataset = read_home(data, **options)
-    routings = settings.route(dataset.appliances)
+    homes = list(read_homes(data, **options).values())
+    return {
+        "recipe": settings.recipe,
+        "homes": len(homes),
+        "notes": homes[0].notes,
+        "columns": {header: asdict(column) for header, column in homes[0].columns.items()},
+        "weather": _describe_weather(homes),
+        "appliances": _describe_home(homes[0], settings) if len(homes) == 1 else _summarise(homes),
+    }
+
+
+def _describe_home(home: Dataset, settings: Settings) -> dict[str, Any]:
+    routings = settings.route(home.appliances)
     appliances = {}
     # One thread, as in `fit`, so that both find the same clusters.
-    with threadpool_limits(1), progress("Inspecting", len(dataset.appliances)) as advance:
-        for name, recording in dataset.appliances.items():
+    with threadpool_limits(1), progress("Inspecting", len(home.appliances)) as advance:
+        for name, recording in home.appliances.items():
             appliances[name] = _describe(recording, routings[name], settings)
             advance(1)
-    columns = {header: asdict(column) for header, column in dataset.columns.items()}
-    return {"recipe": settings.recipe, "notes": dataset.notes, "columns": columns, "appliances": appliances}
+    return appliances
+
+
+def _summarise(homes: list[Dataset]) -> dict[str, Any]:
+    """Each appliance over the homes that have it. Hours and watts are those of a home."""
+    summary = {}
+    for name in dict.fromkeys(name for home in homes for name in home.appliances):
+        recordings = [home.appliances[name] for home in homes if name in home.appliances]
+        means = [recording.watts.mean(dtype=float) for recording in recordings]
+        summary[name] = {
+            "homes": len(recordings),
+            "period_s": recordings[0].period_s,
+            "hours": float(np.mean([recording.hours for recording in recordings])),
+            "mean_w": float(np.mean(means)),
+            **{f"p{share}_w": float(np.percentile(means, share)) for share in (10, 50, 90)},
+            "max_w": float(max(recording.watts.max() for recording in recordings)),
+        }
+    return summary
+
+
+def _describe_weather(homes: list[Dataset]) -> dict[str, Any] | None:
+    known = [home.weather for home in homes if home.weather]
+    if not known:
+        return None
+    degrees = np.concatenate([weather.temperature_c for weather in dict.fromkeys(known)])
+    statistics = {"min_c": degrees.min(), "mean_c": degrees.mean(), "max_c": degrees.max()}
+    return {"homes": len(known)} | {key: float(value) for key, value in statistics.items()}
 
 
 def _describe(recording: Recording, routing: Routing, settings: Settings) -> dict[str, Any]:
@@ -83,22 +121,38 @@ def format_csv(result: dict[str, Any]) -> str:
 
 def format_tables(result: dict[str, Any]) -> str:
     appliances = pd.DataFrame.from_dict(result["appliances"], orient="index")
-    routing, paper, sweep = (
-        pd.DataFrame(appliances[part].tolist(), appliances.index) for part in ("routing", "paper", "sweep")
-    )
-    tables = {
-        "What each column was taken for": pd.DataFrame.from_dict(result["columns"], orient="index"),
-        "What was read": appliances[["period_s", "hours", "stretches", "mean_w", "max_w"]],
-        f"The {result['recipe']} recipe": appliances[["route", "segments", "clusters"]].join(routing),
-        "The paper's routing, Eq. 1-2": paper,
-        "The paper's sweep, Table 4: silhouettes of windows by K": sweep,
-    }
+    tables = {"What each column was taken for": _column_table(result["columns"])}
+    if result["weather"]:
+        tables["The temperature outdoors"] = pd.DataFrame(result["weather"], [""])
+    if result["homes"] > 1:
+        tables[f"What was read of {result['homes']:,} homes"] = appliances
+    else:
+        routing, paper, sweep = (
+            pd.DataFrame(appliances[part].tolist(), appliances.index)
+            for part in ("routing", "paper", "sweep")
+        )
+        tables |= {
+            "What was read": appliances[["period_s", "hours", "stretches", "mean_w", "max_w"]],
+            f"The {result['recipe']} recipe": appliances[["route", "segments", "clusters"]].join(routing),
+            "The paper's routing, Eq. 1-2": paper,
+            "The paper's sweep, Table 4: silhouettes of windows by K": sweep,
+        }
     return "\n\n".join(_format_table(title, table) for title, table in tables.items())
+
+
+def _column_table(columns: dict[str, Any]) -> pd.DataFrame:
+    """A row per column; or, where they are too many to read, per verdict."""
+    if len(columns) > MOST_ROWS:
+        alike: dict[tuple[Any, ...], list[str]] = {}
+        for header, column in columns.items():
+            alike.setdefault(tuple(column.values()), []).append(header)
+        columns = {listed(headers, 2): columns[headers[0]] for headers in alike.values()}
+    return pd.DataFrame.from_dict(columns, orient="index")
 
 
 def _format_table(title: str, table: pd.DataFrame) -> str:
     """Thresholds are the same in every row, so they go into the title."""
     thresholds = [column for column in table if str(column).startswith(THRESHOLD)]
-    listed = ", ".join(f"{str(c).removeprefix(THRESHOLD)} {table[c].iloc[0]:g}" for c in thresholds)
+    values = ", ".join(f"{str(c).removeprefix(THRESHOLD)} {table[c].iloc[0]:g}" for c in thresholds)
     text = table.drop(columns=thresholds).fillna(np.nan).to_string(na_rep="-", float_format="{:.2f}".format)
-    return f"{title} (thresholds: {listed})\n{text}" if listed else f"{title}\n{text}"
+    return f"{title} (thresholds: {values})\n{text}" if values else f"{title}\n{text}"

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.homes.weather import Weather
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,18 @@ class Recording:
 class Column:
     """What a column of the data was taken for."""
 
-    meaning: str  # appliance, mains, generation, export, time, labels or ignore.
+    meaning: str  # appliance, mains, generation, export, temperature, time, labels or ignore.
     unit: str | None = None  # That its numbers were read in.
     reason: str = ""  # Where its name alone did not decide, or it was left out.
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """What was read. All its recordings share one period, origin and zone."""
+    """What was read of one home. All its recordings share one period, origin and zone."""
 
     appliances: dict[str, Recording]
     mains: Recording | None = None
     notes: list[str] = field(default_factory=list)  # What was read, converted and left out.
     files: list[Path] = field(default_factory=list)  # Every file that was opened.
     columns: dict[str, Column] = field(default_factory=dict)  # Every column of the data, by its header.
+    weather: Weather | None = None  # Outdoors. It may have gaps, and cover only a part of the recordings.

@@ -8,7 +8,7 @@ import pytest
 
 from cag_runtime import Sampler
 from cag_runtime.writers import write
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions, read, read_all
 
 ENDINGS = ["npz", "csv", "csv.gz", "parquet", "h5", "nilmtk.h5"]
 # Names that would mean something else in anyone else's table.
@@ -40,6 +40,16 @@ def test_each_profile_comes_back_as_a_stretch_on_its_weekday(ending, noise_w, tm
         starts = [recording.origin_s + 60 * stretch.start for stretch in recording.stretches]
         local = pd.to_datetime(starts, unit="s", utc=True).tz_convert(recording.tz).strftime("%F %R")
         assert list(local) == ["2027-03-17 06:30", "2027-03-24 06:30", "2027-03-31 06:30"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_each_profile_may_be_a_home(ending, tmp_path):
+    sampler = sampler_with(0)
+    request = sampler.request(3, "2h", seed=1, period="1min")
+    write(sampler, request, tmp_path / f"out.{ending}")
+    homes = read_all(tmp_path, ReadOptions(homes="building" if "nilmtk" in ending else "profile"))
+    watts = [home.mains.watts for home in homes.values()]
+    np.testing.assert_allclose(watts, sampler.generate(request).total, atol=1e-3)
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -1,39 +1,70 @@
-"""Reading a home as fitting, inspecting and evaluating all see it."""
+"""Reading homes as fitting, inspecting and evaluating all see it."""
 
 import logging
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cag_runtime.model.schema import require
 from cag_runtime.scenario import match_name
 from cag_training.homes.unmetered import UNMETERED, unmetered
-from cag_training.reading import Data, ReadOptions, read
+from cag_training.reading import Data, ReadOptions, only_home, read_all
+from cag_training.reading.notes import counted
 from cag_training.recording import Dataset
 
 log = logging.getLogger(__name__)
 
 
 def read_home(data: Data, **options: Any) -> Dataset:
-    """The appliances in `data` and, where it has a mains channel, `Unmetered`. Logs the reader's notes.
+    """As `read_homes`, for data that holds one home."""
+    return only_home(read_homes(data, **options))
 
-    `options` are the fields of `ReadOptions`. `Unmetered` is the mains less all the plugs, and may be
-    chosen among `appliances` like any other.
+
+def read_homes(data: Data, **options: Any) -> dict[str, Dataset]:
+    """Each home's appliances and, where it has a mains, `Unmetered`. Logs the reader's notes.
+
+    `options` are the fields of `ReadOptions`; without `homes`, there is one. All homes share one period,
+    origin and zone, and the same notes, files and columns. `Unmetered` is the mains less all the plugs, and
+    may be chosen among `appliances` like any other. A home that has none of those chosen is left out.
     """
     if "appliance" in options:  # The keyword that mirrors --appliance to the letter.
         options["appliances"] = options.pop("appliance")
     asked = ReadOptions(**options)
-    wanted = not asked.appliances or UNMETERED.casefold() in map(str.casefold, asked.appliances)
-    dataset = read(data, replace(asked, appliances=()) if wanted else asked)
-    appliances, notes = dataset.appliances, list(dataset.notes)
-    if wanted and (rest := unmetered(dataset)):
-        appliances = appliances | {UNMETERED: rest}
-        notes.append(f"{UNMETERED} is the mains less the plugs: {rest.watts.mean():.0f} W on average")
-    if wanted and asked.appliances:
-        chosen = {match_name(name, appliances) for name in asked.appliances}
-        appliances = {name: recording for name, recording in appliances.items() if name in chosen}
-    require(appliances, "the data holds no appliance to learn; it needs a column of watts")
-    for name in appliances:
+    plugs = tuple(name for name in asked.appliances if name.casefold() != UNMETERED.casefold())
+    names: tuple[str, ...] = ()  # Still to be chosen after reading.
+    if asked.homes == "columns":  # Each is a mains, so that other names can only choose among the homes.
+        homes = _with_unmetered(read_all(data, replace(asked, appliances=plugs)))
+    elif plugs and plugs == asked.appliances:
+        homes = read_all(data, asked)
+    else:
+        homes, names = _with_unmetered(read_all(data, replace(asked, appliances=()))), asked.appliances
+    known = list(dict.fromkeys(name for home in homes.values() for name in home.appliances))
+    chosen = {match_name(name, known) for name in names} or set(known)
+    require(chosen, "the data holds no appliance to learn; it needs a column of watts")
+    for name in chosen:
         require(name[:1] not in "_", f"the name {name!r} is empty or begins with _; rename its column")
-    for note in notes:
+    for note in next(iter(homes.values())).notes:
         log.info("%s", note)
-    return replace(dataset, appliances=appliances, notes=notes)
+    return {
+        home: replace(dataset, appliances=own)
+        for home, dataset in homes.items()
+        if (own := {name: recording for name, recording in dataset.appliances.items() if name in chosen})
+    }
+
+
+def _with_unmetered(homes: dict[str, Dataset]) -> dict[str, Dataset]:
+    rests = {home: rest for home, dataset in homes.items() if (rest := unmetered(dataset))}
+    notes = list(next(iter(homes.values())).notes)
+    if rests:
+        mean_w = np.mean([rest.watts.mean() for rest in rests.values()])
+        where = f" in {counted(len(rests), 'home')}" if len(homes) > 1 else ""
+        notes.append(f"{UNMETERED} is the mains less the plugs: {mean_w:.0f} W on average{where}")
+    return {
+        home: replace(
+            dataset,
+            appliances=dataset.appliances | ({UNMETERED: rests[home]} if home in rests else {}),
+            notes=notes,
+        )
+        for home, dataset in homes.items()
+    }

@@ -21,10 +21,11 @@ class Channel:
     name: str
     where: str  # The file, for messages.
     times_ms: Ints  # (readings,) Unix times.
-    values: Floats  # (readings,) W or Wh; NaN where the meter was out of service.
+    values: Floats  # (readings,) W, Wh or °C; NaN where the meter was out of service.
     quantity: Quantity = "power"
     tz: str | None = None  # The home's zone by the file's own word, "UTC" for a wall clock with no zone.
     role: Role = "appliance"
+    home: str = ""  # Whose it is, under --homes.
     column: str = ""  # Its header, if it has one.
     unit: str | None = "W"  # As the numbers were written; None if nothing said, and they count as watts.
     told: Meaning = field(default_factory=Meaning)  # What the user said of it.
@@ -40,7 +41,7 @@ class Meter:
 
     name: str
     role: Role
-    channels: list[Channel]  # The grid empties these, to save memory, as it fills in `watts`.
+    channels: list[Channel]  # Once it has `watts`, these only describe it, and hold no readings.
     watts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float32))  # By rising step.
 
     @property

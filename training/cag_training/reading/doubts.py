@@ -155,5 +155,5 @@ def _ask(meter: Meter, doubt: str, *meanings: str) -> NoReturn:
     choices = " or ".join(
         [option(meter.name, meanings[0]), *(f"={each}" for each in meanings[1:]), "=ignore"]
     )
-    every = ", or --unit kW for every such column" if meanings[0] == "kW" else ""
+    every = ", or --unit with that of every such column" if meanings[0] == "kW" else ""
     raise CagError(f"{meter.first.where}: {meter.name!r} {doubt}; give {choices}{every}")

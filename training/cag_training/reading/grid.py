@@ -12,6 +12,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.times import format_duration, parse_duration, parse_zone
 from cag_training.reading.cadence import Cadence, cadence_of
 from cag_training.reading.channel import Channel, Meter, in_order
+from cag_training.reading.joining import check_all_timed
 from cag_training.reading.notes import Notes, counted
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.power import Spans, spans_of
@@ -21,6 +22,7 @@ LEAST_COVER = 0.5  # A step is recorded if readings cover this share of it.
 MOST_NEW_STEPS = 50_000_000  # Of one meter, beyond its readings: 1.5 years of seconds, and some 3 GB to make.
 
 Log = tuple[Channel, Cadence]
+Logs = list[tuple[Meter, list[Log]]]  # Of one home.
 Series = tuple[Ints, Floats]  # Rising steps, and the watts of each.
 
 
@@ -45,30 +47,47 @@ class Grid:
         origin_s = None if self.origin_ms is None else self.origin_ms / 1000
         return Recording(name, tuple(stretches), self.period_s, origin_s, self.tz)
 
+    def fill(self, logs: Logs, options: ReadOptions, notes: Notes) -> list[Meter]:
+        """The meters with their `watts`, if they have any. Uses up `logs`, to save memory."""
+        meters = []
+        while logs:
+            meter, own = logs.pop(0)
+            spans = [spans_of(replace(log, role=meter.role), cadence, options, notes) for log, cadence in own]
+            steps, watts = _averaged(spans, self.origin_ms or 0, self.period_ms, meter.name)
+            if not len(steps):
+                notes.retake(meter, "ignore", f"no step of {format_duration(self.period_s)} is half recorded")
+                continue
+            unbroken = steps[-1] - steps[0] == len(steps) - 1  # Then the index costs no memory.
+            index = pd.RangeIndex(steps[0], steps[-1] + 1) if unbroken else steps
+            meters.append(replace(meter, watts=pd.Series(watts, index, copy=False)))
+        return meters
 
-def put_on_grid(meters: list[Meter], options: ReadOptions, notes: Notes) -> Grid:
-    """Choose the grid, and give each meter its `watts` in place of its readings."""
-    logs = [_logs(meter.channels, notes) for meter in meters]
-    every = [log for each in logs for log in each]
-    leading = [log for log in every if log[0].role == "appliance"] or every
+
+def logs_of(meters: list[Meter], notes: Notes) -> Logs:
+    """Each meter's readings with their cadence. The meter keeps only what describes its channels."""
+
+    def emptied(channel: Channel) -> Channel:
+        return replace(channel, times_ms=np.zeros(0, np.int64), values=np.zeros(0))
+
+    return [(replace(m, channels=list(map(emptied, m.channels))), _logs(m.channels, notes)) for m in meters]
+
+
+def choose_grid(homes: list[Logs], options: ReadOptions, notes: Notes) -> Grid:
+    """One grid for all the homes. It follows their appliances, and the mains of those that have none."""
+    every, leading = [], []
+    for home in homes:
+        own = [log for _, logs in home for log in logs]
+        plugs = [log for meter, logs in home if meter.role == "appliance" for log in logs]
+        every += own
+        leading += plugs or ([] if options.appliances else own)
     if not leading:
         raise CagError("found too little to read. " + " ".join(notes.lines()[-4:]))
-    timed, period_ms = leading[0][0].timed, _period_ms(leading, options, notes)
-    tz = options.tz or (_zone(leading, notes) if timed else "UTC")
-    origin_ms = _origin_ms(every, leading, period_ms, tz) if timed else 0
-    del every, leading
-    for meter in meters:
-        meter.channels = [replace(c, times_ms=np.zeros(0, int), values=np.zeros(0)) for c in meter.channels]
-        spans = [spans_of(replace(c, role=meter.role), cadence, options, notes) for c, cadence in logs.pop(0)]
-        steps, watts = _averaged(spans, origin_ms, period_ms, meter.name)
-        if not len(steps):
-            notes.retake(meter, "ignore", f"no step of {format_duration(period_ms / 1000)} is half recorded")
-            continue
-        unbroken = steps[-1] - steps[0] == len(steps) - 1  # Then the index costs no memory.
-        meter.watts = pd.Series(
-            watts, pd.RangeIndex(steps[0], steps[-1] + 1) if unbroken else steps, copy=False
-        )
-    return Grid(period_ms, origin_ms if timed else None, tz)
+    check_all_timed([channel for channel, _ in every])
+    period_ms = _period_ms(leading, options, notes)
+    if not leading[0][0].timed:
+        return Grid(period_ms, None, options.tz or "UTC")
+    tz = options.tz or _zone(leading, notes)
+    return Grid(period_ms, _origin_ms(every, leading, period_ms, tz), tz)
 
 
 def _logs(channels: list[Channel], notes: Notes) -> list[Log]:

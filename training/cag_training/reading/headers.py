@@ -51,7 +51,7 @@ _SUMMED = word_set("total today yesterday daily weekly monthly cumulative")
 _TRAILING = _POWER_WORDS | _ENERGY_WORDS | word_set("active consumption verbrauch current value reading")
 # A header of only these names no appliance.
 _GENERIC = _TRAILING | word_set(
-    "p apower real load usage values volume first last mean avg average in today cumulative"
+    "p apower real load usage values volume first last mean avg average in today cumulative hh per half hour"
 )
 _NEVER_DRAWN = word_set(
     "reactive apparent reactivepower apparentpower factor limit forecast va var kva kvar kvarh co2 euro"
@@ -121,7 +121,7 @@ def parse_header(text: str) -> Header:
     text = re.sub(r"\b[kK] (Wh?)\b", r"k\1", _with_symbols(one_line(text)))
     unit = next(filter(None, map(unit_of, reversed(_split(text)))), None)
     words = [word for word in words_of(text) if not unit_of(word)]
-    stems = [word.rstrip("0123456789") for word in words]
+    stems = [re.sub(r"(?<!^id)(?<!\d)\d+$", "", word) for word in words]  # "ID7" is someone, and no id.
     measured = unit.quantity if unit else _measured(stems)
     quantity = None if measured == "other" else measured
     other = bool(

@@ -25,9 +25,9 @@ def join(parts: list[list[Channel]], options: ReadOptions, notes: Notes) -> list
         for part in parts
     ]
     parts = [part for part in parts if part]
-    untimed = [channel for part in parts for channel in part if not channel.timed]
-    if untimed:
-        parts = _laid_in_line(parts, untimed[0].where, options)
+    check_all_timed([channel for part in parts for channel in part])
+    if parts and not parts[0][0].timed:
+        parts = _laid_in_line(parts, parts[0][0].where, options)
     meters: dict[tuple[str, str], Meter] = {}
     end_ms = -(2**62)
     for part in parts:
@@ -61,6 +61,15 @@ def check_choice(channels: list[Channel], options: ReadOptions) -> None:
             )
 
 
+def check_all_timed(channels: list[Channel]) -> None:
+    """Or else none."""
+    where = {channel.timed: channel.where for channel in reversed(channels)}
+    if len(where) > 1:
+        raise CagError(
+            f"{where[False]} has no timestamps, but {where[True]} has; read them apart, or add the times"
+        )
+
+
 def _is_chosen(channel: Channel, options: ReadOptions, notes: Notes) -> bool:
     chosen = channel.role != "appliance" or options.wants(channel.name)
     notes.take(channel, *((channel.role, "") if chosen else ("ignore", "--appliance does not name it")))
@@ -85,10 +94,6 @@ def _named_apart(part: list[Channel], notes: Notes) -> list[Channel]:
 
 def _laid_in_line(parts: list[list[Channel]], where: str, options: ReadOptions) -> list[list[Channel]]:
     """Give rows without timestamps made-up times: file after file, with an empty step between."""
-    if timed := [channel for part in parts for channel in part if channel.timed]:
-        raise CagError(
-            f"{where} has no timestamps, but {timed[0].where} has; read them apart, or add the times"
-        )
     if options.period is None:
         raise CagError(
             f"{where}: found no column of dates and times; give the time between rows, such as --period 10s"

@@ -18,7 +18,7 @@ KIND_WORDS = word_set("field measurement quantity metric")
 Keys = dict[str, "pd.Series[str]"]
 
 
-def pop_keys(frame: pd.DataFrame, times: Times | None) -> Keys:
+def pop_keys(frame: pd.DataFrame, times: Times | None, homes: Ints) -> Keys:
     """Take out the columns that say whose reading each row of a long table is, of what, and in which unit."""
     texts = [column for column in frame.columns if holds_words(frame[column])]
     # Numbers under "Plug" are its watts, and those under "Plug ID" are not.
@@ -31,7 +31,7 @@ def pop_keys(frame: pd.DataFrame, times: Times | None) -> Keys:
     names = [name for name in names if frame[name].nunique() <= max(20, len(frame) / 2)]
     kinds = [column for column in texts if KIND_WORDS.issuperset(words_of(column)) or is_unit(column)]
     keys: list[str] = []
-    series: Ints = np.zeros(len(frame), np.int64)
+    series = homes
     for name in sorted(names, key=lambda name: "id" in words_of(name)):  # A name is better than its id.
         if (finer := _crossed(series, frame[name])).max() > series.max():
             keys, series = [*keys, name], finer
@@ -102,14 +102,26 @@ def holds_words(cells: "pd.Series[Any]") -> bool:
     return sum(map(is_number, sample)) < len(sample) / 2
 
 
-def meters_of(keys: Keys) -> dict[str, Any]:
-    """Each meter's rows, under its keys put together as a header such as "fridge (kW)"."""
+def pop_homes(frame: pd.DataFrame, column: str | None) -> tuple[Ints, list[str]]:
+    """Take out the column that --homes names: each row's home by its number, and the homes' names."""
+    if column is None:
+        return np.zeros(len(frame), np.int64), [""]
+    numbers, names = pd.factorize(_spelled_alike(frame.pop(column), keep_case=False))
+    return np.asarray(numbers, np.int64), [str(name) or f"no {column}" for name in names]
+
+
+def meters_of(keys: Keys, homes: Ints) -> dict[tuple[int, str], Any]:
+    """Each meter's rows, under its home's number and its keys put together as a header like "fridge (kW)"."""
+    if not keys and not homes.any():
+        return {(0, ""): slice(None)}
     meters = {}
-    for key, rows in pd.DataFrame(keys).groupby(list(keys), sort=False).indices.items():
-        labels = zip(keys, key if isinstance(key, tuple) else (key,), strict=True)
-        meters[" ".join(f"({text})" if is_unit(column) else str(text) for column, text in labels if text)] = (
-            rows
-        )
+    groups = pd.DataFrame({"": homes} | {key: cells.array for key, cells in keys.items()})
+    for key, rows in groups.groupby(list(groups), sort=False).indices.items():
+        home, *texts = key if isinstance(key, tuple) else (key,)
+        labels = [
+            f"({text})" if is_unit(k) else str(text) for k, text in zip(keys, texts, strict=True) if text
+        ]
+        meters[int(str(home)), " ".join(labels)] = rows
     return meters
 
 

@@ -22,7 +22,10 @@ def without_unneeded(meters: list[Meter], notes: Notes) -> list[Meter]:
         return meters
     for meter in meters:
         if meter.role == "generation":
-            notes.add(meter.first.where, f"left out {meter.name!r}, which is generation")
+            remedy = option(meter.name, "appliance")
+            notes.add(
+                meter.first.where, f"left out {meter.name!r} as generation; if it is drawn, give {remedy}"
+            )
         elif meter.role == "export" and "mains" in roles and np.nansum(meter.first.values):
             notes.add(meter.first.where, "the home exports, so its mains lacks what it generates for itself")
     return [meter for meter in meters if meter.role in ("appliance", "mains")]
@@ -50,8 +53,8 @@ def consumption(meters: list[Meter], notes: Notes) -> Meter | None:
             f"{where}: {name!r} goes down to {watts.min():.0f} W, so it is not what the home consumed; name "
             f"what generates with --column NAME=generation, or give {option(mains.first.name, 'ignore')}"
         )
-    if name != "mains":
-        notes.add(where, f"the mains is {name}")
+    if name not in ("mains", mains.first.home):
+        notes.add(where, f"the mains is {name!r}")
     return Meter(name, "mains", mains.channels, watts)
 
 

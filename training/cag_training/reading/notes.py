@@ -1,5 +1,6 @@
 """What the reader tells its user: notes on what it did, and errors where it cannot go on."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,8 +26,16 @@ class Notes:
         """A remark that is made of many places is given once."""
         self._places.setdefault(text, {})[where] = None
 
-    def lines(self) -> list[str]:
-        return [one_line(f"{listed(places, 2)}: {text}.") for text, places in self._places.items()]
+    def lines(self, summary: bool = False) -> list[str]:
+        """In a summary, one remark stands for all that differ from it only in names and numbers."""
+        alike: dict[str, list[str]] = {}
+        for text, places in self._places.items():
+            kind = re.sub(r"'[^']*'|\d[\d,.]*\w*|(?<=[a-z])s\b|(?<=--column )\S+|(?<=is called ).*", "", text)
+            alike.setdefault(kind if summary else text, []).append(f"{listed(places, 2)}: {text}")
+        return [
+            one_line(f"{first} ({len(rest):,} more like this)." if rest else f"{first}.")
+            for first, *rest in alike.values()
+        ]
 
     def take(self, channel: "Channel", meaning: str, reason: str = "") -> None:
         named = channel.name in channel.column or not channel.column

@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeVar, cast
 import click
 
 from cag_runtime.errors import CagError
+from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.times import Duration, parse_duration, parse_zone
 from cag_training.reading.headers import Unit, same_name, unit_of
 from cag_training.reading.notes import listed
 from cag_training.reading.roles import Role
 
 UNITS = ("W", "kW", "mW", "Wh", "kWh")
-ROLES = ("appliance", "mains", "generation", "ignore")
+ROLES = ("appliance", "mains", "generation", "temperature", "ignore")
 CHOICES = {
     "date_order": ("dmy", "mdy", "ymd"),
     "decimal": (".", ","),
@@ -42,6 +43,8 @@ class ReadOptions:
     tz: str | None = None
     appliances: tuple[str, ...] = ()
     columns: Mapping[str, str] | tuple[str, ...] = ()  # Or "NAME=MEANING" each, which is how they are kept.
+    homes: str | None = None
+    weather: WeatherSource | None = None
     building: int | None = None
     date_order: str | None = None
     decimal: str | None = None
@@ -54,6 +57,8 @@ class ReadOptions:
         names = (self.appliances,) if isinstance(self.appliances, str) else self.appliances
         object.__setattr__(self, "appliances", tuple(names or ()))
         object.__setattr__(self, "columns", _checked(self.columns or ()))
+        if self.homes is not None and not (isinstance(self.homes, str) and self.homes.strip()):
+            raise CagError(f"homes cannot be {self.homes!r}; give 'files', 'columns' or the name of a column")
         if self.tz is not None:
             parse_zone(self.tz)
         for name in ("period", "max_gap"):
@@ -65,6 +70,12 @@ class ReadOptions:
 
     def wants(self, name: str) -> bool:
         return not self.appliances or same_name(name) in map(same_name, self.appliances)
+
+    def splits_by(self, column: str) -> bool:
+        """Whether --homes names this column."""
+        return self.homes not in (None, "files", "columns") and same_name(self.homes or "") == same_name(
+            column
+        )
 
     def meaning(self, *names: str) -> Meaning:
         """Of a column that goes by these names. A later option overrules an earlier one."""
@@ -78,12 +89,15 @@ class ReadOptions:
         patterns = [column.rpartition("=")[0] for column in self.columns]
         return [pattern for pattern in patterns if not any(_matches(pattern, name) for name in names)]
 
-    def choose_building(self, numbers: Collection[int], where: object) -> int:
-        """The building asked for, or else the only one."""
+    def choose_building(self, numbers: Collection[int], where: object, every: str) -> int:
+        """The building asked for, or else the only one. `every` is the --homes that reads them all."""
         if self.building is None and len(numbers) == 1:
             return next(iter(numbers))
         if self.building is None or self.building not in numbers:
-            raise CagError(f"{where}: choose one of its buildings with --building: {listed(sorted(numbers))}")
+            raise CagError(
+                f"{where}: give --homes {every} for all its buildings, or one's number with "
+                f"--building: {listed(sorted(numbers))}"
+            )
         return self.building
 
 
@@ -124,6 +138,12 @@ _OPTIONS = (
         multiple=True,
         help=f"What a column holds: {listed(UNITS + ROLES)}; repeatable.",
     ),
+    click.option(
+        "--homes",
+        metavar="files|columns|COLUMN",
+        help="Several homes: each file or folder, each column (a mains each), or the values of COLUMN.",
+    ),
+    click.option("--weather", metavar="FILE", help="Outdoor temperature: a CSV of time,temperature_c."),
     click.option("--building", type=int, help="Which building of a NILMTK store to read."),
     click.option("--date-order", type=click.Choice(CHOICES["date_order"]), help="How to read 01/02/2024."),
     click.option("--decimal", type=click.Choice(CHOICES["decimal"]), help="How to read 1,234 and 1.234."),

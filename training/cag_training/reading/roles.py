@@ -9,7 +9,7 @@ from typing import Literal
 from cag_runtime.writers.nilmtk import appliance_type
 from cag_training.reading.headers import word_set, words_of
 
-Role = Literal["appliance", "mains", "generation", "export"]
+Role = Literal["appliance", "mains", "generation", "export", "temperature"]
 
 HOME_WORDS = word_set("house home household building dwelling customer dataid lclid haus")
 # The last word decides for these, so that "Cabin mains" is a mains and "Solar pump" an appliance.

@@ -19,12 +19,14 @@ from cag_training.reading.long_tables import (
     is_home,
     is_unit,
     meters_of,
+    pop_homes,
     pop_keys,
 )
 from cag_training.reading.notes import Notes, option
 from cag_training.reading.numbers import TEXT, decimal_mark
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.roles import names_a_load, role_of
+from cag_training.reading.temperatures import names_temperature, read_temperature
 from cag_training.reading.timestamps import in_utc, pop_times
 
 
@@ -50,34 +52,49 @@ def read_table(table: Table, options: ReadOptions, notes: Notes) -> list[Channel
     times = pop_times(frame, where, options, notes)
     notes.set_aside([column for column in columns if column not in frame], "time")
     columns = list(frame.columns)
-    keys = pop_keys(frame, times)
+    homes, home_names = pop_homes(frame, next(filter(options.splits_by, columns), None))
+    keys = pop_keys(frame, times, homes)
     notes.set_aside([column for column in columns if column not in frame], "labels")
     if frame.empty:
         notes.add(where, "has no column beside its times")
     texts = (frame[column] for column in frame if frame[column].dtype == TEXT)
     options = replace(options, decimal=options.decimal or decimal_mark(texts, where, table.commas))
+    mark = options.decimal or "."
+    temperatures = _pop_temperatures(frame, bool(keys), options, notes)
     headers = _chosen(table, bool(keys), options, notes)
-    _check_one_home(keys, headers, where)
-    meters = meters_of(keys) if keys else {"": slice(None)}
-    channels = []
-    for label, rows in meters.items():
-        when = times and in_utc(times[rows], options.tz, where, notes)
+    if not options.homes or options.homes == "files":
+        _check_one_home(keys, headers, where)
+    meters = meters_of(keys, homes)
+    labels = len({label for _, label in meters})
+    channels: dict[int, list[Channel]] = {}
+    for (home, label), rows in meters.items():
+        when, own = times and in_utc(times[rows], options.tz, where, notes), channels.setdefault(home, [])
+        for column, cells in temperatures.items():
+            own += read_temperature(
+                cells.iloc[rows], notes.meaning(options, column), when, where, mark, notes
+            )
         for column, header in headers.items():
-            cells = frame[column].iloc[rows] if keys else frame.pop(column)
+            cells = frame.pop(column) if len(meters) == 1 else frame[column].iloc[rows]
             if label:
                 cells = cells.rename(label if len(headers) == 1 else f"{label} {column}")
-                header = header_for(label, header, len(meters), len(headers))
+                header = header_for(label, header, labels, len(headers))
             name = header.name or table.name
             told = notes.meaning(options, column, label, *([] if header.other else [name]))
-            if told.role == "ignore" or (header.other and not told):
+            if told.role == "temperature" or (not told and names_temperature(label, bare=False)):
+                own += read_temperature(cells, told, when, where, mark, notes)
+            elif told.role == "ignore" or (header.other and not told):
                 notes.leave_out(where, str(cells.name), "--column says so" if told else _not_power(label))
             elif channel := read_column(cells, replace(header, name=name), told, when, where, options, notes):
-                alone = not header.name or len(headers) * len(meters) == 1
-                channels.append(replace(channel, role=told.role or role_of(name, alone)))
+                alone = not header.name or len(headers) * labels == 1
+                own.append(replace(channel, role=told.role or role_of(name, alone)))
                 if not header.name and name != column:
                     notes.add(where, f"{column!r} names no appliance, so it is called {name}")
         pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
-    return _without_extras(channels, notes)
+    return [
+        replace(c, home=home_names[home])
+        for home, own in channels.items()
+        for c in _without_extras(own, notes)
+    ]
 
 
 def read_meter(table: Table, options: ReadOptions, notes: Notes) -> list[Channel]:
@@ -97,6 +114,8 @@ def read_meter(table: Table, options: ReadOptions, notes: Notes) -> list[Channel
 
 
 def _not_power(column: str) -> str:
+    if "temp" in column.lower():
+        return f"it may not be the temperature outdoors; if it is, give {option(column, 'temperature')}"
     return f"its name does not say power; if it is, give {option(column, 'W')}"
 
 
@@ -109,6 +128,19 @@ def _fold_in_units(frame: pd.DataFrame) -> None:
         if mixed := [column for column in symbols if len(symbols[column]) > 1]:
             raise CagError(f"the column {mixed[0]!r} changes its unit from row to row; write it in one")
         frame.columns = [f"{c} ({symbols[c][0]})" if len(symbols.get(c, ())) else c for c in frame.columns]
+
+
+def _pop_temperatures(frame: pd.DataFrame, long: bool, options: ReadOptions, notes: Notes) -> Keys:
+    """Take out the columns of outdoor temperature. Beside a plain "Power", a plain one is the plug's own."""
+    bare = not long and not any(
+        not (h := parse_header(c)).name and h.quantity == "power" for c in frame.columns
+    )
+    found = {}
+    for column in frame.columns:
+        told = notes.meaning(options, column)
+        if told.role == "temperature" or (not told and names_temperature(column, bare)):
+            found[column] = frame.pop(column)
+    return found
 
 
 def _chosen(table: Table, long: bool, options: ReadOptions, notes: Notes) -> dict[str, Header]:
@@ -150,7 +182,7 @@ def _without_extras(channels: list[Channel], notes: Notes) -> list[Channel]:
         return channel.name if channel.role in ("appliance", "mains") else channel.role
 
     powered = {whose(channel) for channel in channels if channel.quantity == "power"}
-    with_units = sum(bool(channel.unit and not channel.told.unit) for channel in channels) > 1
+    with_units = sum(bool(c.unit and not c.told.unit and c.role != "temperature") for c in channels) > 1
     kept = []
     for channel in channels:
         bare = with_units and not (channel.unit or channel.told) and channel.role == "appliance"

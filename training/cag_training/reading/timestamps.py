@@ -169,6 +169,11 @@ def _sample(cells: "pd.Series[Any]") -> "pd.Series[Any]":
 def _kind(cells: "pd.Series[Any]") -> str | None:
     if cells.dtype.kind == "M":
         return "date"
+    if (
+        cells.dtype.kind in "fiu"
+        and not np.nanmax(cells.to_numpy(float, na_value=np.nan), initial=0) > SERIAL_RANGE[0]
+    ):
+        return None  # The quick way for nearly all of a wide table.
     sample = _sample(cells).astype(TEXT).str.strip()
     for kind, fits in (("date", is_date), ("clock", is_clock)):
         if sum(map(fits, sample)) > len(sample) / 2:

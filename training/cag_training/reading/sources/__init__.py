@@ -23,25 +23,45 @@ READERS: dict[str, Reader] = {
 _HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:_part\d+)?(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
 
 
-def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: Notes) -> list[Path]:
-    """The files named, and those in the folders named, each once."""
-    files: dict[Path, Path] = {}
+def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: Notes) -> dict[Path, str]:
+    """The files named and those in the folders named, each once, with its home under --homes files."""
+    given = list(paths)
+    weather = Path(options.weather).resolve() if isinstance(options.weather, str | os.PathLike) else None
+    files: dict[Path, tuple[Path, Path]] = {}  # Each file, and the file or folder that is its home.
     houses: dict[Path, int] = {}
-    for given in paths:
-        if not isinstance(given, str | os.PathLike):
-            raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(given).__name__}")
-        path = Path(given)
+    for each in given:
+        if not isinstance(each, str | os.PathLike):
+            raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(each).__name__}")
+        path = Path(each)
         if not path.exists():
             raise CagError(f"{path}: no such file or folder")
+        holds_homes = len(given) == 1 and path.is_dir() and not (path / redd.LABELS).exists()
         for file in _in_folder(path, notes) if path.is_dir() else [path]:
-            files.setdefault(file.resolve(), file)
+            if file.resolve() != weather or file == path:
+                files.setdefault(
+                    file.resolve(), (file, path / file.relative_to(path).parts[0] if holds_homes else path)
+                )
             if house := next(filter(None, map(_HOUSE.fullmatch, file.relative_to(path.parent).parts)), None):
                 houses[file] = int(house[1])
     if not files:
         raise CagError("no data was given; name a file or a folder")
+    names = _home_names({home for _, home in files.values()})
+    found = {file: names[home] for file, home in files.values()}
     # REFIT, REDD and UK-DALE number their houses, and use one name for other appliances in each.
-    chosen = options.choose_building(set(houses.values()), os.path.commonpath(files)) if houses else None
-    return [file for file in files.values() if houses.get(file, chosen) == chosen]
+    if not houses or (options.homes and options.building is None):
+        return found
+    chosen = options.choose_building(set(houses.values()), os.path.commonpath(files), "files")
+    return {file: home for file, home in found.items() if houses.get(file, chosen) == chosen}
+
+
+def _home_names(homes: set[Path]) -> dict[Path, str]:
+    """Their names without endings, or their paths where those clash. The parts of a REFIT house share one."""
+    paths = {home: re.sub(r"_part\d+(?=\.csv)", "", str(home), flags=re.IGNORECASE) for home in homes}
+    stems = {
+        path: re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", Path(path).resolve().name) for path in paths.values()
+    }
+    clash = len(set(stems.values())) < len(stems)
+    return {home: path if clash else stems[path] or path for home, path in paths.items()}
 
 
 def with_labels(files: list[Path]) -> list[Path]:

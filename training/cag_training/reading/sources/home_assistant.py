@@ -14,6 +14,7 @@ from cag_training.reading.notes import Notes, counted, option
 from cag_training.reading.options import ReadOptions
 from cag_training.reading.power import HOUR_MS
 from cag_training.reading.tables import Table, read_table
+from cag_training.reading.temperatures import names_temperature
 
 COLUMNS = ("entity_id", "state", "last_changed")
 # Since its release of November 2025, an export stamps each hourly mean with the hour's end.
@@ -61,7 +62,11 @@ def read_history(table: Table, options: ReadOptions, notes: Notes) -> list[Chann
     }
     # Where some sensors say that they measure power, the others measure something else.
     if any(header.quantity == "power" and not header.other for header in sensors.values()):
-        sensors = {each: its for each, its in sensors.items() if its.quantity or notes.meaning(options, each)}
+        sensors = {
+            each: its
+            for each, its in sensors.items()
+            if its.quantity or notes.meaning(options, each) or names_temperature(each, bare=False)
+        }
     for other in (each for each in entities if each not in sensors):
         remedy = f"; if it is one, give {option(other, 'W')}" if other.lower().startswith("sensor.") else ""
         notes.leave_out(table.where, other, f"it is not named like a sensor of power{remedy}")
@@ -80,7 +85,7 @@ def _columns(table: Table) -> dict[str, str]:
 def _held(channel: Channel, end_ms: int, options: ReadOptions, notes: Notes) -> Channel:
     """Hold the last state to the end of the export, and drop the hourly means that stand for older days."""
     times, values = channel.times_ms, channel.values
-    if channel.quantity == "energy":
+    if channel.quantity == "energy" or channel.role == "temperature":
         return channel
     means = int(np.append(times % HOUR_MS == 0, False).argmin())
     if means >= 3:

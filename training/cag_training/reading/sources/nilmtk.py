@@ -31,10 +31,12 @@ def read_store(store: h5py.File, options: ReadOptions, notes: Notes) -> list[Cha
     buildings, metadata = buildings_of(store), attribute(store, "metadata") or {}
     tz = metadata.get("timezone")
     generated = "cag" in metadata  # By cag-sample, with a building per profile.
-    every = generated and options.building is None
-    numbers = sorted(buildings) if every else [options.choose_building(buildings, store.filename)]
-    each = [_read_building(buildings[number], tz, generated, options, notes) for number in numbers]
-    return profiles.in_sequence(each, options, notes) if generated else each[0]
+    every = options.building is None and (generated or options.splits_by("building"))
+    numbers = sorted(buildings) if every else [options.choose_building(buildings, store.filename, "building")]
+    each = {f"building {n}": _read_building(buildings[n], tz, generated, options, notes) for n in numbers}
+    if options.splits_by("building"):
+        return [replace(c, home=home, generated=generated) for home, own in each.items() for c in own]
+    return profiles.in_sequence(list(each.values()), options, notes) if generated else each.popitem()[1]
 
 
 def _read_building(

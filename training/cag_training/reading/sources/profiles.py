@@ -90,10 +90,14 @@ def read_profile_table(table: Table, options: ReadOptions, notes: Notes) -> list
 
 
 def in_sequence(profiles: list[list[Channel]], options: ReadOptions, notes: Notes) -> list[Channel]:
-    """One channel per appliance. All the profiles have the same channels, at the same times."""
+    """One channel per appliance, unless each profile is a home. All have the same channels and times."""
+    if options.splits_by("profile"):
+        return [
+            replace(c, home=f"profile {n}", generated=True) for n, own in enumerate(profiles) for c in own
+        ]
     leaders = [next(channel for channel in profile if len(channel.values)) for profile in profiles]
     intervals = np.diff(np.unique(leaders[0].times_ms))
-    step_ms = int(intervals.min()) if len(intervals) else None
+    step_ms = int(intervals.min()) if len(intervals) else leaders[0].step_ms
     times = _weeks_apart(
         [each.times_ms for each in leaders],
         step_ms or 1,
@@ -127,14 +131,15 @@ def _from_arrays(
     count, steps = mains.shape
     step_ms, tz = round(facts["period_s"] * 1000), facts["tz"]
     one = round(datetime.fromisoformat(facts["start"]).timestamp() * 1000) + np.arange(steps) * step_ms
-    times = _weeks_apart([one] * count, step_ms, options.tz or tz, where, notes)
-    meters = [(name, each, False) for name, each in watts.items()] + [(MAINS, mains, True)]
-    return [
-        Channel(
-            name, where, times, each.ravel(), tz=tz, role=_role(is_mains), step_ms=step_ms, generated=True
-        )
-        for name, each, is_mains in meters
+    meters = [(name, each, False) for name, each in watts.items()] + [(MAINS, np.asarray(mains), True)]
+    profiles = [
+        [
+            Channel(name, where, one, each[n], tz=tz, role=_role(whole), step_ms=step_ms)
+            for name, each, whole in meters
+        ]
+        for n in range(count)
     ]
+    return in_sequence(profiles, options, notes)
 
 
 def _role(is_mains: bool) -> Role:
