@@ -49,6 +49,11 @@ class Meter:
         return self.channels[0]
 
 
+def steps_of(watts: "pd.Series[float]") -> Ints:
+    """Taken from a slice, since an index that is a range would keep the array, at twice the watts' size."""
+    return np.asarray(watts.index[:])
+
+
 def in_order(channel: Channel) -> tuple[Channel, int]:
     """The channel by rising time, with readings of one moment averaged; and how many rows that merged."""
     times = channel.times_ms

@@ -11,7 +11,7 @@ from cag_runtime.arrays import Floats, Ints, unroll
 from cag_runtime.errors import CagError
 from cag_runtime.times import format_duration, parse_duration, parse_zone
 from cag_training.reading.cadence import Cadence, cadence_of
-from cag_training.reading.channel import Channel, Meter, in_order
+from cag_training.reading.channel import Channel, Meter, in_order, steps_of
 from cag_training.reading.joining import check_all_timed
 from cag_training.reading.notes import Notes, counted
 from cag_training.reading.options import ReadOptions
@@ -37,7 +37,7 @@ class Grid:
         return self.period_ms / 1000
 
     def recording(self, name: str, watts: "pd.Series[float]", notes: Notes) -> Recording:
-        steps, values = watts.index.to_numpy(), watts.to_numpy(np.float32, copy=True)
+        steps, values = steps_of(watts), watts.to_numpy(np.float32, copy=True)
         if negative := np.count_nonzero(values < 0):
             notes.add(name, f"read {counted(negative, 'negative value')} as 0 W")
         cuts = np.flatnonzero(np.diff(steps) > 1) + 1

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cag_training.reading.channel import Channel, Meter
+from cag_training.reading.channel import Channel, Meter, steps_of
 from cag_training.reading.faults import IDLE_W
 from cag_training.reading.notes import Notes
 
@@ -58,7 +58,7 @@ def fill_in_off(meters: list[Meter], period_s: float, guess: bool, notes: Notes)
 
 def _socket_span(plug: Meter, witness: Meter, period_s: float) -> tuple[int, int] | None:
     """The first and last step of a plug that reports only in short spells of use, as its socket is on."""
-    steps, watts = plug.watts.index.to_numpy(), plug.watts.to_numpy()
+    steps, watts = steps_of(plug.watts), plug.watts.to_numpy()
     if len(steps) > len(witness.watts) / 2:
         return None
     heads = np.flatnonzero(np.diff(steps, prepend=steps[0] - 2) > 1)

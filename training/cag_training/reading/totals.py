@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
-from cag_training.reading.channel import Meter
+from cag_training.reading.channel import Meter, steps_of
 from cag_training.reading.faults import IDLE_W
 from cag_training.reading.notes import Notes, listed, option
 from cag_training.reading.roles import home_number, names_a_load
@@ -81,7 +81,7 @@ class Survey:
 
 def _edges(meter: Meter) -> Ints:
     """The steps at which it switches by the most."""
-    steps, sizes = meter.watts.index.to_numpy(), np.abs(np.diff(meter.watts.to_numpy()))
+    steps, sizes = steps_of(meter.watts), np.abs(np.diff(meter.watts.to_numpy()))
     at = np.flatnonzero((sizes > IDLE_W / 10) & (np.diff(steps) == 1))
     if len(at) < FEWEST_EDGES:
         return np.zeros(0, np.int64)
@@ -90,7 +90,7 @@ def _edges(meter: Meter) -> Ints:
 
 
 def _at(meter: Meter, steps: Ints) -> Floats:
-    known = meter.watts.index.to_numpy()
+    known = steps_of(meter.watts)
     places = np.searchsorted(known, steps).clip(None, len(known) - 1)
     return np.where(known[places] == steps, meter.watts.to_numpy()[places], np.nan).astype(np.float64)
 
