@@ -17,9 +17,10 @@ import cag_training
 from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
-from cag_training.evaluation.paper_metrics import cut_windows, paper_metrics, real_against_real
+from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
 from cag_training.homes.loading import read_home
 from cag_training.run import Run
+from cag_training.windows import side_by_side
 from pages import rewrite
 from paper_parts import plots, tables
 
@@ -50,7 +51,7 @@ class Bench:
     def uvic(self) -> dict[str, str]:
         """The page's tables by name. Also draws its plots."""
         recordings = read_home(self.data / "uvic", period=PERIOD).appliances
-        real = {n: cut_windows((s.watts for s in r.stretches), WINDOW_STEPS) for n, r in recordings.items()}
+        real = {n: side_by_side((s.watts for s in r.stretches), WINDOW_STEPS) for n, r in recordings.items()}
         seen = cag_training.inspect(self.data / "uvic", recipe="paper", period=PERIOD)["appliances"]
 
         models: dict[str, dict[str, Any]] = {recipe: {"recipe": recipe} for recipe in (*RECIPES, *BASELINES)}

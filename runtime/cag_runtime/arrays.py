@@ -11,8 +11,8 @@ Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
 
-WINDOWS = 1, 8, 64
-LONG_RUN = 1024  # From here on, a run repays a step of a Python loop.
+ITEM_WIDTHS = 1, 8, 64  # How many neighbouring values `copy_runs` moves as one item.
+LONG_RUN = 1024  # A run of this many values is copied faster by a slice of its own.
 
 
 def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
@@ -29,24 +29,24 @@ def unroll(counts: Ints) -> tuple[Ints, Ints]:
 def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, lengths: Ints) -> None:
     """Do `target[place : place + length] = source[start : start + length]` for each run, on flat arrays.
 
-    NumPy moves an item of many values nearly as fast as one value. So each run is covered by the
-    widest windows that fit into it, of which the last overlaps its neighbour.
+    NumPy moves an item of many values nearly as fast as one value. So each run is copied as items of
+    the greatest width that fits into it. The last item ends with the run, and may overlap the one before.
     """
     target, long = target.reshape(-1, copy=False), (lengths >= LONG_RUN).nonzero()[0]
     for start, place, length in zip(
         *(column[long].tolist() for column in (starts, places, lengths)), strict=True
     ):
         target[place : place + length] = source[start : start + length]
-    for width, wider in pairwise((*WINDOWS, LONG_RUN)):
+    for width, wider in pairwise((*ITEM_WIDTHS, LONG_RUN)):
         if not len(runs := ((lengths >= width) & (lengths < wider)).nonzero()[0]):
             continue
-        last = lengths.take(runs) - width
-        run, window = unroll((last + (2 * width - 1)) // width)
-        offset, run = np.minimum(window * width, last.take(run)), runs.take(run)
-        taken = _windows(source, width)[starts.take(run) + offset]
-        _windows(target, width)[places.take(run) + offset] = taken
+        last = lengths.take(runs) - width  # Where in its run the last item begins.
+        run, item = unroll((last + (2 * width - 1)) // width)
+        offset, run = np.minimum(item * width, last.take(run)), runs.take(run)
+        taken = _as_items(source, width)[starts.take(run) + offset]
+        _as_items(target, width)[places.take(run) + offset] = taken
 
 
-def _windows(flat: Floats, width: int) -> NDArray[np.void]:
+def _as_items(flat: Floats, width: int) -> NDArray[np.void]:
     """A writeable view in which every `width` neighbouring values are one item."""
     return np.ndarray(flat.size - width + 1, f"V{width * flat.itemsize}", flat.data, strides=flat.itemsize)

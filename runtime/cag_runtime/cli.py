@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from cag_runtime.console import run_command
+from cag_runtime.console import HELP_SETTINGS, run_command
 from cag_runtime.files import free_name
 from cag_runtime.rendering.generators import DEVICES
 from cag_runtime.request import Request
@@ -20,7 +20,7 @@ from cag_runtime.writers.formats import FORMATS
 log = logging.getLogger(__name__)
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.command(context_settings=HELP_SETTINGS)
 @click.option("--manifest", metavar="M", help="A model's .json file, or household (the default) or uvic.")
 @click.option("--scenario", type=Path, metavar="FILE", help="Build homes from this TOML or JSON file.")
 @click.option("--n", default=1, show_default=True, help="How many profiles, each one household.")

@@ -12,6 +12,8 @@ import click
 from cag_runtime.errors import CagError
 from cag_runtime.progress import bars_hidden
 
+HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:

@@ -1,22 +1,24 @@
-"""Writing a file whole or not at all."""
+"""Writing a file or a folder whole or not at all, and choosing a name that is free."""
 
 import itertools
 import os
 import secrets
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-CACHED_BYTES = 2**30
+CACHED_BYTES = (
+    2**30
+)  # Of a file that is being written. What lies beyond leaves the system's cache once on disk.
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes its place only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    scratch = _scratch_beside(path)
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -31,10 +33,36 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder, which becomes `path` only if the block succeeds."""
+    scratch = _scratch_beside(path)
+    scratch.mkdir()
+    try:
+        yield scratch
+        for unfinished in scratch.glob(".*.part"):  # From a worker that was killed.
+            unfinished.unlink()
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _scratch_beside(path: Path) -> Path:
+    """A hidden name on the same disk, from where a rename is atomic."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+
+
+def numbered(stem: str, ending: str = "") -> Iterator[Path]:
+    """`stem`, `stem`-2, `stem`-3 and so on, each with the ending."""
+    yield Path(f"{stem}{ending}")
+    for number in itertools.count(2):
+        yield Path(f"{stem}-{number}{ending}")
+
+
+@contextmanager
 def free_name(stem: str, ending: str) -> Iterator[Path]:
-    """Yield the first of `stem`, `stem`-2 and so on that is neither there nor claimed by another process."""
-    for number in itertools.count(1):
-        path = Path(f"{stem}{ending}" if number == 1 else f"{stem}-{number}{ending}")
+    """Yield the first of the `numbered` names that is neither there nor claimed by another process."""
+    for path in numbered(stem, ending):
         claim = path.with_name(f".{path.name}.claim.part")
         try:
             claim.touch(exist_ok=False)  # Of several processes that try this at once, one succeeds.
@@ -52,10 +80,7 @@ def free_name(stem: str, ending: str) -> Iterator[Path]:
 
 
 def send_to_disk(file: BinaryIO, size: int) -> None:
-    """Start writing out the last `size` bytes, without waiting, so that the final sync has little left.
-
-    The same advice frees the cache of what is written out beyond `CACHED_BYTES`, for the rest to reuse.
-    """
+    """Start writing out the last `size` bytes, without waiting, so that the final sync has little left."""
     if sys.platform == "linux":
         start = min(max(file.tell() - size, 0), CACHED_BYTES)
         os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)  # 0 is to the end.

@@ -13,6 +13,7 @@ from cag_runtime.planning.spans import Span
 from cag_runtime.times import parse_zone
 
 MOST_PROFILES = 2**40
+MOST_JOBS = 1024
 LAST_TIME_S = 2.5e11  # In the year 9892. Python's calendar ends soon after.
 
 
@@ -22,8 +23,12 @@ def whole_number(value: Any, name: str, least: int, most: int = MOST_PROFILES) -
     return operator.index(value)
 
 
+def check_jobs(jobs: Any) -> int:
+    return whole_number(jobs, "jobs", 1, MOST_JOBS)
+
+
 def check_memory(values: int, way_out: str) -> None:
-    """Refuse at once what the system would let start and then kill."""
+    """Refuse more float32 values than fit in memory: the system would grant them, and later kill us."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
     if 4 * values > memory:
         raise CagError(

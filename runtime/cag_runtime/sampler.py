@@ -13,17 +13,18 @@ import numpy as np
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Events, Load
 from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.names import match_name
 from cag_runtime.parallel.cores import Result, Task, map_in_order
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore, progress
-from cag_runtime.request import Request, check_memory, whole_number
-from cag_runtime.scenario import ScenarioSource, match_name, read_scenario
+from cag_runtime.request import Request, check_jobs, check_memory, whole_number
+from cag_runtime.scenario import ScenarioSource, read_scenario
 from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
 
 DEFAULT_START = "2027-01-04"  # A Monday.
 COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.
-FORK_VALUES = 2**26  # At the model's period. Fewer do not repay a fork, and go to threads.
+FORK_VALUES = 2**26  # At the model's period. A smaller request goes to threads, which start faster.
 
 
 class Sampler:
@@ -118,15 +119,27 @@ class Sampler:
         )
 
     def sample(
-        self, n: int = 1, duration: Duration | None = None, *, jobs: int = 1, **options: Any
+        self,
+        n: int = 1,
+        duration: Duration | None = None,
+        *,
+        seed: int | None = None,
+        start: str | date | None = None,
+        period: Duration | None = None,
+        tz: str | None = None,
+        appliances: Iterable[str] | None = None,
+        first: int = 0,
+        jobs: int = 1,
     ) -> Profiles:
-        """Generate `n` households on up to `jobs` cores.
+        """Generate profiles `first` to `first + n`, on up to `jobs` cores. docs/sampling.md has examples.
 
-        Options, as in `request`: `seed` (drawn if absent), `start`, `period`, `tz`, `appliances`, and
-        `first`, the number of the first profile. Without a duration, a profile lasts a day, or an hour
-        for a model with no clock. A duration that ends within a step includes that step.
+        Without a duration, a profile lasts a day, or an hour for a model with no clock. A duration that
+        ends within a step includes that step. Without a `seed`, one is drawn. `start` is read in the zone
+        `tz`. That and the `period` default to the model's own, and `appliances` to all of them.
         """
-        request = self.request(n, duration, **options)
+        request = self.request(
+            n, duration, seed=seed, start=start, period=period, tz=tz, appliances=appliances, first=first
+        )
         with progress("Sampling", request.values) as advance:
             return self.generate(request, jobs, advance)
 
@@ -136,7 +149,7 @@ class Sampler:
         watts = {name: np.empty((request.n, request.steps), np.float32) for name in request.appliances}
         whole = request.span
         batches = [(name, batch) for name in watts for batch in self.loads[name].batches(whole)]
-        if whole_number(jobs, "jobs", 1, 1024) == 1:
+        if check_jobs(jobs) == 1:
             for name, batch in batches:
                 advance(self.loads[name].watts(batch, whole.cut(watts[name], batch)).size)
         else:
@@ -161,9 +174,22 @@ class Sampler:
         """Every use in the requested profiles, timed at the model's own period."""
         return {name: self.loads[name].events(request.span) for name in request.appliances}
 
-    def stream(self, n: int = 1, **options: Any) -> Stream:
+    def stream(
+        self,
+        n: int = 1,
+        *,
+        seed: int | None = None,
+        start: str | date | None = None,
+        period: Duration | None = None,
+        tz: str | None = None,
+        appliances: Iterable[str] | None = None,
+        first: int = 0,
+    ) -> Stream:
         """Endless profiles, with the values that `sample` gives for the same options."""
-        return Stream(self, self.request(n, None, **options))
+        request = self.request(
+            n, seed=seed, start=start, period=period, tz=tz, appliances=appliances, first=first
+        )
+        return Stream(self, request)
 
     def resume(self, state: Mapping[str, Any]) -> Stream:
         """Go on from where `Stream.state` was taken, in any process that loaded the same model."""

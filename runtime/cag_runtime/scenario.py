@@ -1,4 +1,4 @@
-"""Scenarios: homes built from the appliances of several models. docs/nilm.md shows the file."""
+"""Scenarios: homes built from the appliances of several models. docs/sampling.md shows the file."""
 
 import json
 import tomllib
@@ -13,6 +13,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.model.schema import from_plain, require
+from cag_runtime.names import match_name
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -42,15 +43,6 @@ class Scenario:
     def __post_init__(self) -> None:
         require(self.appliances, "it lists no appliances")
         require(self.noise_w >= 0, "noise_w may not be negative")
-
-
-def match_name(wanted: str, names: Iterable[str]) -> str:
-    """The name that is `wanted`, or the only one that differs from it in letter case alone."""
-    names = list(names)
-    alike = [name for name in names if name.casefold() == str(wanted).strip().casefold()]
-    if wanted not in names and len(alike) != 1:
-        raise CagError(f"unknown appliance {wanted!r}; choose from {', '.join(names)}")
-    return wanted if wanted in names else alike[0]
 
 
 def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load], float]:

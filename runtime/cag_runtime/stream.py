@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
 
 STATE_FORMAT = 1  # The version of what `Stream.state` returns.
-LANE_PROFILES = 500  # A lane, so many profiles of one appliance, refills within a few tens of ms.
-AHEAD_VALUES = 2**25  # What the buffer may hold: 128 MB. Longer refills are faster.
+LANE_PROFILES = 500  # A lane is up to so many profiles of one appliance. It refills within a few tens of ms.
+AHEAD_VALUES = 2**25  # What the ring may hold: 128 MB. Longer refills are faster per value.
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
-PAGE_VALUES = 2**18  # Steps are handed out from pages of about this size.
+PAGE_VALUES = 2**18  # `step` copies about so many values at once out of the ring: a page.
 FEWEST_PAGE_STEPS = 16
 
 
@@ -35,16 +35,16 @@ class State:
 class Stream:
     """Made by `Sampler.stream`. Use each stream from one thread at a time.
 
-    Any span can be generated without those before it, so a stream's state is just its position. The
-    rest is a buffer, whose lanes run out at different steps so that no one step pays for them all.
+    Any span can be generated without those before it, so a stream's state is just its position. The rest
+    is a cache. Steps are generated ahead into a ring buffer, in which step t has column t % its length.
+    Its rows are divided into lanes, which run out at different steps, so that no one step refills them all.
     """
 
     def __init__(self, sampler: "Sampler", request: Request) -> None:
         self._sampler, self._request = sampler, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
-        width, coarser = request.n * len(self.appliances), request.period_s / sampler.period_s
-        most, fewest = AHEAD_STEPS
-        self._ahead = max(int(min(max(AHEAD_VALUES // width, fewest), most / coarser)), 1)
+        width = request.n * len(self.appliances)  # Values in a step.
+        self._ahead = _steps_ahead(width, request.period_s / sampler.period_s)
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
         self._ring = np.empty((len(self.appliances), request.n, self._ahead), np.float32)
         span = replace(request, steps=1).span
@@ -56,7 +56,7 @@ class Stream:
         self._page_steps = max(PAGE_VALUES // width, FEWEST_PAGE_STEPS)
         self._position = request.offset
         self._page: Iterator[Floats] = iter(())
-        for turn, lane in enumerate(self._lanes, start=1):
+        for turn, lane in enumerate(self._lanes, start=1):  # Unequal first fills stagger the refills.
             lane.refill(self._position, -(-self._ahead * turn // len(self._lanes)))
 
     @classmethod
@@ -66,6 +66,7 @@ class Stream:
         if saved.model != sampler.identity:
             raise CagError("this state comes from another model or scenario; load the one that made it")
         old = saved.request
+        # Only to check that this sampler can serve it, as a state may have been edited.
         sampler.request(period=old.period_s, tz=old.tz, appliances=old.appliances)
         whole_number(old.offset, "the state's offset", 0)
         return cls(sampler, old)
@@ -90,7 +91,7 @@ class Stream:
         """The next step: (profiles, appliances) float32 watts."""
         watts = next(self._page, None)
         if watts is None:
-            self._page = iter(self._turn_page())
+            self._page = iter(self._next_page())
             watts = next(self._page)
         self._position += 1
         return watts
@@ -98,7 +99,7 @@ class Stream:
     def take(self, steps: int) -> Profiles:
         """The next `steps` steps."""
         request = self._next(whole_number(steps, "steps", 1))
-        if steps > self._ahead // 2:
+        if steps > self._ahead // 2:  # So long a block gains nothing from the ring.
             profiles = self._sampler.generate(request)
             self.skip(steps)
             return profiles
@@ -114,13 +115,23 @@ class Stream:
         self._position += whole_number(steps, "steps", 0)
         self._page = iter(())
 
-    def _turn_page(self) -> Floats:
-        return self._ready(self._page_steps).copy().T.copy()  # Gathering first makes the turn cache-friendly.
+    def _next_page(self) -> Floats:
+        """(steps, profiles, appliances). Transposing a compact copy is faster than transposing the ring."""
+        return self._ready(self._page_steps).copy().T.copy()
 
     def _ready(self, most: int) -> Floats:
-        """(appliances, profiles, steps): from one to `most` steps of the buffer, from the position on."""
+        """(appliances, profiles, steps): from one to `most` steps of the ring, from the position on."""
         for lane in self._lanes:
-            if lane.filled <= self._position:  # After a skip, a lane returns to its own turn.
-                lane.refill(self._position, self._ahead - (self._position - lane.filled) % self._ahead)
+            if lane.filled <= self._position:
+                # After a skip, fill only up to where it would have run out anyway, to stay staggered.
+                skipped = (self._position - lane.filled) % self._ahead
+                lane.refill(self._position, self._ahead - skipped)
         at, filled = self._position % self._ahead, min(lane.filled for lane in self._lanes)
         return self._ring[:, :, at : at + min(most, filled - self._position)]
+
+
+def _steps_ahead(width: int, model_steps: float) -> int:
+    """The length of the ring, for steps of `width` values that each take so many steps of the model."""
+    most, fewest = AHEAD_STEPS
+    affordable = max(AHEAD_VALUES // width, fewest)
+    return max(int(min(affordable, most / model_steps)), 1)

@@ -1,4 +1,4 @@
-"""`cag-train` on a code page of Windows, and on a full disk."""
+"""`cag-train` as a process: its start, a code page of Windows, and a full disk."""
 
 import io
 import os
@@ -10,12 +10,27 @@ import pandas as pd
 import pytest
 
 import planted
+from cag_training.cli import RECIPE_NAMES
+from cag_training.recipes import RECIPES
 
 
 def train(arguments, folder, prelude="", **environment):
     code = f"{prelude}\nfrom cag_training.launch import main; main()"
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "spared"),
+    [(["--help"], {"torch", "sklearn", "pandas"}), (["fit", "-h"], {"torch", "sklearn"})],
+)
+def test_help_waits_for_no_slow_import(tmp_path, arguments, spared):
+    done = train(arguments, tmp_path, "import atexit, sys; atexit.register(lambda: print(*sys.modules))")
+    assert done.stdout.startswith(b"Usage") and spared.isdisjoint(done.stdout.decode().split())
+
+
+def test_help_lists_every_recipe():
+    assert list(RECIPE_NAMES) == list(RECIPES)
 
 
 def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):

@@ -141,6 +141,15 @@ def test_other_data_is_told_apart_without_files_and_with_a_constant_plug_in_comm
     assert [run.path.name for run in runs] == ["home", "home-2"]
 
 
+def test_homes_that_share_a_file_get_a_run_each():
+    street = saved(recording(names=["Fridge", "Server"]).set_axis(["a", "b"], axis=1))
+    assert [fit(street, homes="columns", appliances=name).path.name for name in "aba"] == [
+        "home",
+        "home-2",
+        "home",
+    ]
+
+
 def test_a_recording_that_has_grown_renews_its_run():
     data = recording(4)
     short, long = fit(saved(data[:900])), fit(saved(data))

@@ -14,8 +14,12 @@ __all__ = ["evaluate", "export", "fit", "inspect"]
 _MODULES = {"evaluate": "evaluation", "export": "exporting", "fit": "fitting", "inspect": "inspecting"}
 
 
-def __getattr__(name: str) -> Any:
-    # On first use, so that `cag-train` can start without torch and say how to install it.
+def _on_first_use(name: str) -> Any:
+    """So that `cag-train` starts without torch, and can say how to install it."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for an attribute.
+    __getattr__ = _on_first_use

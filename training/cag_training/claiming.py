@@ -1,6 +1,5 @@
 """Which folder a fit writes to, and what an earlier fit left there. One fit at a time holds a folder."""
 
-import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from cag_runtime.errors import CagError
+from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
 from cag_training.job import summarise
 from cag_training.locks import locked
@@ -52,8 +52,7 @@ def claim_named(folder: Path, seen: Run | None, origin: Origin, dataset: Dataset
 @contextmanager
 def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Claim]:
     """Hold the first of runs/home, runs/home-2 and so on that is free, or is a run of the same home."""
-    for number in itertools.count(1):
-        folder = DEFAULT_FOLDER if number == 1 else Path(f"{DEFAULT_FOLDER}-{number}")
+    for folder in numbered(str(DEFAULT_FOLDER)):
         try:
             run_in(folder)
         except CagError:
@@ -63,7 +62,7 @@ def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Claim]:
             if not held and claim.same_home:
                 raise _in_use(folder)
             if held and (claim.same_home or not _has_fits(folder)):
-                if number > 1:
+                if folder != DEFAULT_FOLDER:
                     log.info("%s is taken by other data, so this run is %s", DEFAULT_FOLDER, folder)
                 yield claim
                 return

@@ -1,27 +1,46 @@
-"""`cag-train`: a thin layer over the package's functions."""
+"""`cag-train`: a thin layer over the package's functions.
+
+The libraries behind them take seconds to import, so each command imports only its own, once it runs.
+"""
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import click
 
 import cag_training
+from cag_runtime.console import HELP_SETTINGS
 from cag_runtime.rendering.generators import DEVICES
-from cag_training.inspecting import format_csv, format_tables
-from cag_training.reading.options import read_options
-from cag_training.recipes import RECIPES
 
 Command = Callable[..., None]
 
+# The keys of `recipes.RECIPES`, which is too slow to import for a help page.
+RECIPE_NAMES = ("default", "paper", "paper-conv", "paper-hybrid", "cnn-gan", "lstm-gan", "rnn-gan", "wavegan")
+
 data_argument = click.argument("data", nargs=-1, required=True, type=Path)
+
+
+class ReadingCommand(click.Command):
+    """A command that also takes the reader's options. The reader is imported only when they are needed."""
+
+    @cached_property
+    def _reading_params(self) -> list[click.Parameter]:
+        from cag_training.reading.options import read_options
+
+        return read_options(click.Command(None)).params
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        *own, help_option = super().get_params(ctx)
+        return [*own, *reversed(self._reading_params), help_option]  # Decorators add theirs last to first.
 
 
 def recipe_options(function: Command) -> Command:
     """The fields of `Settings` that decide routes and clusters."""
     options = (
-        click.option("--recipe", type=click.Choice(list(RECIPES)), default="default", show_default=True),
+        click.option("--recipe", type=click.Choice(RECIPE_NAMES), default="default", show_default=True),
         click.option("--segment-length", type=int, help="The longest segment, or the paper's L, in steps."),
         click.option("--clusters/--no-clusters", default=True, help="Without: one cluster per appliance."),
         click.option("--continuous", metavar="NAME", multiple=True, help="Overrule this appliance's route."),
@@ -35,20 +54,21 @@ def recipe_options(function: Command) -> Command:
     return function
 
 
-@click.group()
+@click.group(context_settings=HELP_SETTINGS)
 @click.version_option(package_name="cag-synth")
 def command() -> None:
     """Learn appliance power from recordings, and export it for cag-sample."""
 
 
-@command.command()
+@command.command(cls=ReadingCommand)
 @data_argument
 @recipe_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row per appliance.")
-@read_options
 def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any) -> None:
     """Show what is read from DATA, and how each appliance is routed and clustered."""
+    from cag_training.inspecting import format_csv, format_tables
+
     if as_json and as_csv:
         raise click.UsageError("give --json or --csv, not both")
     result = cag_training.inspect(data, **options)
@@ -57,7 +77,7 @@ def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any)
     )
 
 
-@command.command()
+@command.command(cls=ReadingCommand)
 @data_argument
 @click.option("--out", type=Path, help="The run's folder. [default: runs/home, unless other data has it]")
 @recipe_options
@@ -65,7 +85,6 @@ def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any)
 @click.option("--jobs", type=int, help="Appliances to fit at once. [default: every core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead.")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
-@read_options
 def fit(data: tuple[Path, ...], **options: Any) -> None:
     """Learn every appliance in DATA, which is files or folders."""
     run = cag_training.fit(data, **options)
@@ -80,7 +99,7 @@ def export(run: Path | None, out: Path | None) -> None:
     cag_training.export(run, out)
 
 
-@command.command()
+@command.command(cls=ReadingCommand)
 @data_argument
 @click.option("--manifest", required=True, help="The model: a manifest, or a bundled model's name.")
 @click.option("--holdout", type=Path, multiple=True, help="Days that the model has not seen; repeatable.")
@@ -88,10 +107,9 @@ def export(run: Path | None, out: Path | None) -> None:
 @click.option("--days", type=int, help="Days to generate per appliance. [default: 400 at a period of 10s]")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
-@read_options
 def evaluate(data: tuple[Path, ...], holdout: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Judge a model against DATA, which it was fitted on."""
-    from cag_training.evaluation.table import format_result  # Here, to spare other commands matplotlib.
+    from cag_training.evaluation.table import format_result
 
     result = cag_training.evaluate(data=data, holdout=holdout or None, **options)
     click.echo(json.dumps(result, indent=2) if as_json else format_result(result))

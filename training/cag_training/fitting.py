@@ -4,25 +4,27 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import joblib
 import torch
 
 from cag_runtime.errors import CagError
 from cag_runtime.model.schema import require
+from cag_runtime.names import find_name
 from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
-from cag_runtime.request import whole_number
+from cag_runtime.request import check_jobs
 from cag_training.claiming import Claim, claim_default, claim_named, run_in
 from cag_training.fingerprints import fingerprint
 from cag_training.homes.loading import read_home
 from cag_training.job import Fitted, Job
+from cag_training.keywords import Names, ReadKeywords, chosen_names
 from cag_training.merging import Merge, ties_of
 from cag_training.origins import Origin
 from cag_training.reading import Data
@@ -41,19 +43,26 @@ def fit(
     data: Data,
     out: str | PathLike[str] | None = None,
     *,
+    recipe: str = "default",
+    seed: int = 0,
+    epochs: int | None = None,
+    segment_length: int | None = None,
+    clusters: bool = True,
+    continuous: Names = (),
+    intermittent: Names = (),
     jobs: int | None = None,
     device: str = "cpu",
     scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[ReadKeywords],
 ) -> Run:
     """Learn every appliance in `data`, and keep the result in the folder `out`.
 
-    That is runs/home by default or, if other data has taken it, runs/home-2 and so on. `options` are the
-    fields of `Settings` and of `ReadOptions`. Finished fits in the folder are not made again, and fitting
-    some `appliances` leaves the others. If some fail, the rest are saved before the error is raised.
+    That is runs/home by default or, if other data has taken it, runs/home-2 and so on. The keywords mirror
+    the options in docs/fitting.md. Finished fits in the folder are not made again, and fitting some
+    `appliances` leaves the others. If some fail, the rest are saved before the error is raised.
     """
-    settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
-    workers = joblib.cpu_count() if jobs is None else whole_number(jobs, "jobs", 1, 1024)
+    settings = Settings(recipe, seed, epochs, segment_length, clusters, continuous, intermittent)
+    workers = joblib.cpu_count() if jobs is None else check_jobs(jobs)
     check_device(device)
     require(
         device == "cpu" or scheduler or torch.cuda.is_available(),
@@ -67,15 +76,12 @@ def fit(
     seen = None if out is None else run_in(Path(out))
 
     dataset = read_home(data, **options)
-    origin = Origin.of(data, dataset, options.get("building"))
+    origin = Origin.of(data, dataset, options)
     claiming = (
         claim_default(origin, dataset) if out is None else claim_named(Path(out), seen, origin, dataset)
     )
     with claiming as claim:
-        chosen, by_name = (
-            list(dataset.appliances),
-            bool(options.get("appliances") or options.get("appliance")),
-        )
+        chosen, by_name = list(dataset.appliances), bool(chosen_names(options))
         staying = _staying(claim, chosen, by_name)
         if staying and by_name:
             dataset = _with_the_others(dataset, staying, data, options)
@@ -106,15 +112,15 @@ def _staying(claim: Claim, chosen: list[str], by_name: bool) -> list[str]:
     what the run holds, and so does a fit of another home into a folder that the user named.
     """
     if claim.earlier and (by_name or (claim.same_home and not claim.same_files)):
-        return [name for name in claim.earlier.appliances if name not in chosen]
+        return [name for name in claim.earlier.appliances if find_name(name, chosen) is None]
     return []
 
 
-def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: dict[str, Any]) -> Dataset:
+def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: ReadKeywords) -> Dataset:
     """Read the run's other appliances too, so that the chosen ones keep their ties to them."""
-    options = {key: value for key, value in options.items() if key not in ("appliance", "appliances")}
+    shared = {key: value for key, value in options.items() if key not in ("appliance", "appliances")}
     with suppress(CagError):  # The data need not hold them.
-        return read_home(data, appliances=[*dataset.appliances, *others], **options)
+        return read_home(data, appliances=[*dataset.appliances, *others], **shared)
     return dataset
 
 

@@ -1,7 +1,7 @@
 """Inspecting data without fitting it: what was read, and how each appliance is routed and clustered."""
 
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from cag_runtime.progress import progress
 from cag_training.homes.loading import read_homes
+from cag_training.keywords import Names, ReadKeywords
 from cag_training.paper.branches import SEGMENT_LENGTH
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.routing import PaperRouter
@@ -23,9 +24,20 @@ THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a set
 MOST_ROWS = 60  # Of the table of columns.
 
 
-def inspect(data: Data, **options: Any) -> dict[str, Any]:
-    """Plain data, which docs/paper.md describes. `options` are the fields of `Settings` and `ReadOptions`."""
-    settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
+def inspect(
+    data: Data,
+    *,
+    recipe: str = "default",
+    seed: int = 0,
+    epochs: int | None = None,
+    segment_length: int | None = None,
+    clusters: bool = True,
+    continuous: Names = (),
+    intermittent: Names = (),
+    **options: Unpack[ReadKeywords],
+) -> dict[str, Any]:
+    """Plain data, which docs/fitting.md describes. The keywords are those of `fit`."""
+    settings = Settings(recipe, seed, epochs, segment_length, clusters, continuous, intermittent)
     homes = list(read_homes(data, **options).values())
     return {
         "recipe": settings.recipe,

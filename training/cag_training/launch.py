@@ -3,6 +3,9 @@
 import sys
 from importlib.util import find_spec
 
+from cag_runtime.console import run_command
+from cag_training.cli import command
+
 LIBRARIES = ("h5py", "matplotlib", "onnx", "pandas", "sklearn", "torch")
 
 
@@ -12,10 +15,4 @@ def main() -> None:
             f"Error: cag-train needs {', '.join(missing)}; install them with "
             '`pip install "cag-synth[train]"`, or `pip install ".[train]"` in a checkout'
         )
-    from cag_runtime.console import run_command
-
-    try:
-        from cag_training.cli import command  # Seconds, for torch.
-    except KeyboardInterrupt:
-        sys.exit(130)
     run_command(command)

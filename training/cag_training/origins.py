@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Floats
+from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.reading import Data
 from cag_training.recording import Dataset
 
@@ -32,20 +33,22 @@ class Origin:
     openings: dict[str, Opening]  # By appliance, but not for constant ones, which are alike in any home.
 
     @classmethod
-    def of(cls, data: Data, dataset: Dataset, building: int | None) -> "Origin":
-        """One file may hold several buildings, so both hashes include the one that was chosen."""
+    def of(cls, data: Data, dataset: Dataset, options: ReadKeywords) -> "Origin":
+        """One file may hold several homes, so both hashes include the options that chose among them."""
+        by_column = options.get("homes") == "columns"  # Then the names of appliances choose a home.
+        home = options.get("building"), by_column and chosen_names(options)
         if isinstance(data, pd.DataFrame | pd.Series):
             rows = pd.util.hash_pandas_object(data, categorize=False).to_numpy()
             paths, contents = None, [hashlib.sha256(rows.tobytes()).hexdigest()]
         else:
-            paths, contents = _hash(sorted(str(file.resolve()) for file in dataset.files), building), []
+            paths, contents = _hash(sorted(str(file.resolve()) for file in dataset.files), home), []
             for file in dataset.files:
                 with file.open("rb") as stream:
                     contents.append(hashlib.file_digest(stream, "sha256").hexdigest())
         # The last step may be only partly recorded, and then changes as the recording grows.
         settled = ((name, recording.watts[:-1]) for name, recording in dataset.appliances.items())
         openings = {name: Opening.of(watts) for name, watts in settled if len(watts) and np.ptp(watts)}
-        return cls(paths, _hash(sorted(contents), building), openings)
+        return cls(paths, _hash(sorted(contents), home), openings)
 
     def same_files(self, other: "Origin") -> bool:
         """Whether the files are in the same place, or have the same content."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cag_runtime.model.schema import require, to_plain
+from cag_runtime.names import match_name
 from cag_runtime.request import whole_number
-from cag_runtime.scenario import match_name
 from cag_training.default_method import EdgeMethod
+from cag_training.keywords import Names
 from cag_training.method import Method
 from cag_training.paper.branches import CONV, LSTM, RNN, TRANSPOSED, WAVE, PlainBranch
 from cag_training.paper.hybrid import HybridBranch
@@ -44,8 +45,8 @@ class Settings:
     epochs: int | None = None
     segment_length: int | None = None
     clusters: bool = True
-    continuous: tuple[str, ...] = ()  # Appliances whose route is overruled.
-    intermittent: tuple[str, ...] = ()
+    continuous: Names = ()  # Appliances whose route is overruled. Kept as a tuple.
+    intermittent: Names = ()
 
     def __post_init__(self) -> None:
         require(self.recipe in RECIPES, f"unknown recipe {self.recipe!r}; choose from {', '.join(RECIPES)}")

@@ -1,6 +1,8 @@
 """A data source for pandapower's time series."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
+from cag_runtime.times import Duration
 
 require_extra("pandapower", "the pandapower adapter")
 
@@ -21,13 +24,26 @@ BLOCK_VALUES = 2**24  # Generated at once: 64 MB, or a day if that is less.
 class HouseholdData(DataSource):  # type: ignore[misc]
     """The total power of `n` households in MW, at any time step and in constant memory.
 
-    A controller's `profile_name` is a number from 0 to `n` - 1, or a list of them. `options` are those
-    of `Sampler.stream`: `seed`, `start`, `period`, `tz`, `appliances` and `first`.
+    A controller's `profile_name` is a number from 0 to `n` - 1, or a list of them. The keywords are
+    those of `Sampler.stream`.
     """
 
-    def __init__(self, sampler: Sampler, n: int, **options: Any) -> None:
+    def __init__(
+        self,
+        sampler: Sampler,
+        n: int,
+        *,
+        seed: int | None = None,
+        start: str | date | None = None,
+        period: Duration | None = None,
+        tz: str | None = None,
+        appliances: Iterable[str] | None = None,
+        first: int = 0,
+    ) -> None:
         super().__init__()
-        request = sampler.request(n, None, **options)
+        request = sampler.request(
+            n, seed=seed, start=start, period=period, tz=tz, appliances=appliances, first=first
+        )
         self.seed, self.start, self.period_s = request.seed, request.start, request.period_s
         steps = min(request.steps, max(1, BLOCK_VALUES // (n * len(request.appliances))))
         self._sampler, self._request = sampler, replace(request, steps=steps)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
-from cag_runtime.request import Request, whole_number
+from cag_runtime.request import Request, check_jobs
 from cag_runtime.sampler import Sampler
 from cag_runtime.writers.csv import write_rows
 from cag_runtime.writers.destinations import check_destinations, check_space
@@ -40,7 +40,7 @@ def write(
     `scheduler`, `path` and `events` become folders of shards. No output may replace the sampler's
     models, or any of `inputs`. The files appear once all of them are whole.
     """
-    source = Source(sampler, request, whole_number(jobs, "jobs", 1, 1024))
+    source = Source(sampler, request, check_jobs(jobs))
     piped = fspath(path) == PIPE
     require(not piped or format in (None, "csv"), f"only csv can go to a pipe; give {format} a file")
     require(not (piped and scheduler), "a cluster cannot write to a pipe; give --out a new folder")

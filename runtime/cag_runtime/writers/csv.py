@@ -33,7 +33,7 @@ def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = 
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
             watts = [text.decimals(column[at : at + PAGE_ROWS]) for column in columns]
             pages.append(text.lines([text.integers(profile + request.first), times[step], *watts, origin]))
-        return PickleBuffer(pack(b"".join(pages)))  # Which a worker hands back as it does an array.
+        return PickleBuffer(pack(b"".join(pages)))  # So that it leaves a worker by shared memory.
 
     header = ["profile", "time", *power_names(source, spreadsheet_text), "seed", "model"]
     file.write(pack(text.cells(header) + b"\n"))

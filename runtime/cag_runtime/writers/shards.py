@@ -1,16 +1,12 @@
 """Writing on a Dask cluster: each task writes some profiles as a file of their own."""
 
 import logging
-import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from secrets import token_hex
 
 from cag_runtime.errors import CagError
-from cag_runtime.files import replacing
+from cag_runtime.files import new_folder, replacing
 from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.writers.formats import Output
@@ -29,7 +25,7 @@ def write_shards(source: Source, outputs: list[Output], scheduler: str) -> None:
     n = max(1, min(-(-request.n // FEWEST_SHARDS), int(SHARD_VALUES / profile_values)))
     shards = [(part.first, part.n) for part in split(request, n * request.steps)]
     with ExitStack() as stack:
-        scratch = [Output(stack.enter_context(_new_folder(x.path.resolve())), x.format) for x in outputs]
+        scratch = [Output(stack.enter_context(new_folder(x.path.resolve())), x.format) for x in outputs]
         task = partial(_write_shard, source, scratch)
         advance = stack.enter_context(progress("Sampling", len(shards), at_once=True))
         for done, _ in enumerate(map_on_cluster(scheduler, task, shards), start=1):
@@ -45,17 +41,3 @@ def _write_shard(source: Source, outputs: list[Output], first: int, n: int) -> N
             raise CagError(f"a worker cannot see {folder.parent}; write to a folder that all machines share")
         with replacing(folder / f"part-{first:0{digits}}{format.endings[0]}") as scratch:
             format.write(shard, scratch)
-
-
-@contextmanager
-def _new_folder(path: Path) -> Iterator[Path]:
-    """Yield a scratch folder, which becomes `path` only if the block succeeds."""
-    scratch = path.with_name(f".{path.name}.{token_hex(4)}.part")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        for unfinished in scratch.glob(".*"):  # From a worker that was killed.
-            unfinished.unlink()
-        scratch.rename(path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

@@ -85,6 +85,6 @@ class Source:
     def _split(self, request: Request, most_rows: int) -> Iterator[Request]:
         coarser = request.period_s / self.sampler.period_s
         rows = int(PART_ROWS / coarser)
-        if request.steps > rows:  # Each piece of a long profile also brings calendars of its own.
+        if request.steps > rows:  # A long profile is cut into pieces, whose calendars take memory too.
             rows //= 2
         return split(request, min(rows, most_rows, PART_VALUES // len(request.appliances)))

@@ -25,7 +25,7 @@ def _words(texts: Iterable[str]) -> NDArray[np.uint32]:
     return np.array(list(texts), "S4").view(np.uint32)
 
 
-# Three digits of a number: first as they open it, then as they follow others.
+# Groups of digits, in four bytes each: 0 to 999 for a number's first group, then 000 to 999 for the others.
 _DIGITS = _words([*(f"{i}" for i in range(1000)), *(f"{i:03}" for i in range(1000))])
 _DECIMALS = _words(f".{i:03}".rstrip("0").rstrip(".") for i in range(1000))
 

@@ -12,7 +12,7 @@ from cag_runtime import Sampler
 from cag_training.paper.branches import CONV, DENSE, LSTM, RNN, TRANSPOSED, WAVE
 from cag_training.paper.discriminators import DISCRIMINATORS
 from cag_training.paper.generators import GENERATORS, LATENTS, DenseGenerator
-from cag_training.paper.method import liveliness
+from cag_training.paper.training import liveliness
 from cag_training.recipes import RECIPES, Settings
 
 L = 40

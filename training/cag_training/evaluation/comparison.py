@@ -17,6 +17,7 @@ from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S
 from cag_training.homes.diary import has_clock, local_days
 from cag_training.recording import Recording
+from cag_training.windows import stretch_quantile
 
 WINDOW_STEPS = 436  # The paper's L, and the longest window that any score looks at.
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
@@ -73,7 +74,7 @@ class Comparison:
     @property
     def unbroken_steps(self) -> int:
         """A length of window that most of the recording can hold."""
-        return min(_typical_stretch(self.recording), self.real.shape[1])
+        return min(stretch_quantile(self.recording, 0.5), self.real.shape[1])
 
 
 def compare(
@@ -84,7 +85,7 @@ def compare(
     timed = recording.origin_s is not None and recording.period_s <= 3600
     clock = timed and (sampler.has_clock or has_clock(recording))
     longest = min(max(day_steps, WINDOW_STEPS), math.ceil(recording.steps / FEWEST_PIECES))
-    steps = day_steps if clock else min(_typical_stretch(recording), longest)
+    steps = day_steps if clock else min(stretch_quantile(recording, 0.5), longest)
 
     real, weekdays = _days(recording, steps) if clock else (_pieces(recording, steps), None)
     wanted = days or np.interp(sampler.period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values()))
@@ -122,12 +123,6 @@ def _generate_pieces(sampler: Sampler, piece: Request, count: int) -> Floats:
     each = math.ceil(7 * DAY_S / (piece.steps * piece.period_s)) if sampler.has_clock else 1
     (watts,) = sampler.generate(replace(piece, n=math.ceil(count / each), steps=each * piece.steps)).values()
     return np.random.default_rng(piece.seed).permutation(watts.reshape(-1, piece.steps))[:count]
-
-
-def _typical_stretch(recording: Recording) -> int:
-    """Half of the samples lie in stretches at least this long."""
-    lengths = np.sort([len(stretch.watts) for stretch in recording.stretches])
-    return int(lengths[lengths.cumsum().searchsorted(lengths.sum() / 2)])
 
 
 def _days(recording: Recording, steps: int) -> tuple[Floats, Ints]:

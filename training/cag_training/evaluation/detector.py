@@ -27,14 +27,14 @@ def detector_score(comparison: Comparison, holdout: Floats, seed: int) -> Score 
 
 
 def _auc(
-    of: Comparison, real: Floats, holdout: Floats, suspect: Floats, rng: np.random.Generator
+    comparison: Comparison, real: Floats, holdout: Floats, suspect: Floats, rng: np.random.Generator
 ) -> float | None:
-    steps = window_steps(of)
+    steps = window_steps(comparison)
     sides = (real, suspect[: len(suspect) // 2], holdout, suspect[len(suspect) // 2 :])
-    windows = [busy_windows(rows, steps, of.busy_above_w, WINDOWS, rng)[0] for rows in sides]
+    windows = [busy_windows(rows, steps, comparison.busy_above_w, WINDOWS, rng)[0] for rows in sides]
     if not all(map(len, windows)):
         return None
-    features = [_features(side + of.grain_w * rng.standard_normal(side.shape)) for side in windows]
+    features = [_features(side + comparison.grain_w * rng.standard_normal(side.shape)) for side in windows]
     labels: Ints = np.repeat([0, 1], WINDOWS)
     forest = ExtraTreesClassifier(min_samples_leaf=3, random_state=int(rng.integers(2**32)))
     forest.fit(np.vstack(features[:2]), labels)

@@ -4,7 +4,7 @@ import logging
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.model.manifest import Appliance, Manifest
 from cag_runtime.model.schema import require
+from cag_runtime.names import find_name
 from cag_runtime.progress import progress
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
@@ -25,6 +26,7 @@ from cag_training.evaluation.report import check_target, write_report
 from cag_training.evaluation.verdicts import judge
 from cag_training.evaluation.windows import MOST_SEARCHED, all_windows
 from cag_training.homes.loading import read_home
+from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.reading import Data
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
@@ -44,13 +46,12 @@ def evaluate(
     *,
     days: int | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[ReadKeywords],
 ) -> dict[str, Any]:
     """Compare a model with `data`, which it was fitted on. Returns plain data; see docs/evaluation.md.
 
     `holdout` is days that it has not seen, `report` an HTML page to write, and `days` how many to
-    generate per appliance. `options` are the fields of `ReadOptions`; the period and the zone default
-    to the model's.
+    generate per appliance. Of the reading `options`, the period and the zone default to the model's.
     """
     whole_number(seed, "the seed", 0, 2**32 - 1)
     if days is not None:
@@ -58,11 +59,11 @@ def evaluate(
     path = find_manifest(manifest)
     model = Model.load(path)
     given = {name: value for name, value in options.items() if value is not None}
-    options = {"period": model.manifest.period_s, "tz": model.manifest.tz} | given
-    training = read_home(data, **options)
-    held = Dataset({}) if holdout is None else read_home(holdout, **options)
+    reading = {"period": model.manifest.period_s, "tz": model.manifest.tz} | given
+    training = read_home(data, **reading)
+    held = Dataset({}) if holdout is None else read_home(holdout, **reading)
     if report is not None:
-        check_target(Path(report), [path, *training.files, *held.files])
+        check_target(Path(report), [*model.paths, *training.files, *held.files])
 
     known = model.manifest.appliances
     recordings, held_out = _by_model_name(training, known), _by_model_name(held, known)
@@ -70,7 +71,7 @@ def evaluate(
     notes = [NO_HOLDOUT] if holdout is None else []
     if unknown := [name for name in training.appliances if name not in (r.name for r in recordings.values())]:
         notes.append(f"Left out, as the model lacks them: {', '.join(unknown)}.")
-    if (absent := [name for name in known if name not in recordings]) and not options.get("appliances"):
+    if (absent := [name for name in known if name not in recordings]) and not chosen_names(options):
         notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
 
     sampler, appliances, plots = Sampler.of(model), {}, {}
@@ -101,10 +102,9 @@ def evaluate(
 
 
 def _by_model_name(dataset: Dataset, known: dict[str, Appliance]) -> dict[str, Recording]:
-    """The recordings of the model's appliances, whatever the letter case of their names."""
-    found = {name.casefold(): recording for name, recording in dataset.appliances.items()}
-    matches = {name: dataset.appliances.get(name) or found.get(name.casefold()) for name in known}
-    return {name: recording for name, recording in matches.items() if recording}
+    """The recordings of the model's appliances, however the data spells their names."""
+    matches = {name: find_name(name, dataset.appliances) for name in known}
+    return {name: dataset.appliances[match] for name, match in matches.items() if match is not None}
 
 
 def _settings_of(name: str, manifest: Manifest) -> Settings:
@@ -115,7 +115,7 @@ def _settings_of(name: str, manifest: Manifest) -> Settings:
 
 
 def _assess(appliance: Appliance, real: Tally, generated: Tally, checked: bool, seed: int) -> dict[str, Any]:
-    comparison = real.of
+    comparison = real.comparison
     unseen, notes = _holdout_scores(comparison, seed) if checked else ({}, [])
     scores = profile_scores(real, generated, seed) | unseen
     if scores["energy"].real is None:

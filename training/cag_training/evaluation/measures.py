@@ -24,6 +24,8 @@ class Score(NamedTuple):
 
 
 class Runs(NamedTuple):
+    """Unbroken steps on which a mask holds, such as on-runs: the row and the length of each."""
+
     rows: Ints
     lengths: Ints
 
@@ -41,21 +43,23 @@ class Runs(NamedTuple):
 class Tally:
     """All that the measures need of some rows, so that any choice among them is quick to score."""
 
-    of: Comparison
+    comparison: Comparison
     sums: dict[str, Floats]  # Each has a first axis of rows.
     on: Runs
     off: Runs
 
     @classmethod
-    def count(cls, rows: Floats, of: Comparison) -> "Tally":
+    def count(cls, rows: Floats, comparison: Comparison) -> "Tally":
         size = max(1, BLOCK_VALUES // rows.shape[1])
-        blocks = [_sums(rows[at : at + size], of) for at in range(0, len(rows), size)]
+        blocks = [_sums(rows[at : at + size], comparison) for at in range(0, len(rows), size)]
         sums = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
-        return cls(of, sums, Runs.of(rows > of.on_above_w), Runs.of(rows <= of.on_above_w))
+        return cls(
+            comparison, sums, Runs.of(rows > comparison.on_above_w), Runs.of(rows <= comparison.on_above_w)
+        )
 
     def within(self, chosen: Bools) -> "Tally":
         sums = {name: values[chosen] for name, values in self.sums.items()}
-        return Tally(self.of, sums, self.on.within(chosen), self.off.within(chosen))
+        return Tally(self.comparison, sums, self.on.within(chosen), self.off.within(chosen))
 
     @property
     def levels(self) -> dict[str, float]:
@@ -67,10 +71,10 @@ class Tally:
             "spread": np.sqrt(max(self.sums["squares"].sum() / steps.sum() - mean**2, 0)),
             "roughness": self.sums["changes"].sum() / max(self.sums["pairs"].sum(), 1),
         }
-        days = steps * self.of.period_s / DAY_S
-        if self.of.switches:
+        days = steps * self.comparison.period_s / DAY_S
+        if self.comparison.switches:
             levels["starts"] = len(self.on.lengths) / days.sum()
-        if self.of.clock and (days >= LEAST_COVERAGE).sum() > 1:
+        if self.comparison.clock and (days >= LEAST_COVERAGE).sum() > 1:
             levels["days"] = (watts / steps)[days >= LEAST_COVERAGE].std()
         return {name: float(level) for name, level in levels.items()}
 
@@ -105,10 +109,10 @@ def ks_distance(one: Ints, other: Ints) -> float:
 def _distances(one: Tally, other: Tally, scale: dict[str, float]) -> dict[str, float]:
     a, b = one.levels, other.levels
     distances = {name: abs(a[name] - b[name]) / max(scale[name], SMALLEST) for name in a if name in b}
-    if one.of.switches:
+    if one.comparison.switches:
         distances["on"] = ks_distance(one.on.lengths, other.on.lengths)
         distances["off"] = ks_distance(one.off.lengths, other.off.lengths)
-    if one.of.clock:
+    if one.comparison.clock:
         slots = np.array([one.by_time(12), other.by_time(12)])
         slots = slots[:, np.isfinite(slots).all(axis=0)] + 1e-12  # No energy at all is evenly spread.
         distances["clock"] = float(
@@ -117,13 +121,13 @@ def _distances(one: Tally, other: Tally, scale: dict[str, float]) -> dict[str, f
     return distances
 
 
-def _sums(rows: Floats, of: Comparison) -> dict[str, Floats]:
+def _sums(rows: Floats, comparison: Comparison) -> dict[str, Floats]:
     recorded = ~np.isnan(rows)
     watts = np.where(recorded, rows, 0).astype(float)
-    busy = rows > of.busy_above_w
+    busy = rows > comparison.busy_above_w
     pairs = busy[:, 1:] & busy[:, :-1]
     # The logarithm keeps a few large edges from drowning out the texture between them.
-    changes = np.log1p(np.abs(np.diff(rows, axis=1)) / of.grain_w)
+    changes = np.log1p(np.abs(np.diff(rows, axis=1)) / comparison.grain_w)
     sums = {
         "steps": recorded.sum(axis=1),
         "watts": watts.sum(axis=1),
@@ -131,8 +135,8 @@ def _sums(rows: Floats, of: Comparison) -> dict[str, Floats]:
         "pairs": pairs.sum(axis=1),
         "changes": np.where(pairs, changes, 0).sum(axis=1, dtype=float),
     }
-    if of.clock:
-        hours = np.ceil(np.arange(HOURS) * 3600 / of.period_s).astype(np.int64)
+    if comparison.clock:
+        hours = np.ceil(np.arange(HOURS) * 3600 / comparison.period_s).astype(np.int64)
         sums["hourly_watts"] = np.add.reduceat(watts, hours, axis=1)
         sums["hourly_steps"] = np.add.reduceat(recorded, hours, axis=1, dtype=np.int64)
     return sums

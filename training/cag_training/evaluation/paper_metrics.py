@@ -1,6 +1,6 @@
 """The paper's eight metrics (section 4.3), on (windows, steps) arrays of watts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +57,6 @@ def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[st
         period_error=_period_error(real, real, among_real=True),
         diversity_rmse_w=_diversity(_some(real, seed)),
     )
-
-
-def cut_windows(stretches: Iterable[Floats], steps: int) -> Floats:
-    """(windows, steps) without overlap. What is left over of a stretch is dropped from its start."""
-    return np.concatenate([watts[len(watts) % steps :].reshape(-1, steps) for watts in stretches])
 
 
 def dominant_periods(windows: Floats) -> Floats:

@@ -46,7 +46,7 @@ class Plot(NamedTuple):
 
 
 def draw(real: Tally, generated: Tally, appliance: Appliance, settings: Settings) -> list[Plot]:
-    comparison = real.of
+    comparison = real.comparison
     routing = Routing(appliance.route, appliance.routing)
     clustering = settings.method.cluster(comparison.recording, routing, settings.seed)
     with style.context(["default", STYLE]):
@@ -112,7 +112,7 @@ def _traces(sides: list[list[Floats]], step: float, unit: str) -> Figure:
 
 
 def _distributions(real: Tally, generated: Tally) -> Plot:
-    comparison, minutes = real.of, real.of.period_s / 60
+    comparison, minutes = real.comparison, real.comparison.period_s / 60
     figure, ((power, on, off, rhythm),) = _figure(1, 4)
     above_w = comparison.on_above_w if comparison.ever_on else -1
     sides = zip(COLOURS.items(), (real, generated), (comparison.real, comparison.generated), strict=True)

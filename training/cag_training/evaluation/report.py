@@ -1,6 +1,6 @@
 """An evaluation as one self-contained HTML page."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import jinja2
 from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
+from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.plots import Plot
 from cag_training.evaluation.verdicts import MEASURES, figure
 
@@ -24,11 +25,9 @@ PAPER_LABELS = {
 }
 
 
-def check_target(path: Path, inputs: Iterable[Path]) -> None:
+def check_target(path: Path, inputs: Collection[Path]) -> None:
     require(path.suffix.lower() in (".html", ".htm"), f"the report {path} must end in .html")
-    if path.exists():
-        require(path.is_file(), f"the report {path} is not a file; choose another --report")
-        require(not any(map(path.samefile, inputs)), f"{path} is an input; choose another --report")
+    check_destinations([path], [], inputs)
 
 
 def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]]) -> None:

@@ -1,4 +1,4 @@
-"""Cutting rows into windows that hold no gap."""
+"""Choosing the windows of a comparison's rows that a score looks at."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter1d
 from cag_runtime.arrays import Floats, Ints
 from cag_training.evaluation.comparison import WINDOW_STEPS, Comparison
 from cag_training.evaluation.measures import Runs
-from cag_training.evaluation.paper_metrics import cut_windows
+from cag_training.windows import side_by_side
 
 FEWEST_STEPS = 8  # A shorter window has no shape to speak of.
 LONGEST_S = 2 * 3600  # A longer one shows more of the schedule than of the appliance.
@@ -22,7 +22,7 @@ def window_steps(comparison: Comparison) -> int:
 def all_windows(rows: Floats, steps: int) -> Floats:
     """(windows, steps), side by side."""
     recorded = ~np.isnan(rows)
-    return cut_windows(np.split(rows[recorded], Runs.of(recorded).lengths.cumsum()), steps)
+    return side_by_side(np.split(rows[recorded], Runs.of(recorded).lengths.cumsum()), steps)
 
 
 def busy_rows(rows: Floats, above_w: float, rng: np.random.Generator) -> Ints:

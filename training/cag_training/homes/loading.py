@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.model.schema import require
-from cag_runtime.scenario import match_name
+from cag_runtime.names import match_name, same_name
 from cag_training.homes.unmetered import UNMETERED, unmetered
 from cag_training.reading import Data, ReadOptions, only_home, read_all
 from cag_training.reading.notes import counted
@@ -31,7 +31,7 @@ def read_homes(data: Data, **options: Any) -> dict[str, Dataset]:
     if "appliance" in options:  # The keyword that mirrors --appliance to the letter.
         options["appliances"] = options.pop("appliance")
     asked = ReadOptions(**options)
-    plugs = tuple(name for name in asked.appliances if name.casefold() != UNMETERED.casefold())
+    plugs = tuple(name for name in asked.appliances if same_name(name) != same_name(UNMETERED))
     names: tuple[str, ...] = ()  # Still to be chosen after reading.
     if asked.homes == "columns":  # Each is a mains, so that other names can only choose among the homes.
         homes = _with_unmetered(read_all(data, replace(asked, appliances=plugs)))

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from cag_training.paper.windows import cut_windows, stretch_lengths
+from cag_training.paper.windows import cut_windows
 from cag_training.recording import Recording
 from cag_training.uses.segmenting import Segments
+from cag_training.windows import stretch_lengths
 
 SEGMENT_LENGTH = 436  # L of Table 1.
 
@@ -15,6 +16,16 @@ SEGMENT_LENGTH = 436  # L of Table 1.
 class Gan:
     generator: str  # A key of `generators.GENERATORS`.
     discriminator: str  # A key of `discriminators.DISCRIMINATORS`.
+
+
+@dataclass(frozen=True)
+class GanSettings:
+    """How every GAN is trained, by Table 1."""
+
+    epochs: int = 1500  # Steps of one batch.
+    batch: int = 32  # Windows, dealt evenly among the clusters, so that more clusters get no larger budget.
+    learning_rate: float = 2e-4
+    betas: tuple[float, float] = (0.5, 0.999)
 
 
 DENSE = Gan("DenseGenerator", "conv")
@@ -33,8 +44,8 @@ class Cut:
     asked_length: int  # The windows are shorter where the stretches are.
     gan: Gan
     downsample: int = 1
-    spacing: int | None = None  # Steps per window, where windows do not lie end to end,
-    baseline_w: float = 0.0  # and the level between them.
+    spacing: int | None = None  # Steps per window, where windows do not lie end to end.
+    baseline_w: float = 0.0  # The level between such windows.
 
     @property
     def length(self) -> int:

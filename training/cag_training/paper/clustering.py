@@ -33,15 +33,8 @@ class Sweep:
 
 @dataclass(frozen=True)
 class ShapeClusterer:
-    counts: tuple[int, ...] = (
-        2,
-        3,
-        4,
-        5,
-        6,
-        8,
-        10,
-    )  # The values of K to try. With none, there is one cluster.
+    # The values of K to try. With none, there is one cluster.
+    counts: tuple[int, ...] = (2, 3, 4, 5, 6, 8, 10)
 
     def sweep(self, windows: Floats, seed: int) -> Sweep:
         """Eq. 4 for every K, on (n, L) watts. Of equal silhouettes, the first wins."""

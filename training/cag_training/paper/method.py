@@ -1,27 +1,18 @@
 """The paper's method: windows, clusters of their shapes, a GAN for each, and draws by cluster weight."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from cag_runtime.arrays import Floats
 from cag_runtime.model.manifest import Cluster, Windows
 from cag_training.method import Learned
-from cag_training.paper.branches import Branch, Cut, Gan, PlainBranch, SlowBranch
+from cag_training.paper.branches import Branch, Cut, Gan, GanSettings, PlainBranch, SlowBranch
 from cag_training.paper.clustering import ShapeClusterer
-from cag_training.paper.discriminators import DISCRIMINATORS
-from cag_training.paper.generators import GENERATORS, LATENTS, WindowGenerator
-from cag_training.paper.training import GanTrainer
 from cag_training.paper.windows import block_means, stacked
 from cag_training.recording import Recording
 from cag_training.uses.clustering import Clustering
 from cag_training.uses.routing import Routing
-
-PROBE_WINDOWS = 64  # Per generator, to measure its liveliness.
-START_WITHIN = 0.95  # A generator starts at its cluster's mean, but not so near -1 or 1 that tanh is flat.
 
 
 @dataclass(frozen=True)
@@ -29,7 +20,7 @@ class WindowMethod:
     intermittent: Branch = field(default_factory=PlainBranch)
     continuous: Branch = field(default_factory=SlowBranch)
     clusterer: ShapeClusterer = field(default_factory=ShapeClusterer)
-    trainer: GanTrainer = field(default_factory=GanTrainer)
+    trainer: GanSettings = field(default_factory=GanSettings)
 
     @classmethod
     def baseline(cls, gan: Gan) -> "WindowMethod":
@@ -54,25 +45,22 @@ class WindowMethod:
         return dict.fromkeys(recordings)
 
     def learn(self, recording: Recording, routing: Routing, role: None, seed: int, device: str) -> Learned:
+        from cag_training.paper.training import train_gans  # Here, so that `inspect` needs no torch.
+
         cut = self.cut(recording, routing)
         windows = stacked(cut.windows)
         labels = self.clusterer.sweep(windows, seed).best.labels
         groups = [block_means(windows[labels == k], cut.downsample) for k in range(labels.max() + 1)]
         clusters, varying = _clusters(groups), [group for group in groups if np.ptp(group)]
-        reals = [_scaled(group) for group in varying]
-        generators = [_new_generator(cut, real) for real in reals]
-        losses = {}
-        if generators:
-            discriminator = DISCRIMINATORS[cut.gan.discriminator](generators[0].points, len(generators))
-            losses = self.trainer(generators, reals, discriminator, device)
+        trained = train_gans(cut, varying, self.trainer, device)
         if cut.spacing:
             clusters.append(Cluster(0.0, np.array([round(cut.baseline_w, 4)])))
         return Learned(
-            networks=list(generators),
+            networks=list(trained.generators),
             clusters=tuple(clusters),
             schedule=Windows(cut.length, cut.spacing or cut.length),
-            losses=losses,
-            liveliness=liveliness(generators, varying),
+            losses=trained.losses,
+            liveliness=trained.liveliness,
             idle=len(groups) if cut.spacing else None,
             warnings=_warnings(cut, varying),
         )
@@ -89,31 +77,6 @@ def _clusters(groups: list[Floats]) -> list[Cluster]:
         else:
             clusters.append(Cluster(weight, scaler_w[:1]))
     return clusters
-
-
-def _scaled(watts: Floats) -> Tensor:
-    return torch.tensor((watts - watts.min()) / np.ptp(watts) * 2 - 1, dtype=torch.float32)
-
-
-def _new_generator(cut: Cut, real: Tensor) -> WindowGenerator:
-    generator = GENERATORS[cut.gan.generator](width=cut.length, downsample=cut.downsample)
-    generator.level.data = real.mean().clamp(-START_WITHIN, START_WITHIN).atanh()
-    return generator
-
-
-@torch.no_grad()
-def liveliness(generators: list[WindowGenerator], groups: list[Floats]) -> float:
-    """The spread among a cluster's generated windows over that among its real ones, pooled in watts.
-
-    Differences between clusters do not count, or a set of collapsed generators would pass for a lively one.
-    """
-    made = real = 0.0
-    for generator, watts in zip(generators, groups, strict=True):
-        if np.ptp(watts, axis=0).any():
-            probe = generator.generate(torch.randn(PROBE_WINDOWS, LATENTS)).numpy() * np.ptp(watts) / 2
-            made += len(watts) * probe.var(axis=0, dtype=float).mean()
-            real += len(watts) * watts.var(axis=0, dtype=float).mean()
-    return math.sqrt(made / real) if real else 1.0
 
 
 def _warnings(cut: Cut, varying: list[Floats]) -> list[str]:

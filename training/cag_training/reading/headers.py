@@ -1,11 +1,11 @@
 """What a column's header says: whose reading it is, of what, and in which unit."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
+from cag_runtime.names import same_name as same_name
 from cag_training.reading.notes import one_line
 
 Quantity = Literal["power", "energy"]
@@ -110,11 +110,6 @@ def _split(text: str) -> list[str]:
     return re.findall(
         r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=kWh?\b)|(?<=[a-z]{2})(?!(?<=k)Wh?\b)(?=[A-Z])", " ", text)
     )
-
-
-def same_name(name: str) -> str:
-    """What two spellings of one name have in common."""
-    return one_line(unicodedata.normalize("NFKC", name)).casefold().rstrip(".")
 
 
 def parse_header(text: str) -> Header:
