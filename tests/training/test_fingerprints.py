@@ -9,7 +9,7 @@ import pytest
 import cag_runtime
 import cag_training
 import planted
-from cag_training import fingerprints
+from cag_training.storage import fingerprints
 
 
 @pytest.fixture

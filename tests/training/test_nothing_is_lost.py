@@ -11,9 +11,10 @@ import pytest
 import cag_training
 import planted
 from cag_runtime import CagError, Sampler
-from cag_training import fitting, publishing
+from cag_training import fitting
 from cag_training.job import Job
 from cag_training.run import Run
+from cag_training.storage import publishing
 
 HOME = Path("runs/home")
 

@@ -20,8 +20,8 @@ from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import Session
 from cag_training.generators.networks.generator import INPUTS, GeneratorNetwork
 from cag_training.job import Fitted
-from cag_training.publishing import check_target, publish
 from cag_training.run import Run, file_stem
+from cag_training.storage.publishing import check_target, publish
 
 log = logging.getLogger(__name__)
 

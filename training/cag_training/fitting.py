@@ -20,17 +20,17 @@ from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs
-from cag_training.claiming import Claim, claim_default, claim_named, run_in
-from cag_training.fingerprints import fingerprint
 from cag_training.homes.loading import read_home
 from cag_training.job import Fitted, Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
-from cag_training.merging import Merge, ties_of
-from cag_training.origins import Origin
 from cag_training.reading import Data
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 from cag_training.run import RUN_FORMAT, Index, Run, file_stem, save_fitted, sound_fit
+from cag_training.storage.claiming import Claim, claim_default, claim_named, run_in
+from cag_training.storage.fingerprints import fingerprint
+from cag_training.storage.merging import Merge, ties_of
+from cag_training.storage.origins import Origin
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)

@@ -21,8 +21,8 @@ from cag_training.generators.networks.flow import Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.standby import Standby
 from cag_training.job import Fitted
-from cag_training.origins import Origin
 from cag_training.paper.generators import GENERATORS
+from cag_training.storage.origins import Origin
 
 RUN_FORMAT = 2  # The version of run.json. Format 1 is the same without `origin` and `other_settings`.
 INDEX = "run.json"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
-from cag_training.locks import locked
+from cag_training.storage.locks import locked
 
 GRAPH = re.compile(r"\w+-[0-9a-f]{16}\.onnx", re.ASCII)
 QUOTED_GRAPH = re.compile(f'"({GRAPH.pattern})"'.encode())

@@ -12,10 +12,10 @@ from cag_runtime.errors import CagError
 from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
 from cag_training.job import summarise
-from cag_training.locks import locked
-from cag_training.origins import Origin
 from cag_training.recording import Dataset
 from cag_training.run import INDEX, STORED, Run
+from cag_training.storage.locks import locked
+from cag_training.storage.origins import Origin
 
 log = logging.getLogger(__name__)
 
