@@ -1,4 +1,4 @@
-"""Does generated data train a NILM network as well as real data? Rewrites the tables in docs/nilm.md.
+"""Does generated data train a NILM network as well as real data? Rewrites docs/results/nilm.md.
 
 DATA is the folder that holds refit/train and refit/holdout.
 """
@@ -25,7 +25,7 @@ from nilm_parts.network import UPDATES, train
 from pages import rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs" / "nilm.md"
+PAGE = ROOT / "docs" / "results" / "nilm.md"
 
 SEEDS = (0, 1, 2)  # Of the network, and of the days generated or replayed for it.
 WEEKS = 150  # Generated or replayed for each network.

@@ -1,4 +1,4 @@
-"""The paper's Tables 2 to 5 and its convergence plot, redone. Rewrites them in docs/paper.md.
+"""The paper's Tables 2 to 5 and its convergence plot, redone. Rewrites them in docs/results/paper.md.
 
 python benchmarks/paper.py [DATA] [--jobs N]
 
@@ -25,7 +25,7 @@ from pages import rewrite
 from paper_parts import plots, tables
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNS, PAGE = ROOT / "runs" / "paper", ROOT / "docs" / "paper.md"
+RUNS, PAGE = ROOT / "runs" / "paper", ROOT / "docs" / "results" / "paper.md"
 BUNDLED = ROOT / "artifacts" / "uvic.json"
 
 STEPS = 1000  # For the paper's recipe, its variants and the baselines alike. The default keeps its own.

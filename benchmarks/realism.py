@@ -1,4 +1,4 @@
-"""The default recipe's scores on three data sets, over three training seeds. Rewrites docs/realism.md.
+"""The default recipe's scores on three data sets, over three seeds. Rewrites docs/results/realism.md.
 
 python benchmarks/realism.py [DATA]
 
@@ -24,7 +24,7 @@ from cag_training.homes.loading import read_home
 from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
-RUNS, PAGE = ROOT / "runs" / "realism", ROOT / "docs" / "realism.md"
+RUNS, PAGE = ROOT / "runs" / "realism", ROOT / "docs" / "results" / "realism.md"
 DAYS = {"tracebase": 1400, "refit": 7000, "eco": 700}  # Generated per appliance.
 SEEDS = (0, 1, 2)
 MEASURES = ("energy", "spread", "starts", "on", "off", "clock", "days", "detector", "copies")

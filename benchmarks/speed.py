@@ -1,4 +1,4 @@
-"""Throughput and latency through every interface, beside NumPy and the peers. Rewrites docs/speed.md.
+"""Throughput and latency of every interface, beside NumPy and peers. Rewrites docs/results/speed.md.
 
 python benchmarks/speed.py [DATA] [--only sampling|stages|cores|streams|files|training]
 
@@ -30,7 +30,7 @@ from speed_parts import peers
 from speed_parts.stages import shares
 from speed_parts.timing import RATE_HEADS, duration, normals, once, process, rate_row, side_by_side, together
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "results" / "speed.md"
 TIMED_LOAD = """
 import time, cag_runtime
 began = time.perf_counter()

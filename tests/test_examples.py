@@ -1,4 +1,4 @@
-"""The scripts in examples/, and the Python code in the docs."""
+"""The scripts in examples/, and the docs' Python code and links."""
 
 import re
 import shutil
@@ -10,7 +10,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ("../README.md", "formats.md", "nilm.md", "simulators.md")
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
+    for pattern in ("*.md", "docs/**/*.md", "artifacts/*.md")
+    for path in sorted(ROOT.glob(pattern))
+}
 
 needs_pandapower = pytest.mark.skipif(
     not find_spec("pandapower"), reason="needs the pandapower extra, which holds pandas at 2.3"
@@ -32,13 +36,24 @@ def test_both_feeders_find_the_same_voltage(tmp_path):
     "code",
     [
         pytest.param(code, id=f"{page}-{number}", marks=[needs_pandapower] * ("pandapower" in code))
-        for page in PAGES
-        for number, code in enumerate(
-            re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL), start=1
-        )
+        for page, text in PAGES.items()
+        for number, code in enumerate(re.findall(r"```python\n(.*?)```", text, re.DOTALL), start=1)
     ],
 )
 def test_the_code_in_the_docs_runs(code, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     exec(code, {})
+
+
+def anchors(text):
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target.read_text("utf-8")), f"{file}#{anchor}"
