@@ -4,7 +4,7 @@ import cProfile
 from collections.abc import Callable
 
 from cag_runtime.model.loading import Model
-from cag_runtime.planning.segments import Layout
+from cag_runtime.planning.layout import Layout
 from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.joins import blend
 from cag_runtime.rendering.scalers import Scalers

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 @click.option("--start", help=f"Such as 2027-06-01T06:30. [default: {DEFAULT_START}, a Monday]")
 @click.option("--period", help="A coarser step, such as 1min. [default: the model's own]")
 @click.option("--tz", metavar="ZONE", help="Such as Europe/Berlin. [default: the model's own]")
+@click.option("--weather", metavar="FILE", help="A CSV of time,temperature_c. [default: drawn by the seed]")
 @click.option("--appliance", metavar="NAME", multiple=True, help="Only this one. May be repeated.")
 @click.option("--seed", type=int, help="[default: one is drawn, printed and stored]")
 @click.option("--first", default=0, show_default=True, help="The number of the first profile.")
@@ -44,12 +45,17 @@ def command(
 ) -> None:
     """Generate the power of households, appliance by appliance, and write it to a file."""
     sampler = load_sampler(manifest, scenario, device)
-    wanted = {key: options.pop(key) for key in ("n", "duration", "start", "period", "tz", "seed", "first")}
+    wanted = {
+        key: options.pop(key)
+        for key in ("n", "duration", "start", "period", "tz", "seed", "first", "weather")
+    }
     request = sampler.request(appliances=appliance or None, **wanted)
     named, ending = options.pop("out"), FORMATS[options["format"] or "npz"].endings[0]
     try:
         with free_name("profiles", ending) if named is None else nullcontext(named) as out:
-            files = write(sampler, request, out, inputs=[scenario] if scenario else [], **options)
+            files = write(
+                sampler, request, out, inputs=filter(None, [scenario, wanted["weather"]]), **options
+            )
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         return
     _caveats(sampler, request)

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.arrays import Floats, Ints, Keys, unroll
+from cag_runtime.model.schema import LAW_KNOTS
 
 # Arrays of no dimension, which NumPy takes up faster than numbers.
 _word = partial(np.array, dtype=np.uint64)
@@ -58,11 +60,6 @@ def normal(keys: Keys) -> Floats:
     return values
 
 
-def wobble(first: Floats, second: Floats) -> Floats:
-    """Two uniforms as one bounded, triangular value of mean 0 and standard deviation 1."""
-    return (first - second) * 6**0.5
-
-
 class Choices:
     """Rows of weights, from which many draws are made at once, each from a row of its own."""
 
@@ -75,3 +72,46 @@ class Choices:
         # Comparing whole rows is several times faster than a binary search, whose branches all surprise.
         chosen: Ints = (self._edges.take(rows, axis=0) >= uniform.astype(np.float32)[:, None]).argmax(axis=1)
         return chosen
+
+
+class RaggedChoices:
+    """Like `Choices`, for rows of differing lengths. A draw is a place in all the rows, laid end to end."""
+
+    def __init__(self, weights: Floats, sizes: Ints) -> None:
+        row, totals = unroll(sizes)[0], weights.cumsum()
+        ends = totals[sizes.cumsum() - 1]
+        before = np.r_[0, ends[:-1]]
+        self._edges = row + (totals - before[row]) / (ends - before)[row]  # Row r reaches from r to r + 1.
+
+    def draw(self, rows: Ints, uniform: Floats) -> Ints:
+        return np.asarray(self._edges.searchsorted(rows + uniform))
+
+
+class Laws:
+    """Distributions given by their quantiles, from which many draws are made at once."""
+
+    def __init__(self, laws: Sequence[Floats]) -> None:
+        table, sizes = np.empty((len(laws), LAW_KNOTS)), np.array([len(law) for law in laws])
+        for size in set(sizes.tolist()):
+            rows = (sizes == size).nonzero()[0]
+            table[rows] = np.array([laws[row] for row in rows]) @ _refining(size)
+        self._lows, self._rises = table[:, :-1].ravel(), np.diff(table).ravel()
+        self.means: Floats = (table[:, :-1] + table[:, 1:]).mean(axis=1) / 2
+
+    def draw(self, rows: Ints, uniform: Floats) -> Floats:
+        place = uniform * (LAW_KNOTS - 1)
+        knot = place.astype(np.int64)
+        place -= knot
+        knot += rows * (LAW_KNOTS - 1)
+        values: Floats = self._lows.take(knot) + self._rises.take(knot) * place
+        return values
+
+    def steps(self, rows: Ints, uniform: Floats) -> Ints:
+        """Draws, rounded to whole numbers."""
+        return np.rint(self.draw(rows, uniform)).astype(np.int64)
+
+
+@lru_cache
+def _refining(size: int) -> Floats:
+    """(size, LAW_KNOTS): the weights that join so many knots by straight lines."""
+    return (1 - np.abs(np.linspace(0, size - 1, LAW_KNOTS) - np.arange(size)[:, None])).clip(0)

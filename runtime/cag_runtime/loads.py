@@ -8,6 +8,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import normal, uniforms
+from cag_runtime.homes.home import Home
 from cag_runtime.model.loading import Model
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.times import DAY_S
@@ -46,11 +47,16 @@ class Load:
     def period_ms(self) -> int:
         return round(self.model.manifest.period_s * 1000)
 
+    @property
+    def home(self) -> Home:
+        appliance = self.model.manifest.appliances[self.appliance]
+        return Home(appliance.climate, appliance.away)
+
     def ratings(self, span: Span) -> Floats:
         """Per profile: the factor on its watts, which is 0 in a home that does not own it."""
-        companions = self.model.manifest.appliances[self.appliance].companions
+        following = self.model.manifest.appliances[self.appliance].following
         # One draw decides for a parent and its followers, so that the monitors go to the desktops.
-        leader = (companions.parent, self.parent_instance) if companions else (self.appliance, self.instance)
+        leader = (following.parent, self.parent_instance) if following else (self.appliance, self.instance)
         owned = uniforms(span.keys(*leader, "owned"))[0] < self.share
         sigma = np.sqrt(np.log1p(self.spread**2))
         rating = np.exp(sigma * normal(span.keys(self.appliance, self.instance, "rating")) - sigma**2 / 2)
@@ -71,7 +77,9 @@ class Load:
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 
     def plan(self, span: Span) -> PlannedUses:
-        return self.model.plan(self.appliance, self.own_steps(span), self.instance, self.parent_instance)
+        return self.model.plan(
+            self.appliance, self.own_steps(span), self.home, self.instance, self.parent_instance
+        )
 
     def watts(self, span: Span, out: Floats | None = None, uses: PlannedUses | None = None) -> Floats:
         """One batch, (profiles, steps): the mean watts over each step of `span`.
@@ -88,6 +96,10 @@ class Load:
             return out
         whole, rest = np.divmod(np.arange(span.lo, span.hi + 1) * span.clock.step, self.period_ms)
         whole -= own.lo
+        if span.clock.step < self.period_ms:  # A finer step holds its coarse one's value, or some of two.
+            beyond = np.where(whole[1:] > whole[:-1], rest[1:] / span.clock.step, 0).astype(np.float32)
+            out[:] = watts[:, whole[:-1]] * (1 - beyond) + watts.take(whole[1:], axis=1, mode="clip") * beyond
+            return out
         sums = np.add.reduceat(watts[:, : whole[-1]], whole[:-1], axis=1, dtype=np.float64)
         if rest.any():  # A step that a border cuts is shared between its two sides.
             sums += np.diff(watts[:, whole.clip(max=watts.shape[1] - 1)] * (rest / self.period_ms), axis=1)
@@ -100,13 +112,13 @@ class Load:
         self.model.render(self.appliance, span, self.instance, uses, out)
 
     def events(self, span: Span) -> Events:
-        found = []
+        found, minor = [], self.model.prepare(self.appliance)[0].minor
         for batch in self.batches(self.own_steps(span)):
             watts, uses = batch.empty(), self.plan(batch)
             self._render(batch, uses, watts)
             rating = self.ratings(batch)
             uses = uses.within(batch)
-            uses = uses.select(rating[uses.profile] > 0)
+            uses = uses.select((rating[uses.profile] > 0) & ~minor[uses.program])
             start, stop = uses.start.clip(batch.lo), uses.stop.clip(max=batch.hi)
             sums = np.pad(watts.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
             energy = sums[uses.profile, stop - batch.lo] - sums[uses.profile, start - batch.lo]

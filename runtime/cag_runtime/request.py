@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from cag_runtime.errors import CagError
+from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.planning.calendar import Clock
 from cag_runtime.planning.spans import Span
 from cag_runtime.times import parse_zone
@@ -52,6 +53,7 @@ class Request:
     period_s: float
     origin_s: float  # The Unix time of step 0.
     tz: str
+    weather: DailyWeather | None = None
 
     def __post_init__(self) -> None:
         whole_number(self.seed, "the seed", 0, 2**63 - 1)
@@ -59,6 +61,8 @@ class Request:
         whole_number(self.n, "n", 1)
         if self.origin_s + (self.offset + self.steps) * self.period_s > LAST_TIME_S:
             raise CagError("the profiles would run past the year 9800; ask for a shorter duration")
+        if self.weather:
+            self.weather.check_covers(self.span.clock.days(self.offset, self.offset + self.steps))
 
     @property
     def start(self) -> datetime:
@@ -72,4 +76,4 @@ class Request:
     @property
     def span(self) -> Span:
         clock = Clock.starting(self.origin_s, self.period_s, parse_zone(self.tz))
-        return Span(self.seed, self.first, self.n, self.offset, self.offset + self.steps, clock)
+        return Span(self.seed, self.first, self.n, self.offset, self.offset + self.steps, clock, self.weather)

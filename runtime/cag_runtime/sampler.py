@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.errors import CagError
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.seasons import note_unseen_months
+from cag_runtime.homes.weather import WeatherSource, read_weather
 from cag_runtime.loads import Events, Load
-from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.model.loading import Model, find_manifest, released_identity
 from cag_runtime.names import match_name
 from cag_runtime.parallel.cores import Result, Task, map_in_order
 from cag_runtime.profiles import Profiles
@@ -31,8 +34,8 @@ class Sampler:
     """Generates profiles. It never changes once loaded, so threads may share it, and it pickles."""
 
     def __init__(self, loads: Mapping[str, Load], noise_w: float = 0.0) -> None:
-        self.loads, self.noise_w = dict(loads), noise_w
         manifests = [load.model.manifest for load in loads.values()]
+        self.loads, self.noise_w = dict(loads), noise_w
         self.period_s = max(manifest.period_s for manifest in manifests)
         self.has_clock = any(manifest.clock for manifest in manifests)
         self.tz = next((manifest.tz for manifest in manifests if manifest.clock), "UTC")
@@ -58,22 +61,19 @@ class Sampler:
     @property
     def identity(self) -> str:
         """The SHA-256 of the manifest; for a scenario, of its settings and its models' identities."""
-        models = {load.model.identity for load in self.loads.values()}
-        whole = Sampler.of(next(iter(self.loads.values())).model)
-        if len(models) == 1 and self.loads == whole.loads and not self.noise_w:
-            return models.pop()
-        # Saved stream states hold this hash, so what goes into it for these scenarios must not change.
+        return self._identity(lambda model: model.identity)
+
+    def made(self, identity: str) -> bool:
+        """Whether a state with this identity is its own, or from a bundled model that it has replaced."""
+        return identity in (self.identity, self._identity(released_identity))
+
+    def _identity(self, of_model: Callable[[Model], str]) -> str:
+        first = next(iter(self.loads.values())).model
+        if self.loads == Sampler.of(first).loads and not self.noise_w:
+            return of_model(first)
         parts = [
-            (
-                name,
-                load.model.identity,
-                load.appliance,
-                load.instance,
-                load.parent_instance,
-                load.share,
-                load.spread,
-            )
-            for name, load in self.loads.items()
+            (name, of_model(x.model), x.appliance, x.instance, x.parent_instance, x.share, x.spread)
+            for name, x in self.loads.items()
         ]
         return hashlib.sha256(repr((parts, self.noise_w)).encode()).hexdigest()
 
@@ -88,14 +88,15 @@ class Sampler:
         tz: str | None = None,
         appliances: Iterable[str] | None = None,
         first: int = 0,
+        weather: WeatherSource | None = None,
     ) -> Request:
         """Check the arguments of `sample`, and fill in their defaults, without generating anything."""
         period_s = self.period_s if period is None else parse_duration(period, "period")
         finest_s = min(load.period_ms for load in self.loads.values()) / 1000
-        if not self.period_s <= period_s <= finest_s * COARSEST_RATIO:
+        if not finest_s <= period_s <= finest_s * COARSEST_RATIO:
             raise CagError(
                 f"the period {format_duration(period_s)} is out of this model's range; give one from "
-                f"{format_duration(self.period_s)}, its own, to {format_duration(finest_s * COARSEST_RATIO)}"
+                f"{format_duration(finest_s)}, its own, to {format_duration(finest_s * COARSEST_RATIO)}"
             )
         if duration is None:
             steps = max(1, round((DAY_S if self.has_clock else 3600) / period_s))
@@ -106,7 +107,7 @@ class Sampler:
         if not names:
             raise CagError(f"no appliance is chosen; choose from {', '.join(self.loads)}")
         zone = parse_zone(self.tz if tz is None else tz)
-        return Request(
+        request = Request(
             appliances=tuple(names),
             seed=secrets.randbits(32) if seed is None else whole_number(seed, "the seed", 0, 2**63 - 1),
             first=whole_number(first, "first", 0),
@@ -116,7 +117,11 @@ class Sampler:
             period_s=period_s,
             origin_s=parse_start(DEFAULT_START if start is None else start, zone).timestamp(),
             tz=zone.key,
+            weather=None if weather is None else DailyWeather.of(read_weather(weather, zone), zone),
         )
+        for model in {self.loads[name].model for name in names}:
+            note_unseen_months(model.manifest, request.span)
+        return request
 
     def sample(
         self,
@@ -129,16 +134,26 @@ class Sampler:
         tz: str | None = None,
         appliances: Iterable[str] | None = None,
         first: int = 0,
+        weather: WeatherSource | None = None,
         jobs: int = 1,
     ) -> Profiles:
         """Generate profiles `first` to `first + n`, on up to `jobs` cores. docs/sampling.md has examples.
 
         Without a duration, a profile lasts a day, or an hour for a model with no clock. A duration that
         ends within a step includes that step. Without a `seed`, one is drawn. `start` is read in the zone
-        `tz`. That and the `period` default to the model's own, and `appliances` to all of them.
+        `tz`. That and the `period` default to the model's own, and `appliances` to all of them. `weather` is
+        a CSV file, or a pair of times and degrees Celsius; without it, a model draws from its own climate.
         """
         request = self.request(
-            n, duration, seed=seed, start=start, period=period, tz=tz, appliances=appliances, first=first
+            n,
+            duration,
+            seed=seed,
+            start=start,
+            period=period,
+            tz=tz,
+            appliances=appliances,
+            first=first,
+            weather=weather,
         )
         with progress("Sampling", request.values) as advance:
             return self.generate(request, jobs, advance)
@@ -184,10 +199,18 @@ class Sampler:
         tz: str | None = None,
         appliances: Iterable[str] | None = None,
         first: int = 0,
+        weather: WeatherSource | None = None,
     ) -> Stream:
         """Endless profiles, with the values that `sample` gives for the same options."""
         request = self.request(
-            n, seed=seed, start=start, period=period, tz=tz, appliances=appliances, first=first
+            n,
+            seed=seed,
+            start=start,
+            period=period,
+            tz=tz,
+            appliances=appliances,
+            first=first,
+            weather=weather,
         )
         return Stream(self, request)
 

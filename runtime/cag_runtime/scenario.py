@@ -89,8 +89,8 @@ def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
 
 def _with_parent(load: Load, loads: Iterable[Load]) -> Load:
     """Deal followers out among the home's parents: two monitors may share one desktop."""
-    companions = load.model.manifest.appliances[load.appliance].companions
-    if not companions:
+    following = load.model.manifest.appliances[load.appliance].following
+    if not following:
         return load
-    parents = [x.instance for x in loads if x.model is load.model and x.appliance == companions.parent]
+    parents = [x.instance for x in loads if x.model is load.model and x.appliance == following.parent]
     return replace(load, parent_instance=parents[load.instance % len(parents)] if parents else 0)

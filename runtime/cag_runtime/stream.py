@@ -11,6 +11,7 @@ from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.lanes import Lane
 from cag_runtime.model.schema import check_format, from_plain, to_plain
+from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 
@@ -63,7 +64,7 @@ class Stream:
     def resume(cls, sampler: "Sampler", state: Mapping[str, Any]) -> "Stream":
         check_format(state, STATE_FORMAT)
         saved = from_plain(State, state, "state")
-        if saved.model != sampler.identity:
+        if not sampler.made(saved.model):
             raise CagError("this state comes from another model or scenario; load the one that made it")
         old = saved.request
         # Only to check that this sampler can serve it, as a state may have been edited.
@@ -121,6 +122,12 @@ class Stream:
 
     def _ready(self, most: int) -> Floats:
         """(appliances, profiles, steps): from one to `most` steps of the ring, from the position on."""
+        if (
+            self._request.weather
+        ):  # One day at a time, so that the error comes with the first step that lacks it.
+            clock = self._next(1).span.clock
+            midnight = (clock.days(self._position, self._position + 1)[-1:] + 1) * DAY_MS
+            most = min(most, max(int(clock.steps(midnight)[0]) - self._position, 1))
         for lane in self._lanes:
             if lane.filled <= self._position:
                 # After a skip, fill only up to where it would have run out anyway, to stay staggered.

@@ -50,7 +50,7 @@ def test_constant_unused_and_once_used_appliances(tmp_path, caplog):
         made = planted.learn(data, tmp_path).sample(400, "14d", seed=0)
     assert (made["Clock"] == 2.5).all()
     assert (made["Spare"] == 0).all()
-    assert made["Drill"].mean() == pytest.approx(once.mean(), rel=0.15)
+    assert (made["Drill"] == 0).all()  # What happened only once does not come back.
     assert "Spare: it is never on" in caplog.text
     assert "Drill: too few uses (1)" in caplog.text
 

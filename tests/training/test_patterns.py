@@ -101,7 +101,7 @@ def test_the_mains_less_the_plugs_is_learned_as_unmetered(tmp_path):
     assert list(made) == ["Kettle", "Unmetered"]
     assert np.array_equal(made.total, made["Kettle"] + made["Unmetered"])
     assert made.total.mean() == pytest.approx(data["Aggregate"].mean(), rel=0.02)
-    assert made.total.std() == pytest.approx(data["Aggregate"].std(), rel=0.05)
+    assert made["Unmetered"].std() == pytest.approx((real["Server"] + real["Fridge"]).std(), rel=0.05)
 
 
 def test_the_routine_is_learned_and_sampled_in_local_time(tmp_path):

@@ -1,31 +1,42 @@
-"""The default recipe's method: segments cut at edges, and a learned schedule of whole uses."""
+"""The default recipe's method: uses cut into segments, programs of phases, and a schedule of whole uses."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cag_runtime.model.manifest import Uses
-from cag_training.generators.fitting import train_generators
-from cag_training.generators.training import AdversarialTrainer
+from cag_runtime.arrays import Ints
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.model.programs import Program
+from cag_runtime.planning.calendar import months_of
+from cag_training.checking import FEW_USES, Meter, check_following, check_schedule
+from cag_training.generators.settings import TrainingSettings
 from cag_training.homes.diary import Diary
-from cag_training.homes.roles import Role, assign_roles
+from cag_training.homes.survey import Role, survey_home
 from cag_training.method import Learned
 from cag_training.recording import Recording
-from cag_training.scheduling.schedule import fit_schedule
+from cag_training.scheduling.cycle import fit_cycle
+from cag_training.scheduling.evidence import Evidence
+from cag_training.scheduling.following import fit_following
+from cag_training.scheduling.habit import fit_habit
+from cag_training.uses.cluster_laws import peak_w, shared_level, with_edges
 from cag_training.uses.clustering import Clustering, LevelClusterer
 from cag_training.uses.finding import Usage, find_usage
+from cag_training.uses.one_offs import without_one_offs
+from cag_training.uses.programs import fit_programs, sort_uses
 from cag_training.uses.routing import Routing
-from cag_training.uses.segmenting import EdgeCutter
+from cag_training.uses.segmenting import CutUses, EdgeCutter
+from cag_training.uses.standby import find_rests, fit_standby
+from cag_training.uses.states import Vocabulary
 
-FEW_USES = 8
 FEW_DAYS = 7
+NOTABLE_LOSS = 0.05  # Of the energy, in uses that were left out.
 
 
 @dataclass(frozen=True)
 class EdgeMethod:
     cutter: EdgeCutter = field(default_factory=EdgeCutter)
     clusterer: LevelClusterer = field(default_factory=LevelClusterer)
-    trainer: AdversarialTrainer = field(default_factory=AdversarialTrainer)
+    trainer: TrainingSettings = field(default_factory=TrainingSettings)
 
     def tuned(self, epochs: int | None, segment_length: int | None, clusters: bool) -> "EdgeMethod":
         return EdgeMethod(
@@ -35,47 +46,101 @@ class EdgeMethod:
         )
 
     def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
-        return self.clusterer(self.cutter(recording, find_usage(recording, routing)).segments, seed)
+        return self.clusterer(without_one_offs(self.cutter(recording, find_usage(recording, routing))), seed)
 
-    def survey(self, recordings: dict[str, Recording], routings: dict[str, Routing]) -> dict[str, Role]:
-        return assign_roles(
-            recordings, {name: find_usage(r, routings[name]) for name, r in recordings.items()}
-        )
+    def survey(
+        self, recordings: dict[str, Recording], routings: dict[str, Routing], weather: DailyWeather | None
+    ) -> dict[str, Role]:
+        usages = {name: find_usage(recording, routings[name]) for name, recording in recordings.items()}
+        return survey_home(recordings, usages, weather)
 
     def learn(self, recording: Recording, routing: Routing, role: Role, seed: int, device: str) -> Learned:
-        usage = role.usage
-        cut = self.cutter(recording, usage)
-        clustering = self.clusterer(cut.segments, seed)
-        made = train_generators(cut, clustering.labels, usage, self.trainer, seed, device)
-        uses = Uses(cut.sizes, cut.sizes * 0.0, made.labels, cut.segments.lengths, np.flatnonzero(cut.smooth))
-        schedule, own = None, cut.uses[: len(cut.uses) - role.led]
-        if own:
-            schedule, uses = fit_schedule(recording, usage, own, uses, role.shared, seed)
-        return Learned(
+        from cag_training.generators.fitting import train_generators  # Late, as `inspect` needs no torch.
+
+        usage, companions = role.usage, role.lead.companions if role.lead else []
+        whole = self.cutter(recording, replace(usage, uses=usage.uses + companions))
+        cut = without_one_offs(whole)
+        clustering, rests = self.clusterer(cut, seed), find_rests(usage)
+        made = train_generators(cut, clustering, rests, self.trainer, seed, device)
+        kept_energy = float(
+            cut.segments.watts.sum(dtype=float) / max(whole.segments.watts.sum(dtype=float), 1e-9)
+        )
+        learned = Learned(
             networks=made.networks,
             clusters=made.clusters,
-            schedule=schedule,
+            schedule=None,
             losses=made.losses,
             liveliness=made.liveliness,
-            idle=made.idle,
-            uses=uses if cut.uses else None,
-            companions=role.companions,
+            standby=fit_standby(usage, rests, len(made.clusters) - len(rests)),
+            climate=role.setting.climate,
+            away=role.setting.away,
+            months=tuple(np.unique(months_of(Diary.of(recording).days)).tolist()) if usage.clock else (),
             clock=usage.clock,
-            warnings=_thin_data(recording, usage),
+            warnings=_thin_data(recording, usage, len(whole.uses), len(cut.uses), kept_energy),
+        )
+        if not cut.uses:
+            return learned
+
+        vocabulary = Vocabulary.of(cut, clustering)
+        clusters = with_edges(made.clusters, cut, clustering)
+        cluster_w, learned = (
+            made.mean_w - usage.idle_w,
+            replace(
+                learned,
+                clusters=clusters,
+                affinity=vocabulary.affinity,
+                peak_w=peak_w(cut),
+                shared_level=shared_level(cut, clustering, clusters),
+            ),
         )
 
+        def programs_of(chosen: np.ndarray) -> tuple[CutUses, Ints, tuple[Program, ...]]:
+            part = cut.select(chosen)
+            program_of = sort_uses(part, usage, seed)
+            return (
+                part,
+                program_of,
+                fit_programs(part, clustering.labels[chosen[cut.owners]], program_of, vocabulary, usage),
+            )
 
-def _thin_data(recording: Recording, usage: Usage) -> list[str]:
-    warnings, count, days = [], len(usage.uses), recording.hours / 24
-    if not count:
+        def meter(programs: tuple[Program, ...]) -> Meter:
+            return Meter(programs, vocabulary.affinity, clusters, cluster_w)
+
+        led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
+        if (~led).sum() >= 2:
+            own, program_of, programs = programs_of(~led)
+            program_w = meter(programs).program_w()
+            evidence = Evidence(
+                recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed
+            )
+            schedule, programs = (fit_habit if usage.rhythm == "habit" else fit_cycle)(evidence)
+            if not role.lead:
+                check_schedule(evidence, schedule, programs, meter(programs))
+            learned = replace(learned, schedule=schedule, programs=programs)
+        if role.lead and led.any():
+            brought, program_of, programs = programs_of(led)
+            following = fit_following(role.lead, brought, program_of, len(learned.programs))
+            learned = replace(learned, following=following, programs=learned.programs + programs)
+            check_following(role.lead, following, meter(learned.programs), usage.idle_w, kept_energy)
+        return learned
+
+
+def _thin_data(recording: Recording, usage: Usage, found: int, kept: int, kept_energy: float) -> list[str]:
+    warnings, days = [], recording.hours / 24
+    if not found:
         warnings.append("it is never on in the data, so it is never on in the model")
-    elif usage.idle and count < FEW_USES:
-        warnings.append(f"too few uses ({count}) to learn how they vary; generated ones will resemble these")
+    elif not kept:
+        warnings.append(f"too few uses ({found}) for any two to be alike, so it is never on in the model")
+    elif usage.idle and kept < FEW_USES:
+        warnings.append(f"too few uses ({kept}) to learn how they vary; generated ones will resemble these")
+    if kept and kept_energy < 1 - NOTABLE_LOSS:
+        warnings.append(f"uses unlike any others are left out, with {1 - kept_energy:.0%} of its energy")
     if usage.clock and days < FEW_DAYS:
         warnings.append(f"too few days ({days:.1f}) to learn its routine well; record a week or more")
     elif not usage.clock and recording.origin_s is not None:
         warnings.append("too little of any day was recorded to learn a routine from, so it has no clock")
-    if usage.clock and (missed := int((~Diary.of(recording).recorded.any(axis=0)).sum())):
+    by_hour = usage.clock and recording.period_s <= 3600
+    if by_hour and (missed := int((~Diary.of(recording).recorded.any(axis=0)).sum())):
         effect = "no use starts in them" if usage.rhythm == "habit" else "it runs on through them"
         warnings.append(f"{missed} hours of the day were never recorded; in the model, {effect}")
     return warnings

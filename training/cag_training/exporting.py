@@ -14,7 +14,8 @@ import numpy as np
 import torch
 
 from cag_runtime.errors import CagError
-from cag_runtime.model.manifest import FORMAT, Appliance, Generator, Manifest
+from cag_runtime.model.generators import Generator
+from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
 from cag_runtime.model.schema import require, to_json
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import Session
@@ -47,12 +48,12 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
             graphs |= own_graphs
             advance(1)
     for name, appliance in appliances.items():
-        if (companions := appliance.companions) and companions.parent not in appliances:
-            raise CagError(f"{name} follows {companions.parent}, whose fit failed; run `cag-train fit` again")
+        if (following := appliance.following) and following.parent not in appliances:
+            raise CagError(f"{name} follows {following.parent}, whose fit failed; run `cag-train fit` again")
         if appliance.training.get("collapsed"):
             log.warning("%s is not sound: its generators collapsed, and the manifest says so", name)
     index = source.index
-    provenance = {"cag": version("cag-synth"), "data": index.data, "settings": index.settings}
+    provenance = {"cag": version("cag-synth"), "settings": index.settings}
     if index.other_settings:
         provenance["other_settings"] = index.other_settings
     clock = any(appliance.training.get("clock") for appliance in appliances.values())

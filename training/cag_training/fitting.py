@@ -127,7 +127,7 @@ def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: R
 def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, Job]:
     recordings, method = dataset.appliances, settings.method
     routings = settings.route(recordings)
-    roles = method.survey(recordings, routings)
+    roles = method.survey(recordings, routings, dataset.daily_weather)
     return {
         name: Job(recording, routings[name], roles[name], method, settings.seed, device)
         for name, recording in recordings.items()
@@ -200,7 +200,7 @@ def _conclude(earlier: Run, merge: Merge, fits: dict[str, Fitted], failures: dic
 
 def _report(name: str, fitted: Fitted, status: str) -> None:
     appliance = fitted.appliance
-    follows = f", follows {appliance.companions.parent}" if appliance.companions else ""
+    follows = f", follows {appliance.following.parent}" if appliance.following else ""
     log.info("%s: %s, %d clusters%s, %s", name, appliance.route, len(appliance.clusters), follows, status)
     for warning in appliance.training["warnings"]:
         log.warning("%s: %s", name, warning)

@@ -11,7 +11,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.errors import CagError
-from cag_runtime.model.manifest import Appliance, Generator
+from cag_runtime.model.generators import Generator
+from cag_runtime.model.manifest import Appliance
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.method import Learned, Method
 from cag_training.recording import Recording
@@ -51,10 +52,16 @@ class Job:
                 Generator("none.onnx", "", n.width, n.bands, n.downsample) for n in learned.networks
             ),
             clusters=learned.clusters,
-            idle=learned.idle,
+            peak_w=learned.peak_w,
+            shared_level=learned.shared_level,
+            standby=learned.standby,
             schedule=learned.schedule,
-            uses=learned.uses,
-            companions=learned.companions,
+            programs=learned.programs,
+            affinity=learned.affinity,
+            following=learned.following,
+            climate=learned.climate,
+            away=learned.away,
+            months=learned.months,
             training=self._summary(learned),
         )
         return Fitted(appliance, learned.networks, learned.losses)

@@ -1,25 +1,39 @@
 """What a recipe's method is given for one appliance, and what it returns."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from cag_runtime.model.manifest import Cluster, Companions, Cycle, Habit, Uses, Windows
-from cag_training.generators.networks.generator import GeneratorNetwork
+from cag_runtime.arrays import Floats
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.model.generators import Cluster, Standby
+from cag_runtime.model.homes import Away, Climate
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
+from cag_runtime.model.schema import LARGEST
 from cag_training.recording import Recording
 from cag_training.uses.clustering import Clustering
 from cag_training.uses.routing import Routing
 
+if TYPE_CHECKING:  # `inspect` uses a method too, and need not wait for torch.
+    from cag_training.generators.networks.generator import GeneratorNetwork
+
 
 @dataclass(frozen=True)
 class Learned:
-    networks: list[GeneratorNetwork]
+    networks: "list[GeneratorNetwork]"
     clusters: tuple[Cluster, ...]
     schedule: Habit | Cycle | Windows | None
     losses: dict[str, list[float]]  # Curves by name: "generator" and "discriminator", at least.
     liveliness: float  # The spread of the generators' output over the real one: near 0 if they collapsed.
-    idle: int | None = None
-    uses: Uses | None = None
-    companions: Companions | None = None
+    peak_w: float = LARGEST
+    shared_level: float = 0.0
+    standby: Standby | None = None
+    programs: tuple[Program, ...] = ()
+    affinity: Floats | None = None
+    following: Following | None = None
+    climate: Climate | None = None
+    away: Away | None = None
+    months: tuple[int, ...] = ()
     clock: bool = False
     warnings: list[str] = field(default_factory=list)
 
@@ -33,7 +47,9 @@ class Method(Protocol):
     def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
         """The stages up to clustering, for `inspect` and for reports."""
 
-    def survey(self, recordings: dict[str, Recording], routings: dict[str, Routing]) -> dict[str, Any]:
+    def survey(
+        self, recordings: dict[str, Recording], routings: dict[str, Routing], weather: DailyWeather | None
+    ) -> dict[str, Any]:
         """The pass over the whole home: per appliance, what its own job needs to know of the others."""
 
     def learn(self, recording: Recording, routing: Routing, role: Any, seed: int, device: str) -> Learned:

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.weather import Weather
+from cag_runtime.times import parse_zone
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,8 @@ class Dataset:
     files: list[Path] = field(default_factory=list)  # Every file that was opened.
     columns: dict[str, Column] = field(default_factory=dict)  # Every column of the data, by its header.
     weather: Weather | None = None  # Outdoors. It may have gaps, and cover only a part of the recordings.
+
+    @property
+    def daily_weather(self) -> DailyWeather | None:
+        zone = parse_zone(next(iter(self.appliances.values())).tz)
+        return DailyWeather.of(self.weather, zone) if self.weather else None

@@ -15,6 +15,7 @@ import torch
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
 from cag_runtime.model.manifest import FORMAT, Appliance
+from cag_runtime.model.migration import migrate_appliance
 from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
@@ -153,7 +154,19 @@ def load_fitted(path: Path) -> Fitted:
             network.load_state_dict(stored)
             networks.append(network.eval())
         losses = {k.removeprefix("losses/"): v.tolist() for k, v in arrays.items() if k.startswith("losses/")}
-        return Fitted(from_plain(Appliance, description["appliance"]), networks, losses)
+        appliance = (
+            description["appliance"] if description.get("format", 1) > 1 else _migrated(path, description)
+        )
+        return Fitted(from_plain(Appliance, appliance), networks, losses)
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:120]
         raise CagError(f"{path} is missing or damaged ({reason}); run `cag-train fit` again") from None
+
+
+def _migrated(path: Path, description: dict[str, Any]) -> dict[str, Any]:
+    """An appliance of format 1. That takes the run's period and, for a follower, its parent's uses."""
+    index, old, parent = Run.open(path.parent).index, description["appliance"], None
+    if old["companions"]:
+        file = path.with_name(index.appliances[old["companions"]["parent"]])
+        parent = json.loads(_arrays(file)["description"].tobytes())["appliance"]
+    return migrate_appliance(old, parent, index.period_s)

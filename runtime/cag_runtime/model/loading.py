@@ -10,7 +10,9 @@ from typing import Any
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
+from cag_runtime.homes.home import Home
 from cag_runtime.model.manifest import FORMAT, Manifest
+from cag_runtime.model.migration import RELEASED_BUNDLES, migrate_manifest
 from cag_runtime.model.schema import from_plain
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.spans import PlannedUses, Span
@@ -37,13 +39,13 @@ def parse_manifest(text: bytes, path: Path) -> Manifest:
         raise CagError(f"{path} is not a whole JSON manifest ({error}); export the model again") from None
     if not isinstance(plain, dict) or "format" not in plain:
         raise CagError(f"{path} is not a CAG manifest; `cag-train export` writes one")
-    if plain["format"] != FORMAT:
+    if plain["format"] not in (1, FORMAT):
         raise CagError(
-            f"{path} has format version {plain['format']!r}, and this release reads {FORMAT}; "
+            f"{path} has format version {plain['format']!r}, and this release reads up to {FORMAT}; "
             "upgrade cag-synth, or export the model again"
         )
     try:
-        return from_plain(Manifest, plain)
+        return from_plain(Manifest, migrate_manifest(plain) if plain["format"] == 1 else plain)
     except CagError as error:
         raise CagError(f"{path}: {error}; export the model again") from None
 
@@ -106,14 +108,20 @@ class Model:
             self._ready[name] = Planner(name, self.manifest.appliances), Renderer(appliance, sessions)
         return self._ready[name]
 
-    def plan(self, name: str, span: Span, instance: int, parent_instance: int) -> PlannedUses:
+    def plan(self, name: str, span: Span, home: Home, instance: int, parent_instance: int) -> PlannedUses:
         """The uses that bear on `span`, which is at the model's period."""
-        return self.prepare(name)[0].uses(span.wider(MARGIN, MARGIN), instance, parent_instance)
+        return self.prepare(name)[0].uses(span.wider(MARGIN, MARGIN), home, instance, parent_instance)
 
     def render(self, name: str, span: Span, instance: int, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (profiles, steps), from a plan that covers `span`."""
         planner, renderer = self.prepare(name)
         uses = uses.within(span.wider(MARGIN, MARGIN))
-        renderer.lay_idle(out, span, uses, name, instance)
-        if (segments := planner.segments(uses)) is not None:
+        renderer.lay_standby(out, span, uses, span.keys(name, instance, "idle"))
+        if (segments := planner.segments(uses, span.wider(MARGIN, MARGIN))) is not None:
             renderer.lay_segments(out, span, segments)
+
+
+def released_identity(model: Model) -> str:
+    """For a bundled model, the identity that it had in format 1. For any other, its own."""
+    bundles = {find_manifest(name).resolve(): identity for name, identity in RELEASED_BUNDLES.items()}
+    return bundles.get(model.paths[0], model.identity) if model.paths else model.identity

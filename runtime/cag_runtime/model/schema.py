@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
 from functools import partial
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -18,11 +18,29 @@ T = TypeVar("T")
 Reader = Callable[[Any, str], Any]  # From a plain value and its place in the file.
 
 LARGEST = 2**31
-# Arrays of numbers from 0 to LARGEST, with their dtype and their number of dimensions.
-Counts = Annotated[Ints, np.int64, 1]
-Vector = Annotated[Floats, np.float64, 1]
-Matrix = Annotated[Floats, np.float64, 2]
-Cube = Annotated[Floats, np.float64, 3]
+LONGEST_STEPS = 2**24  # Bounds the work that a damaged manifest can ask for.
+LAW_SIZES = (1, 2, 3, 5, 9, 17, 33)
+LAW_KNOTS = LAW_SIZES[-1]
+
+
+class Array(NamedTuple):
+    """What an array in a file has to be."""
+
+    dtype: type
+    dimensions: int
+    least: int = 0
+    most: int = LARGEST
+    sizes: tuple[int, ...] = ()  # Any size, if none is given.
+
+
+Counts = Annotated[Ints, Array(np.int64, 1)]
+Vector = Annotated[Floats, Array(np.float64, 1)]
+Matrix = Annotated[Floats, Array(np.float64, 2)]
+Cube = Annotated[Floats, Array(np.float64, 3)]
+SignedVector = Annotated[Floats, Array(np.float64, 1, -LARGEST)]
+SignedMatrix = Annotated[Floats, Array(np.float64, 2, -LARGEST)]
+# A distribution, as its quantiles at evenly spaced chances from 0 to 1. One value is a constant.
+Law = Annotated[Floats, Array(np.float64, 1, 0, LONGEST_STEPS, LAW_SIZES)]
 
 
 def require(condition: object, message: str) -> None:
@@ -52,7 +70,7 @@ def _reader(kind: Any) -> Reader:
         readers = {getattr(arg, "kind", None): _reader(arg) for arg in args if arg is not types.NoneType}
         return partial(_either, readers, types.NoneType in args)
     if origin is Annotated:
-        return partial(_array, *args[1:])
+        return partial(_array, args[1])
     if origin is Literal:
         return partial(_literal, args)
     if origin in (tuple, dict):
@@ -97,19 +115,22 @@ def _scalar(kind: Any, value: Any, place: str) -> Any:
     raise CagError(f"{place} must be {wanted[kind]}")
 
 
-def _array(dtype: type, dimensions: int, value: object, place: str) -> Any:
+def _array(kind: Array, value: object, place: str) -> Any:
     try:
         array = np.array(value)
     except ValueError:  # Rows of unequal length.
         array = np.array(None)
-    whole = dtype is np.int64
-    sound = array.size == 0 or (
-        array.dtype.kind in ("i" if whole else "if") and 0 <= array.min() <= array.max() <= LARGEST
-    )
-    if not sound or array.ndim != dimensions:
-        numbers = "whole numbers" if whole else "numbers"
-        raise CagError(f"{place} must be a {dimensions}-dimensional array of {numbers}, none negative")
-    return array.astype(dtype, copy=False)
+    whole = kind.dtype is np.int64
+    numeric = array.dtype.kind in ("i" if whole else "if")
+    sound = array.size == 0 or (numeric and kind.least <= array.min() and array.max() <= kind.most)
+    if not sound or array.ndim != kind.dimensions:
+        raise CagError(
+            f"{place} must be a {kind.dimensions}-dimensional array of {'whole ' * whole}numbers "
+            f"from {kind.least} to {kind.most}"
+        )
+    if kind.sizes and array.size not in kind.sizes:
+        raise CagError(f"{place} must hold {' or '.join(map(str, kind.sizes))} numbers")
+    return array.astype(kind.dtype, copy=False)
 
 
 def _record(kind: Any, readers: dict[str, Reader], needed: list[str], value: object, place: str) -> Any:
@@ -129,9 +150,10 @@ def _record(kind: Any, readers: dict[str, Reader], needed: list[str], value: obj
 
 
 def to_plain(value: Any) -> Any:
-    """The inverse of `from_plain`."""
+    """The inverse of `from_plain`. Optional fields that are None are left out."""
     if dataclasses.is_dataclass(value):
-        return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        items = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return {field.name: to_plain(item) for field, item in items if not item is field.default is None}
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""Local days and quarter hours, laid over steps that are uniform in UTC."""
+"""The home's wall clock, laid over steps that are uniform in UTC. Times are milliseconds since 1970."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,39 +7,73 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.manifest import QUARTERS
+from cag_runtime.arrays import Ints
 from cag_runtime.times import DAY_S
 
-QUARTER_S = 900
+DAY_MS = DAY_S * 1000
+HOUR_MS = 3_600_000
+QUARTER_S = 900  # Zones change their offset on a quarter of an hour.
 THURSDAY = 3  # The weekday of day 0, the first of January 1970.
+SATURDAY = 5
+
+
+def weekdays(days: Ints) -> Ints:
+    """0 for a Monday, and so on."""
+    return (days + THURSDAY) % 7
+
+
+def months_of(days: Ints) -> Ints:
+    """From 1 to 12."""
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Step t lies in quarter (t * step + origin) // quarter, counted in UTC."""
+    """Step t begins at the UTC time `origin + t * step`."""
 
     step: int
     origin: int
-    quarter: int
     zone: ZoneInfo | None
 
     @classmethod
     def starting(cls, start_s: float, period_s: float, zone: ZoneInfo) -> "Clock":
-        return cls(round(period_s * 1000), round(start_s * 1000), QUARTER_S * 1000, zone)
+        return cls(round(period_s * 1000), round(start_s * 1000), zone)
 
-    @classmethod
-    def nominal(cls, day_steps: int) -> "Clock":
-        """For a schedule that knows no time of day."""
-        return cls(QUARTERS, 0, day_steps, None)
+    def wall_times(self, steps: Ints) -> Ints:
+        """What the wall clock shows as each step begins."""
+        utc = steps * self.step + self.origin
+        changes, offsets = self._offsets(utc)
+        return utc + offsets.take(changes.searchsorted(utc, side="right"))
 
-    def quarter_of(self, step: int) -> int:
-        return (step * self.step + self.origin) // self.quarter
+    def steps(self, wall_times: Ints) -> Ints:
+        """The step that holds each time.
 
-    def local(self, first: int, last: int) -> Ints:
-        """The wall-clock quarter, counted from 1970, of each UTC quarter from `first` to `last`."""
-        quarters = np.arange(first, last + 1)
-        return quarters + utc_offsets_s(quarters * QUARTER_S, self.zone) // QUARTER_S
+        One that spring skips comes an hour later, and autumn's comes once.
+        """
+        changes, offsets = self._offsets(wall_times)
+        shown = changes + np.maximum(offsets[:-1], offsets[1:])
+        return (
+            wall_times - offsets.take(shown.searchsorted(wall_times, side="right")) - self.origin
+        ) // self.step
+
+    def days(self, lo: int, hi: int) -> Ints:
+        """The local days that steps `lo` to `hi` touch."""
+        first, end = self.wall_times(np.array([lo, hi])).tolist()
+        return np.arange(first // DAY_MS, max(end - 1, first) // DAY_MS + 1)
+
+    def _offsets(self, times: Ints) -> tuple[Ints, Ints]:
+        first, last = (times.min(), times.max()) if times.size else (0, 0)
+        month = 32 * DAY_MS  # Whole months, so that the appliances of a request share one answer.
+        return _offset_changes(self.zone, int(first // month - 1) * month, int(last // month + 2) * month)
+
+
+@lru_cache(maxsize=64)
+def _offset_changes(zone: ZoneInfo | None, begin: int, end: int) -> tuple[Ints, Ints]:
+    """The UTC times at which the zone's offset changes, and the offsets before, between and after them."""
+    times_s = np.arange(begin // 1000, end // 1000, QUARTER_S)
+    offsets_s = utc_offsets_s(times_s, zone)
+    changed = np.diff(offsets_s).nonzero()[0] + 1
+    return times_s[changed] * 1000, offsets_s[np.r_[0, changed]] * 1000
 
 
 def utc_offsets_s(times_s: Ints, zone: ZoneInfo | None) -> Ints:
@@ -61,35 +95,3 @@ def utc_offsets_s(times_s: Ints, zone: ZoneInfo | None) -> Ints:
     if zone is not None and len(times_s):
         fill(0, len(times_s) - 1)
     return offsets
-
-
-class Calendar:
-    """The local days that steps `lo` to `hi` touch, with `before` more before them and one after."""
-
-    def __init__(self, clock: Clock, lo: int, hi: int, before: int) -> None:
-        self.clock = clock
-        first, last = clock.quarter_of(lo), clock.quarter_of(hi - 1)
-        self.first_quarter = first - (before + 2) * QUARTERS
-        local = clock.local(self.first_quarter, last + 3 * QUARTERS)
-        rising = np.maximum.accumulate(local)  # The hour that autumn repeats counts once.
-        first_day, last_day = rising[[first - self.first_quarter, last - self.first_quarter]] // QUARTERS
-        self.days = np.arange(first_day - before, last_day + 2)
-        self.weekdays = (self.days + THURSDAY) % 7
-        # Per UTC quarter from `first_quarter`: its place in `days`, and its quarter of that day.
-        self.day_of = (rising // QUARTERS - self.days[0]).clip(0, len(self.days) - 1)
-        self.time_of = local % QUARTERS
-        # Per local quarter from the first day's midnight: its UTC quarter.
-        wall = np.arange(self.days[0] * QUARTERS, (self.days[-1] + 2) * QUARTERS)
-        self._utc = self.first_quarter + rising.searchsorted(wall)
-        self.midnights = self.steps(np.arange(len(self.days) + 1), np.zeros(1))
-
-    def steps(self, days: Ints, quarters: Floats) -> Ints:
-        """The step at so many quarter hours after the midnight of these days (places in `self.days`)."""
-        clock, whole = self.clock, quarters.astype(np.int64)
-        utc = self._utc.take(days * QUARTERS + whole)
-        within = ((quarters - whole) * clock.quarter).astype(np.int64)
-        steps: Ints = -((clock.origin - utc * clock.quarter - within) // clock.step)
-        return steps
-
-
-calendar = lru_cache(maxsize=16)(Calendar)  # The appliances of one request share theirs.

@@ -2,52 +2,66 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Keys
+from cag_runtime.arrays import Ints, Keys
 from cag_runtime.draws import derive, uniforms
-from cag_runtime.model.manifest import QUARTERS, Cycle, Uses
-from cag_runtime.planning.bouts import Walker
-from cag_runtime.planning.calendar import Clock, calendar
-from cag_runtime.planning.days import DayKinds
+from cag_runtime.homes.days import day_kinds
+from cag_runtime.homes.home import Home
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Cycle
+from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.walker import Calendar, Walked, Walker, Walks
 
 
 class CyclePlanner:
-    """Anchors, drawn far apart and away from midnight, cut time into bouts that each begin with a use.
+    """Anchors, drawn far apart, cut time into blocks that each begin with a use.
 
-    A bout is walked until it passes the next anchor, then stretched or squeezed as a whole, by at
+    A block is walked until it passes the next anchor, then stretched or squeezed as a whole, by at
     most half a cycle, so that its next use would start exactly there. No cycle is out of rhythm.
     """
 
-    def __init__(self, cycle: Cycle, uses: Uses) -> None:
-        self._kinds, self._walker = DayKinds(cycle.days), Walker(cycle.chain, uses)
-        self._cycle = cycle
+    def __init__(self, cycle: Cycle, programs: tuple[Program, ...]) -> None:
+        self._cycle, self._walker = cycle, Walker(cycle.chain, programs)
 
-    def plan(self, span: Span, keys: Keys) -> PlannedUses:
-        per_day, day_steps = self._cycle.bouts_per_day, self._cycle.day_steps
-        days = calendar(Clock.nominal(day_steps) if day_steps else span.clock, span.lo, span.hi, 1)
-        kinds = self._kinds.draw(span, days)
-        day, turn = np.divmod(np.arange(len(days.days) * per_day), per_day)
-        anchor_keys = derive(keys[:, None], days.days[day] * per_day + turn)
-        anchors = days.steps(day, (turn + 0.25 + uniforms(anchor_keys)[0] / 2) * (QUARTERS / per_day))
+    def plan(self, span: Span, keys: Keys, home: Home) -> PlannedUses:
+        profile, begin, end, block_keys = self._blocks(span, keys)
+        step_ms, wall_begin = span.clock.step, span.clock.wall_times(begin)
+        wall_end = wall_begin + (end - begin) * step_ms
+        days = np.arange(wall_begin.min() // DAY_MS, wall_end.max() // DAY_MS + 1)
+        calendar = Calendar(days, day_kinds(self._cycle.days, home, span, days))
+        uses = self._walker.walk(
+            Walks(profile, wall_begin, wall_end, wall_end, block_keys), calendar, step_ms
+        )
+
+        start, length, stop = _stretched(uses, wall_begin, end - begin, step_ms)
+        origin, profile = begin[uses.walk], profile[uses.walk]
+        planned = PlannedUses(profile, origin + start, length, origin + stop, uses.program, uses.key)
+        if len(self._cycle.unplugged):
+            kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
+            planned = planned.select(~np.isin(kind, self._cycle.unplugged))
+        return planned.within(span)
+
+    def _blocks(self, span: Span, keys: Keys) -> tuple[Ints, Ints, Ints, Keys]:
+        """The profile, first step, end and key of each block that overlaps the span."""
+        block = self._cycle.block
+        numbers = np.arange(span.lo // block - 2, span.hi // block + 2)
+        block_keys = derive(derive(keys, 0)[:, None], numbers)
+        # Each profile's anchors have an offset of their own, and stray from it by up to half a block.
+        offsets = uniforms(keys)[0, :, None] + uniforms(block_keys)[0] / 2
+        anchors = numbers * block + (offsets * block).astype(np.int64)
         begin, end = anchors[:, :-1], anchors[:, 1:]
         needed = (begin < np.minimum(end, span.hi)) & (end > span.lo)
-        profile, begin, end = needed.nonzero()[0], begin[needed], end[needed]
-        uses = self._walker.walk(days, kinds, profile, begin, end, anchor_keys[:, :-1][needed])
+        return needed.nonzero()[0], begin[needed], end[needed], block_keys[:, :-1][needed]
 
-        last = uses.lasts(len(begin))
-        early, late = uses.start[last], uses.next_start[last]
-        reach = np.where((end - early < late - end) & (early > begin), early, late)
-        origin, scale = begin[uses.bout], ((end - begin) / (reach - begin))[uses.bout]
-        start = origin + np.rint((uses.start - origin) * scale).astype(np.int64)
-        following = origin + np.rint((uses.next_start - origin) * scale).astype(np.int64)
-        length = np.where(
-            uses.start + uses.length == uses.next_start,
-            following - start,
-            np.rint(uses.length * scale).astype(np.int64).clip(1),
-        )
-        stop = np.minimum(np.minimum(start + length, following), end[uses.bout])
-        planned = PlannedUses(profile[uses.bout], start, length, stop, uses.use, uses.key).within(span)
-        if len(self._cycle.unplugged):
-            kind = kinds[planned.profile, days.midnights.searchsorted(planned.start, side="right") - 1]
-            return planned.select(~np.isin(kind, self._cycle.unplugged))
-        return planned
+
+def _stretched(uses: Walked, wall_begin: Ints, steps: Ints, step_ms: int) -> tuple[Ints, Ints, Ints]:
+    """Each use's start, length and stop, in steps from its block's anchor, once the block has `steps`."""
+    start, free = ((time - wall_begin[uses.walk]) // step_ms for time in (uses.start, uses.free))
+    last = np.bincount(uses.walk).cumsum() - 1
+    early, late = start[last], free[last]  # The block could end before its last use, or after it.
+    walked = np.where((steps - early < late - steps) & (early > 0), early, late)
+    scale = (steps / walked)[uses.walk]
+    stretched, following = (np.rint(x * scale).astype(np.int64) for x in (start, free))
+    no_gap = start + uses.length == free
+    length = np.where(no_gap, following - stretched, np.rint(uses.length * scale).astype(np.int64).clip(1))
+    return stretched, length, np.minimum(np.minimum(stretched + length, following), steps[uses.walk])

@@ -1,90 +1,115 @@
-"""Planning an appliance that people switch on."""
+"""Planning an appliance that people, or a timer, switch on."""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys, totals, unroll
-from cag_runtime.draws import Choices, derive, uniforms
-from cag_runtime.model.manifest import QUARTERS, Habit, Uses
-from cag_runtime.planning.bouts import NEVER, Walker
-from cag_runtime.planning.calendar import calendar
-from cag_runtime.planning.days import DayKinds
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.arrays import Bools, Floats, Ints, Keys
+from cag_runtime.draws import derive, uniforms
+from cag_runtime.homes.days import day_kinds
+from cag_runtime.homes.home import Home
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Habit
+from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, SATURDAY, weekdays
+from cag_runtime.planning.spans import NEVER, PlannedUses, Span
+from cag_runtime.planning.walker import Calendar, Walked, Walker, Walks
 
-WAIT_COST = 2  # An hour of waiting counts as missing the day's energy by a twelfth.
+
+class Wishes(NamedTuple):
+    """When the wish to use the appliance comes, on the scale of the summed hazard.
+
+    Both are (profiles, days).
+    """
+
+    first: Floats
+    spacing: Floats  # The mean from one to the next, after the first.
 
 
 class HabitPlanner:
-    """Each day draws its number of bouts and their times. A bout that finds the appliance busy waits.
+    """Walks blocks of days: wait for a bout by the hazard, run its uses, rest, and wait again.
 
-    A day's uses may run on past its end, but only so far. So a span needs only the
-    days that can reach into it, and the one before, for the wait that those had.
+    A block is first walked as if the appliance were free at its start. Where that clashes with the
+    block before, it is walked again from the time at which that one leaves the appliance free. So a
+    span needs only its own blocks and two more: one whose uses may run into it, and the one before that.
     """
 
-    def __init__(self, habit: Habit, uses: Uses) -> None:
-        self._habit, self._kinds, self._walker = habit, DayKinds(habit.days), Walker(habit.chain, uses)
-        self._bouts, self._times = Choices(habit.bouts), Choices(habit.times)
+    def __init__(self, habit: Habit, programs: tuple[Program, ...]) -> None:
+        self._habit, self._walker = habit, Walker(habit.chain, programs, habit.rest)
+        self._longest = max(int(program.length.max()) + 1 for program in programs)
+        # The hazard, summed over the week from Monday's midnight to each border.
+        borders_ms = habit.borders_s * 1000
+        self._borders_ms = np.append(np.arange(7)[:, None] * DAY_MS + borders_ms[:-1], 7 * DAY_MS)
+        by_weekday = habit.hazard[(np.arange(7) >= SATURDAY).astype(int)]
+        self._summed = np.r_[0, (by_weekday * np.diff(borders_ms) / HOUR_MS).cumsum()]
+        self._at_midnight = self._summed[:: habit.hazard.shape[1]]
 
-    def plan(self, span: Span, keys: Keys) -> PlannedUses:
-        spill = self._habit.spill
-        days, drafts = calendar(span.clock, span.lo - spill, span.hi, 1), self._habit.drafts
-        kinds = self._kinds.draw(span, days)
-        width = len(days.days) - 1  # The last day only lends its kind to bouts that run into it.
-        kind = kinds[:, :-1].ravel()
-        draft_keys = derive(
-            keys[:, None], (days.days[:-1, None] * drafts + np.arange(drafts)).ravel()
-        ).ravel()
-        counts = self._bouts.draw(kind.repeat(drafts), uniforms(draft_keys)[0])
-        draft, turn = unroll(counts)
-        home_day = draft // drafts
-        profile, day = np.divmod(home_day, width)
-        bout_keys = derive(draft_keys[draft], turn)
-        when, within, pause, stray = uniforms(bout_keys)
-        share = (turn + when + self._habit.looseness * (stray - 0.5)) / counts[draft] % 1
-        quarter = self._times.draw(kind[home_day], share.clip(1e-6, 1 - 1e-6))
-        fine = np.sort(((draft * QUARTERS + quarter) << 16) + (within * 2**16).astype(np.int64))
-        fine %= QUARTERS << 16  # Sorting as whole numbers has put each draft's bouts in order.
-        wish, limit = days.steps(day, fine / 2**16), days.midnights[day + 1] + spill
-        # A day none of whose drafts begins within the span can be left out whole.
-        needed = np.flatnonzero(totals(home_day, wish < span.hi)[home_day])
-        draft, turn, home_day, profile = (x[needed] for x in (draft, turn, home_day, profile))
-        bout_keys, pause, wish, limit = bout_keys[needed], pause[needed], wish[needed], limit[needed]
-        uses = self._walker.walk(days, kinds, profile, wish, limit, bout_keys)
-        last = uses.lasts(len(wish))
-        rest = (self._habit.rest * (1 + pause / 2)).astype(np.int64)
-        busy = uses.start[last] + uses.length[last] - wish + rest
-        queued = _queue(wish, busy, turn)
+    def plan(self, span: Span, keys: Keys, home: Home) -> PlannedUses:
+        per_block, step_ms = self._habit.block_days, span.clock.step
+        touched = span.clock.days(span.lo, span.hi) // per_block
+        blocks = np.arange(touched[0] - 2, touched[-1] + 1)
+        days = np.arange(blocks[0] * per_block, (blocks[-1] + 2) * per_block)
+        calendar = Calendar(days, day_kinds(self._habit.days, home, span, days))
+        wait = partial(self._wait, self._wishes(calendar, keys), step_ms)
+        walk = partial(self._walker.walk, calendar=calendar, step_ms=step_ms, wait=wait)
+        block_ms = per_block * DAY_MS
+        begin = np.tile(blocks * block_ms, span.n)
+        spill = max(block_ms - self._longest * step_ms, 0)  # Leaves the longest use time to end.
+        walks = Walks(
+            profile=np.arange(span.n).repeat(len(blocks)),
+            begin=begin,
+            last_bout=begin + block_ms,
+            last_use=begin + block_ms + spill,
+            key=derive(keys[:, None], blocks).ravel(),
+        )
+        uses = walk(walks)
+        leading = np.arange(len(begin)) % len(blocks) == 0  # Walked only for the time at which they end.
+        free, clashing = _clashes(uses, len(begin))
+        if len(again := (clashing & ~leading).nonzero()[0]):
+            redone = walk(walks._replace(begin=free).select(again))
+            both = zip(
+                uses.select(~clashing[uses.walk]), redone._replace(walk=again[redone.walk]), strict=True
+            )
+            uses = Walked._make(map(np.concatenate, both))
+            uses = uses.select(uses.walk.argsort(kind="stable"))
+        uses = uses.select((~leading[uses.walk]).nonzero()[0])
+        return _on_steps(uses, walks, span, block_ms)
 
-        waits = totals(draft, queued - wish, len(counts)) * (span.clock.step / span.clock.quarter / QUARTERS)
-        energies = totals(draft[uses.bout], self._habit.energies[uses.use], len(counts))
-        kept = np.flatnonzero(self._best_drafts(kind, energies, waits)[draft])
-        home_day, turn, busy = home_day[kept], turn[kept], busy[kept]
-        free = np.full(len(kind) + 1, -NEVER)  # When the day before lets go, had it not waited itself.
-        np.maximum.at(free, home_day + 1, queued[kept] + busy)
-        free[::width] = -NEVER
-        begin = np.full(len(wish), NEVER)
-        begin[kept] = _queue(np.maximum(wish[kept], free[home_day]), busy, turn)
-        # A later day's first bout ends whatever is still running.
-        opening = np.full((span.n, width + 1), NEVER)
-        opening[np.divmod(home_day[turn == 0], width)] = begin[kept[turn == 0]]
-        following = np.minimum.accumulate(opening[:, :0:-1], axis=1)[:, ::-1].ravel()
+    def _wishes(self, calendar: Calendar, keys: Keys) -> Wishes:
+        """A Poisson process through each day, given that it brings at least one wish."""
+        rates, weekday = self._habit.rates[calendar.kinds], weekdays(calendar.days)
+        spacing = 1 / np.maximum(rates, 1e-30)
+        any_chance = -np.expm1(-rates * np.diff(self._at_midnight)[weekday])
+        uniform = uniforms(derive(derive(keys, NEVER)[:, None], calendar.days))[0]
+        first = self._at_midnight[weekday] - np.log1p(-uniform * any_chance) * spacing
+        return Wishes(np.where(any_chance > 0, first, np.inf), spacing)
 
-        limit = np.minimum(limit, following[draft // drafts])[uses.bout]
-        start = uses.start + (begin - wish)[uses.bout]
-        stop = np.minimum(start + uses.length, limit)
-        return PlannedUses(profile[uses.bout], start, uses.length, stop, uses.use, uses.key).within(span)
-
-    def _best_drafts(self, kind: Ints, energies: Floats, waits: Floats) -> Bools:
-        """Per draft: whether it is its day's best, by its energy and by how long, in days, its bouts wait."""
-        drafts, usual = self._habit.drafts, self._habit.daily_energies[kind, None]
-        miss = np.abs(energies.reshape(-1, drafts) - usual) + WAIT_COST * usual * waits.reshape(-1, drafts)
-        best: Bools = (miss.argmin(axis=1)[:, None] == np.arange(drafts)).ravel()
-        return best
+    def _wait(
+        self, wishes: Wishes, step_ms: int, cell: Ints, now: Ints, uniform: Floats
+    ) -> tuple[Ints, Bools]:
+        """The next wish after `now`, as `Waiting` describes."""
+        day, time = np.divmod(now, DAY_MS)
+        into_week = weekdays(day) * DAY_MS
+        summed, first = np.interp(into_week + time, self._borders_ms, self._summed), wishes.first.take(cell)
+        due = np.where(summed < first, first, summed - np.log(uniform) * wishes.spacing.take(cell))
+        start = np.interp(due, self._summed, self._borders_ms).astype(np.int64) - into_week
+        opens = start < DAY_MS
+        return day * DAY_MS + np.where(opens, np.maximum(start - start % step_ms, time), DAY_MS), opens
 
 
-def _queue(wish: Ints, busy: Ints, turn: Ints) -> Ints:
-    """When each bout begins, if it waits for the earlier ones of its day."""
-    before = busy.cumsum() - busy
-    before -= before[np.arange(len(turn)) - turn]
-    apart = (turn == 0).cumsum() * NEVER  # Keeps the running maximum within each day.
-    begin: Ints = np.maximum.accumulate(wish - before + apart) - apart + before
-    return begin
+def _clashes(uses: Walked, walks: int) -> tuple[Ints, Bools]:
+    """Per walk: when the walk before leaves the appliance free, and whether a use starts before that."""
+    free, first = np.full(walks + 1, -NEVER), np.full(walks, NEVER)
+    np.maximum.at(free, uses.walk + 1, uses.free)
+    np.minimum.at(first, uses.walk, uses.start)
+    return free[:-1], first < free[:-1]
+
+
+def _on_steps(uses: Walked, walks: Walks, span: Span, block_ms: int) -> PlannedUses:
+    """A block that was walked twice may still run into the next, whose first use then ends it."""
+    profile, start = walks.profile[uses.walk], span.clock.steps(uses.start)
+    latest = span.clock.steps(walks.last_bout[uses.walk] + block_ms)
+    planned = PlannedUses(
+        profile, start, uses.length, np.minimum(start + uses.length, latest), uses.program, uses.key
+    )
+    return planned.cut_by_next().within(span)

@@ -3,11 +3,13 @@
 import numpy as np
 
 from cag_runtime.draws import root
-from cag_runtime.model.manifest import Appliance, Cycle, Habit, Uses, Windows
-from cag_runtime.planning.companions import CompanionPlanner
+from cag_runtime.homes.home import Home
+from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.schedules import Cycle, Habit, Windows
 from cag_runtime.planning.cycle import CyclePlanner
+from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.habit import HabitPlanner
-from cag_runtime.planning.segments import Layout
+from cag_runtime.planning.layout import Layout
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.windows import WindowPlanner
 
@@ -15,35 +17,37 @@ from cag_runtime.planning.windows import WindowPlanner
 class Planner:
     def __init__(self, name: str, appliances: dict[str, Appliance]) -> None:
         self._name, appliance = name, appliances[name]
-        schedule, uses = appliance.schedule, appliance.uses
+        schedule, programs = appliance.schedule, appliance.programs
         self._schedule: HabitPlanner | CyclePlanner | WindowPlanner | None = None
         if isinstance(schedule, Windows):
             self._schedule = WindowPlanner(schedule, appliance.clusters)
-            each = np.arange(len(appliance.clusters))
-            uses = Uses(each * 0 + 1, each * 0.0, each, each * 0 + schedule.length, each[:0])
-        elif isinstance(schedule, Habit) and uses:
-            self._schedule = HabitPlanner(schedule, uses)
-        elif isinstance(schedule, Cycle) and uses:
-            self._schedule = CyclePlanner(schedule, uses)
-        self._layout = Layout(uses, appliance.clusters) if uses else None
-        self._led: tuple[Planner, CompanionPlanner] | None = None
-        if (companions := appliance.companions) and uses and (led := appliances[companions.parent].uses):
-            self._led = Planner(companions.parent, appliances), CompanionPlanner(companions, uses, led)
+            programs = self._schedule.programs
+        elif isinstance(schedule, Habit):
+            self._schedule = HabitPlanner(schedule, programs)
+        elif isinstance(schedule, Cycle):
+            self._schedule = CyclePlanner(schedule, programs)
+        self._layout = Layout(programs, appliance.affinity) if programs else None
+        self.minor = np.array([program.minor for program in programs], bool)  # By program.
+        self.longest = max((int(program.length.max()) + 1 for program in programs), default=0)
+        self._led: tuple[Planner, FollowingPlanner] | None = None
+        if following := appliance.following:
+            self._led = Planner(following.parent, appliances), FollowingPlanner(following)
 
-    def uses(self, span: Span, instance: int = 0, parent_instance: int = 0) -> PlannedUses:
+    def uses(self, span: Span, home: Home, instance: int = 0, parent_instance: int = 0) -> PlannedUses:
         """The uses that overlap the span. A parent is planned even if nobody asked for it."""
         if not self._led:
-            return self._own(span, instance)
-        parent, companions = self._led
-        wider = span.wider(companions.reach, 0)
-        led = parent.uses(wider, parent_instance)
+            return self._own(span, home, instance)
+        parent, following = self._led
+        # Whether an own use runs at all depends on the parent at its start, and an earlier use may end it.
+        wider = span.wider(self.longest, 0) if self._schedule else span
+        led = parent.uses(wider, home, parent_instance)
         salt = root(self._name, instance, "companion")
-        return companions.join(self._own(wider, instance), led, salt).within(span)
+        return following.join(self._own(span, home, instance), led, salt).within(span)
 
-    def _own(self, span: Span, instance: int) -> PlannedUses:
+    def _own(self, span: Span, home: Home, instance: int) -> PlannedUses:
         if not self._schedule:
             return PlannedUses.none()
-        return self._schedule.plan(span, span.keys(self._name, instance, "uses"))
+        return self._schedule.plan(span, span.keys(self._name, instance, "uses"), home)
 
-    def segments(self, uses: PlannedUses) -> Segments | None:
-        return self._layout.segments(uses) if self._layout and len(uses.start) else None
+    def segments(self, uses: PlannedUses, span: Span) -> Segments | None:
+        return self._layout.segments(uses, span) if self._layout and len(uses.start) else None

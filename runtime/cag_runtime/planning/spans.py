@@ -1,7 +1,7 @@
 """What is asked of a schedule, and what it answers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +9,11 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.draws import derive, root
+from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.planning.calendar import Clock
+
+NEVER = 2**62  # Later than any step or time.
+PROFILES_APART = 2**48  # More steps than a profile can have, so that several can lie on one line.
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,14 @@ class Span:
     lo: int
     hi: int
     clock: Clock
+    weather: DailyWeather | None = None
 
     def keys(self, *purpose: int | str) -> Keys:
         """One key per profile."""
         return derive(root(self.seed, *purpose), np.arange(self.first, self.first + self.n))
 
     def wider(self, before: int, after: int) -> "Span":
-        return Span(self.seed, self.first, self.n, self.lo - before, self.hi + after, self.clock)
+        return replace(self, lo=self.lo - before, hi=self.hi + after)
 
     def covers(self, other: "Span") -> bool:
         """Whether it has the same profiles as `other`, and all its steps."""
@@ -39,7 +44,7 @@ class Span:
         steps = self.hi - self.lo
         for first, last in _even_parts(self.first, self.first + self.n, min(profiles, values // steps)):
             for lo, hi in _even_parts(self.lo, self.hi, values):
-                yield Span(self.seed, first, last - first, lo, hi, self.clock)
+                yield replace(self, first=first, n=last - first, lo=lo, hi=hi)
 
     def empty(self) -> Floats:
         return np.empty((self.n, self.hi - self.lo), np.float32)
@@ -62,7 +67,7 @@ class PlannedUses(NamedTuple):
     start: Ints
     length: Ints  # As drawn.
     stop: Ints  # Before start + length where something cuts the use short.
-    use: Ints  # Which of the manifest's uses.
+    program: Ints
     key: Keys
 
     @classmethod
@@ -72,6 +77,12 @@ class PlannedUses(NamedTuple):
 
     def select(self, which: Bools | Ints) -> "PlannedUses":
         return PlannedUses._make([column[which] for column in self])
+
+    def cut_by_next(self) -> "PlannedUses":
+        """The uses, each ending at the latest where any later one of its profile starts."""
+        apart = self.profile * PROFILES_APART
+        soonest = np.minimum.accumulate((self.start + apart)[::-1])[::-1]
+        return self._replace(stop=np.minimum(self.stop, np.append(soonest[1:], NEVER) - apart))
 
     def within(self, span: Span) -> "PlannedUses":
         return self.select(

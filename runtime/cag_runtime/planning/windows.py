@@ -4,18 +4,23 @@ import numpy as np
 
 from cag_runtime.arrays import Keys
 from cag_runtime.draws import Choices, derive, uniforms
-from cag_runtime.model.manifest import Cluster, Windows
+from cag_runtime.homes.home import Home
+from cag_runtime.model.generators import Cluster
+from cag_runtime.model.programs import one_path
+from cag_runtime.model.schedules import Windows
 from cag_runtime.planning.spans import PlannedUses, Span
 
 
 class WindowPlanner:
-    """Use number k is one segment of cluster k."""
+    """Program k is one segment of cluster k."""
 
     def __init__(self, windows: Windows, clusters: tuple[Cluster, ...]) -> None:
         self._windows = windows
         self._clusters = Choices(np.array([cluster.weight for cluster in clusters]))
+        length = np.array([float(windows.length)])
+        self.programs = tuple(one_path(length, np.array([k]), length[None]) for k in range(len(clusters)))
 
-    def plan(self, span: Span, keys: Keys) -> PlannedUses:
+    def plan(self, span: Span, keys: Keys, home: Home) -> PlannedUses:
         length, spacing = self._windows.length, self._windows.spacing
         places = np.arange(span.lo // spacing, (span.hi - 1) // spacing + 1)
         window_keys = derive(keys[:, None], places).ravel()

@@ -8,7 +8,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.draws import advance, mix
 from cag_runtime.errors import CagError
-from cag_runtime.model.manifest import Band, Generator
+from cag_runtime.model.generators import Band, Generator
 
 DEVICES = ("cpu", "cuda")
 LARGEST = 1 + 1e-5  # Of a generator's values, with room for rounding.

@@ -7,6 +7,7 @@ from cag_runtime.rendering.tape import Tape
 
 SIDE = 4  # Steps on each side of a join that show how much the level moves by itself.
 RAMP = 32  # The most steps on each side over which a jump is taken out.
+LARGEST_BEND = 0.2  # Of the level. A larger jump is a switching edge after all.
 MARGIN = 2 * RAMP  # Steps beyond each end of a span that can decide how its segments are bent.
 
 _STEPS = np.arange(RAMP)
@@ -35,7 +36,7 @@ def blend(tape: Tape, generated: Bools, top_w: float) -> None:
     sides = before + np.arange(2)[:, None]  # (2, joins): the two segments, and where the join is on each.
     places = tape.zero.take(sides) + tape.end.take(before)
     jump = _jumps(watts.take(places.repeat(SIDE, axis=0) + np.arange(-SIDE, SIDE)[:, None]))
-    bent = jump.nonzero()[0]
+    bent = ((jump != 0) & (np.abs(jump) < LARGEST_BEND * (watts.take(places[1]) + 0.1 * top_w))).nonzero()[0]
     sides, places, jump = sides.take(bent, axis=1), places.take(bent, axis=1), jump.take(bent)
     bends = _RAMPS.take(np.minimum(steps.take(sides), RAMP), axis=0) * (jump * _HALVES)[..., None]
     # A ramp is 0 beyond its segment, so it does no harm to whatever lies there.

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
+from cag_runtime.planning.standby import standby_spells
+from cag_runtime.rendering.edges import Edges
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.joins import MARGIN, blend
 from cag_runtime.rendering.tape import Recorder
@@ -20,21 +22,33 @@ class Renderer:
 
     def __init__(self, appliance: Appliance, sessions: Sequence[Session]) -> None:
         self._recorder = Recorder(appliance, sessions)
-        self._idle, self._clusters = appliance.idle, appliance.clusters
+        self._standby, self._clusters = appliance.standby, appliance.clusters
+        resting = appliance.clusters[appliance.standby.clusters[0]].scaler_w if appliance.standby else [0]
+        self._edges = Edges(appliance.clusters, resting[len(resting) // 2])
 
-    def lay_idle(self, out: Floats, span: Span, uses: PlannedUses, name: str, instance: int) -> None:
-        if self._idle is None or not self._recorder.generated[self._idle]:
-            out.fill(0 if self._idle is None else self._clusters[self._idle].scaler_w[0])
+    def lay_standby(self, out: Floats, span: Span, uses: PlannedUses, keys: Keys) -> None:
+        """`keys` has one per profile. The first of the standby's clusters lies under the others' spells."""
+        if not self._standby:
+            out.fill(0)
             return
+        first = int(self._standby.clusters[0])
+        if self._recorder.generated[first]:
+            self._lay_between(out, span, uses, keys, first)
+        else:
+            out.fill(self._clusters[first].scaler_w[0])
+        if len(self._standby.clusters) > 1:
+            self.lay_segments(out, span, standby_spells(self._standby, span, keys))
+
+    def _lay_between(self, out: Floats, span: Span, uses: PlannedUses, keys: Keys, cluster: int) -> None:
         # Each gap is a piece of its profile's one endless segment, which starts at step 0.
         profile, begin, end = _gaps(span, uses.select(uses.stop - uses.start >= HIDING_STEPS))
-        keys, zeros = span.keys(name, instance, "idle").take(profile), np.zeros_like(profile)
+        keys, zeros = keys.take(profile), np.zeros_like(profile)
         pieces = Segments(
             profile=profile,
             start=zeros,
             length=zeros + IDLE_LENGTH,
             stop=end,
-            cluster=zeros + self._idle,
+            cluster=zeros + cluster,
             key=keys,
             use_key=keys,
             smooth=zeros.astype(bool),
@@ -45,7 +59,9 @@ class Renderer:
         """The segments are to include those within `MARGIN` of the span."""
         begin, end = np.maximum(segments.start, span.lo - MARGIN), np.minimum(segments.stop, span.hi + MARGIN)
         tape = self._recorder.record(segments, begin, end)
-        blend(tape, self._recorder.generated.take(segments.cluster), self._recorder.scalers.top_w)
+        blend(tape, self._recorder.generated.take(segments.cluster), self._recorder.top_w)
+        if self._edges.any:
+            self._edges.soften(tape)
         tape.copy_to(out, span)
 
 

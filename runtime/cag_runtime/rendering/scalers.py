@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.manifest import Cluster
+from cag_runtime.model.generators import Cluster
 
 TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
 
@@ -20,7 +20,6 @@ class Scalers:
         for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
             last = len(cluster.scaler_w) - 1
             row[:] = np.interp(grid * last, np.arange(last + 1), cluster.scaler_w)
-        self.top_w = float(self._table.max(initial=0))
         self._half = np.float32((size - 1) / 2)
         self._middles = (np.arange(len(clusters)) * size + size / 2).astype(np.float32)
 

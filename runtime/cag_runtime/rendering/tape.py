@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, copy_runs, unroll
+from cag_runtime.draws import Laws, derive, uniforms
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import Segments, Span
 from cag_runtime.rendering.generators import Session
@@ -47,8 +48,15 @@ class Recorder:
         )
         self._rank = np.empty_like(self._source)  # Per cluster: its number among its generator's.
         self._rank[np.argsort(self._source, kind="stable")] = unroll(np.bincount(self._source))[1]
-        self._levels = np.array([cluster.scaler_w[0] for cluster in clusters], np.float32)
+        self._constants = np.array([cluster.scaler_w[0] for cluster in clusters], np.float32)
         self.scalers, self.generated = Scalers(clusters), self._source < len(sessions)
+        levels = [np.zeros(1) if x.level_w is None else x.level_w for x in clusters]
+        self._levels, self._shared_level = Laws(levels), appliance.shared_level
+        self._levelled = np.array([x.level_w is not None for x in clusters])
+        highest = max(
+            (x.scaler_w.max() + law.max() for x, law in zip(clusters, levels, strict=True)), default=0
+        )
+        self.top_w = float(np.float32(min(highest, appliance.peak_w)))
 
     def record(self, segments: Segments, begin: Ints, end: Ints) -> Tape:
         """Generate each segment from its step `begin` to its step `end`."""
@@ -71,13 +79,21 @@ class Recorder:
         for source, at, owner, block in tracks:
             rows = watts[at : at + len(owner) * self._widths[source]].reshape(len(owner), -1)
             self._generate(source, segments, owner, block, rows)
+            if self._levelled.take(segments.cluster.take(owner)).any():
+                rows += self._levels_of(segments).take(owner)[:, None]
+                rows.clip(0, self.top_w, out=rows)
         return Tape(watts, segments, zero, begin, end)
+
+    def _levels_of(self, segments: Segments) -> Floats:
+        own, whether, *_ = uniforms(segments.key)
+        place = np.where(whether < self._shared_level, uniforms(derive(segments.use_key, 0))[0], own)
+        return self._levels.draw(segments.cluster, place).astype(np.float32)
 
     def _generate(self, source: int, segments: Segments, owner: Ints, block: Ints, out: Floats) -> None:
         """Fill each row of `out` with the watts of one block of one segment."""
         cluster = segments.cluster.take(owner)
         if source == len(self._sessions):
-            out[:] = self._levels.take(cluster)[:, None]
+            out[:] = self._constants.take(cluster)[:, None]
             return
         rank, length = self._rank.take(cluster), segments.length.take(owner)
         key, use_key, session = segments.key.take(owner), segments.use_key.take(owner), self._sessions[source]

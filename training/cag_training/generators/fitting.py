@@ -1,12 +1,13 @@
 """From clustered segments to trained generators, with a scaler for every cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.manifest import Cluster
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.draws import Laws
+from cag_runtime.model.generators import Cluster
 from cag_training.generators.crops import Crops
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import TONES, Flow
@@ -14,101 +15,104 @@ from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.shaped import SegmentNetwork, ShapedNetwork
 from cag_training.generators.networks.standby import Standby
 from cag_training.generators.scalers import fit_scalers
+from cag_training.generators.settings import TrainingSettings
 from cag_training.generators.training import AdversarialTrainer
-from cag_training.uses.clustering import BURST_STEPS
-from cag_training.uses.finding import Usage
+from cag_training.uses.clustering import BURST_STEPS, Clustering
+from cag_training.uses.laws import fit_smooth_law
 from cag_training.uses.segmenting import CutUses, Segments
-
-STEADY_SHARE = 0.9  # Standby is a constant if this share of its samples has one value,
-STEADY_ENERGY = 0.005  # and the others hold less than this share of the appliance's energy.
-FEWEST_TIMED = 6  # Segments of one length, to believe that a timer sets it.
-LENGTH_SD = 0.02, 0.2  # The least and the most by which a segment's length is redrawn.
+from cag_training.uses.standby import Rest
+from cag_training.uses.witnesses import second_highest
 
 
 @dataclass(frozen=True)
 class Generators:
     networks: list[GeneratorNetwork]
     clusters: tuple[Cluster, ...]
-    idle: int | None
-    labels: Ints  # Per segment of the uses.
+    mean_w: Floats  # Of each cluster, as it is generated.
     losses: dict[str, list[float]]
     liveliness: float  # The generators' spread over the real one, as a median over samples; 0 if collapsed.
 
 
-def steady_level(usage: Usage) -> float | None:
-    """The idle watts, if they are a constant."""
-    idle = np.concatenate(usage.idle)
-    level = np.quantile(idle, 0.5, method="lower")
-    energy = idle.sum(dtype=float) + sum(use.watts.sum(dtype=float) for use in usage.found)
-    steady = (idle == level).mean() >= STEADY_SHARE and np.abs(idle - level).sum() <= STEADY_ENERGY * energy
-    return float(level) if steady else None
-
-
-def _with_idle(cut: CutUses, labels: Ints, usage: Usage) -> tuple[Segments, Ints, int | None]:
-    """Add the idle runs as segments of one more cluster, which also takes the pauses at a steady level."""
-    if not usage.idle:
-        return cut.segments, labels, None
-    own, level, idle = cut.segments, steady_level(usage), labels.max(initial=-1) + 1
-    runs, watts = usage.idle, own.watts
-    if level is not None:
-        quiet = own.sums(watts > usage.on_above_w) == 0
-        paused = quiet & (own.means(watts == np.float32(level)) >= 0.5)
-        labels = np.where(paused, idle, labels)
-        runs, watts = (
-            [np.array([level], np.float32)],
-            np.where(np.repeat(paused, own.lengths), np.float32(level), watts),
-        )
-    lengths = np.r_[own.lengths, [len(run) for run in runs]]
-    labels = np.unique(np.r_[labels, [idle] * len(runs)], return_inverse=True)[1]
-    return (
-        Segments(np.concatenate([watts, *runs]), lengths.cumsum() - lengths, lengths),
-        labels,
-        int(labels[-1]),
-    )
-
-
 def train_generators(
-    cut: CutUses, labels: Ints, usage: Usage, trainer: AdversarialTrainer, seed: int, device: str
+    cut: CutUses,
+    clustering: Clustering,
+    rests: list[Rest],
+    settings: TrainingSettings,
+    seed: int,
+    device: str,
 ) -> Generators:
-    segments, labels, idle = _with_idle(cut, labels, usage)
-    count, used = int(labels.max()) + 1, len(cut.segments)
+    """For the clusters of the uses' segments, and after those, one for each level of standby."""
+    segments, labels, level_laws = _examples(cut, clustering, rests)
+    count, own = int(labels.max()) + 1, labels <= clustering.labels.max(initial=-1)
     low, high, longest = np.full(count, np.inf), np.zeros(count), np.zeros(count)
     np.minimum.at(low, labels, np.minimum.reduceat(segments.watts, segments.starts))
     np.maximum.at(high, labels, np.maximum.reduceat(segments.watts, segments.starts))
     np.maximum.at(longest, labels, segments.lengths)
-    short, resting = longest <= BURST_STEPS, np.arange(count) == idle
+    short, resting = longest <= BURST_STEPS, np.arange(count) >= count - len(rests)
+    families: list[tuple[type[ShapedNetwork], Bools]] = [(Burst, short & ~resting), (Flow, ~short & ~resting)]
+    families += [(Standby, np.arange(count) == cluster) for cluster in np.flatnonzero(resting)]
 
     rng = np.random.default_rng(seed)
     pairs: list[tuple[ShapedNetwork, Crops]] = []
     owned: list[Ints] = []
     levels = np.full(len(segments), np.nan)
-    for kind, theirs in ((Burst, short & ~resting), (Flow, ~short & ~resting), (Standby, resting)):
+    for kind, theirs in families:
         if len(clusters := np.flatnonzero(theirs & (high > low))):
             members = np.isin(labels, clusters)
             crops = Crops(segments.select(members), clusters.searchsorted(labels[members]), kind.width)
             pairs.append((_prepared(kind(len(clusters)), crops), crops))
             owned.append(clusters)
             levels[members] = crops.levels
-    losses = trainer(pairs, rng, device) if pairs else {}
+    losses = AdversarialTrainer(settings)(pairs, rng, device) if pairs else {}
 
-    scalers: list[Floats] = [np.array([level]) for level in low]
-    generator_of: list[int | None] = [None] * count
-    liveliness = np.ones(count)
+    weights = np.bincount(labels[own], minlength=count) / max(own.sum(), 1)
+    described = [
+        Cluster(round(weights[k], 4), np.array([low[k]]).round(4), level_w=level_laws[k])
+        for k in range(count)
+    ]
+    liveliness, mean_w = np.ones(count), low.copy()
     for number, ((network, crops), clusters) in enumerate(zip(pairs, owned, strict=True)):
         if isinstance(network, SegmentNetwork):
-            theirs = np.where(np.isin(labels, clusters), levels, np.nan)[:used]
-            network.share_level(_shared_level(theirs, cut.sizes))
-        fitted, liveliness[clusters] = fit_scalers(network, crops, rng)
-        for cluster, scaler in zip(clusters, fitted, strict=True):
-            scalers[cluster], generator_of[cluster] = scaler, number
-    weights = np.bincount(labels[:used], minlength=count) / max(used, 1)
-    described = tuple(
-        Cluster(round(weights[k], 5), scalers[k], generator_of[k], _length_sd(segments.lengths[labels == k]))
-        for k in range(count)
-    )
+            theirs = np.isin(labels[own], clusters)
+            network.share_level(_shared_level(levels[own][theirs], cut.owners[clustering.members][theirs]))
+        for cluster, fitted in zip(clusters, fit_scalers(network, crops, rng), strict=True):
+            described[cluster] = replace(described[cluster], scaler_w=fitted.scaler_w, generator=number)
+            liveliness[cluster], mean_w[cluster] = fitted.liveliness, fitted.mean_w
+    mean_w += Laws([np.zeros(1) if law is None else law for law in level_laws]).means
     # Standby is left out: one that is flat but for rare blips is rightly learned as nearly flat.
-    typical = float(np.median(np.repeat(liveliness[labels[:used]], cut.segments.lengths))) if used else 1.0
-    return Generators([network for network, _ in pairs], described, idle, labels[:used], losses, typical)
+    typical = np.median(np.repeat(liveliness[labels[own]], segments.lengths[own])) if own.any() else 1.0
+    return Generators([network for network, _ in pairs], tuple(described), mean_w, losses, float(typical))
+
+
+def _examples(
+    cut: CutUses, clustering: Clustering, rests: list[Rest]
+) -> tuple[Segments, Ints, list[Floats | None]]:
+    """The segments to learn from, end to end; their clusters; and each cluster's law of levels, if any.
+
+    Where a cluster's segments differ more in level than each varies within itself, their levels are taken
+    out, and its generator learns the shape and the texture that are left.
+    """
+    members = np.flatnonzero(clustering.members)
+    witnesses, labels = cut.witnesses[cut.owners][members], clustering.labels[members]
+    runs, laws = [cut.segments[index] for index in members.tolist()], []
+    for cluster in range(labels.max(initial=-1) + 1):
+        theirs = np.flatnonzero(labels == cluster)
+        peaks, levels, spreads = np.array(
+            [(runs[i].max(), np.median(runs[i]), runs[i].std()) for i in theirs]
+        ).T
+        lengths = cut.segments.lengths[members[theirs]]
+        apart = lengths.max() > BURST_STEPS and levels.std() > np.median(spreads) / 2
+        laws.append(
+            fit_smooth_law(levels.astype(float), witnesses[theirs], lengths).round(2) if apart else None
+        )
+        ceiling = second_highest(peaks - levels * apart, witnesses[theirs])  # What two witnesses reach.
+        for index, level in zip(theirs, levels * apart, strict=True):
+            runs[index] = (runs[index] - level).clip(max=np.float32(ceiling))
+    for rest in rests:
+        runs, labels = runs + rest.runs, np.r_[labels, [len(laws)] * len(rest.runs)]
+        laws.append(None)
+    lengths = np.array([len(run) for run in runs])
+    return Segments(np.concatenate(runs), lengths.cumsum() - lengths, lengths), labels, laws
 
 
 def _prepared(network: ShapedNetwork, crops: Crops) -> ShapedNetwork:
@@ -121,18 +125,7 @@ def _prepared(network: ShapedNetwork, crops: Crops) -> ShapedNetwork:
     return network
 
 
-def _shared_level(levels: Floats, sizes: Ints) -> float:
-    """The correlation between the levels of neighbouring segments of a use. NaN marks those to skip."""
-    known = ~np.isnan(levels)
-    use, levels = np.repeat(np.arange(len(sizes)), sizes)[known], levels[known]
+def _shared_level(levels: Floats, use: Ints) -> float:
+    """The correlation between the levels of neighbouring segments of a use."""
     together = use[1:] == use[:-1]
     return float(np.clip((levels[1:] * levels[:-1])[together].sum() / (together.sum() + 5), 0, 0.95))
-
-
-def _length_sd(lengths: Ints) -> float:
-    """Half the cluster's own spread; or 0 for a phase that a timer sets."""
-    logs = np.log(lengths)
-    exact = np.abs(logs - np.median(logs)) <= LENGTH_SD[0]
-    if exact.sum() >= FEWEST_TIMED and exact.mean() >= 0.6 and np.median(lengths) > 2 * BURST_STEPS:
-        return 0.0
-    return round(float(np.clip(logs.std() / 2, *LENGTH_SD)), 3)

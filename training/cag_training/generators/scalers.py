@@ -1,5 +1,7 @@
 """Scalers: for each cluster, the monotone map from its generator's output to watts."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
@@ -13,15 +15,16 @@ PAIRS = 8192  # Of an output and its watts, on which the knots are fitted.
 TAIL = 1e-4  # The share of outputs that is clipped at each end.
 
 
-@torch.no_grad()
-def fit_scalers(
-    network: ShapedNetwork, crops: Crops, rng: np.random.Generator
-) -> tuple[list[Floats], Floats]:
-    """Match the quantiles of each cluster's output to those of its real watts, and set the network's bounds.
+class Scaler(NamedTuple):
+    scaler_w: Floats
+    mean_w: float  # Of the generator's output, through the scaler.
+    liveliness: float  # The output's standard deviation over that of the real values.
 
-    Also returns, per cluster, the output's standard deviation over that of the real values.
-    """
-    scalers, liveliness, width = [], [], network.width
+
+@torch.no_grad()
+def fit_scalers(network: ShapedNetwork, crops: Crops, rng: np.random.Generator) -> list[Scaler]:
+    """Match the quantiles of each cluster's output to its real watts, and set the network's bounds."""
+    scalers, width = [], network.width
     order = np.argsort(crops.sample_labels, kind="stable")
     samples = np.split(order, np.bincount(crops.sample_labels).cumsum()[:-1])
     for cluster, members in enumerate(samples):
@@ -39,9 +42,10 @@ def fit_scalers(
         network.bounds[cluster] = torch.tensor([2 / (high - low), -(high + low) / (high - low)])
 
         places = ((made - low) / (high - low) * (KNOTS - 1)).clip(0, KNOTS - 1.001)
-        scalers.append(_quantile_map(places.astype(float), np.sort(crops.watts[members]).astype(float)))
-        liveliness.append(made.std() / max(crops.values[members].std(), 1e-9))
-    return scalers, np.array(liveliness)
+        scaler_w = _quantile_map(places.astype(float), np.sort(crops.watts[members]).astype(float))
+        mean_w = np.interp(places, np.arange(KNOTS), scaler_w).mean()
+        scalers.append(Scaler(scaler_w, float(mean_w), made.std() / max(crops.values[members].std(), 1e-9)))
+    return scalers
 
 
 def _quantile_map(places: Floats, real: Floats) -> Floats:

@@ -11,6 +11,7 @@ from torch.nn.functional import softplus
 from cag_training.generators.crops import Batch, Crops
 from cag_training.generators.networks.critic import Critic, describe
 from cag_training.generators.networks.shaped import ShapedNetwork
+from cag_training.generators.settings import TrainingSettings
 
 FEWEST_ROWS = 24  # A generator of few clusters needs no full batch.
 
@@ -24,10 +25,7 @@ class AdversarialTrainer:
     when they vary as real crops do, so it punishes a collapse where the logistic loss alone would not.
     """
 
-    epochs: int = 400  # One batch for each generator.
-    batch: int = 160
-    learning_rate: float = 0.015
-    adversarial_weight: float = 0.02
+    settings: TrainingSettings
 
     def __call__(
         self, pairs: list[tuple[ShapedNetwork, Crops]], rng: np.random.Generator, device: str
@@ -36,15 +34,15 @@ class AdversarialTrainer:
         firsts = np.cumsum([0, *(crops.clusters for _, crops in pairs)]).tolist()
         critic = Critic(firsts[-1]).to(device)
         weights = [weight for network, _ in pairs for weight in network.to(device).parameters()]
-        makers = torch.optim.Adam(weights, self.learning_rate, betas=(0.8, 0.99), fused=True)
+        makers = torch.optim.Adam(weights, self.settings.learning_rate, betas=(0.8, 0.99), fused=True)
         judge = torch.optim.Adam(critic.parameters(), 0.003, betas=(0.5, 0.99), fused=True)
         losses: dict[str, list[float]] = {"generator": [], "discriminator": [], "score": []}
-        for epoch in range(self.epochs):
+        for epoch in range(self.settings.epochs):
             makers.param_groups[0]["lr"] = (
-                self.learning_rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+                self.settings.learning_rate * (1 + math.cos(math.pi * epoch / self.settings.epochs)) / 2
             )
             batches = [
-                crops.batch(min(self.batch, FEWEST_ROWS + 2 * crops.clusters), rng, device)
+                crops.batch(min(self.settings.batch, FEWEST_ROWS + 2 * crops.clusters), rng, device)
                 for _, crops in pairs
             ]
             described = [
@@ -60,7 +58,7 @@ class AdversarialTrainer:
             score = (made - real).abs().mean() - (made[0] - made[1]).abs().mean() / 2
             fooling = softplus(-critic(made[0], cluster, conditions)).mean()
             makers.zero_grad()
-            torch.autograd.backward(score + self.adversarial_weight * fooling, inputs=weights)
+            torch.autograd.backward(score + self.settings.adversarial_weight * fooling, inputs=weights)
             torch.nn.utils.clip_grad_norm_(weights, 0.5, foreach=True)
             makers.step()
 

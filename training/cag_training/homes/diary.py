@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.planning.calendar import THURSDAY, utc_offsets_s
+from cag_runtime.planning.calendar import months_of, utc_offsets_s, weekdays
 from cag_runtime.times import DAY_S, parse_zone
 from cag_training.recording import Recording
+from cag_training.uses.mending import Use
 
 HOURS = 24
 NEARLY_WHOLE = 0.95
 FEWEST_WHOLE_DAYS = 4
 FEWEST_HOURS = 6  # Of a day, that a clock can be learned from.
+FEWEST_MONTHS, FEWEST_DAYS_A_MONTH = 10, 7
 LEAST_COVERAGE = 0.5  # A day recorded for less than this says little about how busy it was.
 
 
@@ -20,6 +22,16 @@ def local_days(recording: Recording, steps: Ints) -> Floats:
     """Rising steps as days since 1970 by the home's clock; the fraction is the time of day."""
     times_s = (recording.origin_s or 0) + steps * recording.period_s
     return (times_s + utc_offsets_s(times_s.astype(np.int64), parse_zone(recording.tz))) / DAY_S + 1e-9
+
+
+def start_times(recording: Recording, uses: list[Use]) -> Floats:
+    """When each use starts, as `local_days` counts."""
+    steps, order = np.unique(np.array([use.start for use in uses], np.int64), return_inverse=True)
+    return local_days(recording, steps)[order]
+
+
+def start_days(recording: Recording, uses: list[Use]) -> Ints:
+    return np.floor(start_times(recording, uses)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ class Diary:
 
     @property
     def weekdays(self) -> Ints:
-        return (self.days + THURSDAY) % 7
+        return weekdays(self.days)
 
 
 def has_clock(recording: Recording) -> bool:
@@ -75,3 +87,8 @@ def has_clock(recording: Recording) -> bool:
     if recording.origin_s is None or recording.hours < 0.9 * HOURS:
         return False
     return bool(Diary.of(recording).recorded.sum(axis=1).max() >= FEWEST_HOURS)
+
+
+def covers_a_year(days: Ints) -> bool:
+    """Whether nearly every month has a good few of these days."""
+    return bool((np.bincount(months_of(days)) >= FEWEST_DAYS_A_MONTH).sum() >= FEWEST_MONTHS)

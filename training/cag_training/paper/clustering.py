@@ -8,7 +8,8 @@ from sklearn.preprocessing import StandardScaler
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.paper.features import shape_features
-from cag_training.uses.clustering import Clustering, k_means
+from cag_training.uses.clustering import Clustering
+from cag_training.uses.grouping import k_means
 
 TRIES = 4  # Starts of k-means for each K.
 MOST_SCORED = 2000  # The silhouette compares every pair, so it is taken on this many windows at most.
@@ -44,5 +45,7 @@ class ShapeClusterer:
         defined = {count: score for count, score in scores.items() if score is not None}
         best = found[max(defined, key=defined.__getitem__)] if defined else np.zeros(len(windows), np.int64)
         return Sweep(
-            scores, silhouette(features, windows.any(axis=1).astype(int)), Clustering(best, features)
+            scores,
+            silhouette(features, windows.any(axis=1).astype(int)),
+            Clustering(best, features, best >= 0),
         )

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.manifest import Band
+from cag_runtime.model.generators import Band
 from cag_training.generators.networks.generator import GeneratorNetwork
 
 LATENTS = 100  # d_z of Table 1.

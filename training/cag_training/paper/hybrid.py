@@ -9,7 +9,7 @@ from cag_runtime.arrays import Floats, Ints
 from cag_training.paper.branches import DENSE, SEGMENT_LENGTH, TRANSPOSED, Cut, Gan, PlainBranch
 from cag_training.paper.windows import block_means, fitting_length
 from cag_training.recording import Recording
-from cag_training.uses.clustering import k_means
+from cag_training.uses.grouping import k_means
 from cag_training.uses.segmenting import Segments
 
 

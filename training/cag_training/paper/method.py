@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.model.manifest import Cluster, Windows
+from cag_runtime.model.generators import Cluster, Standby
+from cag_runtime.model.schedules import Windows
 from cag_training.method import Learned
 from cag_training.paper.branches import Branch, Cut, Gan, GanSettings, PlainBranch, SlowBranch
 from cag_training.paper.clustering import ShapeClusterer
@@ -41,7 +42,9 @@ class WindowMethod:
     def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
         return self.clusterer.sweep(stacked(self.cut(recording, routing).windows), seed).best
 
-    def survey(self, recordings: dict[str, Recording], routings: dict[str, Routing]) -> dict[str, None]:
+    def survey(
+        self, recordings: dict[str, Recording], routings: dict[str, Routing], weather: object
+    ) -> dict[str, None]:
         return dict.fromkeys(recordings)
 
     def learn(self, recording: Recording, routing: Routing, role: None, seed: int, device: str) -> Learned:
@@ -61,7 +64,7 @@ class WindowMethod:
             schedule=Windows(cut.length, cut.spacing or cut.length),
             losses=trained.losses,
             liveliness=trained.liveliness,
-            idle=len(groups) if cut.spacing else None,
+            standby=Standby(np.array([len(groups)]), np.ones(1)) if cut.spacing else None,
             warnings=_warnings(cut, varying),
         )
 

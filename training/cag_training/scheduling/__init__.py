@@ -1,1 +1,1 @@
-"""Fitting a schedule: kinds of day, what follows what, and a check of the whole against the data."""
+"""Fitting a schedule: kinds of day, the hazard of a start, what follows what, and a trial of the whole."""

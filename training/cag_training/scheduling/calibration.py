@@ -1,191 +1,126 @@
-"""Correcting a schedule until what it plans in the long run is what was recorded.
+"""Making a schedule keep its recording's totals.
 
-The tables are fitted one at a time and shrunk, and the planner makes bouts wait and cuts them, so
-the whole is a little off. Here the runtime's own planner is run, and the tables are nudged.
+Its tables are smoothed and fitted one use at a time, while a plan compounds them. So it is planned a few
+times, and scaled until days differ as much, each program is as common, and the energy is as large.
 """
 
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
-from scipy.stats import wasserstein_distance
 
-from cag_runtime.arrays import Bools, Floats, Ints, totals
-from cag_runtime.model.manifest import QUARTERS, Chain, Cycle, Habit, Uses
+from cag_runtime.arrays import Floats, totals
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Chain, Cycle, Habit
+from cag_runtime.planning.spans import PlannedUses
 from cag_training.homes.diary import HOURS
-from cag_training.scheduling.trial import Target, Trial, run_trial
+from cag_training.scheduling.days import with_noise
+from cag_training.scheduling.trial import Trial
+from cag_training.uses.laws import significant
 
-ROUNDS = 26
-HOUR_ROUNDS = 20  # The last rounds leave the hours alone, so that the energy can settle.
-KIND_ROUNDS = 10  # A kind's energy may be out of reach, and pushing for it to the end would skew the whole.
-DRAFTS = (1, 2, 3, 4)
-CLOSE_ENOUGH = 0.04  # An hour's share of the energy is not chased any closer than this.
-CROWDED = 0.15  # In use for this share of a busy day, bouts often collide, and need drafts to choose from.
-LOOSENESS = (0.0, 1.0, 1.5, 2.0, 3.0, 5.0)
-TOLERATED_SPREAD = 1.1  # Of the days' energy, over the real one, before a day gets one more draft.
+SHARE_ROUNDS = (10_000,) * 8 + (30_000,) * 4  # The uses that each round plans.
+ENERGY_ROUNDS = (30_000, 30_000, 120_000)
+LEAST_NOISE = 0.3
+LARGEST_LACK = 0.5
+PROBE = 0.3  # A change by which to measure how the energy responds.
+LEAST_RESPONSE, LARGEST_CHANGE = 0.1, 1.5
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
 
 
-def calibrate(schedule: Schedule, uses: Uses, target: Target, seed: int) -> Schedule:
-    lengths = target.lengths / target.day_steps
-    hours = _hourly(target.times, lengths, target.energies) / target.coverage.clip(0.01)
-    fitted, scale = schedule, 1.0
-    # What makes a day busy: a habit's large uses, and a cycle's uses of high mean power.
-    spans = (
-        lengths + schedule.chain.gaps / target.day_steps if isinstance(schedule, Cycle) else lengths * 0 + 1
-    )
-    if isinstance(schedule, Habit):
-        schedule = _with_looseness(_with_drafts(schedule, uses, target, seed), uses, target, seed)
-    for turn in range(ROUNDS):
-        trial = run_trial(schedule, uses, target, seed, turn)
-        if not len(trial.type):
-            continue
-        gain = min(1, 6 / (turn + 1))  # Falling, so that the last rounds average out the noise of each.
-        chain = _match_types(schedule.chain, trial, _type_shares(schedule, target, spans, scale), gain)
-        credit = gain * (turn < HOUR_ROUNDS) * _credit(trial, hours, target.coverage > 0)
-        chain = _match_hours(chain, trial, credit)
-        if turn < KIND_ROUNDS:
-            chain = _match_kinds(chain, trial, target, spans, gain)
-        shortfall = target.daily_energy / trial.day_energies.mean()
-        scale = float(np.clip(scale * shortfall ** min(1, 5 / (turn + 1)), 0.4, 2.5))
-        if isinstance(schedule, Habit) and isinstance(fitted, Habit):
-            quarter = (trial.start % 1 * QUARTERS).astype(int)
-            schedule = replace(
-                schedule,
-                bouts=_scaled_counts(fitted.bouts, scale),
-                times=schedule.times
-                * np.exp(_mean_by(quarter, credit, QUARTERS, trial.energy / trial.energy.mean())),
-                daily_energies=(fitted.daily_energies * scale).round(4),
-            )
-        schedule = replace(schedule, chain=chain)
-    chain = replace(schedule.chain, after=_tidy(schedule.chain.after), by_time=_tidy(schedule.chain.by_time))
-    if isinstance(schedule, Habit):
-        schedule = replace(schedule, times=_tidy(schedule.times), bouts=_tidy(schedule.bouts))
-    return replace(schedule, chain=chain)
+@dataclass(frozen=True)
+class Goal:
+    """What the recording shows. Power is that above standby."""
 
+    trial: Trial
+    programs: tuple[Program, ...]
+    program_w: Floats  # Each program's mean power,
+    shares: Floats  # and its share of the uses.
+    uses_per_day: float
+    mean_w: float
+    hourly_w: Floats  # What each hour of the day adds to `mean_w`; NaN where too few days show that.
+    variation: float  # The standard deviation of the days' energy, over its mean.
 
-def _with_drafts(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
-    """The fewest drafts of a day with which the days differ no more than the real ones."""
-    busiest = target.days.energy.max() / target.energies.sum() * target.lengths.sum()
-    crowded = busiest > CROWDED * target.day_steps
-    for drafts in DRAFTS[-2:] if crowded else DRAFTS:
-        habit = replace(habit, drafts=drafts)
-        energies = run_trial(habit, uses, target, seed, ROUNDS).day_energies
-        if energies.std() <= TOLERATED_SPREAD * target.days.variation * energies.mean():
-            break
-    return habit
+    def plan(self, schedule: Habit | Cycle, seed: int, uses: int) -> tuple[PlannedUses, int]:
+        """About so many uses, and the number of profiles that they lie in."""
+        profiles = self.trial.profiles_for(uses, self.uses_per_day)
+        return self.trial.plan(schedule, self.programs, seed, profiles), profiles
 
-
-def _with_looseness(habit: Habit, uses: Uses, target: Target, seed: int) -> Habit:
-    """The looseness with which a day's idle times are most like the real ones."""
-
-    def rests(start: Floats, length: Floats) -> Floats:
-        """In days: before a day's first use, between its uses, and after its last."""
-        day, stop = np.floor(start), start + length
-        same = (np.diff(day) == 0) & (np.diff(start) > 0)
-        before, after = (start - day)[np.r_[True, ~same]], (day + 1 - stop)[np.r_[~same, True]]
-        roots: Floats = np.sqrt(np.r_[before, (start[1:] - stop[:-1])[same], after].clip(0))
-        return roots
-
-    def distance(candidate: Habit) -> float:
-        trial = run_trial(candidate, uses, target, seed, ROUNDS)
-        return (
-            float(wasserstein_distance(real, rests(trial.start, trial.length))) if len(trial.start) else 0.0
+    def hourly_lack(self, uses: PlannedUses) -> Floats:
+        """Per hour of the day: the logarithm of its recorded share of the energy over the planned."""
+        planned = self.trial.mean_day(
+            self.trial.hourly_w(uses.start, uses.stop, self.program_w[uses.program])
         )
+        if not planned.sum() > 0 < self.mean_w:
+            return np.zeros(HOURS)
+        floor = 0.2 / HOURS
+        lack = np.log(
+            (self.hourly_w.clip(0) / self.mean_w + floor) / (planned.clip(0) / planned.sum() + floor)
+        )
+        return np.asarray(np.nan_to_num(lack).clip(-LARGEST_LACK, LARGEST_LACK))
 
-    real = rests(target.times, target.lengths / target.day_steps)
-    return min((replace(habit, looseness=looseness) for looseness in LOOSENESS), key=distance)
-
-
-def _type_shares(schedule: Habit | Cycle, target: Target, spans: Floats, scale: float) -> Floats:
-    """As recorded; but a cycle has no count of uses to scale, so its shares are tilted to its energy."""
-    types, days = schedule.chain.types, target.days
-    shares = np.bincount(types) / len(types)
-    if isinstance(schedule, Habit):
-        return shares
-    excess = target.energies - spans * scale * target.daily_energy / days.mix[days.energy > 0].sum()
-    excess = np.bincount(types, excess) / np.bincount(types)
-    tilted = shares * np.exp(np.linspace(-1, 1, 2001)[:, None] * (excess / (excess.std() + 1e-9)).clip(-3, 3))
-    tilted /= tilted.sum(axis=1, keepdims=True)
-    best: Floats = tilted[np.abs(tilted @ excess).argmin()]
-    return best
+    def shortfall(self, uses: PlannedUses, profiles: int) -> float:
+        """The logarithm of the recorded energy over the planned."""
+        hourly_w = self.trial.hourly_w(uses.start, uses.stop, self.program_w[uses.program])
+        planned_w = self.trial.mean_day(hourly_w).sum() / profiles
+        return float(np.log(self.mean_w / planned_w)) if min(planned_w, self.mean_w) > 0 else 0.0
 
 
-def _match_types(chain: Chain, trial: Trial, shares: Floats, gain: float) -> Chain:
-    wanted = shares * len(trial.type)
-    seen = np.bincount(trial.type, minlength=len(wanted))
-    return replace(chain, after=chain.after * ((wanted + 2) / (seen + 2)) ** min(0.7, 2 * gain))
+@dataclass(frozen=True)
+class Levers(Generic[Schedule]):
+    busier: Callable[[Schedule, float], Schedule]  # With more energy for a change above 0, and less below.
+    # With more energy in the hours whose value is above 0. It is also given some uses of the schedule.
+    shifted: Callable[[Schedule, Floats, PlannedUses], Schedule]
 
 
-def _credit(trial: Trial, hours: Floats, recorded: Bools) -> Floats:
-    """Per use: by what log factor the hours that it covers fall short of their share of the energy."""
-    floor = 0.1 / HOURS
-    wanted, planned = (x * recorded for x in (hours, _hourly(trial.start, trial.length, trial.energy)))
-    lack = np.log((wanted / (wanted.sum() + 1e-9) + floor) / (planned / (planned.sum() + 1e-9) + floor))
-    lack -= lack.clip(-CLOSE_ENOUGH, CLOSE_ENOUGH)
-    sums = np.r_[0, lack.cumsum()] / HOURS
-
-    def integral(time: Floats) -> Floats:
-        within: Floats = np.interp(time % 1, np.linspace(0, 1, HOURS + 1), sums)
-        return within + np.floor(time) * float(sums[-1])
-
-    credit: Floats = (integral(trial.start + trial.length) - integral(trial.start)) / trial.length
-    return credit
-
-
-def _match_hours(chain: Chain, trial: Trial, credit: Floats) -> Chain:
-    """Favour large uses where they fill hours that lack energy."""
-    _, slots, count = chain.by_time.shape
-    if slots == 1:
-        return chain
-    cell = (trial.start % 1 * slots).astype(int) * count + trial.type
-    tilt = _mean_by(
-        cell, credit * np.minimum(trial.energy / trial.energy.mean(), 3), slots * count, np.ones(len(cell))
-    )
-    return replace(chain, by_time=chain.by_time * np.exp(tilt / 2).reshape(slots, count))
+def calibrate(schedule: Schedule, goal: Goal, levers: Levers[Schedule], seed: int) -> Schedule:
+    schedule, busier = _with_daily_spread(schedule, goal, seed), levers.busier
+    for turn, size in enumerate(SHARE_ROUNDS):
+        uses, _ = goal.plan(schedule, seed + turn, size)
+        schedule = _with_shares(schedule, goal, uses)
+        if turn < len(SHARE_ROUNDS) - 1:
+            schedule = levers.shifted(schedule, goal.hourly_lack(uses), uses)
+    low, high = (goal.shortfall(*goal.plan(busier(schedule, x), seed, SHARE_ROUNDS[0])) for x in (0, PROBE))
+    response, change = max((low - high) / PROBE, LEAST_RESPONSE), 0.0
+    for turn, size in enumerate(ENERGY_ROUNDS):
+        shortfall = goal.shortfall(*goal.plan(busier(schedule, change), seed + turn, size))
+        change = float(np.clip(change + shortfall / response, -LARGEST_CHANGE, LARGEST_CHANGE))
+    return rounded(busier(schedule, change))
 
 
-def _match_kinds(chain: Chain, trial: Trial, target: Target, spans: Floats, gain: float) -> Chain:
-    """Favour the types of much energy per span on the kinds of day that lack energy."""
-    days, kinds = target.days, trial.day_kinds
-    if days.variation == 0:
-        return chain
-    planned = np.bincount(kinds, trial.day_energies, len(days.mix)) / np.bincount(
-        kinds, None, len(days.mix)
-    ).clip(1)
-    lack = np.where(planned > 0, days.energy / (days.mix @ days.energy) - planned / (days.mix @ planned), 0)
-    power = np.bincount(chain.types, target.energies) / np.bincount(chain.types, spans)
-    mean, spread = power[trial.type].mean(), power[trial.type].std() + 1e-9
-    tilt = (lack * mean / spread).clip(-0.3, 0.3)[:, None] * ((power - mean) / spread).clip(-3, 3)
-    return replace(chain, by_time=chain.by_time * np.exp(gain / 2 * tilt)[:, None])
+def _with_daily_spread(schedule: Schedule, goal: Goal, seed: int) -> Schedule:
+    """Days were sorted by their energy, chance included, and a plan adds its own chance to that."""
+    if not schedule.days.borders.size:
+        return schedule
+    days = goal.trial.recorded.mean(axis=1)
+    variances = []
+    for noise in (LEAST_NOISE, 1):
+        uses, profiles = goal.plan(
+            replace(schedule, days=with_noise(schedule.days, noise)), seed, ENERGY_ROUNDS[0]
+        )
+        uses = uses.select(uses.start >= 0)
+        day = uses.profile * len(days) + (goal.trial.hours(uses.start) // HOURS).astype(np.int64)
+        energy = totals(day, goal.program_w[uses.program] * uses.length, profiles * len(days))
+        mean, square = (np.average(x, weights=np.tile(days, profiles)) for x in (energy, energy**2))
+        variances.append(float(square) / max(float(mean) ** 2, 1e-9) - 1)
+    squared = np.interp(goal.variation**2, np.maximum.accumulate(variances), [LEAST_NOISE**2, 1])
+    return replace(schedule, days=with_noise(schedule.days, float(squared**0.5)))
 
 
-def _hourly(start: Floats, length: Floats, energy: Floats) -> Floats:
-    """The share of all energy in each hour of the day, with every use spread evenly over its length."""
-    edges, power = np.r_[start, start + length], np.r_[energy, -energy] / np.r_[length, length]
-    hour, within = np.divmod(edges % 1 * HOURS, 1)
-    hour = hour.astype(int) % HOURS
-    steps = np.bincount(hour, power, HOURS)
-    hourly = steps.cumsum() - np.bincount(hour, power * within, HOURS) - (power * np.floor(edges)).sum()
-    shares: Floats = hourly.clip(0) / hourly.clip(0).sum()
-    return shares
+def _with_shares(schedule: Schedule, goal: Goal, uses: PlannedUses) -> Schedule:
+    seen = totals(uses.program, goal.trial.weights(uses.start), len(goal.shares))
+    lack = (goal.shares * seen.sum() + 1) / (seen + 1)
+    chain = schedule.chain
+    # A type that tends to follow itself is chosen again and again, so it needs less of a push.
+    staying = np.diag(chain.after) / chain.after[:-1].sum(axis=1) * [not x.closes for x in chain.types]
+    push = lack[[x.programs[0] for x in chain.types]] ** (0.8 * (1 - staying).clip(0.1))
+    return replace(schedule, chain=replace(chain, after=chain.after * push))
 
 
-def _scaled_counts(chances: Floats, scale: float) -> Floats:
-    """Per row: the distribution of a count times `scale`, rounded up or down at random."""
-    counts = np.arange(chances.shape[1]) * scale
-    scaled: Floats = chances @ (1 - np.abs(counts[:, None] - np.arange(np.ceil(counts[-1]) + 1))).clip(0)
-    return scaled
-
-
-def _mean_by(group: Ints, values: Floats, size: int, weights: Floats) -> Floats:
-    """Drawn towards 0 for a group of little weight."""
-    means: Floats = totals(group, values * weights, size) / (totals(group, weights, size) + 3)
-    return means
-
-
-def _tidy(table: Floats) -> Floats:
-    """Rows that sum to 1, to four significant digits."""
-    shares = table / table.sum(axis=-1, keepdims=True)
-    return np.array([float(f"{share:.4g}") for share in shares.ravel()]).reshape(table.shape)
+def rounded(schedule: Schedule) -> Schedule:
+    """With a chain whose rows each have a largest value of 1, to three digits."""
+    chain = schedule.chain
+    tables = chain.after, chain.by_time, chain.by_kind
+    after, by_time, by_kind = (significant(table / table.max(axis=-1, keepdims=True)) for table in tables)
+    return replace(schedule, chain=Chain(chain.types, after, by_time, by_kind))

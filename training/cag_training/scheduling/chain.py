@@ -1,144 +1,115 @@
-"""Types of use, and what makes each likely: the type before it, the time of day and the kind of day."""
+"""What makes each type of use likely: the type before it, the time of day, and the kind of day.
 
-import math
+The three factors multiply. Each is the ratio of the uses seen to those that the others expect, smoothed
+over neighbouring rows and drawn towards 1, by as much as predicts the days left out best.
+"""
+
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import product
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.scheduling.shrinkage import shrunk_ratio
-from cag_training.uses.clustering import k_means
-from cag_training.uses.mending import Use
+from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.model.schedules import Chain, UseType
+from cag_training.uses.witnesses import FOLDS
 
-SLOTS = 12
-MOST_TYPES = 40
-USES_PER_TYPE = 2
-FEWEST_TYPES = 6  # Among very few uses, no two need be alike.
-# Per factor of `fit_factors`: the strongest that its prior may be. Each type has few uses, so chance alone
-# could explain its times and days; but a night-long use must not start at noon, so those two are believed.
-PRIORS = (200, 200, 0.05, 0.2, 200)
-DISTANCES = (0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.33, 0.5)  # Between two types, as shares of the largest.
-IMPOSSIBLE = 1e-9  # Not zero, so that a type that nothing was seen to follow can still be left.
+SWEEPS = 24
+CHOOSING_SWEEPS = (0, 1, 4)  # Those in which each factor's smoothing is chosen anew.
+STRENGTHS = (0.003, 0.03, 0.3, 1, 3, 10, 100)  # Of the pull towards 1, in uses.
+WIDTHS_H = (0.01, 0.5, 1, 2, 4)  # Of the smoothing over the time of day.
 
 
 @dataclass(frozen=True)
 class Observed:
-    """The uses, in order of time, with what the chain is fitted on."""
+    """The uses that a chain is fitted on. Each field has a value per use."""
 
-    uses: list[Use]
-    gaps: Ints
-    closing: Bools  # Whether it ends its bout.
-    opening: Bools  # Whether a bout may begin with it.
-    kinds: Ints  # Of its day; -1 if that is not known.
+    types: Ints
+    previous: Ints  # The type before; the number of types where it opens a bout; -1 if that is not known.
     times: Floats  # Of its start, as a share of the day.
-
-    @property
-    def continuing(self) -> Bools:
-        """Whether it goes on from the use before, with no gap between them."""
-        return np.array([use.cut_start for use in self.uses] if self.goes_on.any() else self.goes_on)
-
-    @property
-    def goes_on(self) -> Bools:
-        goes_on: Bools = (self.gaps == 0) & ~self.closing
-        return goes_on
-
-    @cached_property
-    def features(self) -> Floats:
-        """Per use: the logs of its first, last and mean level, its length and its gap; and its energy."""
-        rows = []
-        for use, gap in zip(self.uses, self.gaps, strict=True):
-            watts, edge = use.watts, -(-use.length // 16)
-            rows.append([watts[:edge].mean(), watts[-edge:].mean(), watts.mean(), use.length, gap + 1])
-        plain = np.array(rows, float)
-        return np.column_stack([np.log(plain + 1e-3), plain[:, 2] * plain[:, 3]])
+    weekend: Ints
+    kinds: Ints  # Of its day; -1 if that is not known.
+    witnesses: Ints
 
 
-def sort_uses(observed: Observed, seed: int) -> Ints:
-    """A type per use. The uses of a type are alike, and so are the gaps after them."""
-    features, continuing, goes_on = observed.features, observed.continuing, observed.goes_on
-    groups = np.unique(continuing + 2 * goes_on + 4 * observed.closing, return_inverse=True)[1]
-    shares = np.sqrt(np.bincount(groups))
-    types, used = np.zeros(len(features), np.int64), 0
-    for group, share in enumerate(shares / shares.sum()):
-        members = groups == group
-        # The level at its ends matters where a use is joined to others.
-        joined = continuing[members][0], goes_on[members][0]
-        weights = np.array([*np.where(joined, 1.5, 0.2), 1, *[0.3 if all(joined) else 1] * 3])
-        count = min(round(MOST_TYPES * share), max(members.sum() // USES_PER_TYPE, FEWEST_TYPES))
-        scaled = features[members] / (features[members].std(axis=0) + 1e-9) * weights
-        types[members] = used + k_means(scaled, count, seed, tries=2)
-        used = types.max() + 1
-    return types
+@dataclass
+class _Factor:
+    rows: Ints  # Per use. The last row is for those of which it is not known.
+    kernels: list[Floats]  # Ways to smooth over the rows, each (rows, rows).
+    table: Floats  # (rows + 1, types)
+    choice: tuple[int, float] = (0, 1.0)  # A kernel, and a strength.
+
+    def refit(self, observed: Observed, chances: Floats, choose: bool) -> None:
+        """`chances` is (uses, types), under all factors."""
+        size, count = self.table.shape
+        cell = (observed.witnesses % FOLDS * size + self.rows) * count
+        cells = FOLDS * size * count
+        seen = np.bincount(cell + observed.types, minlength=cells)
+        expected = totals((cell[:, None] + np.arange(count)).ravel(), chances.ravel(), cells)
+        seen = seen.reshape(FOLDS, size, count)[:, :-1]
+        expected = expected.reshape(FOLDS, size, count)[:, :-1] / self.table[:-1]
+        if choose:
+            choices = product(range(len(self.kernels)), STRENGTHS)
+            self.choice = max(choices, key=lambda choice: self._held_out_score(seen, expected, choice))
+        self.table[:-1] = self._ratio(seen.sum(axis=0), expected.sum(axis=0), self.choice)
+
+    def _ratio(self, seen: Floats | Ints, expected: Floats, choice: tuple[int, float]) -> Floats:
+        kernel, strength = self.kernels[choice[0]], choice[1]
+        ratio: Floats = (kernel @ seen + strength) / (kernel @ expected + strength)
+        return ratio
+
+    def _held_out_score(self, seen: Ints, expected: Floats, choice: tuple[int, float]) -> float:
+        ratio = self._ratio(seen.sum(axis=0) - seen, expected.sum(axis=0) - expected, choice)
+        shares = (expected * ratio).sum(axis=2, keepdims=True) / (expected.sum(axis=2, keepdims=True) + 1e-12)
+        return float((seen * np.log(ratio / (shares + 1e-12))).sum())
 
 
-def _transitions(observed: Observed, types: Ints) -> tuple[Floats, Ints]:
-    """Per (type before, type): whether it is possible, and how far apart the two are, as a class.
-
-    The classes let a pair that was never seen be judged by the pairs like it.
-    """
-    count, features = types.max() + 1, observed.features
-    continuing, goes_on = np.zeros((2, count), bool)
-    continuing[types], goes_on[types] = observed.continuing, observed.goes_on
-    centres = np.array([features[types == number].mean(axis=0) for number in range(count)])
-    scaled = centres / (features.std(axis=0) + 1e-9)
-    unlike, step = (
-        np.linalg.norm(scaled[:, None] - scaled, axis=2),
-        np.abs(centres[:, 1, None] - centres[:, 0]),
-    )
-    distance = np.where(goes_on[:, None], step / (step.max() + 1e-9), unlike / (unlike.max() + 1e-9))
-    classes = np.digitize(distance, DISTANCES) + (len(DISTANCES) + 1) * goes_on[:, None] + 1
-    allowed = np.where(goes_on[:, None] == continuing, 1, IMPOSSIBLE)
-    return np.vstack([allowed, np.ones(count)]), np.vstack([classes, np.zeros(count, np.int64)])
-
-
-def fit_factors(observed: Observed, types: Ints, kinds: int, slots: int) -> tuple[Floats, Floats]:
-    """The chain's `after` and `by_time` tables, by iterative scaling of a log-linear model."""
-    count = types.max() + 1
-    followed = np.array([use.followed for use in observed.uses]) & ~observed.closing
-    follower, opener = np.flatnonzero(followed[:-1]) + 1, np.flatnonzero(observed.opening)
-    index = np.r_[follower, opener]
-    previous = np.r_[types[follower - 1], np.full(len(opener), count)]
-    kind = np.where(observed.kinds < 0, kinds, observed.kinds)[index]
-    counts = np.zeros((kinds + 1, slots, count + 1, count))
-    # A use that is both a follower and an opener is one piece of evidence, not two.
-    weight = 1 / np.bincount(index)[index]
-    for shift in (-0.6, -0.2, 0.2, 0.6):  # A use also speaks for the times just before and after its own.
-        slot = np.floor(observed.times[index] * slots + shift).astype(int) % slots
-        np.add.at(counts, (kind, slot, previous, types[index]), weight / 4)
-
-    allowed, classes = _transitions(observed, types)
-    of_kind, of_slot, of_previous, of_type = np.ogrid[tuple(map(slice, counts.shape))]
-    # Each factor has a value per group of cells. The first two make up `after`.
-    groupings = [
-        classes,
-        of_previous * count + of_type,
-        of_slot * count + of_type,
-        of_kind * count + of_type,
-        (of_kind * slots + of_slot) * count + of_type,
+def fit_chain(
+    observed: Observed, types: tuple[UseType, ...], traits: Floats, kinds: int, slots: int
+) -> Chain:
+    """`traits` is (types, features): types that are near each other there tend to be followed alike."""
+    count = len(types)
+    slot = observed.weekend * slots + (observed.times * slots).astype(np.int64)
+    factors = [
+        _Factor(np.where(rows < 0, len(kernels[0]), rows), kernels, np.ones((len(kernels[0]) + 1, count)))
+        for rows, kernels in (
+            (slot, _time_kernels(slots)),
+            (observed.kinds, _kind_kernels(kinds)),
+            (observed.previous, _type_kernels(traits)),
+        )
     ]
-    # No step in level is taken that is larger than any that was seen.
-    taken = classes[previous, types[index]].max()
-    allowed[(classes > taken) & (classes > len(DISTANCES) + 1)] = IMPOSSIBLE
-    base, factors = allowed * np.bincount(types), [np.ones(group.shape) for group in groupings]
-    for _ in range(3):
-        for i, group in enumerate(groupings):
-            chances = math.prod(factors, start=base)
-            expected = chances / chances.sum(axis=3, keepdims=True) * counts.sum(axis=3, keepdims=True)
-            cells = np.broadcast_to(group, counts.shape).ravel()
-            seen, unexplained = (np.bincount(cells, x.ravel()) for x in (counts, expected / factors[i]))
-            twice = len(index) / counts.sum() if i < 2 else 1
-            factors[i] = shrunk_ratio(seen * twice, unexplained * twice, PRIORS[i])[group]
-    return base * factors[0] * factors[1][0, 0], (factors[2] * factors[3] * factors[4])[:kinds, :, 0]
+    usual = seen = np.bincount(observed.types, minlength=count) + 1e-9
+    for sweep in range(SWEEPS):
+        for factor in [*factors, None]:
+            chances = usual * np.prod([x.table[x.rows] for x in factors], axis=0)
+            chances /= chances.sum(axis=1, keepdims=True)
+            if factor:
+                factor.refit(observed, chances, sweep in CHOOSING_SWEEPS)
+        usual = usual * seen / chances.sum(axis=0)  # Each type stays as common as it was.
+    by_time, by_kind, after = (factor.table[:-1] for factor in factors)
+    return Chain(types, after * usual / usual.sum(), by_time.reshape(2, slots, count), by_kind)
 
 
-def redraw_sd(values: Ints, types: Ints, most: float) -> Floats:
-    """Per value, the relative spread that fills the room between it and its like, and widens nothing much."""
-    logs = np.log(values.clip(1))
-    members = np.bincount(types)
-    within = np.sqrt(np.bincount(types, (logs - (np.bincount(types, logs) / members)[types]) ** 2) / members)
-    order = np.sort(logs)
-    place = order.searchsorted(logs)
-    room = (order[(place + 2).clip(max=len(order) - 1)] - order[(place - 2).clip(0)]) / 4
-    spread: Floats = np.clip(np.maximum(room, within[types] / 4), 0.01, most).round(3)
-    return spread
+def _bell(distances: Floats, width: float) -> Floats:
+    return np.exp(-((distances / width) ** 2) / 2)
+
+
+def _time_kernels(slots: int) -> list[Floats]:
+    hours = np.arange(slots) * 24 / slots
+    apart = np.abs((hours[:, None] - hours + 12) % 24 - 12)
+    weekends = ([[1, x], [x, 1]] for x in (1, 0.2, 0))  # How much each learns from the other.
+    return [np.kron(shared, _bell(apart, width)) for shared, width in product(weekends, WIDTHS_H)]
+
+
+def _kind_kernels(kinds: int) -> list[Floats]:
+    """Days away are a little like the quietest ones, and so are the empty ones that a use runs into."""
+    places = np.r_[0, np.arange(kinds - 2), -2.0]
+    return [_bell(np.abs(places[:, None] - places), width) for width in (0.01, 0.7, 1.5)]
+
+
+def _type_kernels(traits: Floats) -> list[Floats]:
+    apart = cdist(traits, traits)
+    nearest = np.median(np.sort(apart)[:, min(1, len(apart) - 1)]) + 1e-9
+    apart = np.pad(apart, (0, 1), constant_values=1e9)  # Opening a bout is like nothing else.
+    np.fill_diagonal(apart, 0)
+    return [_bell(apart, width * nearest) for width in (0.01, 0.6, 1.2)]

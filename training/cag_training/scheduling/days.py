@@ -1,77 +1,139 @@
-"""Sorting the recorded days into kinds: empty, and from quiet to busy; weekends apart if they differ."""
+"""Kinds of day, and what brings each about: the weekday, the month, the weather, and the days before."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq, nnls
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
 
-from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.homes.diary import LEAST_COVERAGE, Diary
+from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.homes.days import effects
+from cag_runtime.homes.memory import correlations
+from cag_runtime.model.schedules import SURE, Days
+from cag_runtime.planning.calendar import SATURDAY, weekdays
+from cag_training.homes.setting import Setting
+from cag_training.scheduling.covariates import fit_effects
 from cag_training.scheduling.shrinkage import shrunk_ratio
-from cag_training.uses.clustering import k_means
 
-MOST_LEVELS = 4
-DAYS_PER_LEVEL = 3
-SHUFFLES = 400
-SIGNIFICANCE = 0.05
-SATURDAY = 5
+MOST_KINDS = 10  # Besides the empty one and days away.
+DAYS_PER_KIND = 8
+LAGS = np.arange(1, 22)
+# A weekday that was never empty, or always, stays so once its chance is this far below the usual.
+CERTAIN = 0.3
 
 
 @dataclass(frozen=True)
-class SortedDays:
-    kinds: Ints  # Per day of the diary; -1 for one of which too little was recorded.
-    by_weekday: Floats  # (7, kinds)
-    energy: Floats  # Per kind: its mean day's.
-    variation: float  # The standard deviation of the days' energy, over its mean.
-    weekend: Bools  # Per kind: whether it is one of the weekend's own.
-    mix: Floats  # Per kind: its share under the recording's own mix of weekdays.
-    seen: Floats  # Per weekday: the days recorded.
+class RecordedDays:
+    days: Ints
+    energy: Floats  # 0 on an empty day.
+    known: Bools  # Whether enough of it was seen to tell how busy it was.
 
 
-def sort_days(diary: Diary, energy: Floats, exposure: Floats, seed: int) -> SortedDays:
-    """Per day of the diary: the energy of the uses that start on it, and the share of it that was seen."""
-    good = exposure >= LEAST_COVERAGE * exposure.max()
-    energy, weekdays, weights = energy[good] / exposure[good], diary.weekdays[good], exposure[good]
-    apart = _weekends_differ(diary.mean_w[good], weekdays >= SATURDAY)
-    weekend_days = (np.arange(7) >= SATURDAY) & apart
-    labels = np.zeros(len(energy), np.int64)
-    for group in np.unique(weekend_days):
-        active = (weekend_days[weekdays] == group) & (energy > 0)
-        count = min(MOST_LEVELS, active.sum() // DAYS_PER_LEVEL)
-        labels[active] = 1 + k_means(energy[active, None], count, seed, tries=5)
-        labels[weekend_days[weekdays] == group] += group * (MOST_LEVELS + 1)
-    names, labels = np.unique(labels, return_inverse=True)
-    mean_energy = np.bincount(labels, energy) / np.bincount(labels)
-    order = np.argsort(mean_energy, kind="stable")
-    labels, weekend = np.argsort(order)[labels], names[order] > MOST_LEVELS
+def one_kind(name: str) -> Days:
+    """For a recording with no clock."""
+    return Days(np.full(7, -SURE), np.zeros((7, 0)), 1.0, {name: 1.0}, np.array([1.0, 0, 0]))
 
-    observed = np.zeros((7, len(order)))
-    np.add.at(observed, (weekdays, labels), weights)
-    days_seen, totals = observed.sum(axis=1, keepdims=True), observed.sum(axis=0)
-    chances = totals * (weekend_days[:, None] == weekend)
-    chances /= chances.sum(axis=1, keepdims=True)
-    # First whether a weekday is empty, and then how busy it is. Each rule is believed on its own evidence.
-    for alike in (np.equal.outer(*[mean_energy[order] == 0] * 2), np.eye(len(order))):
-        for rows in (weekend_days == group for group in np.unique(weekend_days)):
-            expected = chances[rows] * days_seen[rows]
-            chances[rows] *= shrunk_ratio(observed[rows] @ alike, expected @ alike, weakest=0.002)
-            chances[rows] /= chances[rows].sum(axis=1, keepdims=True)
-    for _ in range(50):  # Keep each kind as common as it was.
-        chances *= totals / (chances * days_seen).sum(axis=0)
-        chances /= chances.sum(axis=1, keepdims=True)
-    kinds = np.full(len(good), -1)
-    kinds[good] = labels
-    variation = float(energy.std() / max(energy.mean(), 1e-9))
-    return SortedDays(
-        kinds, chances, mean_energy[order], variation, weekend, totals / totals.sum(), days_seen[:, 0]
+
+def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
+    """The law of the days, and the kind of each that was recorded; -1 where that is not known."""
+    away = np.isin(recorded.days, setting.away_days)
+    counted = recorded.known & ~away
+    if not (recorded.energy[counted] > 0).any():
+        counted = recorded.energy > 0
+    days, energy = recorded.days[counted], recorded.energy[counted]
+    weekday, empty = weekdays(days), energy == 0
+    scores = _normal_scores(energy)
+    temperature_c = setting.temperature(days)
+    fitted = fit_effects(days, scores, temperature_c)
+    sd = max(float(fitted.residuals.std()), 0.1) if scores.any() else 1.0
+    law = replace(
+        one_kind(""),
+        shared=setting.shared,
+        memory=memory_shares(days, fitted.residuals),
+        months=None if fitted.months is None else (fitted.months / sd).round(3),
+        temperature=None
+        if fitted.temperature is None
+        else (fitted.temperature / np.array([[1.0], [sd]])).round(3),
+    )
+    added = effects(law, days, setting.weather.on(days) if setting.weather else None)
+    empty_below = np.array([_border(added, share) for share in _empty_shares(weekday, empty)])
+
+    count = int(np.clip((~empty).sum() // DAYS_PER_KIND, 1, MOST_KINDS))
+    kinds = np.where(empty, 0, 1 + (rankdata(energy, "ordinal") - empty.sum() - 1) * count // (~empty).sum())
+    by_weekday = fitted.weekdays / sd
+    level, least = added + by_weekday[weekday], empty_below[weekday] + by_weekday[weekday]
+    # The borders give each kind its share of the days that are not empty.
+    borders = [_border(level, 1 - (count - k) / count, least) for k in range(1, count)]
+    all_kinds = np.where(away, count + 1, -1)
+    all_kinds[counted] = kinds
+    return replace(
+        law, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)
+    ), all_kinds
+
+
+def with_noise(law: Days, noise: float) -> Days:
+    """The law with less of a day's kind left to its draw, for when the uses' own chance brings the rest.
+
+    That chance is new every day, so the draw gives up the part of it that lasts one day.
+    """
+    active = np.maximum(ndtr(-law.empty), 1e-9)
+    usual_draw = np.exp(-(law.empty**2) / 2) / np.sqrt(2 * np.pi) / active  # On a day that is not empty.
+    memory = law.memory.copy()
+    if active.mean() > 0.9:  # Otherwise the draw mostly tells which days are empty, and keeps its memory.
+        memory[0] = max(memory[0] - (1 - noise**2), 0.01)
+    borders = law.borders - (1 - noise) * usual_draw[:, None]
+    return replace(
+        law, noise=round(noise, 3), borders=borders.round(3), memory=(memory / memory.sum()).round(3)
     )
 
 
-def _weekends_differ(hourly_w: Floats, weekend: Bools) -> bool:
-    """A permutation test on the mean day, in three-hour parts."""
-    if min(weekend.sum(), (~weekend).sum()) < 2:
-        return False
-    parts = hourly_w.reshape(len(hourly_w), 8, -1).mean(axis=2)
-    contrast = np.where(weekend, 1 / weekend.sum(), -1 / (~weekend).sum())
-    shuffled = np.random.default_rng(0).permuted(np.tile(contrast, (SHUFFLES, 1)), axis=1)
-    distance = np.abs(np.vstack([contrast, shuffled]) @ parts).sum(axis=1)
-    return bool((distance[1:] >= distance[0] - 1e-9).mean() < SIGNIFICANCE)
+def memory_shares(days: Ints, residuals: Floats) -> Floats:
+    """The shares of variance that last for each of MEMORY_DAYS, from the correlations between days."""
+    line = np.full(days[-1] - days[0] + 1 + LAGS[-1], np.nan)
+    line[days - days[0]] = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
+    pairs, seen = np.zeros((2, len(LAGS)))
+    for number, lag in enumerate(LAGS):
+        products = line[lag:] * line[:-lag]
+        pairs[number], seen[number] = np.isfinite(products).sum(), np.nansum(products)
+    seen /= pairs.clip(1)
+    if seen[0] * np.sqrt(pairs[0]) < 2:  # No more than chance gives.
+        return np.array([1.0, 0, 0])
+    weights = np.sqrt(pairs) / LAGS
+    lasting = nnls(correlations(LAGS)[:, 1:] * weights[:, None], seen * weights)[0]
+    lasting /= max(lasting.sum(), 1)
+    return np.asarray(np.r_[1 - lasting.sum(), lasting].round(3).clip(0))
+
+
+def _normal_scores(values: Floats) -> Floats:
+    """The standard normal value at each one's rank. Equal values share the mean of theirs."""
+    scores = ndtri((rankdata(values, "ordinal") - 0.5) / len(values))
+    tied = np.unique(values, return_inverse=True)[1]
+    means: Floats = (totals(tied, scores) / np.bincount(tied))[tied]
+    return means.round(9)
+
+
+def _empty_shares(weekday: Ints, empty: Bools) -> Floats:
+    """Per weekday. Weekends, and then single days, differ from the rest as far as the counts support."""
+    counts = np.column_stack([totals(weekday, empty, 7), totals(weekday, ~empty, 7)])
+    shares = np.tile(counts.sum(axis=0) / len(empty), (7, 1))
+    for group in ((np.arange(7) >= SATURDAY).astype(np.int64), np.arange(7)):
+        members = np.eye(group.max() + 1)[group].T
+        expected = shares * counts.sum(axis=1, keepdims=True)
+        shares *= shrunk_ratio(members @ counts, members @ expected)[group]
+        shares /= shares.sum(axis=1, keepdims=True)
+    sure = (shares < CERTAIN * counts.sum(axis=0) / len(empty) + 1e-12) & (counts == 0)
+    return np.where(sure[:, 0], 0, np.where(sure[:, 1], 1, shares[:, 0]))
+
+
+def _border(levels: Floats, share: float, least: Floats | float = -np.inf) -> float:
+    """The value below which so many days lie, once each has its draw; among those above `least`."""
+    if not 0 < share < 1:
+        return SURE if share else -SURE
+    above = ndtr(levels - least).sum()
+    reach = 2 * SURE + np.abs(levels).max()
+
+    def excess(border: float) -> float:
+        return float(ndtr(levels - np.maximum(border, least)).sum() - (1 - share) * above)
+
+    return float(brentq(excess, -reach, reach))

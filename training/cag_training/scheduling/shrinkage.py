@@ -6,13 +6,13 @@ from scipy.special import gammaln
 from cag_runtime.arrays import Floats
 
 
-def shrunk_ratio(observed: Floats, expected: Floats, strongest: float = 200, weakest: float = 0.02) -> Floats:
+def shrunk_ratio(observed: Floats, expected: Floats) -> Floats:
     """Observed over expected counts, drawn towards 1.
 
     The ratios get a gamma prior of mean 1, whose strength is the one under which the counts are most
     likely. A table that shows only chance comes out flat, and a strict rule comes out nearly strict.
     """
-    strengths = np.geomspace(weakest, strongest, 17)
+    strengths = np.geomspace(0.002, 200, 21)
     a, seen, mean = strengths[:, None], observed.ravel(), expected.ravel()
     evidence = gammaln(seen + a) - gammaln(a) + a * np.log(a) - (seen + a) * np.log(mean + a)
     strength = strengths[evidence.sum(axis=1).argmax()]

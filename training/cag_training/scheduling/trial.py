@@ -1,68 +1,97 @@
-"""Trying a schedule out, to compare what it plans with what was recorded."""
+"""Trying a schedule out on the recording's own days, to compare what it plans with what was recorded."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
-from cag_runtime.model.manifest import QUARTERS, Cycle, Habit, Uses
-from cag_runtime.planning.calendar import Clock, calendar
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.home import Home
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Cycle, Days, Habit
+from cag_runtime.planning.calendar import DAY_MS, Clock
 from cag_runtime.planning.cycle import CyclePlanner
-from cag_runtime.planning.days import DayKinds
 from cag_runtime.planning.habit import HabitPlanner
-from cag_runtime.planning.spans import Span
+from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.times import DAY_S
-from cag_training.scheduling.days import SortedDays
+from cag_training.homes.diary import HOURS, Diary
+from cag_training.homes.setting import Setting
+from cag_training.recording import Recording
 
-USES_PER_TRIAL = 40_000
-MOST_DAYS = 14_000
-SPAN_DAYS = 14
-
-
-@dataclass(frozen=True)
-class Target:
-    energies: Floats  # Per use, in Wh above the idle level.
-    lengths: Ints  # Per use, in steps.
-    times: Floats  # Per use: its start, in days.
-    daily_energy: float
-    day_steps: float
-    days: SortedDays
-    coverage: Floats  # Per hour of the day: how much of it was recorded.
+FOLDED_DAYS = 14  # Without seasons or weather, all recorded days are laid over so many.
+CLOCKLESS_DAYS = 4
+MOST_PLANNED_DAYS = 40_000
+MOST_PROFILES = 8000
 
 
 @dataclass(frozen=True)
 class Trial:
-    """The uses that a schedule planned, with times in days."""
+    """The days at home that were recorded, hour by hour."""
 
-    type: Ints
-    start: Floats
-    length: Floats
-    energy: Floats
-    day_kinds: Ints  # Per planned day.
-    day_energies: Floats
+    first_day: int
+    recorded: Floats  # (days, 24): how many times each hour was.
+    real_w: Floats  # (days, 24): the mean power in it.
+    step_ms: int
+    weather: DailyWeather | None = None
 
+    @classmethod
+    def of(cls, recording: Recording, law: Days | None, setting: Setting) -> "Trial":
+        """`law` is None for a recording with no clock.
 
-def run_trial(schedule: Habit | Cycle, uses: Uses, target: Target, seed: int, turn: int) -> Trial:
-    """Plan many days with the runtime's own planner. Each `turn` takes other profiles."""
-    per_day = max(target.daily_energy / target.energies.mean(), 1e-9)
-    n = int(np.clip(USES_PER_TRIAL / per_day, SPAN_DAYS, MOST_DAYS)) // SPAN_DAYS
-    if isinstance(schedule, Cycle) and schedule.day_steps:
-        clock = Clock.nominal(schedule.day_steps)
-    else:
-        clock = Clock(round(DAY_S * 1000 / target.day_steps), 0, DAY_S * 1000 // QUARTERS, None)
-    span = Span(seed, turn * n, n, 0, int(SPAN_DAYS * target.day_steps), clock)
-    planner = HabitPlanner(schedule, uses) if isinstance(schedule, Habit) else CyclePlanner(schedule, uses)
-    planned = planner.plan(span, span.keys("calibration"))
-    days = calendar(clock, span.lo, span.hi, 0)
-    kinds = DayKinds(schedule.days).draw(span, days)[:, :SPAN_DAYS].ravel()
-    # Days are kept in the recording's own mix of weekdays, so that the target is the recording's mean.
-    chances = np.tile((target.days.seen / target.days.seen.max())[days.weekdays[:SPAN_DAYS]], n)
-    kept = np.repeat((np.arange(n) + 0.5) / n, SPAN_DAYS) < chances
-    planned = planned.select(planned.start >= 0)
-    day = planned.profile * SPAN_DAYS + (planned.start / target.day_steps).astype(np.int64)
-    planned, day = planned.select(kept[day]), day[kept[day]]
-    steps = planned.stop - planned.start
-    energy = target.energies[planned.use] * steps / target.lengths[planned.use]
-    start, length = planned.start / target.day_steps, steps / target.day_steps
-    day_energies = totals(day, energy, len(kinds))[kept]
-    return Trial(schedule.chain.types[planned.use], start, length, energy, kinds[kept], day_energies)
+        It is then spread evenly over days of its own length.
+        """
+        if law is None:
+            cells = np.ones((CLOCKLESS_DAYS, HOURS))
+            return cls(0, cells, cells * recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1))
+        diary = Diary.of(recording)
+        day = diary.days - diary.days[0]
+        if law.months is None and law.temperature is None:
+            day %= FOLDED_DAYS
+        at_home = diary.recorded * ~np.isin(diary.days, setting.away_days)[:, None]
+        recorded, energy = np.zeros((2, max(day.max() + 1, FOLDED_DAYS), HOURS))
+        np.add.at(recorded, day, at_home)
+        np.add.at(energy, day, at_home * diary.mean_w)
+        step_ms = round(recording.period_s * 1000)
+        return cls(int(diary.days[0]), recorded, energy / recorded.clip(1e-9), step_ms, setting.weather)
+
+    def span(self, seed: int, profiles: int) -> Span:
+        clock = Clock(self.step_ms, self.first_day * DAY_MS, None)
+        return Span(seed, 0, profiles, 0, len(self.recorded) * DAY_MS // self.step_ms, clock, self.weather)
+
+    def plan(
+        self, schedule: Habit | Cycle, programs: tuple[Program, ...], seed: int, profiles: int
+    ) -> PlannedUses:
+        span = self.span(seed, profiles)
+        planner = (
+            HabitPlanner(schedule, programs)
+            if isinstance(schedule, Habit)
+            else CyclePlanner(schedule, programs)
+        )
+        return planner.plan(span, span.keys("trial"), Home())
+
+    def profiles_for(self, uses: int, per_day: float) -> int:
+        """How many profiles hold about so many uses."""
+        days = min(uses / max(per_day, 1e-9), MOST_PLANNED_DAYS)
+        return int(np.clip(days / len(self.recorded), 4, MOST_PROFILES))
+
+    def hours(self, steps: Ints) -> Floats:
+        return steps * (self.step_ms / 1000 / DAY_S * HOURS)
+
+    def weights(self, steps: Ints) -> Floats:
+        """How often the hour of each step was recorded; 0 before the first."""
+        weights: Floats = self.recorded.take(self.hours(steps).astype(np.int64), mode="clip") * (steps >= 0)
+        return weights
+
+    def hourly_w(self, start: Ints, stop: Ints, watts: Floats) -> Floats:
+        """(days, 24): the mean power in each hour, of all these blocks of steady watts together."""
+        size = self.recorded.size
+        edges, rises = self.hours(np.r_[start, stop]).clip(0, size), np.r_[watts, -watts]
+        after = np.ceil(edges).astype(np.int64)
+        energy = totals(after, rises, size + 1).cumsum() * np.arange(size + 1)
+        energy -= totals(after, rises * edges, size + 1).cumsum()
+        return np.asarray(np.diff(energy).reshape(self.recorded.shape))
+
+    def mean_day(self, hourly_w: Floats) -> Floats:
+        """What each hour of the day adds to the mean power, over the hours that were recorded."""
+        parts: Floats = (hourly_w * self.recorded).sum(axis=0) / self.recorded.sum()
+        return parts

@@ -13,7 +13,7 @@ Ties = set[tuple[str, str]]  # Pairs of a follower and its parent.
 
 def ties_of(fits: Mapping[str, Fitted]) -> Ties:
     """A follower's fit refers to its parent's, so the two are valid only if they were made together."""
-    return {(name, x.appliance.companions.parent) for name, x in fits.items() if x.appliance.companions}
+    return {(name, x.appliance.following.parent) for name, x in fits.items() if x.appliance.following}
 
 
 def shared_options(index: Index) -> str:

@@ -1,53 +1,49 @@
 """Grouping segments into clusters, each narrow enough for a small generator."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
+from scipy.spatial.distance import cdist
 
-from cag_runtime.arrays import Floats, Ints
-from cag_training.uses.segmenting import Segments, log_levels
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_training.uses.grouping import find_groups, group_means
+from cag_training.uses.segmenting import CutUses, Segments, log_levels
+from cag_training.uses.witnesses import fewest_of
 
 BURST_STEPS = 8  # A segment up to this long is a burst, which a generator shapes step by step.
-MOST_FITTED = 8000  # Centres are fitted on at most this many rows.
-
-
-def k_means(features: Floats, count: int, seed: int, weights: Floats | None = None, tries: int = 1) -> Ints:
-    """Labels from 0 with none unused: fewer than `count` where the rows are not that different."""
-    if min(count, len(features)) <= 1:
-        return np.zeros(len(features), np.int64)
-    some = np.random.default_rng(seed).permutation(len(features))[:MOST_FITTED]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = KMeans(min(count, len(some)), n_init=tries, random_state=seed)
-        model.fit(features[some], sample_weight=None if weights is None else weights[some])
-    return np.unique(model.predict(features), return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
 class Clustering:
     labels: Ints  # Per segment.
     features: Floats  # (segments, features): the space that they were clustered in.
+    # The segments that the clusters are made of. Any other is too rare, and only borrows the nearest's label.
+    members: Bools
 
 
 @dataclass(frozen=True)
 class LevelClusterer:
     """k-means on level, shape, roughness and length, with as many clusters as the data supports."""
 
-    most: int = 160  # For bursts, and again for longer segments.
-    fewest_members: int = 3  # On average.
+    most: int = 48  # For bursts, and again for longer segments.
+    fewest_members: int = 8  # On average.
 
-    def __call__(self, segments: Segments, seed: int) -> Clustering:
-        features = _features(segments)
-        labels, used = np.zeros(len(segments), np.int64), 0
-        short = segments.lengths <= BURST_STEPS
-        for group in (np.flatnonzero(short), np.flatnonzero(~short)) if self.most > 1 else ():
-            if len(group):
-                count = min(self.most, max(len(group) // self.fewest_members, min(len(group), 8)))
-                labels[group] = used + k_means(features[group], count, seed, np.sqrt(segments.lengths[group]))
-                used = labels.max() + 1
-        return Clustering(labels, features)
+    def __call__(self, cut: CutUses, seed: int) -> Clustering:
+        segments, witnesses = cut.segments, cut.witnesses[cut.owners]
+        features, labels = _features(segments), np.full(len(segments), -1)
+        fewest, short = fewest_of(cut.witnesses), segments.lengths <= BURST_STEPS
+        groups = [short & ~cut.rare, ~short & ~cut.rare] if self.most > 1 else []
+        groups = [group for group in groups if len(np.unique(witnesses[group])) >= fewest] or [~cut.rare]
+        for group in filter(np.any, groups):
+            most = min(self.most, max(group.sum() // self.fewest_members, 3))
+            weights = np.sqrt(segments.lengths[group])
+            found = find_groups(features[group], witnesses[group], fewest, most, seed, weights)
+            labels[group] = labels.max() + 1 + found
+        members = labels >= 0
+        if not members.all():
+            centres = group_means(features[members], labels[members])
+            labels[~members] = cdist(features[~members], centres).argmin(axis=1)
+        return Clustering(labels, features, members)
 
 
 def _features(segments: Segments) -> Floats:

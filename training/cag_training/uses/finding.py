@@ -1,6 +1,7 @@
 """Finding an appliance's uses, and the idle time between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -10,10 +11,15 @@ from cag_runtime.times import DAY_S
 from cag_training.homes.diary import has_clock
 from cag_training.recording import Recording, Stretch
 from cag_training.uses.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
-from cag_training.uses.rhythm import Rhythm, find_rhythm, rejoin, runs, split_days
+from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, rejoin, runs, split_days
 from cag_training.uses.routing import Routing, fit_levels
 
-PAUSE_S = {"habit": 15 * 60, "cycle": 60}  # An idle time up to this long is a pause within a use.
+# An idle time up to this long is a pause within a use: one that people start, and any other.
+HABIT_PAUSE_S, PAUSE_S = 15 * 60, 60
+# A run with under these shares of the energy and the peak of the use before it, and this soon after it, is
+# its end,
+# as a dishwasher drains after drying; or likewise its beginning.
+SCRAP_ENERGY, SCRAP_PEAK, SCRAP_S = 0.05, 0.3, 90 * 60
 SETTLING_S = 10 * 60  # The longest that a use goes on below the threshold before standby returns.
 MOST_USES_A_DAY = 150  # An appliance that flickers faster has its shortest gaps counted as pauses.
 DROPOUT_S = 3600  # On at both ends of a shorter gap, and for far longer around it, it was in one use.
@@ -29,21 +35,35 @@ class Usage:
     uses: list[Use]  # In order of time.
     idle: list[Floats]  # The runs of samples outside any use.
     found: list[Use]  # The uses as recorded, before those that a gap cuts were mended or set aside.
+    pause: int  # The most idle steps within a use, scraps aside.
+    by_hand: bool = False  # Whether people switch it on, and no timer.
+    led: list[Stretch] = field(default_factory=list)  # For a follower: the times of its parent's uses.
+
+    @cached_property
+    def idle_w(self) -> float:
+        return float(np.concatenate(self.idle).mean(dtype=float)) if self.idle else 0.0
 
 
 def find_usage(recording: Recording, routing: Routing) -> Usage:
     clock = has_clock(recording)
     levels = fit_levels(recording)
-    on_above_w, flicker_w = levels.on_above_w, 2 * levels.on_above_w - levels.base_w
-    if routing.route == "continuous":
-        on_above_w = flicker_w = -1.0
+    on_above_w, flicker_w = levels.on_above_w, 2 * levels.on_above_w - levels.rest_w
     stretches, empty = list(recording.stretches), []
     days = split_days(recording) if clock else []
-    rhythm = find_rhythm(recording, days, on_above_w) if clock else "cycle"
+    rhythm: Rhythm = "steady" if routing.route == "continuous" else "cycle"
+    timer = clock and rhythm == "cycle" and on_a_timer(recording, on_above_w)
+    if clock and rhythm == "cycle":
+        rhythm = "habit" if timer else find_rhythm(recording, days, on_above_w)
+    if rhythm == "steady":
+        wholes = [Use((stretch,), 0, cut_start=True, cut_end=True, followed=False) for stretch in stretches]
+        return Usage(
+            rhythm, clock, -1.0 if routing.route == "continuous" else on_above_w, wholes, [], wholes, 0
+        )
+    by_hand = rhythm == "habit" and not timer
     if clock and rhythm == "cycle":  # A day on which it is unplugged is no gap between two cycles.
         empty = [day.watts for day in days if day.watts.max() <= on_above_w]
         stretches = rejoin([day for day in days if day.watts.max() > on_above_w])
-    pause = _pause(recording, on_above_w, PAUSE_S[rhythm])
+    pause = _pause(recording, on_above_w, HABIT_PAUSE_S if by_hand else PAUSE_S)
     settling = int(SETTLING_S / recording.period_s)
     found: list[Use] = []
     idle, unseen = empty, []  # `unseen`: the idle runs whose start or end was not recorded.
@@ -52,6 +72,10 @@ def find_usage(recording: Recording, routing: Routing) -> Usage:
         peaks = np.maximum.reduceat(stretch.watts, starts) if len(starts) else starts
         real = (stops - starts > FLICKER_STEPS) | (peaks > flicker_w)
         starts, stops = starts[real], stops[real]
+        if by_hand:
+            starts, stops = _with_scraps(
+                stretch.watts - levels.rest_w, starts, stops, SCRAP_S / recording.period_s
+            )
         for i, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
             last = i == len(starts) - 1
             gap = UNKNOWN if last else int(starts[i + 1]) - stop
@@ -65,7 +89,7 @@ def find_usage(recording: Recording, routing: Routing) -> Usage:
         if rhythm == "habit"
         else mend_cycle(found, unseen)
     )
-    return Usage(rhythm, clock, on_above_w, uses, idle, found)
+    return Usage(rhythm, clock, on_above_w, uses, idle, found, pause, by_hand)
 
 
 def _pause(recording: Recording, on_above_w: float, pause_s: float) -> int:
@@ -88,6 +112,21 @@ def _in_use(watts: Floats, on_above_w: float, settling: int) -> Bools:
     owner, place = unroll((stops - starts)[after])
     on[starts[after][owner] + place] = True
     return on
+
+
+def _with_scraps(watts: Floats, starts: Ints, stops: Ints, reach: float) -> tuple[Ints, Ints]:
+    """Join each run that is slight in both energy and power to the use beside it."""
+    if len(starts) < 2:
+        return starts, stops
+    sums = np.r_[0, watts.cumsum(dtype=float)]
+    energies, gaps = sums[stops] - sums[starts], starts[1:] - stops[:-1]
+    peaks = np.maximum.reduceat(watts, starts)
+    slight_after = (energies[1:] < SCRAP_ENERGY * energies[:-1]) & (peaks[1:] < SCRAP_PEAK * peaks[:-1])
+    slight_before = (energies[:-1] < SCRAP_ENERGY * energies[1:]) & (peaks[:-1] < SCRAP_PEAK * peaks[1:])
+    ends, begins = slight_after & (gaps <= reach), slight_before & (gaps <= reach / 3)
+    begins[1:] &= ~ends[:-1]  # A scrap between two uses ends the first, and does not tie it to the second.
+    inner = np.flatnonzero(ends | begins)
+    return np.delete(starts, inner + 1), np.delete(stops, inner)
 
 
 def _merged_runs(on: Bools, pause: int) -> tuple[Ints, Ints]:

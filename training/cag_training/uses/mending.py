@@ -32,6 +32,12 @@ class Use:
         return np.concatenate([part.watts for part in self.parts])
 
 
+def kept_uses(uses: list[Use], kept: list[bool]) -> list[Use]:
+    """Those that are kept. One is no longer `followed` if the next is not."""
+    next_kept = [*kept[1:], True]
+    return [replace(use, followed=use.followed and next_kept[i]) for i, use in enumerate(uses) if kept[i]]
+
+
 def _whole_uses_suffice(found: list[Use], share: float) -> bool:
     """Whether the uses that were seen from start to end show all that the cut ones would."""
     whole = [use.length for use in found if not (use.cut_start or use.cut_end)]
@@ -40,10 +46,7 @@ def _whole_uses_suffice(found: list[Use], share: float) -> bool:
 
 
 def _whole_uses(found: list[Use]) -> list[Use]:
-    cut = [use.cut_start or use.cut_end for use in found] + [False]
-    return [
-        replace(use, followed=use.followed and not cut[i + 1]) for i, use in enumerate(found) if not cut[i]
-    ]
+    return kept_uses(found, [not (use.cut_start or use.cut_end) for use in found])
 
 
 def across_dropouts(found: list[Use], longest: int) -> list[Use]:

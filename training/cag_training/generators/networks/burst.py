@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cag_runtime.model.manifest import Band
+from cag_runtime.model.generators import Band
 from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
 from cag_training.uses.clustering import BURST_STEPS
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.manifest import Band
+from cag_runtime.model.generators import Band
 from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
 
 WIDTH = 32

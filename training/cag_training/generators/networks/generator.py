@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.manifest import Band
+from cag_runtime.model.generators import Band
 from cag_runtime.rendering.generators import Noise
 
 INPUTS = ("noise", "cluster", "length", "block")

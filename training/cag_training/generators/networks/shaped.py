@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.manifest import Band
+from cag_runtime.model.generators import Band
 from cag_training.generators.networks.generator import GeneratorNetwork
 
 UNIT = 12**0.5 / 256  # Brings a byte to a standard deviation of 1.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.manifest import Band
+from cag_runtime.model.generators import Band
 from cag_training.generators.networks.shaped import UNIT, ShapedNetwork
 
 WIDTH = 256

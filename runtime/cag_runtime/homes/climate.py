@@ -1,0 +1,80 @@
+"""Outdoor temperature by day: the request's own, or drawn from a model's climate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.draws import root
+from cag_runtime.errors import CagError
+from cag_runtime.homes.memory import lasting_normal
+from cag_runtime.homes.weather import Weather
+from cag_runtime.model.homes import Climate
+from cag_runtime.model.schema import require
+from cag_runtime.planning.calendar import HOUR_MS, Clock
+
+YEAR_DAYS = 365.2425
+LONGEST_BRIDGED_H = 72  # A longer gap between readings leaves its days without weather.
+
+
+def time_of_year(days: Ints) -> Floats:
+    """The middle of each day since 1970, as a share of its year."""
+    return (days + 0.5) / YEAR_DAYS % 1
+
+
+@dataclass(frozen=True)
+class DailyWeather:
+    """The mean temperature of consecutive local days."""
+
+    first_day: int  # Since 1970.
+    means_c: tuple[float, ...]
+    missing: tuple[int, ...] = ()  # The days that had too few readings. Their means only bridge the gap.
+
+    def __post_init__(self) -> None:
+        require(self.means_c, "the weather holds no day")
+
+    @classmethod
+    def of(cls, weather: Weather, zone: ZoneInfo) -> "DailyWeather":
+        clock = Clock(1000, 0, zone)
+        hours = clock.wall_times(weather.times_s.astype(np.int64)) / HOUR_MS
+        hours, degrees = np.maximum.accumulate(hours), weather.temperature_c
+        step = np.median(np.diff(hours))
+        if step > 20 and not np.median(hours % 24):  # Daily means, which are stamped at the day's start.
+            hours = hours + 12
+        days = np.arange(hours[0] // 24, hours[-1] // 24 + 1, dtype=np.int64)
+        grid = days[:, None] * 24 + np.arange(24) + 0.5
+        after = hours.searchsorted(grid).clip(1, len(hours) - 1)
+        inside = (grid >= hours[0] - step / 2) & (grid <= hours[-1] + step)
+        covered = inside & (hours[after] - hours[after - 1] <= max(LONGEST_BRIDGED_H, 1.5 * step))
+        means_c = np.interp(grid, hours, degrees).mean(axis=1).round(2)
+        return cls(int(days[0]), tuple(means_c.tolist()), tuple(days[covered.mean(axis=1) < 0.5].tolist()))
+
+    @cached_property
+    def _means_c(self) -> Floats:
+        return np.array(self.means_c)
+
+    def on(self, days: Ints) -> Floats:
+        """Planning looks at some days beyond a request. Those take the nearest day's temperature."""
+        return self._means_c.take(days - self.first_day, mode="clip")
+
+    def covers(self, days: Ints) -> Bools:
+        within = (days >= self.first_day) & (days < self.first_day + len(self.means_c))
+        return within & ~np.isin(days, self.missing)
+
+    def check_covers(self, days: Ints) -> None:
+        if not (covered := self.covers(days)).all():
+            ends = [days[covered.argmin()], self.first_day, self.first_day + len(self.means_c) - 1]
+            lacking, first, last = np.array(ends, "datetime64[D]")
+            raise CagError(
+                f"the weather has too few readings for {lacking}, and runs from {first} to {last}; "
+                "give a --start and a --duration within it, or weather for all of the request"
+            )
+
+
+def draw_temperature(climate: Climate, seed: int, days: Ints) -> Floats:
+    """One weather for all the homes of a seed."""
+    usual = climate.mean_c + climate.swing_c * np.cos(2 * np.pi * (time_of_year(days) - climate.warmest))
+    drawn: Floats = usual + climate.sd_c * lasting_normal(root(seed, "weather"), days, climate.memory)[0]
+    return drawn

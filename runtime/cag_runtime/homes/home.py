@@ -1,0 +1,31 @@
+"""The home that an appliance stands in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.homes.away import draw_away
+from cag_runtime.homes.climate import draw_temperature
+from cag_runtime.model.homes import Away, Climate
+from cag_runtime.planning.spans import Span
+
+
+@dataclass(frozen=True)
+class Home:
+    """Its methods take consecutive local days, counted from 1970."""
+
+    climate: Climate | None = None
+    away: Away | None = None
+
+    def temperature(self, span: Span, days: Ints) -> Floats | None:
+        """Each day's mean outdoors, in degrees Celsius; None if there is neither weather nor a climate."""
+        if span.weather:
+            return span.weather.on(days)
+        return draw_temperature(self.climate, span.seed, days) if self.climate else None
+
+    def is_away(self, span: Span, days: Ints) -> Bools:
+        """(profiles, days)."""
+        if not self.away:
+            return np.zeros((span.n, len(days)), bool)
+        return draw_away(span.keys("away"), days, self.away.share, self.away.days)

@@ -1,0 +1,273 @@
+"""Format 1, turned into format 2 as it is read. Only the data changes.
+
+A use of format 1 becomes a program with one path. A habit's counts and times of bouts become the hazard
+that gives as many starts at the same times.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.errors import CagError
+from cag_runtime.homes.days import day_kinds
+from cag_runtime.homes.home import Home
+from cag_runtime.model.programs import Program, one_path
+from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
+from cag_runtime.model.schema import from_plain, require, to_plain
+from cag_runtime.planning.calendar import DAY_MS, SATURDAY, Clock
+from cag_runtime.planning.habit import HabitPlanner
+from cag_runtime.planning.spans import Span
+from cag_runtime.times import DAY_S
+
+Plain = dict[str, Any]
+Segment = tuple[
+    int, float, float, bool
+]  # Its cluster, its length, how far that is redrawn, and if it is smooth.
+
+# The identities of the bundled models of format 1. Their stream states resume on today's of that name.
+RELEASED_BUNDLES = {
+    "household": "b74ba1be92831a476b8c11b9c5e73a8b2d7f0351d89898993c3cbca6433a88e3",
+    "uvic": "54d142d5819fb9eb41fa85c8c9cca70367493db93cb7e1a83bb8bafac07d7da8",
+}
+QUARTERS = 96
+SHORTEST_ELASTIC = 3  # Format 1 never stretched a shorter segment.
+# A triangular draw of standard deviation 1, at the nine quantiles of a law.
+WOBBLE = np.array([-2, -1.22, -0.72, -0.33, 0, 0.33, 0.72, 1.22, 2])
+TRIAL_HOMES, TRIAL_DAYS, TRIAL_ROUNDS = 120, 28, 6
+
+
+def migrate_manifest(plain: Plain) -> Plain:
+    for key in ("appliances", "period_s"):
+        require(key in plain, f"the top level lacks the key {key!r}")
+    try:
+        old, period_s = plain["appliances"], plain["period_s"]
+        parents = {name: old.get((x.get("companions") or {}).get("parent")) for name, x in old.items()}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise CagError(f"it is no whole manifest of format 1 ({error!r})") from None
+    appliances = {name: migrate_appliance(x, parents[name], period_s) for name, x in old.items()}
+    return plain | {"format": 2, "appliances": appliances}
+
+
+def migrate_appliance(old: Plain, parent: Plain | None, period_s: float) -> Plain:
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return _appliance(old, parent, period_s)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise CagError(f"it holds no whole appliance of format 1 ({error!r})") from None
+
+
+def _appliance(old: Plain, parent: Plain | None, period_s: float) -> Plain:
+    new = {key: old[key] for key in ("route", "routing", "generators", "schedule")}
+    new["training"] = old.get("training", {})
+    new["clusters"] = [{key: x[key] for key in x.keys() - {"length_sd"}} for x in old["clusters"]]
+    if old["idle"] is not None:
+        new["standby"] = {"clusters": [old["idle"]], "shares": [1]}
+    if not old.get("uses"):
+        return new
+    new["programs"] = programs = _programs(old)
+    if schedule := old["schedule"]:
+        chain = schedule["chain"]
+        for program, gap, sd in zip(programs, chain["gaps"], chain["gap_sd"], strict=False):
+            program["gap"] = _law(gap, sd)
+        if schedule["kind"] == "habit":
+            new["schedule"] = to_plain(_habit(schedule, programs, period_s, _daily_wh(old)))
+        else:
+            new["schedule"] = _cycle(schedule, period_s)
+    if old.get("companions"):
+        new["following"] = _following(old, parent or {}, new)
+    return new
+
+
+def _daily_wh(old: Plain) -> float | None:
+    """Above standby. Not known for a follower's own uses."""
+    if old.get("companions") or "mean_w" not in old.get("training", {}):
+        return None
+    idle_w = 0 if old["idle"] is None else np.median(old["clusters"][old["idle"]]["scaler_w"])
+    return max(float(old["training"]["mean_w"] - idle_w) * 24, 0)
+
+
+def _law(mean: float, relative_sd: float, least: float = 0) -> list[float]:
+    sd = min(mean * relative_sd, (mean - least) / WOBBLE[-1])
+    return (mean + sd * WOBBLE).tolist() if sd else [mean]
+
+
+def _use_lengths(uses: Plain) -> Floats:
+    lengths: Floats = np.add.reduceat(uses["lengths"], np.cumsum(uses["sizes"]) - uses["sizes"]).astype(float)
+    return lengths
+
+
+def _path(length: list[float], segments: list[Segment]) -> Plain:
+    clusters, lengths, sds, smooth = map(np.array, zip(*segments, strict=True))
+    sds = sds * (lengths >= SHORTEST_ELASTIC)
+    laws = lengths[:, None] * (1 + sds.clip(max=0.4)[:, None] * WOBBLE[::2])
+    program = replace(
+        one_path(np.array(length), clusters, laws), stiff=(sds == 0).nonzero()[0], smooth=smooth.nonzero()[0]
+    )
+    plain: Plain = to_plain(program)
+    return plain
+
+
+def _segments(old: Plain) -> list[list[Segment]]:
+    """Those of each use."""
+    uses, smooth = old["uses"], set(old["uses"]["smooth"])
+    segments = [
+        (cluster, length, old["clusters"][cluster].get("length_sd", 0), number in smooth)
+        for number, (cluster, length) in enumerate(zip(uses["clusters"], uses["lengths"], strict=True))
+    ]
+    return [
+        segments[end - size : end] for size, end in zip(uses["sizes"], accumulate(uses["sizes"]), strict=True)
+    ]
+
+
+def _programs(old: Plain) -> list[Plain]:
+    parts = zip(_use_lengths(old["uses"]).tolist(), old["uses"]["length_sd"], _segments(old), strict=True)
+    return [_path(_law(length, sd, 0.5), segments) for length, sd, segments in parts]
+
+
+def _kind_chances(schedule: Plain) -> Floats:
+    """(7, kinds)."""
+    by_weekday = np.array(schedule["days"]["by_weekday"], float)
+    chances: Floats = by_weekday / by_weekday.sum(axis=1, keepdims=True)
+    return chances
+
+
+def _days(schedule: Plain) -> Plain:
+    """Format 1 told empty days by their schedule, so its kinds all lie between the empty one and away."""
+    below = _kind_chances(schedule).cumsum(axis=1)[:, :-1].clip(1e-15, 1 - 1e-15)
+    borders = [[NormalDist().inv_cdf(share) for share in row] for row in below.tolist()]
+    shared = schedule["days"]["shared"]
+    return {"empty": [-SURE] * 7, "borders": borders, "noise": 1, "shared": shared, "memory": [1, 0, 0]}
+
+
+def _chain(schedule: Plain) -> Plain:
+    """Format 1 multiplied the tables by time and by kind into one. This takes them apart again."""
+    chain = schedule["chain"]
+    logs, types = np.log(np.array(chain["by_time"]) + 1e-300), np.array(chain["types"])
+    by_kind = np.exp(logs.mean(axis=1) - logs.mean(axis=(0, 1)))
+    return {
+        "types": [
+            {"programs": np.flatnonzero(types == x).tolist(), "closes": x in chain["closing"]}
+            for x in range(logs.shape[2])
+        ],
+        "after": chain["after"],
+        "by_time": [np.exp(logs.mean(axis=0)).tolist()] * 2,
+        # Nobody was ever away in format 1. In a scenario's home, such days are of the quietest kind.
+        "by_kind": (by_kind / by_kind.max(axis=1, keepdims=True))[[0, *range(len(by_kind)), 0]].tolist(),
+    }
+
+
+def _cycle(cycle: Plain, period_s: float) -> Plain:
+    block = (cycle.get("day_steps") or DAY_S / period_s) / cycle["bouts_per_day"]
+    common = {"days": _days(cycle), "chain": _chain(cycle), "kind": "cycle"}
+    return common | {"unplugged": [kind + 1 for kind in cycle["unplugged"]], "block": max(round(block), 2)}
+
+
+def _habit(habit: Plain, programs: list[Plain], period_s: float, daily_wh: float | None) -> Habit:
+    """`daily_wh` is the energy of a mean day's uses, which format 1 had calibrated its habit to."""
+    chances, bouts, times = _kind_chances(habit), np.array(habit["bouts"]), np.array(habit["times"])
+    bouts, times = bouts / bouts.sum(axis=1, keepdims=True), times / times.sum(axis=1, keepdims=True)
+    counts = bouts @ np.arange(bouts.shape[1])  # Per kind of day.
+    starts = (chances * counts) @ times  # Per weekday and quarter hour.
+    rest = habit["rest"]
+    shapes = np.add.reduceat(starts, [0, SATURDAY])
+    longest = max(program["length"][-1] for program in programs)
+    plain = {
+        "days": _days(habit),
+        "chain": _chain(habit),
+        "rates": np.pad(np.where(counts >= 0.5, np.maximum(counts - 1, 0.02), 0), 1).tolist(),
+        "borders_s": np.linspace(0, DAY_S, QUARTERS + 1).tolist(),
+        "hazard": (shapes / (shapes.sum(axis=1, keepdims=True) + 1e-12) * QUARTERS / 24).tolist(),
+        "rest": rest,
+        "block_days": min(math.ceil((longest + rest) * period_s / DAY_S + 0.1), LONGEST_BLOCK_DAYS),
+    }
+    own = from_plain(tuple[Program, ...], programs[: len(habit["energies"])])
+    trial = _Trial(own, np.array(habit["energies"]), period_s)
+    return trial.settle(
+        from_plain(Habit, plain), counts, starts.reshape(7, 24, -1).sum(axis=(0, 2)), daily_wh
+    )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A hazard gives fewer starts than it would if the appliance were always free. This makes up for that."""
+
+    programs: tuple[Program, ...]
+    energies_wh: Floats
+    period_s: float
+
+    def settle(self, habit: Habit, counts: Floats, by_hour: Floats, daily_wh: float | None) -> Habit:
+        """Plan with the habit, and adjust it towards these bouts per kind of day and this share per hour."""
+        days, step_ms = np.arange(TRIAL_DAYS), round(self.period_s * 1000)
+        for turn in range(TRIAL_ROUNDS):
+            span = Span(turn, 0, TRIAL_HOMES, 0, TRIAL_DAYS * DAY_MS // step_ms, Clock(step_ms, 0, None))
+            uses = HabitPlanner(habit, self.programs).plan(span, span.keys("migration"), Home())
+            closing = [x.programs for x in habit.chain.types if x.closes]
+            opens = np.roll(np.isin(uses.program, np.concatenate([[], *closing])), 1) & (uses.start >= 0)
+            day, time = np.divmod(uses.start[opens] * step_ms, DAY_MS)
+            kinds = day_kinds(habit.days, Home(), span, days)
+            seen = np.bincount(kinds[uses.profile[opens], day], minlength=len(habit.rates))
+            wanted = np.pad(counts, 1) * np.bincount(kinds.ravel(), minlength=len(habit.rates))
+            after = habit.chain.after
+            if daily_wh and len(day):  # Met in part by more bouts, and in part by larger uses.
+                energies = self.energies_wh[uses.program[uses.start >= 0]] + 1e-9
+                lack = daily_wh * kinds.size / energies.sum()
+                wanted *= np.clip(lack * len(day) / wanted.sum(), 0.5, 2)
+                sizes = (
+                    np.array([self.energies_wh[x.programs].mean() for x in habit.chain.types])
+                    / energies.mean()
+                )
+                tilt = np.log(lack) / (energies.var() / energies.mean() ** 2 + 0.05) * (turn > 1)
+                after = after * np.exp(np.clip(tilt / 2, -0.5, 0.5) * sizes.clip(max=4))
+            hours = np.bincount(time * 24 // DAY_MS, minlength=24)
+            hourly_lack = (by_hour / max(by_hour.sum(), 1e-9) * len(day) + 5) / (hours + 5)
+            habit = replace(
+                habit,
+                rates=habit.rates * _rate_factors(wanted, seen, np.bincount(kinds.ravel(), None, len(seen))),
+                hazard=habit.hazard * hourly_lack.repeat(QUARTERS // 24),
+                chain=replace(habit.chain, after=after),
+            )
+        return habit
+
+
+def _rate_factors(wanted: Floats, seen: Ints, days: Ints) -> Floats:
+    """A day's first bout is sure, so a rate bears only on those beyond it."""
+    floor = 5 + 0.1 * days
+    factors: Floats = ((wanted - days).clip(0) + floor) / ((seen - days).clip(0) + floor)
+    return factors**1.5
+
+
+def _following(old: Plain, parent: Plain, new: Plain) -> Plain:
+    """All that came with one use of the parent becomes one more program, with standby in its pauses."""
+    links, programs, of_use = old["companions"], new["programs"], _segments(old)
+    lengths, parent_lengths = _use_lengths(old["uses"]), _use_lengths(parent["uses"])
+    idle = old["idle"]
+    if idle is None:
+        idle = len(new["clusters"])
+        new["clusters"].append({"weight": 0, "scaler_w": [0]})
+    brought: dict[int, list[tuple[int, int]]] = {}
+    for parent_use, use, offset in zip(links["parent_uses"], links["uses"], links["offsets"], strict=True):
+        brought.setdefault(parent_use, []).append((offset, use))
+    distinct, row_of = np.unique(parent_lengths, return_inverse=True)
+    chances, companions = np.zeros((len(distinct), len(brought) + 1)), []
+    chances[:, -1] = np.bincount(row_of)
+    for number, (parent_use, uses) in enumerate(brought.items()):
+        segments, lead, whole = [], min(uses)[0], parent_lengths[parent_use]
+        end = float(lead)
+        for offset, use in sorted(uses):
+            segments += [(idle, offset - end, 0.1, False)] * bool(offset > end) + of_use[use]
+            end = max(offset, end) + float(lengths[use])
+        lag = max(whole - end, 0) / max(whole - lead, 1)
+        companions.append({"program": len(programs), "lead": [min(lead / whole, 1)], "lag": [lag]})
+        programs.append(_path([end - lead], segments))
+        chances[row_of[parent_use], [number, -1]] += 1, -1
+    return {
+        "parent": links["parent"],
+        "companions": companions,
+        "lengths": ((distinct[:-1] + distinct[1:]) / 2).tolist(),
+        "chances": chances.tolist(),
+    }

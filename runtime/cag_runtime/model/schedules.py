@@ -1,0 +1,161 @@
+"""The manifest's entries on when uses start, and with which program."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cag_runtime.model.homes import check_memory_shares
+from cag_runtime.model.schema import (
+    LONGEST_STEPS,
+    Counts,
+    Cube,
+    Law,
+    Matrix,
+    SignedMatrix,
+    SignedVector,
+    Vector,
+    require,
+)
+from cag_runtime.times import DAY_S
+
+LONGEST_BLOCK_DAYS = 128
+SURE = 9.0  # A day's draw never gets this far from 0.
+
+
+@dataclass(frozen=True, eq=False)
+class Days:
+    """Sorts days into kinds: first the empty ones, then from the quietest to the busiest, and last days away.
+
+    Each day has a standard normal draw, and the effects of its month and its temperature. It is empty if
+    their sum is below `empty`. Otherwise the borders sort it, by the effects plus `noise` times the draw.
+    """
+
+    empty: SignedVector  # From Monday.
+    borders: SignedMatrix  # (7, kinds - 3)
+    noise: float
+    shared: dict[str, float]  # The draw is this weighted sum of draws that the home's appliances share.
+    memory: Vector  # The shares of the draw's variance that last for each of `homes.MEMORY_DAYS`.
+    months: SignedVector | None = None  # The effect in the middle of each month.
+    # (2, knots): rising degrees Celsius, and the effect at each. It stays level beyond the ends.
+    temperature: SignedMatrix | None = None
+
+    def __post_init__(self) -> None:
+        require(len(self.empty) == len(self.borders) == 7, "empty and borders need a row per weekday")
+        require(self.shared, "shared is empty")
+        check_memory_shares(self.memory)
+        require(self.months is None or len(self.months) == 12, "months needs 12 values")
+        if self.temperature is not None:
+            require(len(self.temperature) == 2 and self.temperature.size, "temperature needs 2 rows")
+
+    @property
+    def kinds(self) -> int:
+        return len(self.borders[0]) + 3
+
+
+@dataclass(frozen=True, eq=False)
+class UseType:
+    programs: Counts  # One of these is run, each as likely as the others.
+    closes: bool = False  # Whether its bout ends with it. Otherwise the next use follows after its gap.
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Which type of use comes next. Its chance is proportional to the product of the three tables."""
+
+    types: tuple[UseType, ...]
+    after: Matrix  # (types + 1, types): by the previous type. The last row opens a bout.
+    by_time: Cube  # (2, slots of the day, types): on working days, and at weekends.
+    by_kind: Matrix  # (kinds of day, types)
+
+    def __post_init__(self) -> None:
+        count = len(self.types)
+        require(count and all(len(x.programs) for x in self.types), "a type has no program")
+        require(
+            self.after.shape == (count + 1, count)
+            and self.by_time.shape[::2] == (2, count)
+            and self.by_time.size
+            and self.by_kind.shape[1] == count,
+            "the tables disagree in shape",
+        )
+        require(self.by_time.size * len(self.by_kind) * count <= LONGEST_STEPS, "the tables are too large")
+
+
+@dataclass(frozen=True, eq=False)
+class Habit:
+    """The schedule of an appliance that people or a timer switch on, in bouts of one or more uses.
+
+    The wish to use it comes at a rate that depends on the time of day, the hazard, and at least once on a
+    day whose kind has any rate. A wish starts a bout if the appliance is free, and is dropped if not.
+    """
+
+    days: Days
+    chain: Chain
+    rates: Vector  # Per kind of day: the factor on the hazard.
+    borders_s: Vector  # Seconds from 0 to 86,400, which cut the day into parts.
+    hazard: Matrix  # (2, parts): wishes per hour, on working days and at weekends.
+    rest: int  # After a bout, it is not free for so many steps.
+    block_days: int  # So many days are planned in one go. A bout ends within the block after its own.
+    kind: Literal["habit"] = "habit"
+
+    def __post_init__(self) -> None:
+        require(len(self.rates) == len(self.chain.by_kind) == self.days.kinds, "each kind needs a rate")
+        require(self.hazard.size and self.hazard.shape == (2, len(self.borders_s) - 1), "bad hazard shape")
+        rising = (np.diff(self.borders_s) > 0).all()
+        require(rising and self.borders_s[[0, -1]].tolist() == [0, DAY_S], "borders_s must rise over a day")
+        require(1 <= self.rest <= LONGEST_STEPS, "rest is out of range")
+        require(1 <= self.block_days <= LONGEST_BLOCK_DAYS, "block_days is out of range")
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """The schedule of an appliance that runs by itself: each use follows the last, without end."""
+
+    days: Days
+    chain: Chain
+    unplugged: Counts  # The kinds of day on which no use starts, such as the empty one.
+    block: int  # About so many steps are planned in one go.
+    kind: Literal["cycle"] = "cycle"
+
+    def __post_init__(self) -> None:
+        require(len(self.chain.by_kind) == self.days.kinds, "by_kind needs a row per kind of day")
+        require(not any(x.closes for x in self.chain.types), "no use closes a cycle")
+        require(2 <= self.block <= LONGEST_STEPS, "block is out of range")
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The paper's schedule: windows drawn independently by cluster weight, one in every `spacing` steps."""
+
+    length: int
+    spacing: int
+    kind: Literal["windows"] = "windows"
+
+    def __post_init__(self) -> None:
+        require(1 <= self.length <= self.spacing <= LONGEST_STEPS, "length must be from 1 to spacing")
+
+
+@dataclass(frozen=True, eq=False)
+class Companion:
+    """A use that may come with a parent's. It lasts as long as that does, less its lead and its lag."""
+
+    program: int
+    lead: Law  # The share of the parent's use that passes before it starts.
+    lag: Law  # The share of what is then left that remains after it ends.
+
+    def __post_init__(self) -> None:
+        require(self.program >= 0 and max(self.lead.max(), self.lag.max()) <= 1, "a share is above 1")
+
+
+@dataclass(frozen=True, eq=False)
+class Following:
+    """How an appliance's uses come with those of a parent, as a monitor's come with its desktop's."""
+
+    parent: str
+    companions: tuple[Companion, ...]
+    lengths: Vector  # Rising borders, which sort the parent's uses by their length.
+    chances: Matrix  # (borders + 1, companions + 1): of each companion, and lastly of none.
+
+    def __post_init__(self) -> None:
+        shape = len(self.lengths) + 1, len(self.companions) + 1
+        require(self.companions and self.chances.shape == shape, "chances has the wrong shape")

@@ -1,0 +1,138 @@
+"""Laying out planned uses: walking each one's program, and fitting the segments into its length."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
+from cag_runtime.draws import Laws, RaggedChoices, derive, uniforms
+from cag_runtime.model.programs import Program
+from cag_runtime.planning.spans import PlannedUses, Segments, Span
+
+WEIGHT_UNIT = 64  # Whole-numbered weights add up exactly, whichever uses are laid out together.
+DRAWS_AT_ONCE = 2048  # Few uses draw for many segments at once, since NumPy's calls then cost the most.
+LONGEST_ROUND = 32
+MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manifest can ask for.
+LEAST_AFFINITY = 1e-6  # So that no state is a dead end.
+
+
+class Laid(NamedTuple):
+    """Segments, by use and then by time."""
+
+    use: Ints
+    state: Ints
+    begin: Ints  # Counted from the start of its use.
+    end: Ints
+    turn: Ints  # Its number in its use.
+
+
+class Layout:
+    """The states of all programs are numbered in a row.
+
+    After them comes each program's start, then the end.
+    """
+
+    def __init__(self, programs: tuple[Program, ...], affinity: Floats | None) -> None:
+        sizes = np.array([len(program.phases) for program in programs])
+        firsts, self._states = sizes.cumsum() - sizes, int(sizes.sum())
+        self._end = self._states + len(programs)
+        self.clusters = np.concatenate([program.clusters for program in programs])
+        self._lengths = Laws([law for program in programs for law in program.lengths])
+        self._stiff, self._smooth = np.zeros((2, self._states), bool)
+        self._stiff[np.concatenate([x.stiff + first for x, first in zip(programs, firsts, strict=True)])] = (
+            True
+        )
+        self._smooth[
+            np.concatenate([x.smooth + first for x, first in zip(programs, firsts, strict=True)])
+        ] = True
+
+        source, self._targets, weights = self._steps(programs, firsts)
+        if affinity is not None:  # Its last row is for the start, and its last column for the end.
+            clusters = np.append(self.clusters, np.full(len(programs) + 1, -1))
+            weights *= np.maximum(affinity[clusters[source], clusters[self._targets]], LEAST_AFFINITY)
+        self._next = RaggedChoices(weights, np.bincount(source))
+
+    def _steps(self, programs: tuple[Program, ...], firsts: Ints) -> tuple[Ints, Ints, Floats]:
+        """Every step that a move allows, by the state that it leaves: from, to, and its weight."""
+        nodes = []  # Per phase of each program, its start and end included: the first state and their number.
+        moves, count = [], 0
+        for number, (program, first) in enumerate(zip(programs, firsts.tolist(), strict=True)):
+            sizes = np.bincount(program.phases)[1:]
+            inner = np.column_stack([first + sizes.cumsum() - sizes, sizes]).tolist()
+            moves.append(program.moves + np.array([count, count, 0]))
+            nodes += [[self._states + number, 1], *inner, [self._end, 1]]
+            count = len(nodes)
+        table, every = np.array([*nodes, [self._end, 1]]), np.vstack([*moves, [count, count, 1]])
+        (from_first, from_size), (to_first, to_size) = (table[every[:, x].astype(np.int64)].T for x in (0, 1))
+        move, pair = unroll(from_size * to_size)
+        source, target = from_first[move] + pair // to_size[move], to_first[move] + pair % to_size[move]
+        weights = np.concatenate([*(program.weights for program in programs), np.ones(len(programs) + 1)])
+        order = source.argsort(kind="stable")
+        return source[order], target[order], (every[move, 2] * weights[target])[order]
+
+    def segments(self, uses: PlannedUses, span: Span) -> Segments:
+        """The segments that overlap `span`."""
+        laid = self.lay(uses)
+        origin = uses.start[laid.use]
+        start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop[laid.use])
+        seen = (np.maximum(start, span.lo) < np.minimum(stop, span.hi)).nonzero()[0]
+        use, state, begin, end, turn = (column[seen] for column in laid)
+        return Segments(
+            profile=uses.profile[use],
+            start=start[seen],
+            length=end - begin,
+            stop=stop[seen],
+            cluster=self.clusters[state],
+            key=derive(uses.key[use], -2 - turn),
+            use_key=uses.key[use],
+            smooth=self._smooth[state],
+        )
+
+    def lay(self, uses: PlannedUses) -> Laid:
+        use, turn, state, for_length = self._walk(uses)
+        ends = _fitted(self._lengths.draw(state, for_length).clip(0.5), ~self._stiff[state], use, uses.length)
+        return Laid(use, state, np.where(turn, np.roll(ends, 1), 0), ends, turn)
+
+    def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints, Ints, Floats]:
+        """Per segment: its use, its number there, its state, and a uniform draw for its length."""
+        use, state, done, found = np.arange(len(uses.key)), uses.program + self._states, 0, []
+        while len(use) and done < MOST_SEGMENTS:
+            turns = np.arange(done, done + min(max(DRAWS_AT_ONCE // len(use), done // 4, 1), LONGEST_ROUND))
+            for_state, for_length, *_ = uniforms(derive(uses.key[use], turns[:, None] + 1))
+            states = np.full(for_state.shape, self._end)
+            for row, uniform in enumerate(for_state):
+                states[row] = state = self._targets.take(self._next.draw(state, uniform))
+                if row % 4 == 3 and state.min() == self._end:
+                    break
+            at = (states < self._end).nonzero()
+            found.append((use[at[1]], turns[at[0]], states[at], for_length[at]))
+            going = (state < self._end).nonzero()[0]
+            use, state, done = use[going], state[going], done + len(turns)
+        use, turn, state, for_length = map(np.concatenate, zip(*found, strict=True))
+        counts, order = np.bincount(use), np.empty_like(use)
+        order[(counts.cumsum() - counts)[use] + turn] = np.arange(len(use))
+        return use[order], turn[order], state[order], for_length[order]
+
+
+def _fitted(drawn: Floats, elastic: Bools, use: Ints, lengths: Ints) -> Ints:
+    """Where each segment ends within its use, once the segments add up to the use's length.
+
+    Stiff segments keep the length that they drew, and elastic ones share the rest by theirs. In a use
+    that has no elastic segment, or no time left for one, all segments are elastic.
+    """
+    whole = np.rint(drawn).astype(np.int64)
+    fits = (totals(use, whole * ~elastic) < lengths) & (totals(use, elastic) > 0)
+    elastic = elastic | ~fits[use]
+    last = np.bincount(use).cumsum() - 1
+    stiff_sums = _sums_within(whole * ~elastic, use, last)
+    weight_sums = _sums_within(np.ceil(drawn * elastic * WEIGHT_UNIT).astype(np.int64), use, last)
+    per_weight = (lengths - stiff_sums[last]) / weight_sums[last]
+    ends: Ints = stiff_sums + np.rint(weight_sums * per_weight[use]).astype(np.int64)
+    return ends
+
+
+def _sums_within(values: Ints, group: Ints, last: Ints) -> Ints:
+    """Running sums that begin anew with each group. `last` is each group's last member."""
+    sums = values.cumsum()
+    within: Ints = sums - np.append(0, sums[last[:-1]])[group]
+    return within

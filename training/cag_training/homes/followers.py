@@ -1,0 +1,84 @@
+"""Who follows whom: an appliance that is mostly in use while a busier one is."""
+
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from cag_runtime.arrays import Ints
+from cag_training.homes.overlaps import borders_of, overlaps
+from cag_training.recording import Recording, Stretch
+from cag_training.uses.finding import Usage
+from cag_training.uses.mending import UNKNOWN, Use, mend_habit
+
+FEWEST_LED_USES = 5
+LEAST_CORRELATION = 0.4  # Between being in use, for one appliance to follow another,
+LEAST_CONTAINED = 0.7  # and the share of the follower's time in use that lies within the other's.
+OVERHANG_S = 300  # A use that reaches no further than this beyond its parent's is cut off there.
+
+
+@dataclass(frozen=True)
+class Lead:
+    parent: str
+    parent_uses: list[Stretch]  # Those during which the follower was recorded.
+    companions: list[Use]  # All that the follower did during one of those, pauses included.
+
+
+def _active(usage: Usage) -> Ints:
+    return borders_of([use.parts[0] for use in usage.found])
+
+
+def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> dict[str, str]:
+    """The parent of each appliance that is mostly in use when a busier one is."""
+    habits = [name for name, u in usages.items() if u.rhythm == "habit" and len(u.uses) >= FEWEST_LED_USES]
+    links = []
+    for child, parent in permutations(habits, 2):
+        seen_child, seen_parent = (borders_of(recordings[name].stretches) for name in (child, parent))
+        total = overlaps(seen_child, seen_parent).sum()
+        if total < 0.75 * max(recordings[child].steps, recordings[parent].steps):
+            continue
+        of_child, of_parent = _active(usages[child]), _active(usages[parent])
+        c, p = overlaps(of_child, seen_parent).sum() / total, overlaps(of_parent, seen_child).sum() / total
+        both = overlaps(of_child, of_parent).sum() / total
+        correlation = (both - c * p) / max(np.sqrt(c * (1 - c) * p * (1 - p)), 1e-9)
+        if p >= 0.95 * c and correlation >= LEAST_CORRELATION and both >= LEAST_CONTAINED * c:
+            links.append((p, correlation, child, parent))
+    parents: dict[str, str] = {}
+    for _, _, child, parent in sorted(links, reverse=True):  # The busiest leads, and follows nobody.
+        if child not in parents and parent not in parents and child not in parents.values():
+            parents[child] = parent
+    return parents
+
+
+def follow(recording: Recording, usage: Usage, name: str, parent: Usage) -> tuple[Usage, Lead]:
+    """Split an appliance's time in use into the companions of its parent's uses, and uses of its own."""
+    parent_uses = [use.parts[0] for use in parent.found]
+    in_use, led = _active(usage), borders_of(parent_uses)
+    seen, companions = [], []
+    for stretch in recording.stretches:
+        for start, stop in led.clip(stretch.start, stretch.stop).tolist():
+            if start < stop:
+                seen.append(_part(stretch, start, stop))
+                inside = in_use[(in_use[:, 0] < stop) & (in_use[:, 1] > start)].clip(start, stop)
+                if len(inside):
+                    companions.append(_use(_part(stretch, int(inside.min()), int(inside.max()))))
+
+    own = []
+    between = np.r_[np.iinfo(np.int64).min, led.ravel(), np.iinfo(np.int64).max].reshape(-1, 2)
+    for use, (start, stop) in zip(usage.found, in_use.tolist(), strict=True):
+        for low, high in between.clip(start, stop).tolist():
+            if high - low == use.length:
+                own.append(replace(use, gap=UNKNOWN, followed=False))
+            elif (high - low) * recording.period_s > OVERHANG_S:
+                own.append(_use(_part(use.parts[0], low, high)))
+    return replace(usage, uses=mend_habit(own) if own else [], found=own, led=seen), Lead(
+        name, seen, companions
+    )
+
+
+def _part(stretch: Stretch, start: int, stop: int) -> Stretch:
+    return Stretch(start, stretch.watts[start - stretch.start : stop - stretch.start])
+
+
+def _use(part: Stretch) -> Use:
+    return Use((part,), UNKNOWN, cut_start=False, cut_end=False, followed=False)

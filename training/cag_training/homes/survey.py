@@ -1,0 +1,47 @@
+"""The one pass over a whole home, which tells each appliance's fit what it needs to know of the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cag_runtime.homes.climate import DailyWeather
+from cag_training.homes.away import find_away
+from cag_training.homes.climate import fit_climate
+from cag_training.homes.diary import Diary
+from cag_training.homes.followers import Lead, find_parents, follow
+from cag_training.homes.setting import Setting
+from cag_training.homes.shared_days import shared_days
+from cag_training.homes.unmetered import UNMETERED
+from cag_training.recording import Recording
+from cag_training.uses.finding import Usage
+
+
+@dataclass(frozen=True)
+class Role:
+    """One appliance's part in its home."""
+
+    usage: Usage  # For a follower, only the uses that no parent brings on.
+    setting: Setting
+    lead: Lead | None = None
+
+
+def survey_home(
+    recordings: dict[str, Recording], usages: dict[str, Usage], weather: DailyWeather | None
+) -> dict[str, Role]:
+    diaries = {name: Diary.of(recording) for name, recording in recordings.items() if usages[name].clock}
+    by_hand = [name for name in diaries if usages[name].by_hand or name == UNMETERED]
+    away_days, away = np.zeros(0, np.int64), None
+    if len(by_hand) > 1 or UNMETERED in by_hand:  # One idle appliance says nothing of the home.
+        away_days, away = find_away([diaries[name] for name in by_hand])
+    shared, climate = shared_days(diaries, away_days), fit_climate(weather) if weather else None
+    roles = {
+        name: Role(
+            usage,
+            Setting(shared[name], away_days, away, weather, climate) if usage.clock else Setting({name: 1}),
+        )
+        for name, usage in usages.items()
+    }
+    for child, parent in find_parents(recordings, usages).items():
+        usage, lead = follow(recordings[child], usages[child], parent, usages[parent])
+        roles[child] = Role(usage, roles[child].setting, lead)
+    return roles

@@ -1,0 +1,176 @@
+"""Fitting the schedule of an appliance that people, or a timer, switch on."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import xlogy
+
+from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
+from cag_runtime.planning.spans import PlannedUses
+from cag_runtime.times import DAY_S
+from cag_training.homes.diary import HOURS, LEAST_COVERAGE, local_days
+from cag_training.scheduling.calibration import Goal, Levers, calibrate, rounded
+from cag_training.scheduling.days import RecordedDays, sort_days
+from cag_training.scheduling.evidence import Evidence
+from cag_training.scheduling.hazard import Exposure, as_parts, choose_penalty, fit_hazard, likeliest_rate
+from cag_training.uses.laws import fit_law, log_likelihood, significant
+from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out
+
+RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another belongs to its bout.
+MOST_FOLLOWING = 0.7  # Of the uses. With more in bouts, the clock would have too little say.
+LEAST_GAIN = 2.0  # The log-likelihood that a longer rest must add.
+CELL_S = 60
+
+
+def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
+    """The schedule, and the programs with their gaps."""
+    rest, penalty = _choose_rest(evidence)
+    followed, exposure = _followed(evidence, rest), _exposure(evidence, rest)
+    evidence = evidence.with_gaps(followed)
+    days = _recorded_days(evidence, followed, exposure)
+    law, kinds = sort_days(days, evidence.setting)
+
+    active = exposure.active
+    at_home = active & (kinds < law.kinds - 1)
+    hazard = fit_hazard(exposure.select(at_home if at_home.any() else active), penalty)
+    hazard *= _ever_recorded(evidence, exposure)
+    rates = np.zeros(law.kinds)
+    for kind in range(1, law.kinds):
+        # Only a timer runs on while the home is away.
+        if kind < law.kinds - 1 or ((kinds == kind).any() and active[kinds == kind].mean() > 0.5):
+            rates[kind] = likeliest_rate(exposure.select(active & (kinds == kind)), hazard, prior_sd=1)
+
+    longest = max(program.length.max() for program in evidence.programs)
+    block_days = math.ceil(1.5 * (longest + rest) * evidence.recording.period_s / DAY_S)
+    borders_s, per_hour = as_parts(hazard, exposure.cell_s)
+    habit = Habit(
+        days=law,
+        chain=evidence.fit_chain(~followed, law, kinds, evidence.hourly_slots),
+        rates=rates,
+        borders_s=borders_s,
+        hazard=significant(per_hour),
+        rest=rest,
+        block_days=min(block_days * (1 + (block_days > 2)), LONGEST_BLOCK_DAYS),
+    )
+    if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
+        return rounded(_busier(habit, 0)), evidence.programs
+    goal = evidence.goal(law, days)
+    return calibrate(habit, goal, Levers(_busier, partial(_shifted, goal)), evidence.seed), evidence.programs
+
+
+def _busier(habit: Habit, change: float) -> Habit:
+    """More bouts in a day, and fewer empty days; but a weekday that is always or never empty stays so."""
+    empty = habit.days.empty - change / 2 * (np.abs(habit.days.empty) < SURE)
+    days = replace(habit.days, empty=empty.round(3))
+    return replace(habit, days=days, rates=significant(habit.rates * math.exp(change)))
+
+
+def _shifted(goal: Goal, habit: Habit, lack: Floats, uses: PlannedUses) -> Habit:
+    """Favour the starts, and the programs at each start, whose uses cover the hours that lack energy."""
+    if not lack.any():
+        return habit
+    start, stop = goal.trial.hours(uses.start), goal.trial.hours(uses.start + uses.length)
+    sums = np.r_[0, lack.cumsum()]
+    summed = [np.interp(x % HOURS, np.arange(HOURS + 1), sums) + x // HOURS * sums[-1] for x in (start, stop)]
+    energies = goal.program_w[uses.program].clip(0) * uses.length
+    credit, weight = (summed[1] - summed[0]) / (stop - start), energies / energies.mean()
+
+    chain, count = habit.chain, len(goal.programs)
+    cell = (start % HOURS).astype(np.int64) * count + uses.program
+    credits, weights, seen = (
+        totals(cell, x, HOURS * count).reshape(HOURS, -1) for x in (credit * weight, weight, weight * 0 + 1)
+    )
+    by_hour = credits.sum(axis=1) / (weights.sum(axis=1) + 3)
+    by_program = (credits / (seen + 3)).clip(-0.5, 0.5)[:, [x.programs[0] for x in chain.types]]
+    hazard = habit.hazard * np.exp(by_hour)[(habit.borders_s[:-1] // 3600).astype(np.int64)]
+    return replace(
+        habit,
+        hazard=significant(hazard),
+        chain=replace(chain, by_time=chain.by_time * np.exp(by_program / 2)),
+    )
+
+
+def _followed(evidence: Evidence, rest: int) -> Bools:
+    """Per use: whether the next one belongs to its bout. Too few such uses to learn from count as none."""
+    followed = (
+        np.array([use.followed for use in evidence.cut.uses]) & (evidence.gaps >= 0) & (evidence.gaps < rest)
+    )
+    return np.asarray(followed & (len(np.unique(evidence.cut.witnesses[followed])) >= FEWEST_WITNESSES))
+
+
+def _choose_rest(evidence: Evidence) -> tuple[int, float]:
+    """The rest in steps, and the hazard's penalty, under which the starts of days left out are likeliest."""
+    period_s, gaps = evidence.recording.period_s, evidence.gaps
+    best: tuple[float, int, float] | None = None
+    for rest in sorted({max(round(seconds / period_s), evidence.usage.pause + 1) for seconds in RESTS_S}):
+        followed = _followed(evidence, rest)
+        unexplained = (gaps >= 0) & (gaps < rest) & ~followed
+        if best and (followed.mean() > MOST_FOLLOWING or unexplained.sum() > 0.02 * len(gaps)):
+            continue
+        exposure = _exposure(evidence, rest)
+        penalty, score = choose_penalty(exposure)
+        score += xlogy(followed.sum(), followed.mean()) + xlogy((~followed).sum(), (~followed).mean())
+        score += math.log(exposure.cell_s / period_s) * followed.sum()  # Gaps are counted in steps.
+        lengths, witnesses = gaps[followed], evidence.cut.witnesses[followed]
+        for out in held_out(witnesses):
+            score += log_likelihood(fit_law(lengths[~out], witnesses[~out]), lengths[out])
+        if not best or score > best[0] + LEAST_GAIN:
+            best = score, rest, penalty
+    assert best
+    return best[1:]
+
+
+def _exposure(evidence: Evidence, rest: int) -> Exposure:
+    """An appliance is free where it was recorded, outside any use and the rest after it."""
+    recording, usage, days = evidence.recording, evidence.usage, evidence.diary.days
+    cell_s = max(CELL_S, recording.period_s)
+    width = math.ceil(DAY_S / cell_s)
+
+    def cells(steps: list[int]) -> Ints:
+        """The cell of each step, counted through the diary's days."""
+        distinct, order = np.unique(np.array(steps, np.int64), return_inverse=True)
+        day, time = np.divmod(local_days(recording, distinct)[order], 1)
+        row = days.searchsorted(day)
+        return np.asarray(
+            row * width + (time * DAY_S / cell_s).astype(np.int64) * (days.take(row, mode="clip") == day)
+        )
+
+    def covered(first: Ints, end: Ints) -> Bools:
+        size = len(days) * width
+        rises, falls = (np.bincount(x.clip(max=size), minlength=size + 1) for x in (first, end))
+        return ((rises - falls).cumsum()[:-1] > 0).reshape(-1, width)
+
+    stretches, found = recording.stretches, usage.found
+    free = covered(cells([x.start for x in stretches]), cells([x.stop - 1 for x in stretches]) + 1)
+    free &= ~covered(cells([x.start for x in found]), cells([x.start + x.length + rest for x in found]))
+    free &= ~covered(cells([x.start for x in usage.led]), cells([x.stop for x in usage.led]))
+    opens = np.r_[True, ~_followed(evidence, rest)[:-1]]
+    openers = [use for use, opened in zip(evidence.cut.uses, opens, strict=True) if opened]
+    # A use that is set aside because a gap cut its end has still been seen to start.
+    known = {use.start for use in usage.uses}
+    unended = [use for use in found if use.cut_end and not use.cut_start and use.start not in known]
+    first = cells([use.start for use in openers + unended])
+    started = covered(first, first + 1)
+    return Exposure(days, free | started, started, cell_s)
+
+
+def _ever_recorded(evidence: Evidence, exposure: Exposure) -> Bools:
+    """Per cell of the day. What a habit does in hours that were never recorded cannot be guessed."""
+    hours = (np.arange(exposure.free.shape[1]) * exposure.cell_s // 3600).astype(np.int64)
+    ever: Bools = (evidence.diary.recorded.sum(axis=0) > 0)[hours] | exposure.free.any(axis=0)
+    return ever
+
+
+def _recorded_days(evidence: Evidence, followed: Bools, exposure: Exposure) -> RecordedDays:
+    """A bout's energy counts for the day on which it starts."""
+    diary, opens = evidence.diary, np.r_[True, ~followed[:-1]]
+    opened: Floats = evidence.starts[opens][opens.cumsum() - 1]
+    seen = diary.exposure(evidence.usage.idle_w)
+    known = seen >= LEAST_COVERAGE * seen.max()
+    energy = evidence.by_day(opened, evidence.energies) / np.where(known, seen, 1)
+    known &= ~exposure.active | (energy > 0)  # A use that a gap cut shows too little of its day.
+    return RecordedDays(diary.days, energy, known)

@@ -1,0 +1,85 @@
+"""Laws of lengths: a few quantiles that stand for many recorded values."""
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.model.schema import LONGEST_STEPS
+from cag_training.uses.witnesses import held_out, second_highest
+
+KNOTS = (2, 3, 5, 9, 17, 33)
+VALUES_PER_KNOT = 2  # At the least, so that no law can list its values.
+LONE_EXCESS = 2.0  # A value counts for at most this many times what a second witness reaches.
+GRID = 100  # Other values are fitted as whole numbers from this to twice this.
+SURPRISE = 0.03  # In scoring a law, this share of its mass is spread far beyond its knots.
+
+
+def fit_law(
+    values: Floats | Ints, witnesses: Ints, mean: float | None = None, most_knots: int = KNOTS[-1]
+) -> Floats:
+    """The law of `values`, with as many knots as predict the witnesses left out best.
+
+    It keeps their mean, or has the one given, and keeps exact a value that many share, as a timer's is.
+    """
+    values = np.minimum(values, LONE_EXCESS * second_highest(values, witnesses) + 1).astype(float)
+    mean = float(values.mean()) if mean is None else mean
+    if not np.ptp(values):
+        return np.array([mean]).round(3)
+    sizes = [
+        size
+        for size in KNOTS
+        if size <= max(min(len(values) / VALUES_PER_KNOT, len(np.unique(witnesses))) + 1, 3)
+    ]
+    sizes = [size for size in sizes if size <= most_knots]
+    folds = [(np.sort(values[~out]).astype(float), values[out]) for out in held_out(witnesses)]
+    scores = [sum(log_likelihood(_quantiles(kept, size), out) for kept, out in folds) for size in sizes]
+    # Among sizes that chance could not tell apart, the finest follows the skew of lengths best.
+    size = max(size for size, score in zip(sizes, scores, strict=True) if score >= max(scores) - 2)
+    return _with_mean(_quantiles(np.sort(values).astype(float), size), mean).clip(max=LONGEST_STEPS).round(3)
+
+
+def fit_smooth_law(values: Floats, witnesses: Ints, weights: Floats | Ints | None = None) -> Floats:
+    """The same for values that are no whole numbers, within what two witnesses reach.
+
+    `weights` bear on the mean.
+    """
+    low, high = -second_highest(-values, witnesses), second_highest(values, witnesses)
+    if high <= low:
+        return np.array([np.average(values, weights=weights)])
+    grid = (values.clip(low, high) - low) / (high - low) * GRID + GRID
+    law = fit_law(np.rint(grid), witnesses, float(np.average(grid, weights=weights)))
+    scaled: Floats = (law - GRID) / GRID * (high - low) + low
+    return scaled.clip(values.min(), values.max())
+
+
+def log_likelihood(law: Floats, values: Floats | Ints) -> float:
+    """Of whole numbers, if they were drawn from `law` and rounded."""
+    chances, rising = np.linspace(0, 1, len(law)), law + np.arange(len(law)) * 1e-9
+    within = np.interp(values + 0.5, rising, chances, 0, 1) - np.interp(values - 0.5, rising, chances, 0, 1)
+    # The rest is a Cauchy distribution of the logarithm, around the law's middle.
+    distance = np.log((values + 1) / (law[len(law) // 2] + 1))
+    beyond = 1 / (np.pi * (1 + distance**2) * (values + 1))
+    return float(np.log((1 - SURPRISE) * within + SURPRISE * beyond).sum())
+
+
+def _quantiles(ordered: Floats, size: int) -> Floats:
+    """Each end lies between the two outermost values, so that neither is a recorded extreme."""
+    count = len(ordered)
+    places = np.linspace(0, count, size).clip(min(1, count / 2), max(count - 1, count / 2))
+    return np.asarray(np.interp(places, np.arange(count) + 0.5, ordered))
+
+
+def _with_mean(knots: Floats, mean: float) -> Floats:
+    """Scale the knots to this mean: those that differ from their neighbours, unless that is out of reach."""
+    weights = np.r_[0.5, np.ones(len(knots) - 2), 0.5] / (len(knots) - 1)
+    repeats = np.diff(knots) == 0
+    loose = ~(np.r_[False, repeats] | np.r_[repeats, False])
+    if loose_mean := weights @ (knots * loose):
+        factor = np.clip(1 + (mean - weights @ knots) / loose_mean, 0.6, 1.6)
+        knots = np.sort(np.where(loose, knots * factor, knots))
+    miss = mean / max(weights @ knots, 1e-9)
+    return knots * miss if abs(miss - 1) > 0.01 else knots
+
+
+def significant(values: Floats, digits: int = 3) -> Floats:
+    """Rounded, so that a manifest is short."""
+    return np.array([float(f"{value:.{digits}g}") for value in values.ravel()]).reshape(values.shape)

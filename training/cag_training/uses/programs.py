@@ -1,0 +1,71 @@
+"""Programs: uses that are alike, and the laws from which new ones are composed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.model.programs import Program
+from cag_training.uses.finding import Usage
+from cag_training.uses.grouping import find_groups, group_means
+from cag_training.uses.phases import Sequences, find_phases
+from cag_training.uses.rhythm import Rhythm
+from cag_training.uses.segmenting import CutUses, log_levels
+from cag_training.uses.states import Vocabulary, fit_states
+from cag_training.uses.time_shares import with_time_shares
+from cag_training.uses.witnesses import fewest_of
+
+MOST_PROGRAMS = 24
+USES_PER_PROGRAM = 6  # At the least, on average.
+OUTLINE_POINTS = 6
+MINOR_ENERGY, MINOR_PEAK = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
+
+
+def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
+    """The program of each use."""
+    features = _features(cut, usage.rhythm)
+    most = min(MOST_PROGRAMS, max(len(features) // USES_PER_PROGRAM, 2))
+    return find_groups(features, cut.witnesses, fewest_of(cut.witnesses), most, seed)
+
+
+def _features(cut: CutUses, rhythm: Rhythm) -> Floats:
+    """Each column is scaled so that a difference of 1 is about as plain to see as in any other."""
+    lengths, watts = cut.lengths, cut.segments.watts
+    levels, firsts = log_levels(watts), lengths.cumsum() - lengths
+    borders = firsts[:, None] + lengths[:, None] * np.linspace(0, 1, OUTLINE_POINTS + 1)
+    sums = np.interp(borders, np.arange(len(levels) + 1), np.r_[0, levels.cumsum()])
+    outline = np.diff(sums) * OUTLINE_POINTS / lengths[:, None]
+    mean = np.log(np.add.reduceat(watts, firsts, dtype=float) / lengths + 0.02 * watts.mean() + 1e-3)
+    unit = np.clip(outline.std() / 4, 0.002, 0.25)  # A server's few watts are all that it has to differ by.
+    gaps = np.array([max(use.gap, 0) for use in cut.uses])
+    length_unit = 1.5 if rhythm == "steady" else 0.25  # Where pieces were cut is chance, and says little.
+    columns = [outline / unit / OUTLINE_POINTS**0.5, mean / unit, np.log(lengths) / length_unit]
+    if rhythm == "cycle":
+        columns.append(np.log(gaps + 0.1 * np.median(lengths)) / 0.25)
+    return np.column_stack(columns)
+
+
+def fit_programs(
+    cut: CutUses, labels: Ints, program_of: Ints, vocabulary: Vocabulary, usage: Usage
+) -> tuple[Program, ...]:
+    """`labels` are the segments' clusters. The programs have no gaps yet: those belong to the schedule."""
+    programs, times, fewest = [], [], fewest_of(cut.witnesses)
+    for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
+        uses, theirs = program_of == number, program_of[cut.owners] == number
+        witnesses = np.unique(cut.witnesses[uses], return_inverse=True)[1]
+        sequences = Sequences(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], witnesses)
+        phase_of = find_phases(sequences, vocabulary.likeness, fewest)
+        program, time = fit_states(sequences, phase_of, cut.smooth[theirs], vocabulary)
+        programs.append(replace(program, minor=minor))
+        times.append(time)
+    return tuple(with_time_shares(programs, vocabulary.affinity, np.concatenate(times)))
+
+
+def _minor(cut: CutUses, program_of: Ints, usage: Usage) -> Bools:
+    energies = np.array([use.watts.sum(dtype=float) for use in cut.uses]) + 1e-9
+    peaks = np.array([use.watts.max() for use in cut.uses])
+    sizes = group_means(np.column_stack([energies, peaks]), program_of)
+    if usage.rhythm == "steady":  # Its pieces at standby are the gaps between its uses.
+        return sizes[:, 1] <= usage.on_above_w
+    typical = np.average(sizes[program_of], axis=0, weights=energies)
+    return np.asarray((sizes < typical * (MINOR_ENERGY, MINOR_PEAK)).all(axis=1))
