@@ -59,6 +59,13 @@ def test_shards_hold_what_one_process_writes(address, model_path, tmp_path):
     assert pd.read_parquet(tmp_path / "many.parquet").equals(pd.read_parquet(tmp_path / "one.parquet"))
 
 
+def test_a_sum_is_one_file_with_the_bytes_of_one_process(address, sampler, tmp_path):
+    request = sampler.request(40, "3h", seed=0, sum=True)
+    for name, scheduler in (("one.csv", None), ("many.csv", address)):
+        write(sampler, request, tmp_path / name, scheduler=scheduler)
+    assert (tmp_path / "many.csv").read_bytes() == (tmp_path / "one.csv").read_bytes()
+
+
 def test_a_worker_killed_in_mid_shard_costs_nothing(client, address, sampler, tmp_path):
     def die_at_the_next_fsync():
         os.fsync = lambda file: ((tmp_path / "died").touch(), os._exit(9))

@@ -12,7 +12,9 @@ from cag_training.reading import ReadOptions
 from cag_training.recipes import Settings
 
 
-@pytest.mark.parametrize(("method", "lacking"), [(Sampler.sample, set()), (Sampler.stream, {"duration"})])
+@pytest.mark.parametrize(
+    ("method", "lacking"), [(Sampler.sample, set()), (Sampler.stream, {"duration", "total", "sum"})]
+)
 def test_sampling_takes_every_keyword_of_a_request(method, lacking):
     own = signature(method).parameters
     assert {

@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 @click.option("--appliance", metavar="NAME", multiple=True, help="Only this one. May be repeated.")
 @click.option("--seed", type=int, help="[default: one is drawn, printed and stored]")
 @click.option("--first", default=0, show_default=True, help="The number of the first profile.")
+@click.option("--total", is_flag=True, help="Write only each home's total.")
+@click.option("--sum", is_flag=True, help="Write one profile: the sum over all homes.")
 @click.option("--out", metavar="FILE", help="- is CSV on standard output. [default: profiles.npz, if free]")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="[default: by the ending of --out]")
 @click.option("--events", type=Path, metavar="FILE", help="Also list every use, as CSV.")
@@ -47,7 +49,7 @@ def command(
     sampler = load_sampler(manifest, scenario, device)
     wanted = {
         key: options.pop(key)
-        for key in ("n", "duration", "start", "period", "tz", "seed", "first", "weather")
+        for key in ("n", "duration", "start", "period", "tz", "seed", "first", "weather", "total", "sum")
     }
     request = sampler.request(appliances=appliance or None, **wanted)
     named, ending = options.pop("out"), FORMATS[options["format"] or "npz"].endings[0]
@@ -77,8 +79,9 @@ def _describe(request: Request) -> str:
     def count(number: int, thing: str) -> str:
         return f"{number:,} {thing}{'s' * (number != 1)}"
 
+    kept = "the sum of " * request.sum + "the total of " * (request.total and not request.sum)
     return (
-        f"{count(request.n, 'profile')} of {count(len(request.appliances), 'appliance')}, "
+        f"{kept}{count(request.n, 'profile')} of {count(len(request.appliances), 'appliance')}, "
         f"{format_duration(round(request.steps * request.period_s, 3))} in steps of "
         f"{format_duration(request.period_s)} from {request.start.isoformat()}, seed {request.seed}"
     )

@@ -9,8 +9,10 @@ EXTRAS = {
     "hdf5": "h5py",
     "mosaik": "mosaik_api_v3",
     "pandapower": "pandapower",
+    "pandas": "pandas",
     "parquet": "pyarrow",
     "plot": "matplotlib",
+    "xarray": "xarray",
 }
 
 

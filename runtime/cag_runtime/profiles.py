@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.draws import derive, normal
+from cag_runtime.extras import require_extra
 from cag_runtime.request import Request
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
 Times = np.ndarray[Any, np.dtype[np.datetime64]]
+AXES = "profile", "time"
 
 
 class Profiles(Mapping[str, Floats]):
@@ -31,12 +37,12 @@ class Profiles(Mapping[str, Floats]):
         return len(self._watts)
 
     def __repr__(self) -> str:
-        return f"<Profiles: {self.request.n} of {self.request.steps} steps; {', '.join(self)}>"
+        return f"<Profiles: {self.request.rows} of {self.request.steps} steps; {', '.join(self)}>"
 
     @cached_property
     def total(self) -> Floats:
         """The sum over the appliances, in their order."""
-        total = np.zeros((self.request.n, self.request.steps), np.float32)
+        total = np.zeros((self.request.rows, self.request.steps), np.float32)
         for watts in self.values():
             total += watts
         return total
@@ -44,7 +50,7 @@ class Profiles(Mapping[str, Floats]):
     @cached_property
     def mains(self) -> Floats:
         """What the home's meter reads: the total, with the scenario's noise if it has any."""
-        if not self._noise_w:
+        if not self._noise_w or self.request.total or self.request.sum:
             return self.total
         span, mains = self.request.span, self.total.copy()
         keys, steps = span.keys("meter")[:, None], np.arange(span.lo, span.hi)
@@ -59,3 +65,29 @@ class Profiles(Mapping[str, Floats]):
         span = self.request.span
         times = (span.clock.origin + np.arange(span.lo, span.hi) * span.clock.step).astype("datetime64[ms]")
         return times if span.clock.origin % 1000 or span.clock.step % 1000 else times.astype("datetime64[s]")
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A column of watts per appliance, indexed by `profile` and by `time` in the homes' zone."""
+        require_extra("pandas", "to_pandas")
+        import pandas as pd
+
+        index = pd.MultiIndex.from_product(self._axes(), names=AXES)
+        return pd.DataFrame({name: watts.ravel() for name, watts in self._variables().items()}, index)
+
+    def to_xarray(self) -> "xr.Dataset":
+        """A variable of watts per appliance, along `profile` and along `time` in the homes' zone."""
+        require_extra("xarray", "to_xarray")
+        import xarray as xr
+
+        variables = {name: (AXES, watts, {"units": "W"}) for name, watts in self._variables().items()}
+        facts = {"tz": self.request.tz, "period_s": self.period_s, "seed": self.seed}
+        return xr.Dataset(variables, dict(zip(AXES, self._axes(), strict=True)), facts)
+
+    def _variables(self) -> dict[str, Floats]:
+        return {f"{name}_appliance" if name in AXES else name: watts for name, watts in self.items()}
+
+    def _axes(self) -> list[Any]:
+        import pandas as pd
+
+        profiles = pd.RangeIndex(self.request.first, self.request.first + self.request.rows)
+        return [profiles, pd.DatetimeIndex(self.times, tz="UTC").tz_convert(self.request.tz)]

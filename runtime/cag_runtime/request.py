@@ -54,6 +54,8 @@ class Request:
     origin_s: float  # The Unix time of step 0.
     tz: str
     weather: DailyWeather | None = None
+    total: bool = False  # Only each profile's total is wanted,
+    sum: bool = False  # or only the sum over the profiles, or both.
 
     def __post_init__(self) -> None:
         whole_number(self.seed, "the seed", 0, 2**63 - 1)
@@ -72,6 +74,16 @@ class Request:
     @property
     def values(self) -> int:
         return self.n * self.steps * len(self.appliances)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the arrays in the result."""
+        return ("total",) if self.total else self.appliances
+
+    @property
+    def rows(self) -> int:
+        """The number of profiles in the result."""
+        return 1 if self.sum else self.n
 
     @property
     def span(self) -> Span:

@@ -3,14 +3,12 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Generator, Iterable, Mapping
-from contextlib import closing
 from datetime import date
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from cag_runtime.errors import CagError
+from cag_runtime.generation import Generation
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.seasons import note_unseen_months
 from cag_runtime.homes.weather import WeatherSource, read_weather
@@ -20,7 +18,7 @@ from cag_runtime.names import match_name
 from cag_runtime.parallel.cores import Result, Task, map_in_order
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore, progress
-from cag_runtime.request import Request, check_jobs, check_memory, whole_number
+from cag_runtime.request import Request, check_jobs, whole_number
 from cag_runtime.scenario import ScenarioSource, read_scenario
 from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
@@ -89,6 +87,8 @@ class Sampler:
         appliances: Iterable[str] | None = None,
         first: int = 0,
         weather: WeatherSource | None = None,
+        total: bool = False,
+        sum: bool = False,
     ) -> Request:
         """Check the arguments of `sample`, and fill in their defaults, without generating anything."""
         period_s = self.period_s if period is None else parse_duration(period, "period")
@@ -118,6 +118,8 @@ class Sampler:
             origin_s=parse_start(DEFAULT_START if start is None else start, zone).timestamp(),
             tz=zone.key,
             weather=None if weather is None else DailyWeather.of(read_weather(weather, zone), zone),
+            total=bool(total),
+            sum=bool(sum),
         )
         for model in {self.loads[name].model for name in names}:
             note_unseen_months(model.manifest, request.span)
@@ -135,6 +137,8 @@ class Sampler:
         appliances: Iterable[str] | None = None,
         first: int = 0,
         weather: WeatherSource | None = None,
+        total: bool = False,
+        sum: bool = False,
         jobs: int = 1,
     ) -> Profiles:
         """Generate profiles `first` to `first + n`, on up to `jobs` cores. docs/sampling.md has examples.
@@ -143,6 +147,7 @@ class Sampler:
         ends within a step includes that step. Without a `seed`, one is drawn. `start` is read in the zone
         `tz`. That and the `period` default to the model's own, and `appliances` to all of them. `weather` is
         a CSV file, or a pair of times and degrees Celsius; without it, a model draws from its own climate.
+        `total` keeps only each home's total, and `sum` only the sum over the homes, as one profile.
         """
         request = self.request(
             n,
@@ -154,25 +159,15 @@ class Sampler:
             appliances=appliances,
             first=first,
             weather=weather,
+            total=total,
+            sum=sum,
         )
         with progress("Sampling", request.values) as advance:
             return self.generate(request, jobs, advance)
 
     def generate(self, request: Request, jobs: int = 1, advance: Advance = ignore) -> Profiles:
         """The profiles of `request`. `advance` is told the number of values in each finished batch."""
-        check_memory(request.values, "ask for fewer at a time with `first`, use a stream, or use cag-sample")
-        watts = {name: np.empty((request.n, request.steps), np.float32) for name in request.appliances}
-        whole = request.span
-        batches = [(name, batch) for name in watts for batch in self.loads[name].batches(whole)]
-        if check_jobs(jobs) == 1:
-            for name, batch in batches:
-                advance(self.loads[name].watts(batch, whole.cut(watts[name], batch)).size)
-        else:
-            with closing(self.map(lambda x: self.loads[x[0]].watts(x[1]), batches, request, jobs)) as made:
-                for (name, batch), part in zip(batches, made, strict=True):
-                    whole.cut(watts[name], batch)[:] = part
-                    advance(part.size)
-        return Profiles(watts, request, self.noise_w)
+        return Generation(self, request, check_jobs(jobs), advance).profiles()
 
     def map(
         self, function: Callable[[Task], Result], tasks: Iterable[Task], request: Request, jobs: int

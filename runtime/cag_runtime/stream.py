@@ -10,7 +10,7 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.lanes import Lane
-from cag_runtime.model.schema import check_format, from_plain, to_plain
+from cag_runtime.model.schema import check_format, from_plain, require, to_plain
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
@@ -42,6 +42,7 @@ class Stream:
     """
 
     def __init__(self, sampler: "Sampler", request: Request) -> None:
+        require(not (request.total or request.sum), "a stream gives every appliance of every home")
         self._sampler, self._request = sampler, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         width = request.n * len(self.appliances)  # Values in a step.

@@ -37,18 +37,20 @@ def write(
 
     The ending of `path` picks the format unless `format` does, and "-" is CSV on standard output.
     `events` lists every use, and `plot` draws the first profiles. With the address of a Dask
-    `scheduler`, `path` and `events` become folders of shards. No output may replace the sampler's
-    models, or any of `inputs`. The files appear once all of them are whole.
+    `scheduler`, `path` and `events` become folders of shards, but a sum stays one file. No output may
+    replace the sampler's models, or any of `inputs`. The files appear once all of them are whole.
     """
-    source = Source(sampler, request, check_jobs(jobs))
+    source = Source(sampler, request, check_jobs(jobs), scheduler)
     piped = fspath(path) == PIPE
     require(not piped or format in (None, "csv"), f"only csv can go to a pipe; give {format} a file")
-    require(not (piped and scheduler), "a cluster cannot write to a pipe; give --out a new folder")
+    require(
+        not (piped and scheduler) or request.sum, "a cluster cannot write to a pipe; give --out a new folder"
+    )
     data = [] if piped else [choose_output(path, FORMATS, format)]
-    if events is not None:
-        data.append(choose_output(events, EVENT_FORMATS))
+    uses = [] if events is None else [choose_output(events, EVENT_FORMATS)]
     plots = [] if plot is None else [choose_output(plot, PLOT_FORMATS)]
-    folders, files = (data, plots) if scheduler else ([], plots + data)
+    folders = (uses if request.sum else data + uses) if scheduler else []
+    files = [output for output in plots + data + uses if output not in folders]
 
     read = {*map(Path, inputs), *(file for load in sampler.loads.values() for file in load.model.paths)}
     check_destinations([output.path for output in files], [output.path for output in folders], read)
@@ -58,10 +60,10 @@ def write(
     with ExitStack() as stack:
         for output in files:
             output.format.write(source, stack.enter_context(replacing(output.path.resolve())))
-        if scheduler:
+        if scheduler and folders:
             write_shards(source, folders, scheduler)
     if piped:
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
             write_rows(source, pipe)
-    return [output.path for output in data + plots]
+    return [output.path for output in data + uses + plots]

@@ -28,7 +28,7 @@ def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = 
 
     def encode(part: Profiles) -> PickleBuffer:
         request, columns = part.request, power_columns(source, part)
-        times, rows, pages = text.timestamps(part.times, request.tz), request.n * request.steps, []
+        times, rows, pages = text.timestamps(part.times, request.tz), request.rows * request.steps, []
         for at in range(0, rows, PAGE_ROWS):
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
             watts = [text.decimals(column[at : at + PAGE_ROWS]) for column in columns]

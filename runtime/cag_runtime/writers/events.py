@@ -46,7 +46,9 @@ def _at_own_period(source: Source, name: str) -> Request:
     load = source.sampler.loads[name]
     own = load.own_steps(source.request.span)
     period_s, steps = load.period_ms / 1000, own.hi - own.lo
-    return replace(source.request, appliances=(name,), period_s=period_s, offset=own.lo, steps=steps)
+    return replace(
+        source.request, appliances=(name,), period_s=period_s, offset=own.lo, steps=steps, sum=False
+    )
 
 
 def _uses(source: Source, request: Request, advance: Advance) -> Iterator[Events]:

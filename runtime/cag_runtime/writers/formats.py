@@ -25,8 +25,8 @@ class Format:
 
     def least_bytes(self, source: Source) -> float:
         request = source.request
-        row = (len(request.appliances) + source.noisy) * self.value_bytes + self.row_bytes
-        return request.n * request.steps * row
+        row = (len(request.names) + source.noisy) * self.value_bytes + self.row_bytes
+        return request.rows * request.steps * row
 
     def write(self, source: Source, path: Path) -> None:
         resolve_name(f"{__package__}.{self.writer}")(source, path)

@@ -27,7 +27,7 @@ def new_store(path: Path) -> Iterator[tuple[h5py.File, BinaryIO]]:
 
 def write_hdf5(source: Source, path: Path) -> None:
     whole = source.request
-    names = stored_names(whole.appliances, partial(escaped, unsafe=UNSAFE))
+    names = stored_names(whole.names, partial(escaped, unsafe=UNSAFE))
     if source.noisy:
         names["_mains"] = "_mains"
 
@@ -38,11 +38,11 @@ def write_hdf5(source: Source, path: Path) -> None:
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
         datasets = {}
         for name, key in names.items():
-            datasets[name] = store.create_dataset(key, (whole.n, whole.steps), np.float32)
+            datasets[name] = store.create_dataset(key, (whole.rows, whole.steps), np.float32)
             datasets[name].attrs.update(name=escaped(name), units="W")
         for name, part, watts in (
             chain.from_iterable(source.parts(with_mains)) if source.noisy else source.arrays()
         ):
             row, column = part.first - whole.first, part.offset - whole.offset
-            datasets[name][row : row + part.n, column : column + part.steps] = watts
+            datasets[name][row : row + part.rows, column : column + part.steps] = watts
             send_to_disk(file, watts.nbytes)

@@ -78,13 +78,19 @@ def write_nilmtk(source: Source, path: Path) -> None:
         for part in source.parts(lambda part: part, PART_ROWS):
             rows, at = np.empty(part.request.steps, ROW), part.request.offset - whole.offset
             rows["index"] = part.times.astype("datetime64[ns]").view(np.int64)
-            for profile in range(part.request.n):
+            for profile in range(part.request.rows):
                 building = part.request.first + profile + 1
                 if at == 0:
                     tables = _add_building(store, source, building, blank)
-                for table, watts in zip(tables, [part.mains, *part.values()], strict=True):
+                for table, watts in zip(
+                    tables, [part.mains, *(part[x] for x in _submetered(source))], strict=True
+                ):
                     rows[BLOCK][:, 0] = watts[profile]
                     table[at : at + len(rows)] = rows
+
+
+def _submetered(source: Source) -> tuple[str, ...]:
+    return () if source.request.total else source.request.appliances
 
 
 def _set_attributes(item: h5py.HLObject, **values: Any) -> None:
@@ -113,7 +119,7 @@ def _add_building(store: h5py.File, source: Source, building: int, blank: h5py.G
     """Describe a building, and return its meters' empty tables."""
     meters: dict[int, dict[str, Any]] = {1: {"site_meter": True}}
     appliances, counts = [], Counter[str]()
-    for number, name in enumerate(source.request.appliances, start=2):
+    for number, name in enumerate(_submetered(source), start=2):
         meters[number] = {"submeter_of": 1}
         kind = appliance_type(source.sampler.loads[name].appliance)
         counts[kind] += 1

@@ -21,7 +21,7 @@ UNSAFE = r"^/|\\|(?<=^[A-Za-z]):|\.\.(?=/)|\.(?=npy$)"
 
 
 def write_npz(source: Source, path: Path) -> None:
-    shape = source.request.n, source.request.steps
+    shape = source.request.rows, source.request.steps
     with path.open("wb") as whole, ZipFile(whole, "w") as archive:
 
         def member(name: str) -> IO[bytes]:
@@ -35,7 +35,7 @@ def write_npz(source: Source, path: Path) -> None:
                     file.write(watts.data)
                     send_to_disk(whole, watts.nbytes)
 
-        names = stored_names(source.request.appliances, partial(escaped, unsafe=UNSAFE))
+        names = stored_names(source.request.names, partial(escaped, unsafe=UNSAFE))
         with closing(source.arrays()) as arrays:
             for name, pieces in groupby(arrays, attrgetter("name")):
                 write_array(names[name], (piece.watts for piece in pieces))

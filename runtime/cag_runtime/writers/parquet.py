@@ -26,8 +26,8 @@ def write_parquet(source: Source, path: Path) -> None:
 
     def encode(part: Profiles) -> pa.Table:
         request = part.request
-        profile = np.arange(request.first, request.first + request.n).repeat(request.steps)
-        time = np.tile(part.times.astype("datetime64[ms]"), request.n)
+        profile = np.arange(request.first, request.first + request.rows).repeat(request.steps)
+        time = np.tile(part.times.astype("datetime64[ms]"), request.rows)
         return pa.table([profile, time, *power_columns(source, part)], schema=schema)
 
     # Generated watts seldom repeat, so building a dictionary of them would only cost time.

@@ -28,7 +28,7 @@ def _shown(source: Source) -> Request:
     merged = math.ceil(steps / MOST_POINTS)
     return replace(
         request,
-        n=min(request.n, MOST_PROFILES),
+        n=request.n if request.sum else min(request.n, MOST_PROFILES),
         offset=request.offset // merged,
         steps=steps // merged,
         period_s=request.period_s * merged,
@@ -37,7 +37,7 @@ def _shown(source: Source) -> Request:
 
 def draw(source: Source) -> Figure:
     shown = _shown(source)
-    profiles, zone = source.sampler.generate(shown), parse_zone(shown.tz)
+    profiles, zone = source.generate(shown), parse_zone(shown.tz)
     by_energy = sorted(profiles, key=lambda name: -profiles[name].sum())
     kept = by_energy if len(by_energy) <= MOST_APPLIANCES else by_energy[: MOST_APPLIANCES - 1]
     # The steadiest lie at the bottom, where the spikes of others do not bend them.
@@ -50,12 +50,13 @@ def draw(source: Source) -> Figure:
     palette = matplotlib.colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
     colours = palette[: len(layers)][::-1]  # The strong ones go to the thin spikes on top.
 
-    figure = Figure((12, max(1 + 2.2 * shown.n, 1 + 0.22 * len(layers))), layout="constrained")
-    panels = figure.subplots(shown.n, sharex=True, sharey=True, squeeze=False)[:, 0]
+    figure = Figure((12, max(1 + 2.2 * shown.rows, 1 + 0.22 * len(layers))), layout="constrained")
+    panels = figure.subplots(shown.rows, sharex=True, sharey=True, squeeze=False)[:, 0]
     for row, panel in enumerate(panels):
         heights = [np.append(each[row], each[row, -1]) for each in watts]
         areas = panel.stackplot(edges, heights, colors=colours, step="post", linewidth=0)
-        panel.set(ylabel=f"Profile {shown.first + row} (W)", xlim=(edges[0], edges[-1]))
+        whose = f"Sum of {shown.n:,} profiles" if shown.sum else f"Profile {shown.first + row}"
+        panel.set(ylabel=f"{whose} (W)", xlim=(edges[0], edges[-1]))
         panel.spines[["top", "right"]].set_visible(False)
     ticks = AutoDateLocator(zone)
     panels[-1].xaxis.set(

@@ -8,22 +8,17 @@ from functools import partial
 from cag_runtime.errors import CagError
 from cag_runtime.files import new_folder, replacing
 from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.parallel.shares import shares
 from cag_runtime.progress import progress
 from cag_runtime.writers.formats import Output
-from cag_runtime.writers.source import Source, split
+from cag_runtime.writers.source import Source
 
 log = logging.getLogger(__name__)
-
-SHARD_VALUES = 2**27  # At the model's own period: 512 MB, and the work that a lost worker costs.
-FEWEST_SHARDS = 16  # So that a smaller request is spread too.
 
 
 def write_shards(source: Source, outputs: list[Output], scheduler: str) -> None:
     """Fill each output's folder with `part-<first profile>` files, whose names sort in order."""
-    request = source.request
-    profile_values = request.values / request.n * request.period_s / source.sampler.period_s
-    n = max(1, min(-(-request.n // FEWEST_SHARDS), int(SHARD_VALUES / profile_values)))
-    shards = [(part.first, part.n) for part in split(request, n * request.steps)]
+    shards = shares(source.sampler, source.request)
     with ExitStack() as stack:
         scratch = [Output(stack.enter_context(new_folder(x.path.resolve())), x.format) for x in outputs]
         task = partial(_write_shard, source, scratch)

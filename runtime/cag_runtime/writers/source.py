@@ -7,8 +7,9 @@ from itertools import tee
 from typing import NamedTuple, TypeVar
 
 from cag_runtime.arrays import Floats
+from cag_runtime.parallel.shares import sum_on_cluster
 from cag_runtime.profiles import Profiles
-from cag_runtime.progress import Advance, progress
+from cag_runtime.progress import Advance, ignore, progress
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
 
@@ -20,8 +21,9 @@ PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 
 def split(request: Request, rows: int) -> Iterator[Request]:
     """Parts of at most `rows` profiles times steps, as `Span.split` cuts them."""
-    for part in request.span.split(rows, request.n):
-        yield replace(request, first=part.first, n=part.n, offset=part.lo, steps=part.hi - part.lo)
+    for part in replace(request.span, n=request.rows).split(rows, request.n):
+        n = request.n if request.sum else part.n
+        yield replace(request, first=part.first, n=n, offset=part.lo, steps=part.hi - part.lo)
 
 
 class Piece(NamedTuple):
@@ -37,6 +39,7 @@ class Source:
     sampler: Sampler
     request: Request
     jobs: int = 1
+    scheduler: str | None = None  # The Dask cluster that adds up a sum.
 
     @property
     def metadata(self) -> dict[str, float | int | str]:
@@ -53,24 +56,37 @@ class Source:
     @property
     def noisy(self) -> bool:
         """Whether the mains differs from the total."""
-        return bool(self.sampler.noise_w)
+        return bool(self.sampler.noise_w) and not (self.request.total or self.request.sum)
 
     def parts(self, encode: Callable[[Profiles], T], most_rows: int = PART_ROWS) -> Generator[T, None, None]:
         """Each part as `encode` leaves it, by profile and then by time."""
-        parts = self._split(self.request, most_rows)
-        with progress("Sampling", self.request.values) as advance:
-            yield from self.map(lambda part: encode(self.sampler.generate(part)), parts, advance)
+        return self._generated(encode, self._split(self.request, most_rows))
 
     def arrays(self) -> Generator[Piece, None, None]:
         """Each appliance's watts in turn, by profile and then by time. Larger batches make this faster."""
 
-        def generate(part: Request) -> Piece:
-            return Piece(part.appliances[0], part, self.sampler.generate(part)[part.appliances[0]])
+        def piece(part: Profiles) -> Piece:
+            ((name, watts),) = part.items()
+            return Piece(name, part.request, watts)
 
-        alone = (replace(self.request, appliances=(name,)) for name in self.request.appliances)
-        parts = (part for request in alone for part in self._split(request, PART_ROWS))
+        whole = self.request
+        alone = [whole] if whole.total else [replace(whole, appliances=(name,)) for name in whole.appliances]
+        return self._generated(piece, (part for request in alone for part in self._split(request, PART_ROWS)))
+
+    def generate(self, part: Request, advance: Advance = ignore) -> Profiles:
+        """One part, on all the cores or the cluster."""
+        if self.scheduler and part.sum:
+            return sum_on_cluster(self.sampler, part, self.scheduler, advance)
+        return self.sampler.generate(part, self.jobs, advance)
+
+    def _generated(
+        self, encode: Callable[[Profiles], T], parts: Iterable[Request]
+    ) -> Generator[T, None, None]:
         with progress("Sampling", self.request.values) as advance:
-            yield from self.map(generate, parts, advance)
+            if self.request.sum:  # Each part takes every home, so the cores share the work within it.
+                yield from (encode(self.generate(part, advance)) for part in parts)
+            else:
+                yield from self.map(lambda part: encode(self.sampler.generate(part)), parts, advance)
 
     def map(
         self, function: Callable[[Request], T], parts: Iterable[Request], advance: Advance
@@ -87,4 +103,4 @@ class Source:
         rows = int(PART_ROWS / coarser)
         if request.steps > rows:  # A long profile is cut into pieces, whose calendars take memory too.
             rows //= 2
-        return split(request, min(rows, most_rows, PART_VALUES // len(request.appliances)))
+        return split(request, min(rows, most_rows, PART_VALUES // len(request.names)))

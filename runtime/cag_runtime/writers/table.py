@@ -11,10 +11,14 @@ RESERVED = ("profile", "time", "total", "mains", "seed", "model")
 
 
 def power_names(source: Source, make_safe: Callable[[str], str] = escaped) -> list[str]:
+    if source.request.total:
+        return ["total"]
     names = stored_names(source.request.appliances, make_safe, RESERVED)
     return [*names.values(), "total", *["mains"] * source.noisy]
 
 
 def power_columns(source: Source, part: Profiles) -> list[Floats]:
     """Flat columns of watts, in the order of `power_names`."""
+    if source.request.total:
+        return [part.total.ravel()]
     return [watts.ravel() for watts in (*part.values(), part.total, *([part.mains] if source.noisy else []))]

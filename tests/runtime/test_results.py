@@ -1,0 +1,62 @@
+"""Totals, sums and labelled tables, in memory."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from cag_runtime import loads
+
+# Summer time begins an hour into these profiles.
+OPTIONS = {"seed": 0, "first": 7, "start": "2027-03-28T01:00", "period": "15min"}
+
+
+@pytest.fixture(scope="module")
+def full(sampler):
+    return sampler.sample(9, **OPTIONS)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_total_keeps_only_the_total(sampler, full, jobs):
+    totals = sampler.sample(9, total=True, jobs=jobs, **OPTIONS)
+    assert list(totals) == ["total"]
+    assert np.array_equal(totals["total"], full.total) and np.array_equal(totals.total, full.total)
+
+
+def test_a_sum_is_the_same_however_it_is_cut(sampler, full, monkeypatch):
+    summed = sampler.sample(9, sum=True, **OPTIONS)
+    monkeypatch.setattr(loads, "BATCH_VALUES", 200)
+    cut = sampler.sample(9, sum=True, jobs=2, **OPTIONS)
+    for name, watts in full.items():
+        np.testing.assert_allclose(summed[name], watts.sum(axis=0, dtype=float, keepdims=True), rtol=1e-6)
+        assert np.array_equal(cut[name], summed[name])
+    assert np.array_equal(sampler.sample(9, sum=True, total=True, **OPTIONS)["total"], summed.total)
+
+
+def test_a_sum_takes_no_memory_per_home(sampler):
+    peaks = []
+    for n in (1024, 8192):
+        tracemalloc.start()
+        sampler.sample(n, appliances=["Kettle"], seed=0, sum=True)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_pandas_has_the_local_time(full):
+    frame = full.to_pandas()
+    assert list(frame) == list(full) and frame.index.names == ["profile", "time"]
+    kettle = frame.loc[8, "Kettle"]
+    assert np.array_equal(kettle, full["Kettle"][1])
+    assert [x.isoformat() for x in kettle.index[3:5]] == [
+        "2027-03-28T01:45:00+01:00",
+        "2027-03-28T03:00:00+02:00",
+    ]
+
+
+def test_xarray_has_the_local_time(full):
+    pytest.importorskip("xarray", reason="needs the xarray extra")
+    data = full.to_xarray()
+    assert np.array_equal(data["Kettle"].sel(profile=8), full["Kettle"][1])
+    assert data.indexes["time"][4].isoformat() == "2027-03-28T03:00:00+02:00"
+    assert np.array_equal(data["Fridge"].sel(time="2027-03-28T03:00"), full["Fridge"][:, 4])
