@@ -9,8 +9,10 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import normal, uniforms
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.houses import Houses
 from cag_runtime.model.loading import Model
 from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.rendering.houses import render_houses
 from cag_runtime.times import DAY_S
 
 BATCH_VALUES = 2**22  # Rendered at once. This bounds the working memory.
@@ -52,6 +54,16 @@ class Load:
         appliance = self.model.manifest.appliances[self.appliance]
         return Home(appliance.climate, appliance.away)
 
+    def houses(self, span: Span) -> Houses | None:
+        """The profiles' houses, if it is a population of whole houses."""
+        law = self.model.manifest.appliances[self.appliance].house
+        return Houses(law, span.keys(self.appliance, self.instance, "house")) if law else None
+
+    def traits(self, span: Span) -> dict[str, Floats]:
+        """The numbers that were drawn for each profile, by name."""
+        houses = self.houses(span)
+        return (houses.traits() if houses else {}) | ({"rating": self.ratings(span)} if self.spread else {})
+
     def ratings(self, span: Span) -> Floats:
         """Per profile: the factor on its watts, which is 0 in a home that does not own it."""
         following = self.model.manifest.appliances[self.appliance].following
@@ -66,6 +78,8 @@ class Load:
     def batches(self, span: Span) -> Iterator[Span]:
         """Parts of `span` that are small enough to render at once."""
         values = min(BATCH_VALUES * self.period_ms, BATCH_DAYS * DAY_S * 1000) // span.clock.step
+        if self.model.manifest.appliances[self.appliance].house:  # It has no plan.
+            values = BATCH_VALUES * min(self.period_ms, span.clock.step) // span.clock.step
         return span.split(values, BATCH_PROFILES)
 
     def own_steps(self, span: Span) -> Span:
@@ -109,7 +123,10 @@ class Load:
     def _render(self, span: Span, uses: PlannedUses, out: Floats) -> None:
         if out.size > BATCH_VALUES // 8:
             _keep_working_memory()
-        self.model.render(self.appliance, span, self.instance, uses, out)
+        if houses := self.houses(span):
+            render_houses(houses, self.model.prepare(self.appliance)[1].sessions[0], self.home, span, out)
+        else:
+            self.model.render(self.appliance, span, self.instance, uses, out)
 
     def events(self, span: Span) -> Events:
         found, minor = [], self.model.prepare(self.appliance)[0].minor

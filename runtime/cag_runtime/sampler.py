@@ -7,6 +7,7 @@ from datetime import date
 from os import PathLike
 from typing import Any
 
+from cag_runtime.arrays import Bools, Floats
 from cag_runtime.errors import CagError
 from cag_runtime.generation import Generation
 from cag_runtime.homes.climate import DailyWeather
@@ -16,15 +17,18 @@ from cag_runtime.loads import Events, Load
 from cag_runtime.model.loading import Model, find_manifest, released_identity
 from cag_runtime.names import match_name
 from cag_runtime.parallel.cores import Result, Task, map_in_order
+from cag_runtime.planning.calendar import Clock
+from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore, progress
-from cag_runtime.request import Request, check_jobs, whole_number
+from cag_runtime.request import Request, check_jobs, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, read_scenario
 from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
 
 DEFAULT_START = "2027-01-04"  # A Monday.
 COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.
+TRAIT_VALUES = 1000  # About the memory that drawing the traits of one load takes, per home.
 FORK_VALUES = 2**26  # At the model's period. A smaller request goes to threads, which start faster.
 
 
@@ -40,7 +44,7 @@ class Sampler:
 
     @classmethod
     def load(cls, manifest: str | PathLike[str] | None = None, *, device: str = "cpu") -> "Sampler":
-        """From a manifest's path, or a bundled model's name: "household" (the default) or "uvic"."""
+        """From a manifest's path, or a bundled model: "household" (the default), "uvic" or "london"."""
         return cls.of(Model.load(find_manifest(manifest), device))
 
     @classmethod
@@ -179,6 +183,20 @@ class Sampler:
         large = request.values * request.period_s / self.period_s >= FORK_VALUES
         on_cpu = all(load.model.device == "cpu" for load in loads)  # CUDA does not survive a fork.
         return map_in_order(function, tasks, jobs, may_fork=large and on_cpu)
+
+    def homes(self, n: int = 1, seed: int = 0, first: int = 0) -> dict[str, Floats | Bools]:
+        """What was drawn for profiles `first` to `first + n` of a seed, as arrays of `n`.
+
+        An appliance's name tells which homes own it, and a name like `Unmetered.mean_w` gives a trait.
+        """
+        numbers = whole_number(seed, "the seed", 0, 2**63 - 1), whole_number(first, "first", 0)
+        span = Span(*numbers, whole_number(n, "n", 1), 0, 0, Clock(1000, 0, None))
+        check_memory(span.n * TRAIT_VALUES * len(self.loads), "ask for fewer at a time with `first`")
+        table: dict[str, Floats | Bools] = {}
+        for name, load in self.loads.items():
+            table[name] = load.ratings(span) > 0
+            table |= {f"{name}.{trait}": values for trait, values in load.traits(span).items()}
+        return table
 
     def events(self, request: Request) -> dict[str, Events]:
         """Every use in the requested profiles, timed at the model's own period."""

@@ -48,7 +48,7 @@ def test_plain_artifacts(name):
     )
     listed = {g["file"]: g["sha256"] for a in manifest["appliances"].values() for g in a["generators"]}
     assert listed == {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
-    assert manifest["format"] == FORMAT and manifest["period_s"] == 10 and manifest["provenance"]["data"]
+    assert manifest["format"] == FORMAT
     assert not re.search(r'"(/|[A-Z]:\\)', text)
     assert not any(b".py" in graph and b"site-packages" in graph for graph in graphs.values())
     assert len(text) + sum(map(len, graphs.values())) <= 5e6

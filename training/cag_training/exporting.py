@@ -19,7 +19,7 @@ from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
 from cag_runtime.model.schema import require, to_json
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import Session
-from cag_training.generators.networks.generator import INPUTS, GeneratorNetwork
+from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.job import Fitted
 from cag_training.run import Run, file_stem
 from cag_training.storage.publishing import check_target, publish
@@ -86,25 +86,17 @@ def _with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]
     return replace(fitted.appliance, generators=tuple(generators)), graphs
 
 
-def _example(network: GeneratorNetwork, rows: int) -> tuple[torch.Tensor, ...]:
-    rng = np.random.default_rng(rows)
-    length = rng.integers(1, 20 * network.width, rows)
-    block = torch.tensor(rng.integers(-(-length // network.width)), dtype=torch.float32)
-    cluster = torch.from_numpy(rng.integers(network.arguments["clusters"], size=rows))
-    return network.noise(block[:, None], rng), cluster, torch.tensor(length, dtype=torch.float32), block
-
-
 def to_onnx(network: GeneratorNetwork) -> bytes:
     graph = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The TorchScript exporter is deprecated, but it is quick and its bytes are repeatable.
         torch.onnx.export(
             network.eval(),
-            _example(network, 3),
+            network.example(3),
             graph,  # type: ignore[arg-type]
-            input_names=list(INPUTS),
+            input_names=list(network.inputs),
             output_names=["values"],
-            dynamic_axes={name: {0: "rows"} for name in (*INPUTS, "values")},
+            dynamic_axes={name: {0: "rows"} for name in (*network.inputs, "values")},
             opset_version=17,
             dynamo=False,
         )
@@ -138,8 +130,8 @@ def check_graph(graph: bytes, generator: Generator, network: GeneratorNetwork) -
     """Run the graph as the runtime will, and compare it with torch."""
     session = Session(generator, graph)
     for rows in CHECKED_BATCHES:
-        inputs = _example(network, rows)
-        made = session.run({name: x.numpy() for name, x in zip(INPUTS, inputs, strict=True)})
+        inputs = network.example(rows)
+        made = session.run({name: x.numpy() for name, x in zip(network.inputs, inputs, strict=True)})
         error = np.abs(made - network(*inputs).numpy()).max()
         require(
             error <= TOLERANCE,

@@ -20,10 +20,12 @@ from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_home, read_homes
+from cag_training.homes.unmetered import UNMETERED
+from cag_training.houses.job import HouseJob, are_houses
 from cag_training.job import Fitted, Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
-from cag_training.reading import Data
+from cag_training.reading import Data, only_home
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 from cag_training.run import RUN_FORMAT, Index, Run, file_stem, save_fitted, sound_fit
@@ -36,7 +38,8 @@ from cag_training.workers import map_on_cores
 log = logging.getLogger(__name__)
 
 Outcome = tuple[str, Fitted | str, float]  # The appliance, its fit or why there is none, and the seconds.
-Runner = Callable[[list[tuple[str, Job]]], Iterator[Outcome]]  # On this machine's cores, or on a cluster.
+AnyJob = Job | HouseJob
+Runner = Callable[[list[tuple[str, AnyJob]]], Iterator[Outcome]]  # On this machine's cores, or on a cluster.
 
 
 def fit(
@@ -75,8 +78,14 @@ def fit(
     )
     seen = None if out is None else run_in(Path(out))
 
-    dataset = read_home(data, **options)
+    homes = read_homes(data, **options)
+    population: dict[str, AnyJob] = (
+        {UNMETERED: HouseJob.of(homes, settings, device)} if are_houses(homes) else {}
+    )
+    dataset = next(iter(homes.values())) if population else only_home(homes)
     origin = Origin.of(data, dataset, options)
+    if population:  # That its first home is another population's does not make them the same.
+        origin = replace(origin, openings={})
     claiming = (
         claim_default(origin, dataset) if out is None else claim_named(Path(out), seen, origin, dataset)
     )
@@ -85,7 +94,7 @@ def fit(
         staying = _staying(claim, chosen, by_name)
         if staying and by_name:
             dataset = _with_the_others(dataset, staying, data, options)
-        work = _jobs(dataset, settings, device)
+        work = population or _jobs(dataset, settings, device)
         planned = _planned_index(work, dataset, settings, origin)
         run = claim.earlier or Run(claim.folder, replace(planned, appliances={}))
         merge = Merge(run.index, planned, ties_of(run.sound_fits()), staying, claim.same_home or by_name)
@@ -124,7 +133,7 @@ def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: R
     return dataset
 
 
-def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, Job]:
+def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, AnyJob]:
     recordings, method = dataset.appliances, settings.method
     routings = settings.route(recordings)
     roles = method.survey(recordings, routings, dataset.daily_weather)
@@ -134,13 +143,13 @@ def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, Job]:
     }
 
 
-def _planned_index(work: dict[str, Job], dataset: Dataset, settings: Settings, origin: Origin) -> Index:
+def _planned_index(work: dict[str, AnyJob], dataset: Dataset, settings: Settings, origin: Origin) -> Index:
     """The index of a run in which every job has succeeded."""
     first = next(iter(dataset.appliances.values()))
     return Index(
         format=RUN_FORMAT,
         settings=settings.resolved(),
-        period_s=first.period_s,
+        period_s=next(iter(work.values())).period_s,
         tz=first.tz,
         data=tuple(file.name for file in dataset.files),
         appliances={name: f"{file_stem(name, fingerprint(job))}.h5" for name, job in work.items()},
@@ -150,7 +159,7 @@ def _planned_index(work: dict[str, Job], dataset: Dataset, settings: Settings, o
 
 
 def _fit_all(
-    work: dict[str, Job], files: dict[str, Path], runner: Runner
+    work: dict[str, AnyJob], files: dict[str, Path], runner: Runner
 ) -> tuple[dict[str, Fitted], dict[str, str]]:
     """Make each of `files` that is not there yet. Returns the fits, and the causes of the failures."""
     fits, failures = {}, {}
@@ -201,12 +210,15 @@ def _conclude(earlier: Run, merge: Merge, fits: dict[str, Fitted], failures: dic
 def _report(name: str, fitted: Fitted, status: str) -> None:
     appliance = fitted.appliance
     follows = f", follows {appliance.following.parent}" if appliance.following else ""
-    log.info("%s: %s, %d clusters%s, %s", name, appliance.route, len(appliance.clusters), follows, status)
+    parts = (
+        f"{appliance.training['homes']} homes" if appliance.house else f"{len(appliance.clusters)} clusters"
+    )
+    log.info("%s: %s, %s%s, %s", name, appliance.route, parts, follows, status)
     for warning in appliance.training["warnings"]:
         log.warning("%s: %s", name, warning)
 
 
-def _attempt(name: str, job: Job) -> Outcome:
+def _attempt(name: str, job: AnyJob) -> Outcome:
     began = time.perf_counter()
     try:
         return name, job.run(), time.perf_counter() - began

@@ -39,12 +39,14 @@ class Job:
     seed: int
     device: str
 
+    @property
+    def period_s(self) -> float:
+        return self.recording.period_s
+
     def run(self) -> Fitted:
-        with _repeatable(self.seed):
+        with repeatable(self.seed):
             learned = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
-        weights = [w for network in learned.networks for w in network.state_dict().values()]
-        if not all(np.isfinite(np.asarray(x)).all() for x in [*weights, *learned.losses.values()]):
-            raise CagError("its training diverged; try another --seed, or fewer --epochs")
+        check_finite(learned.networks, learned.losses)
         appliance = Appliance(
             route=self.routing.route,
             routing={name: round(float(value), 6) for name, value in self.routing.statistics.items()},
@@ -72,20 +74,27 @@ class Job:
             f"its generators collapsed: their output varies {learned.liveliness:.0%} as much as the data; "
             "try more --epochs, another --seed, or the default recipe"
         )
-        curves = {
-            name: [
-                round(float(part.mean()), 4) for part in np.array_split(curve, min(CURVE_POINTS, len(curve)))
-            ]
-            for name, curve in learned.losses.items()
-            if curve
-        }
         return summarise(self.recording) | {
             "clock": learned.clock,
             "collapsed": collapsed,
             "warnings": [*learned.warnings, *[collapse] * collapsed],
             "epochs": max(map(len, learned.losses.values()), default=0),
-            "losses": curves,
+            "losses": thinned(learned.losses),
         }
+
+
+def check_finite(networks: list[GeneratorNetwork], losses: dict[str, list[float]]) -> None:
+    weights = [w for network in networks for w in network.state_dict().values()]
+    if not all(np.isfinite(np.asarray(x)).all() for x in [*weights, *losses.values()]):
+        raise CagError("its training diverged; try another --seed, or fewer --epochs")
+
+
+def thinned(losses: dict[str, list[float]]) -> dict[str, list[float]]:
+    return {
+        name: [round(float(part.mean()), 4) for part in np.array_split(curve, min(CURVE_POINTS, len(curve)))]
+        for name, curve in losses.items()
+        if curve
+    }
 
 
 def summarise(recording: Recording) -> dict[str, Any]:
@@ -93,7 +102,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
 
 
 @contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
+def repeatable(seed: int) -> Iterator[None]:
     """One thread and a seeded torch, so that neither the number of cores nor of jobs changes a result."""
     with _TORCH, threadpool_limits(1), torch.random.fork_rng(devices=[]):
         threads = torch.get_num_threads()

@@ -21,6 +21,7 @@ from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.standby import Standby
+from cag_training.houses.network import HouseDay
 from cag_training.job import Fitted
 from cag_training.paper.generators import GENERATORS
 from cag_training.storage.origins import Origin
@@ -29,7 +30,13 @@ RUN_FORMAT = 2  # The version of run.json. Format 1 is the same without `origin`
 INDEX = "run.json"
 STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
 # Every generator that a run may hold, by the name that it is stored under.
-NETWORKS: dict[str, type[GeneratorNetwork]] = {"Burst": Burst, "Flow": Flow, "Standby": Standby, **GENERATORS}
+NETWORKS: dict[str, type[GeneratorNetwork]] = {
+    "Burst": Burst,
+    "Flow": Flow,
+    "Standby": Standby,
+    "HouseDay": HouseDay,
+    **GENERATORS,
+}
 
 
 def file_stem(name: str, digest: str) -> str:

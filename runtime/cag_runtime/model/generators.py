@@ -34,7 +34,8 @@ class Generator:
 
     It may take any of these inputs, each with one row per block: `noise` (int8, the bands' bytes),
     `cluster` (int64, counted among this generator's clusters), `length` (float32, the segment's
-    steps) and `block` (float32, counted from the segment's start).
+    steps) and `block` (float32, counted from the segment's start). A house's generator takes
+    `noise`, `traits` and `day` instead, as `rendering.houses` describes them, and a block is a day.
     """
 
     file: str

@@ -20,7 +20,7 @@ from cag_runtime.rendering.generators import Session, check_device
 from cag_runtime.rendering.joins import MARGIN
 from cag_runtime.rendering.renderer import Renderer
 
-BUNDLED = ("household", "uvic")
+BUNDLED = ("household", "uvic", "london")
 
 
 def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Path:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from cag_runtime.model.generators import Cluster, Generator, Standby
 from cag_runtime.model.homes import Away, Climate
+from cag_runtime.model.house import House, day_width
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
 from cag_runtime.model.schema import LARGEST, Matrix, require
@@ -32,6 +33,7 @@ class Appliance:
     affinity: Matrix | None = None
     schedule: Habit | Cycle | Windows | None = None  # None if it starts no use of its own.
     following: Following | None = None
+    house: House | None = None  # For a population of whole houses, in place of clusters and uses.
     climate: Climate | None = None  # Of its home. The appliances of one home hold the same,
     away: Away | None = None  # and so draw the same weather and the same days away.
     months: tuple[int, ...] = ()  # Those that were recorded, from 1 to 12, if it has a clock.
@@ -42,6 +44,10 @@ class Appliance:
         require(self.peak_w >= 0, "peak_w is negative")
         self._check_clusters()
         self._check_programs()
+        if self.house:
+            widths = [generator.width for generator in self.generators]
+            require(widths == [day_width(self.house.steps)], "a house needs one generator of whole days")
+            require(not (self.programs or self.schedule or self.following), "a house has no uses")
         if isinstance(self.schedule, Windows):
             require(any(c.weight for c in self.clusters), "every cluster's weight is zero")
             require(not self.programs, "a schedule of windows takes no programs")
@@ -84,6 +90,8 @@ class Manifest:
         require(self.appliances, "there are no appliances")
         for name, appliance in self.appliances.items():
             require(name and not name.startswith("_"), f"the name {name!r} is empty or begins with _")
+            if appliance.house:
+                require(appliance.house.steps * self.period_s == DAY_S, f"{name} is of another period_s")
             if appliance.following:
                 parent = self.appliances.get(appliance.following.parent)
                 require(

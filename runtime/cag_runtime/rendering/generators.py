@@ -62,7 +62,7 @@ class Session:
                 raise CagError(NO_CUDA)
             onnxruntime.preload_dlls()
             providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
-        self._generator, self._noise = generator, Noise(generator.noise)
+        self._generator, self.noise = generator, Noise(generator.noise)
         try:
             self._session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
         except Exception as error:  # onnxruntime's exceptions share no narrower base.
@@ -92,7 +92,7 @@ class Session:
     def blocks(self, clusters: Ints, lengths: Ints, blocks: Ints, keys: Keys, use_keys: Keys) -> Floats:
         return self.run(
             {
-                "noise": self._noise.draw(keys, use_keys, blocks),
+                "noise": self.noise.draw(keys, use_keys, blocks),
                 "cluster": clusters,
                 "length": lengths.astype(np.float32),
                 "block": blocks.astype(np.float32),

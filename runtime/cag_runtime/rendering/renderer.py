@@ -21,7 +21,7 @@ class Renderer:
     """Both methods write into `out`, which is (profiles, steps) and contiguous."""
 
     def __init__(self, appliance: Appliance, sessions: Sequence[Session]) -> None:
-        self._recorder = Recorder(appliance, sessions)
+        self.sessions, self._recorder = sessions, Recorder(appliance, sessions)
         self._standby, self._clusters = appliance.standby, appliance.clusters
         resting = appliance.clusters[appliance.standby.clusters[0]].scaler_w if appliance.standby else [0]
         self._edges = Edges(appliance.clusters, resting[len(resting) // 2])

@@ -105,7 +105,7 @@ def _compare(folder: Path, origin: Origin, dataset: Dataset) -> Claim:
     before = earlier.index.origin
     if before is None:
         return _compare_format_1(earlier, dataset)
-    same_home = before.content == origin.content or before.continued_by(dataset)
+    same_home = before.content == origin.content or (bool(origin.openings) and before.continued_by(dataset))
     return Claim(folder, earlier, before.same_files(origin), same_home)
 
 

@@ -9,16 +9,15 @@ from torch import Tensor, nn
 from cag_runtime.model.generators import Band
 from cag_runtime.rendering.generators import Noise
 
-INPUTS = ("noise", "cluster", "length", "block")
-
 
 class GeneratorNetwork(nn.Module):
-    """Maps INPUTS, as `cag_runtime.model.manifest.Generator` describes them, to (rows, width) in [-1, 1].
+    """Maps its `inputs`, as the manifest's `Generator` describes them, to (rows, width) in [-1, 1].
 
     A subclass passes on the plain keyword arguments that rebuild it, among them `clusters`, and is
     listed in `run.NETWORKS`.
     """
 
+    inputs: tuple[str, ...] = ("noise", "cluster", "length", "block")
     width: int
     bands: tuple[Band, ...]
     downsample: int = 1
@@ -26,6 +25,14 @@ class GeneratorNetwork(nn.Module):
     def __init__(self, **arguments: Any) -> None:
         super().__init__()
         self.arguments = arguments
+
+    def example(self, rows: int) -> tuple[Tensor, ...]:
+        """Inputs for export to trace the network with, and to check its graph on."""
+        rng = np.random.default_rng(rows)
+        length = rng.integers(1, 20 * self.width, rows)
+        block = torch.tensor(rng.integers(-(-length // self.width)), dtype=torch.float32)
+        cluster = torch.from_numpy(rng.integers(self.arguments["clusters"], size=rows))
+        return self.noise(block[:, None], rng), cluster, torch.tensor(length, dtype=torch.float32), block
 
     def noise(self, blocks: Tensor, rng: np.random.Generator) -> Tensor:
         """The runtime's noise for `blocks`, (segments, blocks of each), with a new key per segment."""

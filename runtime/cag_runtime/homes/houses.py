@@ -1,0 +1,100 @@
+"""Whole houses, down to the energy of each day. `rendering.houses` turns the days into watts."""
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints, Keys
+from cag_runtime.draws import derive, normal
+from cag_runtime.homes.away import draw_away
+from cag_runtime.homes.dates import covariates, shared_effects
+from cag_runtime.homes.memory import lasting_normal
+from cag_runtime.homes.traits import draw_traits
+from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, House
+from cag_runtime.planning.calendar import weekdays
+from cag_runtime.times import DAY_S
+
+OWN_TRAITS, AWAY, BUSY, WEEKLY, WATTS = range(5)  # What a house's keys are for.
+ROUTINE_FLOOR = 0.1  # Of a house's mean, added before the logarithm so that its quiet hours do not dominate.
+FULLEST_DAY = 0.6  # Of its peak: no day's mean is higher, unless the house's own mean comes near that.
+EMPTIEST_DAY = 0.8  # Of its watts while away.
+PARTS_OF_DAY = ("night_share", "morning_share", "afternoon_share", "evening_share")  # Six hours each.
+NORMALS = np.linspace(-3, 3, 25)  # For averages over a day's draw.
+NORMAL_WEIGHTS = np.exp(-(NORMALS**2) / 2) / np.exp(-(NORMALS**2) / 2).sum()
+
+
+class Houses:
+    """New houses, one for each key. `days` are consecutive local days, counted from 1970.
+
+    A house's day begins at DAY_START_S, so the small hours belong to the date before.
+    """
+
+    def __init__(self, law: House, keys: Keys) -> None:
+        self.law, self.keys = law, keys
+        self.table = draw_traits(law.traits, derive(keys, OWN_TRAITS))  # (houses, traits)
+        self._of = dict(zip(law.traits.names, self.table.T[..., None], strict=True))  # Each (houses, 1).
+
+    def traits(self) -> dict[str, Floats]:
+        """Each house's TRAITS, and the shares of its energy in the four PARTS_OF_DAY."""
+        weekday, weekend = self.routine().transpose(1, 0, 2)
+        parts = (5 * weekday + 2 * weekend).reshape(len(self.keys), len(PARTS_OF_DAY), -1).sum(axis=2) / 7
+        return {name: self._of[name][:, 0] for name in TRAITS} | dict(zip(PARTS_OF_DAY, parts.T, strict=True))
+
+    def routine(self) -> Floats:
+        """(houses, 2, steps): each step's usual share of a weekday and of a weekend day, from 00:00."""
+        logs = self.law.routines[0] + _weighted(self.table[:, len(TRAITS) :], self.law.routines[1:])
+        shapes = (np.exp(logs) - ROUTINE_FLOOR).clip(1e-3).reshape(len(self.keys), 2, -1)
+        shares = shapes / shapes.sum(axis=2, keepdims=True)
+        from_midnight: Floats = np.roll(shares, self.law.steps * DAY_START_S // DAY_S, axis=2)
+        return from_midnight
+
+    def is_away(self, days: Ints) -> Bools:
+        """(houses, days)."""
+        return draw_away(derive(self.keys, AWAY), days, self._of["away_share"], self.law.away_days)
+
+    def expected_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
+        """(houses, days): the mean watts to expect of a day at home, from its date and weather alone."""
+        gains = np.hstack([self._of[name] for name in GAINS])
+        on_average = np.exp(_weighted(gains, self.law.typical_days.T)).mean(axis=1, keepdims=True)
+        share = self._of["away_share"].clip(max=0.9)
+        at_home_w = (self._of["mean_w"] - share * self._away_w()) / (1 - share)
+        logs = _weighted(gains, covariates(self.law.seasons, days, temperature_c).T[: len(GAINS)])
+        expected: Floats = np.exp(logs + shared_effects(self.law, days, temperature_c)) * (
+            at_home_w / on_average
+        )
+        return expected
+
+    def daily_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
+        """(houses, days): the mean watts that each day turns out to have: busy, quiet or away."""
+        on_average = (self._factors(NORMALS) * NORMAL_WEIGHTS).sum(axis=1, keepdims=True)
+        at_home_w = self.expected_w(days, temperature_c) * self._factors(self._busyness(days)) / on_average
+        away_w = self._away_w()
+        most_w = np.maximum(FULLEST_DAY * self._of["peak_w"], 1.5 * self._of["mean_w"])
+        return np.where(self.is_away(days), away_w, at_home_w.clip(EMPTIEST_DAY * away_w, most_w))
+
+    def _away_w(self) -> Floats:
+        watts: Floats = self._of["mean_w"] * (self._of["base_share"] * self._of["away_ratio"]).clip(1e-3, 1)
+        return watts
+
+    def _factors(self, busyness: Floats) -> Floats:
+        factors: Floats = np.exp(
+            busyness * np.where(busyness > 0, self._of["busy_spread"], self._of["quiet_spread"])
+        )
+        return factors
+
+    def _busyness(self, days: Ints) -> Floats:
+        """Standard normals, which last from day to day as each house's traits say."""
+        keys = derive(self.keys, BUSY)
+        parts = [lasting_normal(keys, days, alone) for alone in np.eye(3)]
+        week = normal(derive(derive(self.keys, WEEKLY)[:, None], np.arange(7)))
+        parts.append((week - week.mean(axis=1, keepdims=True))[:, weekdays(days)] * (7 / 6) ** 0.5)
+        shares = [self._of[name] for name in ("lasting_days", "lasting_weeks", "weekly_habit")]
+        shares.insert(0, (1 - sum(shares, np.zeros(1))).clip(0))
+        total = sum(shares, np.zeros(1))
+        return sum((part * np.sqrt(x / total) for part, x in zip(parts, shares, strict=True)), np.zeros(1))
+
+
+def _weighted(weights: Floats, rows: Floats) -> Floats:
+    """`weights @ rows`, but rounded alike however many houses and days there are."""
+    total = np.zeros((len(weights), rows.shape[1]))
+    for weight, row in zip(weights.T, rows, strict=True):
+        total += weight[:, None] * row
+    return total

@@ -1,0 +1,79 @@
+"""Cutting each home's mains into whole days of the wall clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
+from cag_runtime.model.schema import require
+from cag_runtime.planning.calendar import DAY_MS, Clock
+from cag_runtime.times import DAY_S, format_duration, parse_zone
+from cag_training.recording import Recording
+
+MOST_MISSING = 0.1  # Of a day. Shorter gaps are bridged by a straight line, and other days are left out.
+LEAST_W = 1.0  # A day's mean counts as at least this, so that it has a logarithm.
+
+
+@dataclass(frozen=True, eq=False)
+class HomeDays:
+    days: Ints  # Rising, counted from 1970, and not always consecutive.
+    watts: Floats  # (days, day_width) float32, each from DAY_START_S.
+    daily_w: Floats  # Each day's mean, under `fade`.
+
+    @classmethod
+    def of(cls, days: Ints, watts: Floats, steps: int) -> "HomeDays":
+        return cls(days, watts, (watts @ fade(steps) / steps).astype(float).clip(LEAST_W))
+
+
+def house_period_s(period_s: float) -> int:
+    """The period that houses are learned at, for data at this one."""
+    require(
+        period_s <= PERIODS_S[-1],
+        f"whole houses need a reading at least every hour, and these are {format_duration(period_s)} apart",
+    )
+    return next(x for x in PERIODS_S if x >= period_s)
+
+
+def fade(steps: int) -> Floats:
+    """The weight of each step of a day. Where two days overlap, their weights add up to 1."""
+    overlap = day_width(steps) - steps
+    rising = (np.arange(overlap) + 0.5) / overlap
+    weights: Floats = np.r_[rising, np.ones(steps - overlap), 1 - rising].astype(np.float32)
+    return weights
+
+
+def cut_days(mains: Recording, period_s: int) -> HomeDays:
+    require(mains.origin_s is not None, "whole houses need timestamps, and the data has none")
+    steps, first = DAY_S // period_s, mains.stretches[0].start
+    origin_s = (mains.origin_s or 0) + first * mains.period_s
+    clock = Clock.starting(origin_s, 0.001, parse_zone(mains.tz))  # Its steps are milliseconds.
+    days = clock.days(0, round((mains.stretches[-1].stop - first) * mains.period_s * 1000))
+    wall_times = days[:, None] * DAY_MS + (DAY_START_S + np.arange(day_width(steps)) * period_s) * 1000
+    watts = _means(mains, clock.steps(wall_times) / 1000, period_s)
+
+    whole = np.isnan(watts).mean(axis=1) <= MOST_MISSING
+    watts = watts[whole]
+    for day in np.isnan(watts).any(axis=1).nonzero()[0]:
+        known = np.isfinite(watts[day]).nonzero()[0]
+        watts[day] = np.interp(np.arange(watts.shape[1]), known, watts[day, known])
+    return HomeDays.of(days[whole], watts, steps)
+
+
+def _means(mains: Recording, starts_s: Floats, period_s: int) -> Floats:
+    """The mean watts for a period from each time since the first reading; NaN if under half was recorded."""
+    borders = (
+        np.concatenate([np.arange(x.start, x.stop + 1) for x in mains.stretches]) - mains.stretches[0].start
+    )
+    watts = np.concatenate([np.r_[np.nan, x.watts] for x in mains.stretches])  # Up to each border.
+
+    def total(per_step: Floats) -> Floats:
+        until = np.interp(
+            [starts_s, starts_s + period_s], borders * mains.period_s, per_step.cumsum(dtype=float)
+        )
+        difference: Floats = until[1] - until[0]
+        return difference
+
+    recorded = total(np.isfinite(watts).astype(float))
+    recorded[recorded < period_s / mains.period_s / 2] = np.nan
+    return (total(np.nan_to_num(watts)) / recorded).clip(0).astype(np.float32)

@@ -1,0 +1,104 @@
+"""Measuring the traits of a recorded home. `cag_runtime.model.house.TRAITS` says what each one is."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import nnls
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.homes.houses import ROUTINE_FLOOR
+from cag_runtime.homes.memory import correlations
+from cag_runtime.planning.calendar import SATURDAY, weekdays
+from cag_runtime.times import DAY_S
+from cag_training.houses.days import LEAST_W, HomeDays
+
+QUIET_HOURS = 4  # A day's quietest stretch of so many shows the base, and a few cycles of a fridge.
+CYCLES_PER_STEP = np.linspace(0.05, 0.5, 46)  # Those that are tried.
+PEAK_DAYS = 100
+AWAY_SPREAD = 0.3  # A day is empty if its watts vary less than this share of what they do on the median day.
+LAGS = np.array([1, 2, 3, 4, 5, 6, 7, 10, 14, 17, 21, 28])  # In days, for the memory.
+LOG_FLOOR = 0.05  # Of a home's mean: added to its watts before any logarithm.
+
+
+def find_away(home: HomeDays) -> Bools:
+    """Empty days that come two or more in a row. A single one is only a quiet day."""
+    spread = home.watts.std(axis=1)
+    empty = spread < AWAY_SPREAD * np.median(spread)
+    pairs = empty[:-1] & empty[1:] & (np.diff(home.days) == 1)
+    away: Bools = np.r_[pairs, False] | np.r_[False, pairs]
+    return away
+
+
+def spell_lengths(days: Ints) -> Ints:
+    """The lengths of the runs of consecutive days among these."""
+    return np.unique(days - np.arange(len(days)), return_counts=True)[1]
+
+
+def mean_days(home: HomeDays, away: Bools, steps: int) -> Floats:
+    """(2 * steps,): the log of the mean weekday and weekend day at home, each over its own mean."""
+    weekend = weekdays(home.days) >= SATURDAY
+    kinds = [kind if kind.any() else ~away for kind in (~weekend & ~away, weekend & ~away)]
+    shapes = np.array([home.watts[kind, :steps].mean(axis=0, dtype=float) for kind in kinds])
+    logs: Floats = np.log(shapes / shapes.mean(axis=1, keepdims=True).clip(LEAST_W) + ROUTINE_FLOOR)
+    return logs.ravel()
+
+
+def measure_watts(home: HomeDays, away: Bools, steps: int, mean_w: float) -> dict[str, float]:
+    """The traits of its watts within a day, and of its days away."""
+    stretches = sliding_window_view(home.watts, QUIET_HOURS * steps // 24, axis=1)
+    quiet = stretches[np.arange(len(stretches)), stretches.sum(axis=2).argmin(axis=1)].astype(float)
+    base_w = max(float(np.median(quiet.mean(axis=1))), LEAST_W)
+    swings, depths_w = quiet - quiet.mean(axis=1, keepdims=True), quiet.std(axis=1)
+    waves = np.exp(2j * np.pi * np.arange(quiet.shape[1])[:, None] * CYCLES_PER_STEP)
+    power = (np.abs((swings / (depths_w[:, None] + 1e-3)) @ waves) ** 2).mean(axis=0) + 1e-6
+    at_home = home.watts[~away, :steps]
+    low_w, median_w, high_w = np.quantile(home.watts, [0.02, 0.5, 29 / 30])
+    peak_w = np.quantile(home.watts.max(axis=1), 1 - 1 / PEAK_DAYS)
+    return {
+        "mean_w": mean_w,
+        "base_share": base_w / mean_w,
+        "peak_w": max(peak_w, mean_w),
+        "low_ratio": low_w / base_w,
+        "median_ratio": median_w / mean_w,
+        "high_ratio": high_w / mean_w,
+        "roughness": np.abs(np.diff(np.log(home.watts + LOG_FLOOR * mean_w))).mean(),
+        "regularity": at_home.mean(axis=0).var() / (at_home.var(axis=1).mean() + 1e-6),
+        "cycle_depth": np.median(depths_w) / base_w,
+        "cycle_minutes": DAY_S / steps / 60 / CYCLES_PER_STEP[power.argmax()],
+        "cycle_regularity": power.max() / power.mean(),
+        "away_share": away.mean(),
+        "away_ratio": np.median(home.daily_w[away]) / base_w if away.any() else np.nan,
+    }
+
+
+def measure_standard_time(home: HomeDays, forward: Bools, steps: int) -> dict[str, float]:
+    """`forward` marks its days in summer time."""
+    if forward.all() or not forward.any():
+        return {"standard_time": np.nan}
+    summer, winter = (
+        np.diff(np.log(home.watts[x].mean(axis=0) + LEAST_W))[:steps] for x in (forward, ~forward)
+    )
+    if_followed, if_not = (
+        np.square(np.roll(summer, -late) - winter).sum() + 1e-9 for late in (0, steps // 24)
+    )
+    return {"standard_time": if_followed / (if_followed + if_not)}
+
+
+def measure_busyness(days: Ints, residuals: Floats) -> dict[str, float]:
+    """The traits of how log energy strays from what the date and the weather explain."""
+    strays = residuals - np.median(residuals)
+    scores = np.full(days[-1] - days[0] + 1 + LAGS[-1], np.nan)
+    scores[days - days[0]] = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
+    products = np.array([scores[: -LAGS[-1]] * scores[lag:][: len(scores) - LAGS[-1]] for lag in LAGS])
+    pairs = np.isfinite(products).sum(axis=1)
+    found = np.nansum(products, axis=1) / pairs.clip(1)
+    parts = np.column_stack([correlations(LAGS)[:, 1:], np.where(LAGS % 7, -1 / 6, 1)])
+    weights = np.sqrt(pairs) / LAGS  # The next few days matter most.
+    shares = nnls(parts * weights[:, None], found * weights)[0]
+    lasting_days, lasting_weeks, weekly_habit = shares / max(shares.sum(), 1)
+    return {
+        "busy_spread": np.sqrt(2 * np.mean(strays.clip(min=0) ** 2)),
+        "quiet_spread": np.sqrt(2 * np.mean(strays.clip(max=0) ** 2)),
+        "lasting_days": lasting_days,
+        "lasting_weeks": lasting_weeks,
+        "weekly_habit": weekly_habit,
+    }
