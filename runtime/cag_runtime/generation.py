@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.control.controlled import from_start, groups
+from cag_runtime.control.signals import ByAppliance, Signals, read_signals
+from cag_runtime.loads import Load
 from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore
@@ -28,6 +32,12 @@ class Generation:
     request: Request
     jobs: int = 1
     advance: Advance = ignore
+    hold: ByAppliance | None = None
+    limit: ByAppliance | None = None
+
+    @cached_property
+    def _controlled(self) -> dict[str, Signals]:
+        return read_signals(self.sampler.loads, self.request, self.hold, self.limit)
 
     def profiles(self) -> Profiles:
         request = self.request
@@ -66,10 +76,17 @@ class Generation:
 
     def _batches(self) -> list[tuple[str, Span]]:
         whole, loads = self.request.span, self.sampler.loads
-        return [(name, batch) for name in self.request.appliances for batch in loads[name].batches(whole)]
+        return [
+            (name, batch)
+            for name in self.request.appliances
+            for batch in (groups if name in self._controlled else Load.batches)(loads[name], whole)
+        ]
 
     def _watts(self, name: str, batch: Span, out: Floats | None = None) -> Floats:
-        return self.sampler.loads[name].watts(batch, out)
+        load, signals = self.sampler.loads[name], self._controlled.get(name)
+        if signals is None:
+            return load.watts(batch, out)
+        return from_start(load, batch, signals).fill(batch.empty() if out is None else out, signals)
 
     def _each(self, work: Callable[[str, Span], T]) -> Iterator[tuple[str, Span, T]]:
         """Every batch with its result, in the order of the appliances, from `jobs` cores."""

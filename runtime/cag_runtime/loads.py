@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.control.windows import DailyWindow
 from cag_runtime.draws import normal, uniforms
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
@@ -27,13 +28,15 @@ class Events(NamedTuple):
     start_s: Floats  # From the profile's start.
     end_s: Floats
     energy_wh: Floats
+    waited_s: Floats  # Under control: by how much its start was put off.
 
     def joined(self) -> "Events":
         """Uses that touch are one: a long one is planned in parts, and a batch may end within it."""
         opens = np.ones(len(self.profile), bool)
         opens[1:] = (self.start_s[1:] != self.end_s[:-1]) | (self.profile[1:] != self.profile[:-1])
         energy_wh = np.bincount(opens.cumsum() - 1, self.energy_wh).astype(np.float64)
-        return Events(self.profile[opens], self.start_s[opens], self.end_s[np.roll(opens, -1)], energy_wh)
+        end_s = self.end_s[np.roll(opens, -1)]
+        return Events(self.profile[opens], self.start_s[opens], end_s, energy_wh, self.waited_s[opens])
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Load:
     parent_instance: int = 0
     share: float = 1.0  # Of the homes that own it.
     spread: float = 0.0  # The relative standard deviation of its power between homes.
+    windows: tuple[DailyWindow, ...] = ()  # A scenario's control. `watts` and `events` know nothing of it.
 
     @property
     def period_ms(self) -> int:
@@ -74,6 +78,16 @@ class Load:
         rating = np.exp(sigma * normal(span.keys(self.appliance, self.instance, "rating")) - sigma**2 / 2)
         factors: Floats = (owned * rating).astype(np.float32)
         return factors
+
+    def peaks_w(self, span: Span) -> Floats:
+        """Per profile: the most that it can draw."""
+        houses = self.houses(span)
+        peaks_w = houses.traits()["peak_w"] if houses else self.model.prepare(self.appliance)[1].top_w
+        return self.ratings(span) * np.asarray(peaks_w, np.float32)
+
+    def minor(self, uses: PlannedUses) -> Bools:
+        """Which of its planned uses nobody would call one."""
+        return self.model.prepare(self.appliance)[0].minor[uses.program]
 
     def batches(self, span: Span) -> Iterator[Span]:
         """Parts of `span` that are small enough to render at once."""
@@ -106,8 +120,11 @@ class Load:
         self._render(own, self.plan(span) if uses is None else uses, watts)
         if self.share < 1 or self.spread:
             watts *= self.ratings(span)[:, None]
-        if own is span:
-            return out
+        return out if own is span else self.resampled(watts, span, out)
+
+    def resampled(self, watts: Floats, span: Span, out: Floats | None = None) -> Floats:
+        """The means over the steps of `span`, from `watts` on `own_steps(span)`."""
+        own, out = self.own_steps(span), span.empty() if out is None else out
         whole, rest = np.divmod(np.arange(span.lo, span.hi + 1) * span.clock.step, self.period_ms)
         whole -= own.lo
         if span.clock.step < self.period_ms:  # A finer step holds its coarse one's value, or some of two.
@@ -129,20 +146,21 @@ class Load:
             self.model.render(self.appliance, span, self.instance, uses, out)
 
     def events(self, span: Span) -> Events:
-        found, minor = [], self.model.prepare(self.appliance)[0].minor
+        found = []
         for batch in self.batches(self.own_steps(span)):
             watts, uses = batch.empty(), self.plan(batch)
             self._render(batch, uses, watts)
             rating = self.ratings(batch)
             uses = uses.within(batch)
-            uses = uses.select((rating[uses.profile] > 0) & ~minor[uses.program])
+            uses = uses.select((rating[uses.profile] > 0) & ~self.minor(uses))
             start, stop = uses.start.clip(batch.lo), uses.stop.clip(max=batch.hi)
             sums = np.pad(watts.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
             energy = sums[uses.profile, stop - batch.lo] - sums[uses.profile, start - batch.lo]
             found.append((uses.profile + batch.first, start, stop, energy * rating[uses.profile]))
         profile, start, stop, energy = map(np.concatenate, zip(*found, strict=True))
         period_s = self.period_ms / 1000
-        return Events(profile, start * period_s, stop * period_s, energy * period_s / 3600).joined()
+        energy_wh, waited_s = energy * period_s / 3600, np.zeros(len(profile))
+        return Events(profile, start * period_s, stop * period_s, energy_wh, waited_s).joined()
 
 
 def _keep_working_memory() -> None:

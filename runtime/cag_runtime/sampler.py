@@ -8,6 +8,8 @@ from os import PathLike
 from typing import Any
 
 from cag_runtime.arrays import Bools, Floats
+from cag_runtime.control.events import controlled_events
+from cag_runtime.control.signals import ByAppliance, read_signals
 from cag_runtime.errors import CagError
 from cag_runtime.generation import Generation
 from cag_runtime.homes.climate import DailyWeather
@@ -77,7 +79,8 @@ class Sampler:
             (name, of_model(x.model), x.appliance, x.instance, x.parent_instance, x.share, x.spread)
             for name, x in self.loads.items()
         ]
-        return hashlib.sha256(repr((parts, self.noise_w)).encode()).hexdigest()
+        windows = [(name, w.times_ms, w.limit_w) for name, x in self.loads.items() for w in x.windows]
+        return hashlib.sha256(repr((parts + windows, self.noise_w)).encode()).hexdigest()
 
     def request(
         self,
@@ -143,6 +146,8 @@ class Sampler:
         weather: WeatherSource | None = None,
         total: bool = False,
         sum: bool = False,
+        hold: ByAppliance | None = None,
+        limit: ByAppliance | None = None,
         jobs: int = 1,
     ) -> Profiles:
         """Generate profiles `first` to `first + n`, on up to `jobs` cores. docs/sampling.md has examples.
@@ -152,6 +157,7 @@ class Sampler:
         `tz`. That and the `period` default to the model's own, and `appliances` to all of them. `weather` is
         a CSV file, or a pair of times and degrees Celsius; without it, a model draws from its own climate.
         `total` keeps only each home's total, and `sum` only the sum over the homes, as one profile.
+        `hold` and `limit` map appliances to arrays that broadcast to (n, steps): see docs/control.md.
         """
         request = self.request(
             n,
@@ -167,11 +173,19 @@ class Sampler:
             sum=sum,
         )
         with progress("Sampling", request.values) as advance:
-            return self.generate(request, jobs, advance)
+            return self.generate(request, jobs, advance, hold=hold, limit=limit)
 
-    def generate(self, request: Request, jobs: int = 1, advance: Advance = ignore) -> Profiles:
+    def generate(
+        self,
+        request: Request,
+        jobs: int = 1,
+        advance: Advance = ignore,
+        *,
+        hold: ByAppliance | None = None,
+        limit: ByAppliance | None = None,
+    ) -> Profiles:
         """The profiles of `request`. `advance` is told the number of values in each finished batch."""
-        return Generation(self, request, check_jobs(jobs), advance).profiles()
+        return Generation(self, request, check_jobs(jobs), advance, hold, limit).profiles()
 
     def map(
         self, function: Callable[[Task], Result], tasks: Iterable[Task], request: Request, jobs: int
@@ -198,9 +212,17 @@ class Sampler:
             table |= {f"{name}.{trait}": values for trait, values in load.traits(span).items()}
         return table
 
-    def events(self, request: Request) -> dict[str, Events]:
+    def events(
+        self, request: Request, *, hold: ByAppliance | None = None, limit: ByAppliance | None = None
+    ) -> dict[str, Events]:
         """Every use in the requested profiles, timed at the model's own period."""
-        return {name: self.loads[name].events(request.span) for name in request.appliances}
+        span, controlled = request.span, read_signals(self.loads, request, hold, limit)
+        return {
+            name: controlled_events(self.loads[name], span, controlled[name])
+            if name in controlled
+            else self.loads[name].events(span)
+            for name in request.appliances
+        }
 
     def stream(
         self,

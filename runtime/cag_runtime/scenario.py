@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from cag_runtime.control.kinds import check_can_hold
+from cag_runtime.control.windows import DailyWindow
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
 from cag_runtime.model.loading import Model, find_manifest
@@ -39,6 +41,7 @@ class Entry:
 class Scenario:
     appliances: tuple[Entry, ...]
     noise_w: float = 0.0  # The standard deviation of the meter's noise on the mains.
+    control: tuple[DailyWindow, ...] = ()
 
     def __post_init__(self) -> None:
         require(self.appliances, "it lists no appliances")
@@ -54,7 +57,7 @@ def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load],
         else:
             plain, folder = _parse(Path(source)), Path(source).parent
         scenario = from_plain(Scenario, plain)
-        return _loads(scenario, folder, device), scenario.noise_w
+        return _with_windows(_loads(scenario, folder, device), scenario.control), scenario.noise_w
     except OSError as error:
         raise CagError(f"cannot read {where}: {error.strerror}") from None
     except ValueError as error:
@@ -85,6 +88,15 @@ def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
                 loads[name] = Load(model, appliance, instances[appliance], 0, entry.share, entry.spread)
                 instances[appliance] += 1
     return {name: _with_parent(load, loads.values()) for name, load in loads.items()}
+
+
+def _with_windows(loads: dict[str, Load], windows: Iterable[DailyWindow]) -> dict[str, Load]:
+    for window in windows:
+        name = match_name(window.appliance, loads)
+        if window.limit_w is None:
+            check_can_hold(name, loads[name])
+        loads[name] = replace(loads[name], windows=(*loads[name].windows, window))
+    return loads
 
 
 def _with_parent(load: Load, loads: Iterable[Load]) -> Load:

@@ -6,11 +6,14 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.control.live import ControlState, LiveControl
 from cag_runtime.errors import CagError
 from cag_runtime.lanes import Lane
 from cag_runtime.model.schema import check_format, from_plain, require, to_plain
+from cag_runtime.names import match_name
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
@@ -18,7 +21,7 @@ from cag_runtime.request import Request, check_memory, whole_number
 if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
 
-STATE_FORMAT = 1  # The version of what `Stream.state` returns.
+STATE_FORMAT = 2  # The version of what `Stream.state` returns.
 LANE_PROFILES = 500  # A lane is up to so many profiles of one appliance. It refills within a few tens of ms.
 AHEAD_VALUES = 2**25  # What the ring may hold: 128 MB. Longer refills are faster per value.
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
@@ -31,17 +34,21 @@ class State:
     format: int
     model: str
     request: Request  # Its offset is the next step.
+    control: dict[str, ControlState] | None = None
 
 
 class Stream:
     """Made by `Sampler.stream`. Use each stream from one thread at a time.
 
-    Any span can be generated without those before it, so a stream's state is just its position. The rest
-    is a cache. Steps are generated ahead into a ring buffer, in which step t has column t % its length.
-    Its rows are divided into lanes, which run out at different steps, so that no one step refills them all.
+    Any span can be generated without those before it, so a stream's state is its position, and the backlogs
+    of any appliances under control. The rest is a cache. Steps are generated ahead into a ring buffer, in
+    which step t has column t % its length. Its rows are divided into lanes, which run out at different steps,
+    so that no one step refills them all. What is under control is written over the ring's values.
     """
 
-    def __init__(self, sampler: "Sampler", request: Request) -> None:
+    def __init__(
+        self, sampler: "Sampler", request: Request, control: Mapping[str, ControlState] | None = None
+    ) -> None:
         require(not (request.total or request.sum), "a stream gives every appliance of every home")
         self._sampler, self._request = sampler, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
@@ -60,6 +67,12 @@ class Stream:
         self._page: Iterator[Floats] = iter(())
         for turn, lane in enumerate(self._lanes, start=1):  # Unequal first fills stagger the refills.
             lane.refill(self._position, -(-self._ahead * turn // len(self._lanes)))
+        self._controls: dict[int, LiveControl] = {}  # By column.
+        for name, saved in (control or {}).items():
+            self._control(name, saved)
+        for name in self.appliances:
+            if sampler.loads[name].windows:
+                self._control(name)
 
     @classmethod
     def resume(cls, sampler: "Sampler", state: Mapping[str, Any]) -> "Stream":
@@ -71,10 +84,10 @@ class Stream:
         # Only to check that this sampler can serve it, as a state may have been edited.
         sampler.request(period=old.period_s, tz=old.tz, appliances=old.appliances)
         whole_number(old.offset, "the state's offset", 0)
-        return cls(sampler, old)
+        return cls(sampler, old, saved.control)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stream, (self._sampler, self._next(1))
+        return Stream, (self._sampler, self._next(1), self._control_states())
 
     def _next(self, steps: int) -> Request:
         return replace(self._request, offset=self._position, steps=steps)
@@ -86,8 +99,43 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        plain: dict[str, Any] = to_plain(State(STATE_FORMAT, self._sampler.identity, self._next(1)))
+        state = State(STATE_FORMAT, self._sampler.identity, self._next(1), self._control_states())
+        plain: dict[str, Any] = to_plain(state)
         return plain
+
+    def hold(self, appliance: str, held: ArrayLike = True) -> None:
+        """From the next step, start no use of it where `held`: one bool, or one per home."""
+        self._control(appliance).hold(held)
+
+    def limit(self, appliance: str, watts: ArrayLike | None) -> None:
+        """From the next step, cap its power: by one number, one per home, or None to lift the cap."""
+        self._control(appliance).limit(watts)
+
+    @property
+    def waiting(self) -> Ints:
+        """(profiles, appliances): how many uses have come due, and have not started."""
+        waiting = np.zeros((self._request.n, len(self.appliances)), np.int64)
+        for column, control in self._controls.items():
+            waiting[:, column] = control.waiting
+        return waiting
+
+    @property
+    def owed_wh(self) -> Floats:
+        """(profiles, appliances): the energy that limits have withheld, and that is still to be made up."""
+        owed_wh = np.zeros((self._request.n, len(self.appliances)))
+        for column, control in self._controls.items():
+            owed_wh[:, column] = control.owed_wh
+        return owed_wh
+
+    def _control(self, appliance: str, saved: ControlState | None = None) -> LiveControl:
+        name = appliance if appliance in self.appliances else match_name(appliance, self.appliances)
+        column = self.appliances.index(name)
+        if column not in self._controls:
+            self._controls[column] = LiveControl(name, self._sampler.loads[name], self._next(1).span, saved)
+        return self._controls[column]
+
+    def _control_states(self) -> dict[str, ControlState] | None:
+        return {self.appliances[column]: x.state() for column, x in self._controls.items()} or None
 
     def step(self) -> Floats:
         """The next step: (profiles, appliances) float32 watts."""
@@ -96,25 +144,41 @@ class Stream:
             self._page = iter(self._next_page())
             watts = next(self._page)
         self._position += 1
+        if self._controls:
+            for column, control in self._controls.items():
+                control.fill(watts[:, column, None])
         return watts
 
     def take(self, steps: int) -> Profiles:
         """The next `steps` steps."""
-        request = self._next(whole_number(steps, "steps", 1))
+        steps = whole_number(steps, "steps", 1)
+        request = self._next(steps)
         if steps > self._ahead // 2:  # So long a block gains nothing from the ring.
-            profiles = self._sampler.generate(request)
-            self.skip(steps)
-            return profiles
-        block = np.empty((len(self.appliances), request.n, steps), np.float32)
-        while (done := self._position - request.offset) < steps:
-            ready = self._ready(steps - done)
-            block[:, :, done : done + ready.shape[2]] = ready
-            self.skip(ready.shape[2])
-        return Profiles(dict(zip(self.appliances, block, strict=True)), request, self._sampler.noise_w)
+            check_memory(request.values, "take fewer steps at a time")
+            free = tuple(name for column, name in enumerate(self.appliances) if column not in self._controls)
+            made = self._sampler.generate(replace(request, appliances=free))
+            watts = [made[name] if name in made else request.span.empty() for name in self.appliances]
+            self._move(steps)
+        else:
+            block = np.empty((len(self.appliances), request.n, steps), np.float32)
+            while (done := self._position - request.offset) < steps:
+                ready = self._ready(steps - done)
+                block[:, :, done : done + ready.shape[2]] = ready
+                self._move(ready.shape[2])
+            watts = list(block)
+        for column, control in self._controls.items():
+            control.fill(watts[column])
+        return Profiles(dict(zip(self.appliances, watts, strict=True)), request, self._sampler.noise_w)
 
     def skip(self, steps: int) -> None:
-        """Move on by `steps` steps without generating them."""
-        self._position += whole_number(steps, "steps", 0)
+        """Move on by `steps` steps. Only the appliances under control have to be generated for that."""
+        steps = whole_number(steps, "steps", 0)
+        self._move(steps)
+        for control in self._controls.values():
+            control.skip(steps)
+
+    def _move(self, steps: int) -> None:
+        self._position += steps
         self._page = iter(())
 
     def _next_page(self) -> Floats:

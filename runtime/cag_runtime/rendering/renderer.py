@@ -22,6 +22,7 @@ class Renderer:
 
     def __init__(self, appliance: Appliance, sessions: Sequence[Session]) -> None:
         self.sessions, self._recorder = sessions, Recorder(appliance, sessions)
+        self.top_w = self._recorder.top_w
         self._standby, self._clusters = appliance.standby, appliance.clusters
         resting = appliance.clusters[appliance.standby.clusters[0]].scaler_w if appliance.standby else [0]
         self._edges = Edges(appliance.clusters, resting[len(resting) // 2])
@@ -59,7 +60,7 @@ class Renderer:
         """The segments are to include those within `MARGIN` of the span."""
         begin, end = np.maximum(segments.start, span.lo - MARGIN), np.minimum(segments.stop, span.hi + MARGIN)
         tape = self._recorder.record(segments, begin, end)
-        blend(tape, self._recorder.generated.take(segments.cluster), self._recorder.top_w)
+        blend(tape, self._recorder.generated.take(segments.cluster), self.top_w)
         if self._edges.any:
             self._edges.soften(tape)
         tape.copy_to(out, span)

@@ -1,0 +1,127 @@
+"""What holds for any signals."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cag_runtime.control import controlled
+
+HOMES = 4
+NAMES = st.sampled_from(["Fridge", "Kettle", "Monitor", "Washer", "HeatPump"])
+SEEDS = st.integers(0, 10_000)
+
+
+def signals(seed, steps, active=None):
+    """Holds and limits that last from one step to many, and are lifted after `active` steps."""
+    rng = np.random.default_rng(seed)
+    spell = (rng.random((HOMES, steps)) < rng.choice([0.02, 0.1, 1], (HOMES, 1))).cumsum(axis=1)
+    on = np.arange(steps) < (active or steps)
+    held = (rng.random(steps + 1) < 0.6)[spell] & on
+    return held, np.where(on, rng.choice([0, 20, 77.5, 500, np.inf, np.inf], steps + 1)[spell], np.inf)
+
+
+@settings(max_examples=40)
+@given(NAMES, SEEDS, st.sampled_from([70, 100, 300, 450, 900, 3600]), st.integers(0, 20))
+def test_a_stream_agrees_with_sample_however_it_is_stepped_or_resumed(varied, name, seed, period, untouched):
+    rng = np.random.default_rng(seed)
+    lengths = rng.choice([1, 1, 2, 7, 40], 14)
+    held, limit = (x.repeat(lengths, axis=1) for x in signals(seed, len(lengths)))
+    held, limit = (
+        np.pad(x, ((0, 0), (untouched, 0)), constant_values=v) for x, v in ((held, 0), (limit, np.inf))
+    )
+    options = {"seed": seed, "first": 3, "period": period, "start": "2027-03-26T09:00", "appliances": [name]}
+    wanted = varied.sample(HOMES, held.shape[1] * period, hold={name: held}, limit={name: limit}, **options)[
+        name
+    ]
+    assert (wanted <= limit).all()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(controlled, "QUEUE_STEPS", 37)
+        patch.setattr(controlled, "BATCH_PROFILES", 3)
+        patch.setattr("cag_runtime.stream.AHEAD_STEPS", (64, 64))
+        live, at = varied.stream(HOMES, **options), untouched
+        live.skip(untouched)
+        for steps in lengths:
+            live.hold(name, held[:, at])
+            live.limit(name, limit[:, at])
+            if rng.random() < 0.3:
+                waiting = live.waiting
+                live = varied.resume(json.loads(json.dumps(live.state(), allow_nan=False)))
+                assert np.array_equal(live.waiting, waiting)
+            if rng.random() < 0.15:
+                live.skip(steps)
+            else:
+                made = live.step() if steps == 1 else live.take(steps)[name]
+                assert np.array_equal(made, wanted[:, at : at + steps])
+            at += steps
+    assert np.array_equal(pickle.loads(pickle.dumps(live)).step(), live.step())
+
+
+@given(NAMES, SEEDS, st.sampled_from([100, 300, 450, 900]))
+def test_energy_is_kept_and_made_up_no_faster_than_the_peak(varied, name, seed, period):
+    options = {"duration": "8d", "seed": seed, "period": period, "appliances": [name]}
+    free = varied.sample(HOMES, **options)
+    held, limit = signals(seed, free.request.steps, active=43_200 // period)
+    made = varied.sample(HOMES, hold={name: held}, limit={name: limit}, **options)[name]
+    assert made.min() >= 0 and np.array_equal(made[:, -50:], free[name][:, -50:])
+    np.testing.assert_allclose(made.sum(axis=1, dtype=float), free[name].sum(axis=1, dtype=float), rtol=1e-5)
+    if name != "Kettle":  # Its minor uses add to the late ones.
+        assert (made.max(axis=1) <= varied.loads[name].peaks_w(free.request.span) * 1.000001).all()
+
+
+@given(st.sampled_from(["Fridge", "Monitor", "Washer"]), SEEDS)
+def test_held_uses_run_whole_in_order_and_as_soon_as_they_may(varied, name, seed):
+    request = varied.request(HOMES, "5d", seed=seed, appliances=[name])
+    held, _ = signals(seed, request.steps, active=500)
+    before, after = (varied.events(request, hold=hold)[name] for hold in (None, {name: held}))
+    free, made = (varied.generate(request, hold=hold)[name] for hold in (None, {name: held}))
+    assert np.array_equal(after.profile, before.profile)
+    np.testing.assert_allclose(after.energy_wh, before.energy_wh, rtol=1e-6)
+    assert np.array_equal(after.waited_s, after.start_s - before.start_s)
+
+    busy_until = np.zeros(HOMES, int)
+    times = (np.array([before.start_s, before.end_s, after.start_s, after.end_s]) // 300).astype(int)
+    for home, due, due_end, start, end in zip(after.profile, *times, strict=True):
+        ready = max(due, busy_until[home])
+        assert start == ready + held[home, ready:].argmin() or start == due == 0  # That one was running.
+        assert np.array_equal(made[home, start:end], free[home, due:due_end])
+        busy_until[home] = end
+
+
+@given(NAMES, SEEDS)
+@settings(max_examples=10)
+def test_a_coarser_period_is_the_block_mean(varied, name, seed):
+    held, limit = signals(seed, 48)
+    coarse, fine = (
+        varied.sample(
+            HOMES,
+            "2d",
+            seed=seed,
+            period=3600 // steps,
+            appliances=[name],
+            hold={name: held.repeat(steps, axis=1)},
+            limit={name: limit.repeat(steps, axis=1)},
+        )[name]
+        for steps in (1, 36)
+    )
+    np.testing.assert_allclose(coarse, fine.reshape(HOMES, 48, -1).mean(axis=2), atol=0.01)
+
+
+@given(NAMES, SEEDS, st.sampled_from([100, 300]))
+@settings(max_examples=10)
+def test_listed_uses_never_overlap_and_hold_the_energy_of_their_watts(varied, name, seed, period):
+    request = varied.request(HOMES, "2d", seed=seed, period=period, appliances=[name])
+    held, limit = signals(seed, request.steps)
+    control = {"hold": {name: held}, "limit": {name: limit}}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(controlled, "RUN_VALUES", 400)
+        uses = varied.events(request, **control)[name]
+    assert all(map(np.allclose, uses, varied.events(request, **control)[name]))
+    assert (uses.start_s[1:] >= uses.end_s[:-1])[np.diff(uses.profile) == 0].all()
+    sums = np.pad(varied.generate(request, **control)[name].cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
+    start, end = (sums[uses.profile, (x / period).astype(int)] for x in (uses.start_s, uses.end_s))
+    np.testing.assert_allclose(uses.energy_wh, (end - start) * period / 3600, atol=1e-6)
