@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -7,8 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 import cag_training
+import planted
 from cag_runtime.errors import CagError
 from cag_training.cli import command
+from cag_training.inspecting import format_csv, format_tables
 
 
 @pytest.fixture
@@ -65,6 +69,36 @@ def test_csv_has_a_row_per_appliance(run):
     table = pd.read_csv(io.StringIO(run("--csv").stdout), index_col="appliance")
     assert table["max_w"].to_dict() == {"Kettle": 1800, "Modem": 7.5, "Spare": 0}
     assert table.loc["Kettle", "sweep.k"] == 2
+
+
+def test_the_schedule_and_the_uses_are_shown_in_every_form():
+    home = planted.home(14).drop(columns="Kettle").resample("5min").mean()
+    result = cag_training.inspect(home)
+    found = {name: (x["schedule"], x["follows"], x["uses"]) for name, x in result["appliances"].items()}
+    assert found.pop("Fridge")[:2] == ("cycle", None)
+    assert found == {
+        "Washer": ("habit", None, 14),
+        "Desktop": ("habit", None, 10),
+        "Monitor": ("habit", "Desktop", 10),
+        "Server": ("steady", None, None),
+    }
+    assert ",habit,Desktop,10," in format_csv(result) and ",steady,,," in format_csv(result)
+    rows = [line.split()[:5] for line in format_tables(result).splitlines()]
+    assert ["Monitor", "intermittent", "habit", "Desktop", "10"] in rows
+    assert ["Server", "continuous", "steady", "-", "-"] in rows
+
+
+def test_inspecting_imports_no_torch(tmp_path):
+    planted.home(1)[["Kettle"]].to_csv(tmp_path / "home.csv")
+    code = """
+import sys
+from cag_training.cli import command
+for recipe in ("default", "paper"):
+    command(["inspect", "home.csv", "--recipe", recipe], standalone_mode=False)
+print("torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert "Kettle" in done.stdout and done.stdout.split()[-1] == "False"
 
 
 def test_tables_show_the_chosen_recipe(run):

@@ -66,7 +66,7 @@ def command() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row per appliance.")
 def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any) -> None:
-    """Show what is read from DATA, and how each appliance is routed and clustered."""
+    """Show what is read from DATA, and each appliance's route, schedule and clusters."""
     from cag_training.inspecting import format_csv, format_tables
 
     if as_json and as_csv:

@@ -1,4 +1,4 @@
-"""Inspecting data without fitting it: what was read, and how each appliance is routed and clustered."""
+"""Inspecting data without fitting it: what was read, and each appliance's route, schedule and clusters."""
 
 from dataclasses import asdict
 from typing import Any, Unpack
@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from cag_runtime.progress import progress
 from cag_training.homes.loading import read_homes
+from cag_training.homes.survey import Role
 from cag_training.keywords import Names, ReadKeywords
 from cag_training.paper.branches import SEGMENT_LENGTH
 from cag_training.paper.clustering import ShapeClusterer
@@ -54,8 +55,9 @@ def _describe_home(home: Dataset, settings: Settings) -> dict[str, Any]:
     appliances = {}
     # One thread, as in `fit`, so that both find the same clusters.
     with threadpool_limits(1), progress("Inspecting", len(home.appliances)) as advance:
+        roles = settings.method.survey(home.appliances, routings, home.daily_weather)
         for name, recording in home.appliances.items():
-            appliances[name] = _describe(recording, routings[name], settings)
+            appliances[name] = _describe(recording, routings[name], roles[name], settings)
             advance(1)
     return appliances
 
@@ -86,7 +88,9 @@ def _describe_weather(homes: list[Dataset]) -> dict[str, Any] | None:
     return {"homes": len(known)} | {key: float(value) for key, value in statistics.items()}
 
 
-def _describe(recording: Recording, routing: Routing, settings: Settings) -> dict[str, Any]:
+def _describe(
+    recording: Recording, routing: Routing, role: Role | None, settings: Settings
+) -> dict[str, Any]:
     watts, by_paper = recording.watts, PaperRouter()(recording)
     sizes = np.bincount(settings.method.cluster(recording, routing, settings.seed).labels)
     return {
@@ -96,12 +100,26 @@ def _describe(recording: Recording, routing: Routing, settings: Settings) -> dic
         "mean_w": float(watts.mean(dtype=float)),
         "max_w": float(watts.max()),
         "route": routing.route,
+        **_describe_schedule(role),
         "segments": int(sizes.sum()),
         "clusters": len(sizes),
         "cluster_sizes": sizes.tolist(),
         "routing": routing.statistics,
         "paper": {"route": by_paper.route, **by_paper.statistics},
         "sweep": _sweep(recording, settings),
+    }
+
+
+def _describe_schedule(role: Role | None) -> dict[str, Any]:
+    """The paper's recipes give an appliance no role: they draw windows, and look for no uses."""
+    if role is None:
+        return {"schedule": "windows", "follows": None, "uses": None}
+    usage, lead = role.usage, role.lead
+    uses = len(usage.uses) + (len(lead.companions) if lead else 0)
+    return {
+        "schedule": usage.rhythm,
+        "follows": lead.parent if lead else None,
+        "uses": None if usage.rhythm == "steady" else uses,
     }
 
 
@@ -128,7 +146,10 @@ def _sweep(recording: Recording, settings: Settings) -> dict[str, Any]:
 def format_csv(result: dict[str, Any]) -> str:
     """A row per appliance. A nested key is named like `sweep.k2`."""
     rows = [{"appliance": name} | appliance for name, appliance in result["appliances"].items()]
-    return pd.json_normalize(rows).to_csv(index=False, lineterminator="\n").rstrip("\n")
+    table = pd.json_normalize(rows)
+    if "uses" in table:
+        table["uses"] = table["uses"].astype("Int64")  # Whole numbers, though some are missing.
+    return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
 
 
 def format_tables(result: dict[str, Any]) -> str:
@@ -143,9 +164,11 @@ def format_tables(result: dict[str, Any]) -> str:
             pd.DataFrame(appliances[part].tolist(), appliances.index)
             for part in ("routing", "paper", "sweep")
         )
+        appliances["uses"] = appliances["uses"].map(lambda uses: "-" if pd.isna(uses) else f"{uses:.0f}")
+        chosen = appliances[["route", "schedule", "follows", "uses", "segments", "clusters"]]
         tables |= {
             "What was read": appliances[["period_s", "hours", "stretches", "mean_w", "max_w"]],
-            f"The {result['recipe']} recipe": appliances[["route", "segments", "clusters"]].join(routing),
+            f"The {result['recipe']} recipe": chosen.join(routing),
             "The paper's routing, Eq. 1-2": paper,
             "The paper's sweep, Table 4: silhouettes of windows by K": sweep,
         }
