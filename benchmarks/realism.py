@@ -3,8 +3,13 @@
 python benchmarks/realism.py [DATA]
 
 Fits are kept in runs/realism/, and redone only if their data, their settings or the code change.
+With an option that chooses a part or another setting, the tables are only printed:
+
+python benchmarks/realism.py --set tracebase --seed 0 --appliance WashingMachine --adversarial-weight 0
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,18 +24,20 @@ from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
 from cag_training.evaluation.comparison import Comparison, compare
+from cag_training.evaluation.generating import Source
 from cag_training.evaluation.windows import busy_windows, window_steps
 from cag_training.homes.loading import read_home
+from cag_training.recipes import RECIPES
 from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNS, PAGE = ROOT / "runs" / "realism", ROOT / "docs" / "results" / "realism.md"
 DAYS = {"tracebase": 1400, "refit": 7000, "eco": 700}  # Generated per appliance.
 SEEDS = (0, 1, 2)
-MEASURES = ("energy", "spread", "starts", "on", "off", "clock", "days", "detector", "copies")
+MEASURES = ("energy", "spread", "starts", "on", "off", "clock", "days", "detector", "members", "reach")
 
 
-def network_auc(comparison: Comparison) -> float:
+def network_auc(comparison: Comparison, held: Comparison) -> float:
     """A second opinion: a small convolutional network on the raw windows, tested on the held-out days."""
     rng, steps = np.random.default_rng(0), window_steps(comparison)
     rest, peak = comparison.range_w
@@ -50,18 +57,23 @@ def network_auc(comparison: Comparison) -> float:
     ]
     network = nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(16, 1), nn.Flatten(0))
     optimiser = torch.optim.Adam(network.parameters(), 0.005)
-    windows, labels = examples(comparison.real, comparison.generated[::2])
+    windows, labels = examples(comparison.real, comparison.generated)
     for batch in torch.randint(len(labels), (400, 64)):
         optimiser.zero_grad()
         nn.functional.binary_cross_entropy_with_logits(network(windows[batch]), labels[batch]).backward()
         optimiser.step()
-    windows, labels = examples(comparison.holdout, comparison.generated[1::2])
+    windows, labels = examples(held.real, held.generated)
     return float(roc_auc_score(labels, network.eval()(windows).detach()))
 
 
-def scores(folder: Path, manifest: Path, seed: int) -> pd.DataFrame:
+def scores(folder: Path, manifest: Path, seed: int, appliances: Sequence[str] = ()) -> pd.DataFrame:
     result = cag_training.evaluate(
-        manifest, folder / "train", folder / "holdout", days=DAYS[folder.name], seed=seed
+        manifest,
+        folder / "train",
+        folder / "holdout",
+        days=DAYS[folder.name],
+        seed=seed,
+        appliances=appliances,
     )
     rows = {
         name: {key: found["measures"][key]["model"] for key in MEASURES if key in found["measures"]}
@@ -70,34 +82,80 @@ def scores(folder: Path, manifest: Path, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows).T.reindex(columns=MEASURES).astype(float)
 
 
+def network_scores(folder: Path, manifest: Path, appliances: Sequence[str]) -> pd.Series:
+    sampler, found = Sampler.load(manifest), {}
+    train, holdout = (read_home(folder / part, appliances=appliances) for part in ("train", "holdout"))
+    for name, recording in train.appliances.items():
+        source = Source(sampler, (name,), train.daily_weather, days=100, seed=0)
+        comparison = compare(source, recording)
+        found[name] = network_auc(comparison, compare(source, holdout.appliances[name], like=comparison))
+    return pd.Series(found)
+
+
 def table(frame: pd.DataFrame) -> str:
-    frame = pd.concat(
-        [frame, frame.agg(["median", "max"]).rename({"median": "**median**", "max": "**worst**"})]
-    )
-    rows = [[name, *("" if np.isnan(x) else f"{x:.3f}" for x in row)] for name, row in frame.iterrows()]
+    summary = frame.agg(["mean", "median", "max"]).set_axis(["**mean**", "**median**", "**worst**"])
+    rows = [
+        [name, *("" if np.isnan(x) else f"{x:.3f}" for x in row)]
+        for name, row in pd.concat([frame, summary]).iterrows()
+    ]
     return markdown(["", *frame.columns], rows)
+
+
+def bundled(data: Path) -> str:
+    home = Sampler.load().sample(200, "7d", appliances=["Desktop", "Monitor"], seed=0)
+    together = np.corrcoef(home["Desktop"].ravel(), home["Monitor"].ravel())[0, 1]
+    lines = table(scores(data / "tracebase", ROOT / "artifacts" / "household.json", 0)).splitlines()
+    return "\n".join(
+        [*lines[:2], *lines[-3:], "", f"The correlation of its Desktop and Monitor is {together:.2f}."]
+    )
+
+
+def set_adversarial_weight(weight: float) -> None:
+    """For this process. A run stores the weight among its settings, so no other fit is mistaken for it."""
+    recipe = RECIPES["default"]
+    trainer = replace(recipe.method.trainer, adversarial_weight=weight)
+    RECIPES["default"] = replace(recipe, method=replace(recipe.method, trainer=trainer))
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default="../shared/data")
-def command(data: Path) -> None:
-    for name in DAYS:
-        folder, frames = data / name, []
-        for seed in SEEDS:
-            run = cag_training.fit(folder / "train", RUNS / f"{name}-{seed}", seed=seed)
-            frames.append(
-                scores(folder, cag_training.export(run, RUNS / "models" / f"{name}-{seed}.json"), seed)
-            )
-        mean, sampler = sum(frames) / len(frames), Sampler.load(RUNS / "models" / f"{name}-0.json")
-        train, holdout = (read_home(folder / part).appliances for part in ("train", "holdout"))
-        mean["network"] = [network_auc(compare(sampler, x, train[x], holdout[x], 200, 0)) for x in mean.index]
-        rewrite(PAGE, {name: table(mean)})
-
-    home = Sampler.load().sample(200, "7d", appliances=["Desktop", "Monitor"], seed=0)
-    together = np.corrcoef(home["Desktop"].ravel(), home["Monitor"].ravel())[0, 1]
-    bundled = table(scores(data / "tracebase", ROOT / "artifacts" / "household.json", 0)).splitlines()
-    text = "\n".join(bundled[:2] + bundled[-2:])
-    rewrite(PAGE, {"bundled": f"{text}\n\nThe correlation of its Desktop and Monitor is {together:.2f}."})
+@click.option("--set", "sets", type=click.Choice(list(DAYS)), multiple=True, help="Only this set.")
+@click.option("--seed", "seeds", type=int, multiple=True, help="Only this seed.")
+@click.option("--appliance", "appliances", multiple=True, help="Only this appliance, of one --set.")
+@click.option("--epochs", type=int, help="In place of the recipe's.")
+@click.option(
+    "--adversarial-weight", "weight", type=float, help="In place of the recipe's; 0 for an ablation."
+)
+@click.option("--jobs", type=int, help="Appliances to fit at once. [default: every core]")
+def command(
+    data: Path,
+    sets: tuple[str, ...],
+    seeds: tuple[int, ...],
+    appliances: tuple[str, ...],
+    epochs: int | None,
+    weight: float | None,
+    jobs: int | None,
+) -> None:
+    if appliances and len(sets) != 1:
+        raise click.UsageError("--appliance needs one --set")
+    if weight is not None:
+        set_adversarial_weight(weight)
+    whole = not (sets or seeds or appliances) and epochs is None and weight is None
+    # A trial has runs of its own, so that it costs the whole benchmark none of its fits.
+    runs = RUNS if not appliances and epochs is None and weight is None else RUNS / f"trial-{epochs}-{weight}"
+    for name in sets or DAYS:
+        folder, frames, manifests = data / name, [], []
+        for seed in seeds or SEEDS:
+            options = {"seed": seed, "epochs": epochs, "appliances": appliances, "jobs": jobs}
+            run = cag_training.fit(folder / "train", runs / f"{name}-{seed}", **options)
+            manifests.append(cag_training.export(run, runs / "models" / f"{name}-{seed}.json"))
+            frames.append(scores(folder, manifests[-1], seed, appliances))
+        mean = (sum(frames) / len(frames)).assign(network=network_scores(folder, manifests[0], appliances))
+        click.echo(f"{name}\n{table(mean)}\n")
+        if whole:
+            rewrite(PAGE, {name: table(mean)})
+    if whole:
+        rewrite(PAGE, {"bundled": bundled(data)})
 
 
 if __name__ == "__main__":

@@ -65,4 +65,5 @@ def test_reading_has_bars(tmp_path):
 def test_training_has_bars(tmp_path):
     data = planted.home(2)[["Kettle"]]
     assert bars(lambda: planted.learn(data, tmp_path, epochs=0)) >= {"Fitting", "Exporting"}
-    assert "Evaluating" in bars(lambda: cag_training.evaluate(tmp_path / "model.json", data, days=4))
+    evaluating = bars(lambda: cag_training.evaluate(tmp_path / "model.json", data, days=4))
+    assert evaluating >= {"Refitting", "Evaluating"}

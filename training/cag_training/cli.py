@@ -103,6 +103,8 @@ def export(run: Path | None, out: Path | None) -> None:
 @data_argument
 @click.option("--manifest", required=True, help="The model: a manifest, or a bundled model's name.")
 @click.option("--holdout", type=Path, multiple=True, help="Days that the model has not seen; repeatable.")
+@click.option("--refit/--no-refit", default=True, help="Without --holdout: fit again on two days in three.")
+@click.option("--jobs", type=int, help="Appliances to refit at once. [default: every core]")
 @click.option("--report", type=Path, help="Also write this HTML page, which shows real recordings.")
 @click.option("--days", type=int, help="Days to generate per appliance. [default: 400 at a period of 10s]")
 @click.option("--seed", default=0, show_default=True)

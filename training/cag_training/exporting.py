@@ -44,7 +44,7 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
     graphs: dict[str, bytes] = {}
     with progress("Exporting", len(source.appliances)) as advance:
         for name in source.appliances:
-            appliances[name], own_graphs = _with_graphs(name, source.load(name))
+            appliances[name], own_graphs = with_graphs(name, source.load(name))
             graphs |= own_graphs
             advance(1)
     for name, appliance in appliances.items():
@@ -74,7 +74,7 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
     return path
 
 
-def _with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
+def with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
     """The appliance with its generators' files and hashes filled in, and their checked graphs by file."""
     generators, graphs = [], {}
     for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):

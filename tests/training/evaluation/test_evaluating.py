@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import planted
 from cag_runtime import Sampler
 from cag_runtime.errors import CagError
 from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation.comparison import compare
+from cag_training.evaluation.generating import Source
 from cag_training.evaluation.paper_metrics import METRICS
 from cag_training.homes.loading import read_home
 
@@ -20,7 +22,7 @@ def off(appliance):
 
 
 def test_a_sound_model_passes_and_the_fits_warnings_are_passed_on(manifest, home):
-    result = evaluate(manifest, home(14, 0), days=100)
+    result = evaluate(manifest, home(14, 0), days=100, refit=False)
     heater, modem, spare = result["appliances"].values()
     assert [x["verdict"] for x in (heater, modem, spare)] == ["good", "good", "caution"]
     assert "never on" in spare["warnings"][0]
@@ -40,11 +42,12 @@ def test_the_seed_decides_the_result(manifest, home):
 
 def test_another_homes_data_is_off_in_the_ways_that_it_differs(manifest, home):
     later = home(14, 0, "2026-01-05 03:00").assign(Modem=14.6)
-    heater, modem, _ = evaluate(manifest, later, days=60)["appliances"].values()
+    heater, modem, _ = evaluate(manifest, later, days=60, refit=False)["appliances"].values()
     assert "clock" in off(heater)
     assert off(heater).isdisjoint({"energy", "spread", "on"})
-    assert (modem["verdict"], off(modem)) == ("off", {"energy"})
+    assert (modem["verdict"], off(modem)) == ("off", {"energy", "peak"})
     assert "7.3 W on average, against a real 14.6 W" in modem["findings"][0]["problem"]
+    assert "fitted on other data: 336 hours at 7.3 W" in modem["findings"][0]["advice"]
 
 
 def test_a_silent_model_is_off_even_where_real_days_differ_wildly(manifest, home):
@@ -55,7 +58,11 @@ def test_a_silent_model_is_off_even_where_real_days_differ_wildly(manifest, home
 
 def test_untrained_generators_are_off(fitted, home):
     data = home(4, 0)[["Heater"]]
-    assert "training" in off(evaluate(fitted(data, epochs=0), data, days=9)["appliances"]["Heater"])
+    heater = evaluate(fitted(data, epochs=0), data, days=9, refit=False)["appliances"]["Heater"]
+    assert (heater["findings"][0]["measure"], heater["findings"][0]["advice"]) == (
+        "training",
+        "Fit without --epochs 0.",
+    )
 
 
 def test_collapsed_generators_are_off(manifest, home, tmp_path):
@@ -66,19 +73,53 @@ def test_collapsed_generators_are_off(manifest, home, tmp_path):
     assert off(evaluate(copy, home(2, 0)[["Modem"]], days=9)["appliances"]["Modem"]) == {"training"}
 
 
-def test_a_holdout_adds_the_detector_and_the_copy_check(manifest, home):
+def test_a_holdout_adds_the_checks_that_need_one_and_repeats_the_others(manifest, home):
     result = evaluate(manifest, home(14, 0), home(7, 1, "2026-02-02")[["Heater", "Spare"]], days=60)
     heater, modem, spare = result["appliances"].values()
-    assert {"detector", "copies"} <= set(heater["measures"])
-    assert "copies" not in off(heater)
+    assert set(heater["measures"]) == {"detector", "members", "reach", *heater["held_out"]}
+    assert "members" not in off(heater)
+    assert heater["held_out"]["energy"]["model"] < 0.1
+    assert not result["refit"] and not heater["measures"]["members"]["refit"]
     assert not off(spare)
     assert "holdout lacks it" in modem["notes"][0]
+
+
+def test_a_replaying_model_is_caught(model_path):
+    seen, unseen = (planted.home(14, seed)[["Washer"]].resample("5min").mean() for seed in (0, 1))
+    washer = evaluate(model_path, seen, unseen.shift(14, freq="D"), days=200)["appliances"]["Washer"]
+    assert {"members", "format"} <= off(washer)
+    assert washer["measures"]["members"]["model"] > 0.8
+
+    # A refit would not replay, so it may not vouch for this model.
+    alone = evaluate(model_path, seen, days=30)
+    assert not alone["refit"] and "format 1" in alone["notes"][0]
+    assert "format" in off(alone["appliances"]["Washer"])
+
+
+def test_following_the_advice_mends_the_model(fitted, home):
+    data = home(14, 0)[["Heater"]]
+    before = evaluate(fitted(data, epochs=1, recipe="paper-conv"), data, days=60, refit=False)
+    advice = {x["measure"]: x["advice"] for x in before["appliances"]["Heater"]["findings"]}
+    assert advice["clock"].startswith("Fit without --recipe paper-conv")
+    after = evaluate(fitted(data, epochs=1), data, days=60, refit=False)
+    assert "clock" not in off(after["appliances"]["Heater"])
+
+
+def test_the_total_is_judged_against_the_mains(fitted, home):
+    data = home(14, 0)[["Heater"]]
+    data["mains"] = data["Heater"] + np.random.default_rng(0).normal(200, 10, len(data))
+    model = fitted(data, epochs=5)
+    total = evaluate(model, data, days=60, jobs=1)["total"]
+    assert total["measures"]["energy"]["model"] < 0.05 and "energy" in total["held_out"]
+    wrong = evaluate(model, data.assign(mains=data["mains"] + 325), days=60, refit=False)["total"]
+    assert wrong["measures"]["energy"]["model"] == pytest.approx(0.5, abs=0.03) and "energy" in off(wrong)
+    assert evaluate(model, data, days=9, refit=False, appliances="Heater")["total"] is None
 
 
 def test_training_days_do_not_count_as_held_out(manifest, home):
     data = home(4, 0)[["Heater"]]
     heater = evaluate(manifest, data, data, days=9)["appliances"]["Heater"]
-    assert "copies" not in heater["measures"]
+    assert "members" not in heater["measures"]
     assert "repeat the training data" in heater["notes"][0]
 
 
@@ -107,17 +148,17 @@ def test_generated_days_have_the_weekdays_and_the_zone_of_the_real_ones(fitted, 
     data = data.tz_localize("Europe/Berlin", nonexistent="NaT").loc[lambda table: table.index.notna()]
     sampler = Sampler.load(fitted(data, epochs=0, tz="Europe/Berlin"))
     recording = read_home(data, tz="Europe/Berlin").appliances["Heater"]
-    both = compare(sampler, "Heater", recording, None, days=200, seed=0)
+    both = compare(Source(sampler, ("Heater",), None, days=200, seed=0), recording)
     generated = np.nanmean(both.generated.reshape(-1, 4, 7, 24, 12), axis=(0, 1, 4))
     assert generated[5:].mean() < generated[:5].mean() / 3
-    assert set(generated.mean(axis=0).argsort()[-3:]) == {7, 13, 19}
+    assert np.flatnonzero(generated.mean(axis=0) > 20).tolist() == [6, 7, 8, 12, 13, 14, 18, 19, 20]
     assert np.isnan(both.real).sum() == 12
 
 
 def test_a_model_with_a_clock_is_judged_over_the_whole_day_where_the_data_has_none(manifest, home):
-    heater = evaluate(manifest, home(14, 0)[["Heater"]].reset_index(drop=True), days=100)["appliances"][
-        "Heater"
-    ]
+    heater = evaluate(manifest, home(14, 0)[["Heater"]].reset_index(drop=True), days=100, refit=False)[
+        "appliances"
+    ]["Heater"]
     assert "clock" not in heater["measures"]
     assert "energy" not in off(heater)
 
@@ -131,7 +172,9 @@ def test_any_amount_of_data_at_any_period_gives_finite_figures(manifest, home, s
     assert json.dumps(result, allow_nan=False)
 
 
-@pytest.mark.parametrize("options", [{"days": 0}, {"seed": -1}, {"days": 1.5}, {"period": "1min"}])
+@pytest.mark.parametrize(
+    "options", [{"days": 0}, {"seed": -1}, {"days": 1.5}, {"period": "1min"}, {"jobs": 0}]
+)
 def test_bad_options_are_refused(manifest, home, options):
     with pytest.raises(CagError):
         evaluate(manifest, home(1, 0), **options)
@@ -150,7 +193,7 @@ def test_the_command_prints_a_table_or_json(manifest, home, tmp_path):
 
 def test_real_stretches_with_no_clock(fitted, real_data):
     manifest = fitted(real_data / "uvic", period="10s", appliances=["Refrigerator"], epochs=20)
-    result = evaluate(manifest, real_data / "uvic", days=10)
+    result = evaluate(manifest, real_data / "uvic", days=10, jobs=1)
     assert set(result["appliances"]["Refrigerator"]["measures"]) == {
         "energy",
         "spread",
@@ -158,5 +201,8 @@ def test_real_stretches_with_no_clock(fitted, real_data):
         "starts",
         "on",
         "off",
+        "detector",
+        "members",
+        "reach",
     }
     assert not pd.DataFrame(result["appliances"]["Refrigerator"]["paper"]).isna().any(axis=None)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from cag_training.evaluation.comparison import Comparison
-from cag_training.evaluation.copies import copies_score
 from cag_training.evaluation.detector import detector_score
 from cag_training.evaluation.measures import Tally, ks_distance, profile_scores
+from cag_training.evaluation.memory import membership, memory_scores
 from cag_training.evaluation.windows import all_windows, busy_windows
 from cag_training.recording import Recording, Stretch
 
@@ -15,7 +15,7 @@ from cag_training.recording import Recording, Stretch
 def comparison(real, generated):
     """Of whole days."""
     recording = Recording("X", (Stretch(0, real.ravel()),), 86_400 / real.shape[1], 0.0)
-    return Comparison(recording, real, generated, None, clock=True)
+    return Comparison(recording, real, generated, clock=True)
 
 
 def scores(real, generated):
@@ -42,6 +42,7 @@ def test_the_measures_on_days_that_can_be_counted_by_hand():
         {
             "energy": 0.5,
             "spread": (3 * 21 / (2 * 22)) ** 0.5 - 1,
+            "peak": 0,
             "roughness": 0,
             "starts": 2,
             "on": 1,
@@ -93,15 +94,38 @@ def test_windows_are_unbroken_parts_of_a_row(seed, steps):
 
 
 def test_the_detector_finds_a_wrong_texture_and_passes_fresh_days():
-    real, holdout = textured(0, 20), textured(1, 20)
-    wrong = detector_score(comparison(real, textured(2, 40, wander_w=10)), holdout, seed=0)
+    seen, held = (comparison(textured(seed, 20), textured(seed + 2, 20, wander_w=10)) for seed in (0, 1))
+    wrong = detector_score(seen, held, seed=0)
     assert wrong.model > 0.9
     assert wrong.real == pytest.approx(0.5, abs=0.12)
 
 
-def test_the_copy_check_finds_a_rescaled_replay_and_passes_fresh_days():
-    real, holdout = textured(0), textured(1)
-    replay = copies_score(comparison(real, np.roll(real, 17) * 1.1), holdout, seed=0)
-    assert replay.model > 0.8
-    assert replay.real < 0.25
-    assert copies_score(comparison(real, textured(2)), holdout, seed=0).model < 0.25
+def test_members_finds_a_replay_under_new_lengths_and_noise_and_passes_fresh_days():
+    real, unseen, rng = textured(0), textured(1), np.random.default_rng(0)
+    # Time runs unevenly, by up to a fifth faster or slower.
+    times = np.arange(720) + 3 * np.sin(np.arange(720) / 15 + rng.uniform(0, 7, (16, 1)))
+    replay = np.take_along_axis(np.tile(real, (2, 1)), times.round().clip(0, 719).astype(int), axis=1)
+    replay *= rng.normal(1, 0.02, replay.shape)
+    caught = memory_scores(comparison(real, replay[:8]), comparison(unseen, replay[8:]), seed=0)
+    assert caught["members"].model > 0.9 > caught["members"].chance
+    assert caught["reach"].model == pytest.approx(1, abs=0.2)
+    fresh = memory_scores(comparison(real, textured(2, 80)), comparison(unseen, textured(3, 80)), seed=0)
+    assert fresh["members"].model < fresh["members"].chance
+    assert fresh["reach"].model < 0.9
+
+
+def test_a_load_that_repeats_itself_exactly_is_no_leak():
+    both = comparison(hourly(6, 7, 8), hourly(6, 7, 8))
+    found = memory_scores(both, both, seed=0)
+    assert (found["members"].model, found["reach"].model) == (0.5, 1)
+
+
+def test_chance_in_members_counts_days_and_not_their_episodes():
+    rng = np.random.default_rng(0)
+    distances = rng.random(12).repeat(20)
+    by_day, by_episode = (
+        membership(distances[:160], distances[160:], groups, rng)
+        for groups in (np.arange(240) // 20, np.arange(240))
+    )
+    assert by_day.model == by_episode.model
+    assert by_day.chance > 0.8 > 0.62 > by_episode.chance

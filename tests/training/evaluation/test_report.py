@@ -1,10 +1,15 @@
 import base64
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
+import planted
 from cag_runtime.errors import CagError
 from cag_training import evaluate
+from cag_training.evaluation.plots import single_uses
+from cag_training.homes.loading import read_home
+from cag_training.uses.routing import FittedRouter
 
 NAME = '<b>"Küche" & $\\x$ 热水器</b>'
 
@@ -26,11 +31,17 @@ class Page(HTMLParser):
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_the_page_stands_alone_and_names_stay_text(fitted, home, tmp_path):
     data = home(3, 0).drop(columns="Modem").rename(columns={"Heater": NAME})
-    result = evaluate(fitted(data, epochs=5), data, report=tmp_path / "new" / "report.html", days=9)
+    result = evaluate(fitted(data, epochs=5), data, report=tmp_path / "new" / "report.html", days=9, jobs=1)
     page = Page(tmp_path / "new" / "report.html")
     assert f"{NAME} {result['appliances'][NAME]['verdict']}" in page.text
     assert {"b", "script"}.isdisjoint(page.tags)
-    for words in ("shows real recordings", "--holdout", "never on in the data", "Single uses", "Feature FID"):
+    for words in (
+        "shows real recordings",
+        "Refit against held-out",
+        "never on in the data",
+        "Single uses",
+        "Feature FID",
+    ):
         assert words in page.text
     assert all(link.startswith(("#", "data:")) for link in page.links)
     pictures = [base64.b64decode(link.split(",")[1]) for link in page.links if link.startswith("data:image")]
@@ -42,6 +53,15 @@ def test_a_few_samples_with_no_clock_are_drawn_against_a_model_that_is_never_on(
     data = home(1, 0)["Heater"].iloc[60:110].reset_index(drop=True).to_frame("Spare")
     evaluate(manifest, data, report=tmp_path / "report.html", days=2)
     assert "It draws 0 W on average" in Page(tmp_path / "report.html").text
+
+
+def test_a_wash_is_shown_whole_and_a_scrap_not_at_all():
+    day = np.zeros(planted.DAY)
+    day[600:620], day[632:639], day[650:680], day[1200:1207] = 2000, 150, 1800, 40
+    week = np.concatenate([np.roll(day, -47 * number) for number in range(7)])
+    recording = read_home(planted.table(Washer=week)).appliances["Washer"]
+    uses = single_uses(recording, FittedRouter()(recording))
+    assert [use.sum() for use in uses] == [day[:1000].sum()] * 7
 
 
 def test_the_report_never_replaces_an_input(manifest, home, tmp_path):

@@ -1,37 +1,35 @@
 """Real and generated data in one shape: rows of watts, with NaN wherever nothing was recorded.
 
-A row is a local day or, without a clock, a piece of a stretch. Each generated row has the weekday and
-the gaps of a real one, so whatever these do to a measure, they do to both sides.
+A row is a local day or, without a clock, a piece of a stretch. The model generates the recording several
+times over, in rounds. Each has its dates, its weather and its gaps, so whatever these do to a measure,
+they do to both sides.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.planning.calendar import THURSDAY
-from cag_runtime.request import Request, check_memory
-from cag_runtime.sampler import Sampler
+from cag_runtime.request import check_memory
 from cag_runtime.times import DAY_S
+from cag_training.evaluation.generating import Source, recorded_steps
 from cag_training.homes.diary import has_clock, local_days
-from cag_training.recording import Recording
+from cag_training.recording import Recording, Stretch
 from cag_training.windows import stretch_quantile
 
 WINDOW_STEPS = 436  # The paper's L, and the longest window that any score looks at.
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
 FEWEST_STARTS = 10  # Fewer switch-ons say nothing about how long runs last.
-# Days to generate by default, at these periods of the model and in between: more where they cost less.
-DEFAULT_DAYS = {0.001: 0.2, 1: 200, 10: 400, 60: 3000}
 
 
 @dataclass(frozen=True)
 class Comparison:
     recording: Recording
     real: Floats  # (rows, steps)
-    generated: Floats  # (a multiple of rows, steps)
-    holdout: Floats | None  # (other rows, steps)
+    generated: Floats  # (rounds * rows, steps)
     clock: bool  # Whether the rows are days.
 
     @property
@@ -76,67 +74,58 @@ class Comparison:
         """A length of window that most of the recording can hold."""
         return min(stretch_quantile(self.recording, 0.5), self.real.shape[1])
 
+    def rounds(self) -> Iterator[Recording]:
+        """Each round, as if it had been recorded."""
+        stretches = self.recording.stretches
+        places = places_in_rows(self.recording, self.real.shape[1], self.clock)
+        cuts = np.cumsum([len(stretch.watts) for stretch in stretches])[:-1]
+        for rows in self.generated.reshape(-1, self.real.size):
+            parts = map(Stretch, [stretch.start for stretch in stretches], np.split(rows[places], cuts))
+            yield replace(self.recording, stretches=tuple(parts))
 
-def compare(
-    sampler: Sampler, name: str, recording: Recording, holdout: Recording | None, days: int | None, seed: int
-) -> Comparison:
-    """Generate at least `days` days of the appliance `name`, and no less than twice the recording."""
-    day_steps = math.ceil(DAY_S / recording.period_s)
-    timed = recording.origin_s is not None and recording.period_s <= 3600
-    clock = timed and (sampler.has_clock or has_clock(recording))
-    longest = min(max(day_steps, WINDOW_STEPS), math.ceil(recording.steps / FEWEST_PIECES))
-    steps = day_steps if clock else min(stretch_quantile(recording, 0.5), longest)
 
-    real, weekdays = _days(recording, steps) if clock else (_pieces(recording, steps), None)
-    wanted = days or np.interp(sampler.period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values()))
-    rounds = max(2, math.ceil(wanted * day_steps / real.size))
-
-    check_memory(2 * rounds * real.size, "ask for fewer --days")
-    period_s = recording.period_s
-    request = sampler.request(1, steps * period_s, seed=seed, period=period_s, appliances=[name])
-    if weekdays is None:
-        generated = _generate_pieces(sampler, request, rounds * len(real)).reshape(rounds, *real.shape)
+def compare(source: Source, recording: Recording, like: Comparison | None = None) -> Comparison:
+    """Generate the source's days, and no less than twice the recording. Rows are as long as in `like`."""
+    day_steps, timed = math.ceil(DAY_S / recording.period_s), recording.origin_s is not None
+    if like:
+        clock, steps = like.clock and timed, like.real.shape[1]
     else:
-        generated = _generate_days(sampler, request, weekdays, rounds)
-    generated[:, np.isnan(real)] = np.nan
+        clock = timed and recording.period_s <= 3600 and (source.sampler.has_clock or has_clock(recording))
+        steps = day_steps if clock else piece_steps(recording)
 
-    held = None
-    if holdout:
-        held = _days(holdout, steps)[0] if clock and holdout.origin_s is not None else _pieces(holdout, steps)
-    return Comparison(recording, real, generated.reshape(-1, steps), held, clock)
-
-
-def _generate_days(sampler: Sampler, monday: Request, weekdays: Ints, rounds: int) -> Floats:
-    """(rounds, weekdays, steps), every day from a profile of its own."""
-    generated, first = np.empty((rounds, len(weekdays), monday.steps), np.float32), 0
-    for weekday, count in enumerate(np.bincount(weekdays).tolist()):
-        if count:
-            day = replace(monday, first=first, n=rounds * count, origin_s=monday.origin_s + weekday * DAY_S)
-            (watts,) = sampler.generate(day).values()
-            generated[:, weekdays == weekday] = watts.reshape(rounds, count, -1)
-            first += day.n
-    return generated
+    places = places_in_rows(recording, steps, clock)
+    real = np.full((places.max() // steps + 1, steps), np.nan, np.float32)
+    real.flat[places] = recording.watts
+    rounds = max(2, math.ceil(source.days * day_steps / real.size))
+    check_memory(3 * rounds * real.size, "ask for fewer --days")
+    if timed:
+        generated = np.full((rounds, real.size), np.nan, np.float32)
+        generated[:, places] = source.at_times_of(recording, rounds)
+    else:
+        generated = source.pieces(rounds * len(real), steps, recording.period_s).reshape(rounds, -1)
+        generated[:, np.isnan(real.ravel())] = np.nan
+    return Comparison(recording, real, generated.reshape(-1, steps), clock)
 
 
-def _generate_pieces(sampler: Sampler, piece: Request, count: int) -> Floats:
-    """(count, steps). A model with a clock gives them from all through the week, as the data could be."""
-    each = math.ceil(7 * DAY_S / (piece.steps * piece.period_s)) if sampler.has_clock else 1
-    (watts,) = sampler.generate(replace(piece, n=math.ceil(count / each), steps=each * piece.steps)).values()
-    return np.random.default_rng(piece.seed).permutation(watts.reshape(-1, piece.steps))[:count]
+def piece_steps(recording: Recording) -> int:
+    """The length of the rows of a recording with no clock."""
+    day_steps = math.ceil(DAY_S / recording.period_s)
+    longest = min(max(day_steps, WINDOW_STEPS), math.ceil(recording.steps / FEWEST_PIECES))
+    return min(stretch_quantile(recording, 0.5), longest)
 
 
-def _days(recording: Recording, steps: int) -> tuple[Floats, Ints]:
-    """The rows, and their weekdays. Of the hour that autumn repeats, one pass is kept."""
-    recorded = np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in recording.stretches])
-    day, time = np.divmod(local_days(recording, recorded), 1)
-    days, row = np.unique(day.astype(np.int64), return_inverse=True)
-    rows = np.full((len(days), steps), np.nan, np.float32)
-    rows[row, (time * DAY_S / recording.period_s).astype(np.int64)] = recording.watts
-    return rows, (days + THURSDAY) % 7
+def day_and_slot(recording: Recording, steps: Ints) -> tuple[Ints, Ints]:
+    """Each step's local day since 1970, and its place in that. The hour that autumn repeats comes twice."""
+    day, time = np.divmod(local_days(recording, steps), 1)
+    slots = math.ceil(DAY_S / recording.period_s)
+    return day.astype(np.int64), (time * DAY_S / recording.period_s).astype(np.int64).clip(max=slots - 1)
 
 
-def _pieces(recording: Recording, steps: int) -> Floats:
-    padded = [
-        np.pad(s.watts, (-len(s.watts) % steps, 0), constant_values=np.nan) for s in recording.stretches
-    ]
-    return np.concatenate(padded).reshape(-1, steps)
+def places_in_rows(recording: Recording, steps: int, clock: bool) -> Ints:
+    """Where each sample lies in the flattened rows. A stretch is cut into pieces from its end."""
+    if clock:
+        day, slot = day_and_slot(recording, recorded_steps(recording))
+        return np.unique(day, return_inverse=True)[1] * steps + slot
+    lengths = np.array([len(stretch.watts) for stretch in recording.stretches])
+    places: Ints = np.arange(lengths.sum()) + (-lengths % steps).cumsum().repeat(lengths)
+    return places

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats
 from cag_training.evaluation.comparison import Comparison
 from cag_training.evaluation.measures import Score
 from cag_training.evaluation.windows import busy_rows, busy_windows, window_steps
@@ -12,33 +12,36 @@ from cag_training.evaluation.windows import busy_rows, busy_windows, window_step
 WINDOWS = 1500  # Of each side, to learn from and again to be tested on.
 
 
-def detector_score(comparison: Comparison, holdout: Floats, seed: int) -> Score | None:
+def detector_score(comparison: Comparison, held: Comparison, seed: int) -> Score | None:
     """The area under the ROC curve: 0.5 is guessing. None where a side has no busy window.
 
     For real data's own score, half of the real rows play the generated ones.
     """
     rng = np.random.default_rng(seed)
-    model = _auc(comparison, comparison.real, holdout, comparison.generated, rng)
+    model = _auc(comparison, (comparison.real, comparison.generated, held.real, held.generated), rng)
     if model is None:
         return None
     real = comparison.real[busy_rows(comparison.real, comparison.busy_above_w, rng)]
-    own = _auc(comparison, real[1::2], holdout, real[::2], rng)
+    own = _auc(comparison, (real[1::2], real[::4], held.real, real[2::4]), rng)
     return Score(model, own, own)
 
 
-def _auc(
-    comparison: Comparison, real: Floats, holdout: Floats, suspect: Floats, rng: np.random.Generator
-) -> float | None:
+def forest_auc(sides: list[Floats], rng: np.random.Generator) -> float:
+    """`sides` are (examples, features): real and generated ones to learn from, then to be tested on."""
+    learning, testing = (np.repeat([0, 1], [len(x) for x in pair]) for pair in (sides[:2], sides[2:]))
+    seed = int(rng.integers(2**32))
+    forest = ExtraTreesClassifier(min_samples_leaf=3, class_weight="balanced", random_state=seed)
+    forest.fit(np.vstack(sides[:2]), learning)
+    return float(roc_auc_score(testing, forest.predict_proba(np.vstack(sides[2:]))[:, 1]))
+
+
+def _auc(comparison: Comparison, sides: tuple[Floats, ...], rng: np.random.Generator) -> float | None:
     steps = window_steps(comparison)
-    sides = (real, suspect[: len(suspect) // 2], holdout, suspect[len(suspect) // 2 :])
     windows = [busy_windows(rows, steps, comparison.busy_above_w, WINDOWS, rng)[0] for rows in sides]
     if not all(map(len, windows)):
         return None
     features = [_features(side + comparison.grain_w * rng.standard_normal(side.shape)) for side in windows]
-    labels: Ints = np.repeat([0, 1], WINDOWS)
-    forest = ExtraTreesClassifier(min_samples_leaf=3, random_state=int(rng.integers(2**32)))
-    forest.fit(np.vstack(features[:2]), labels)
-    return float(roc_auc_score(labels, forest.predict_proba(np.vstack(features[2:]))[:, 1]))
+    return forest_auc(features, rng)
 
 
 def _features(windows: Floats) -> Floats:

@@ -1,40 +1,39 @@
-"""Evaluating a model: read the data, then generate, score and judge one appliance at a time."""
+"""Evaluating a model: read the data, find or make days that are held out, and judge."""
 
+import json
 import logging
-from dataclasses import fields
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
+import joblib
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.model.loading import Model, find_manifest
-from cag_runtime.model.manifest import Appliance, Manifest
 from cag_runtime.model.schema import require
 from cag_runtime.names import find_name
-from cag_runtime.progress import progress
-from cag_runtime.request import whole_number
+from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
-from cag_training.evaluation.comparison import WINDOW_STEPS, Comparison, compare
-from cag_training.evaluation.copies import copies_score
-from cag_training.evaluation.detector import detector_score
-from cag_training.evaluation.measures import Score, Tally, profile_scores
-from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
-from cag_training.evaluation.plots import draw
+from cag_training.evaluation.advice import History
+from cag_training.evaluation.generating import default_days
+from cag_training.evaluation.home import Experiment, HomeJudge
 from cag_training.evaluation.report import check_target, write_report
-from cag_training.evaluation.verdicts import judge
-from cag_training.evaluation.windows import MOST_SEARCHED, all_windows
+from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_home
 from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.reading import Data
-from cag_training.recipes import Settings
-from cag_training.recording import Dataset, Recording
+from cag_training.recording import Dataset
 
 log = logging.getLogger(__name__)
 
-NO_HOLDOUT = (
-    "The detector and the copy check are left out: they need days that the model has not seen (--holdout)."
+REFITTED = (
+    "The detector, members, reach and the held-out figures are those of a refit: a model with the same "
+    "settings, fitted on two days in three and judged on the third. All other figures are this model's own."
+)
+NOT_REFITTED = (
+    "The detector, members, reach and the held-out figures are left out. They need days that the model has "
+    "not seen (--holdout), or a refit, but {}."
 )
 
 
@@ -46,54 +45,52 @@ def evaluate(
     *,
     days: int | None = None,
     seed: int = 0,
+    refit: bool = True,
+    jobs: int | None = None,
     **options: Unpack[ReadKeywords],
 ) -> dict[str, Any]:
     """Compare a model with `data`, which it was fitted on. Returns plain data; see docs/evaluation.md.
 
-    `holdout` is days that it has not seen, `report` an HTML page to write, and `days` how many to
-    generate per appliance. Of the reading `options`, the period and the zone default to the model's.
+    `holdout` is data that it has not seen. Without any, `refit` fits again on two days in three, on `jobs`
+    cores. `report` is an HTML page to write, and `days` how many to generate per appliance. Of the reading
+    `options`, the period and the zone default to the model's.
     """
     whole_number(seed, "the seed", 0, 2**32 - 1)
     if days is not None:
         whole_number(days, "days", 1, 10**6)
+    workers = joblib.cpu_count() if jobs is None else check_jobs(jobs)
     path = find_manifest(manifest)
     model = Model.load(path)
     given = {name: value for name, value in options.items() if value is not None}
     reading = {"period": model.manifest.period_s, "tz": model.manifest.tz} | given
-    training = read_home(data, **reading)
-    held = Dataset({}) if holdout is None else read_home(holdout, **reading)
+    home = read_home(data, **reading)
+    held = None if holdout is None else read_home(holdout, **reading)
     if report is not None:
-        check_target(Path(report), [*model.paths, *training.files, *held.files])
+        check_target(Path(report), [*model.paths, *home.files, *(held.files if held else [])])
 
-    known = model.manifest.appliances
-    recordings, held_out = _by_model_name(training, known), _by_model_name(held, known)
-    require(recordings, f"the data holds none of the model's appliances, which are {', '.join(known)}")
-    notes = [NO_HOLDOUT] if holdout is None else []
-    if unknown := [name for name in training.appliances if name not in (r.name for r in recordings.values())]:
-        notes.append(f"Left out, as the model lacks them: {', '.join(unknown)}.")
-    if (absent := [name for name in known if name not in recordings]) and not chosen_names(options):
-        notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
-
-    sampler, appliances, plots = Sampler.of(model), {}, {}
     # One thread, as in `fit`, so that the number of cores changes no result.
-    with threadpool_limits(1), progress("Evaluating", len(recordings), at_once=True) as advance:
-        for number, (name, recording) in enumerate(recordings.items(), start=1):
-            comparison = compare(sampler, name, recording, held_out.get(name), days, seed)
-            real, generated = (
-                Tally.count(rows, comparison) for rows in (comparison.real, comparison.generated)
+    with threadpool_limits(1):
+        judge, notes = _home_judge(model, home, bool(chosen_names(options)), days, seed)
+        if held:
+            judge = replace(judge, experiment=Experiment(judge.sampler, judge.home, _renamed(held, model)))
+        else:
+            judge, note = (
+                _with_refit(judge, model, workers)
+                if refit
+                else (judge, NOT_REFITTED.format("that is turned off"))
             )
-            appliances[name] = _assess(known[name], real, generated, holdout is not None, seed)
-            if report is not None:
-                plots[name] = draw(real, generated, known[name], _settings_of(name, model.manifest))
-            log.info("%s: %s [%d/%d]", name, appliances[name]["verdict"], number, len(recordings))
-            advance(1)
+            notes.insert(0, note)
+        entries, plots = judge.run(with_plots=report is not None)
+    total = entries.pop(TOTAL, None)
     result = {
         "model": path.name,
         "recipe": model.manifest.recipe,
-        "period_s": next(iter(recordings.values())).period_s,
+        "period_s": next(iter(home.appliances.values())).period_s,
         "seed": int(seed),
+        "refit": bool(judge.experiment and judge.experiment.is_refit),
         "notes": notes,
-        "appliances": appliances,
+        "appliances": entries,
+        "total": total,
     }
     if report is not None:
         write_report(Path(report), result, plots)
@@ -101,62 +98,58 @@ def evaluate(
     return result
 
 
-def _by_model_name(dataset: Dataset, known: dict[str, Appliance]) -> dict[str, Recording]:
-    """The recordings of the model's appliances, however the data spells their names."""
-    matches = {name: find_name(name, dataset.appliances) for name in known}
-    return {name: dataset.appliances[match] for name, match in matches.items() if match is not None}
+def _renamed(home: Dataset, model: Model) -> Dataset:
+    """With only the model's appliances, under its names, however the data spells them."""
+    matches = {name: find_name(name, home.appliances) for name in model.manifest.appliances}
+    return replace(
+        home, appliances={name: home.appliances[x] for name, x in matches.items() if x is not None}
+    )
 
 
-def _settings_of(name: str, manifest: Manifest) -> Settings:
-    """The choices with which an appliance was fitted."""
-    provenance = manifest.provenance
-    stored = provenance.get("other_settings", {}).get(name, provenance.get("settings", {}))
-    return Settings(**{field.name: stored[field.name] for field in fields(Settings) if field.name in stored})
+def _home_judge(
+    model: Model, data: Dataset, by_name: bool, days: int | None, seed: int
+) -> tuple[HomeJudge, list[str]]:
+    """A judge with no held-out days yet, and notes on what it leaves out."""
+    known, home, notes = model.manifest.appliances, _renamed(data, model), []
+    require(home.appliances, f"the data holds none of the model's appliances, which are {', '.join(known)}")
+    if unknown := [name for name in data.appliances if find_name(name, known) is None]:
+        also = " So is the total." if home.mains and not by_name else ""
+        notes.append(f"Left out, as the model lacks them: {', '.join(unknown)}.{also}")
+    if (absent := [name for name in known if name not in home.appliances]) and not by_name:
+        notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
+    if unknown or by_name or len(home.appliances) == 1:  # The sum is not the mains, or is judged anyway.
+        home = replace(home, mains=None)
+    version = json.loads(model.paths[0].read_bytes())["format"]
+    histories = {name: History(name, model.manifest, x, version) for name, x in home.appliances.items()}
+    sampler = Sampler.of(model)
+    return HomeJudge(sampler, home, histories, None, days or default_days(sampler), seed), notes
 
 
-def _assess(appliance: Appliance, real: Tally, generated: Tally, checked: bool, seed: int) -> dict[str, Any]:
-    comparison = real.comparison
-    unseen, notes = _holdout_scores(comparison, seed) if checked else ({}, [])
-    scores = profile_scores(real, generated, seed) | unseen
-    if scores["energy"].real is None:
-        notes.append("There is too little data to compare with itself, so chance is not allowed for.")
-    return judge(appliance, scores, real.levels, generated.levels) | {
-        "paper": _paper_scores(comparison, seed),
-        "notes": notes,
-        "hours": comparison.recording.hours,
-        "generated_hours": float(generated.sums["steps"].sum() * comparison.period_s / 3600),
-        "on_above_w": comparison.on_above_w,
-    }
+def _with_refit(judge: HomeJudge, model: Model, workers: int) -> tuple[HomeJudge, str]:
+    """The judge with a refit to experiment on, wherever that would stand for the model; and a note on it."""
+    from cag_training.evaluation.refitting import refit, split  # Late, as nothing else here needs torch.
+
+    left_out = {name: reason for name, x in judge.histories.items() if (reason := _against_refit(x))}
+    alike = {name: x for name, x in judge.home.appliances.items() if name not in left_out}
+    if not alike:
+        return judge, NOT_REFITTED.format(next(iter(left_out.values())))
+    seen, unseen = split(replace(judge.home, appliances=alike))
+    if not seen.appliances:
+        return judge, NOT_REFITTED.format("there is too little data to split")
+    left_out |= {name: "there is too little of it to split" for name in alike if name not in seen.appliances}
+    settings = {name: history.settings for name, history in judge.histories.items()}
+    refitted, failures = refit(model.manifest, seen, settings, workers)
+    if not refitted:
+        return judge, NOT_REFITTED.format(f"that failed: {next(iter(failures.values()))}")
+    left_out |= {name: f"its refit failed: {cause}" for name, cause in failures.items()}
+    experiment = Experiment(Sampler.of(refitted), seen, unseen, is_refit=True)
+    return replace(judge, experiment=experiment, left_out=left_out), REFITTED
 
 
-def _holdout_scores(comparison: Comparison, seed: int) -> tuple[dict[str, Score], list[str]]:
-    """The scores that could be taken, and notes on what could not."""
-    if comparison.holdout is None:
-        return {}, ["The holdout lacks it, so the detector and the copy check are left out."]
-    seen = {row.tobytes() for row in comparison.real if np.nanmax(row) > np.nanmin(row)}
-    rows = comparison.holdout[[row.tobytes() not in seen for row in comparison.holdout]]
-    notes = []
-    if repeats := len(comparison.holdout) - len(rows):
-        unit = "days" if comparison.clock else "pieces"
-        notes.append(f"Held-out {unit} that repeat the training data are not used: {repeats}.")
-    scores = {
-        "detector": detector_score(comparison, rows, seed),
-        "copies": copies_score(comparison, rows, seed),
-    }
-    if None in scores.values():
-        notes.append(
-            "The holdout or the model shows too little of it at work for a detector and a copy check."
-        )
-    return {name: score for name, score in scores.items() if score}, notes
-
-
-def _paper_scores(comparison: Comparison, seed: int) -> dict[str, dict[str, float]]:
-    steps = min(WINDOW_STEPS, comparison.unbroken_steps)
-    real = all_windows(comparison.real, steps)
-    if min(real.shape) < 2:
-        return {}
-    rows = len(comparison.real) * max(1, MOST_SEARCHED // comparison.real.size)  # Keeps the weekday mix.
-    model = paper_metrics(real, all_windows(comparison.generated[:rows], steps), seed=seed)
-    return {
-        name: {"model": model[name], "real": own} for name, own in real_against_real(real, seed=seed).items()
-    }
+def _against_refit(history: History) -> str | None:
+    """Why a refit would be another kind of model, whose scores say nothing of this one."""
+    if history.keeps_uses:
+        return "this release no longer fits models like this one, of format 1"
+    if history.recording.period_s != history.manifest.period_s:
+        return "the data is read at another period than the model's"
+    return None if history.same_data else "this is not the data that was fitted"

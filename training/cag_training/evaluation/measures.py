@@ -1,5 +1,6 @@
 """The whole-profile measures: how far generated days are from real ones, and real ones from each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,11 @@ class Score(NamedTuple):
     model: float
     real: float | None = None  # What real data typically scores; None if there is too little to tell.
     chance: float | None = None  # What it scores on a bad draw.
+
+
+def with_chance(model: float, own: Sequence[float] | Floats, chance: float = CHANCE) -> Score:
+    """`own` is what real data scores in many draws, and `chance` the quantile that is a bad one."""
+    return Score(float(model), *np.quantile(own, [0.5, chance]).tolist()) if len(own) else Score(float(model))
 
 
 class Runs(NamedTuple):
@@ -76,6 +82,7 @@ class Tally:
             levels["starts"] = len(self.on.lengths) / days.sum()
         if self.comparison.clock and (days >= LEAST_COVERAGE).sum() > 1:
             levels["days"] = (watts / steps)[days >= LEAST_COVERAGE].std()
+            levels["peak"] = self.sums["peaks"][days >= LEAST_COVERAGE].mean()
         return {name: float(level) for name, level in levels.items()}
 
     def by_time(self, slots: int) -> Floats:
@@ -89,15 +96,17 @@ def profile_scores(real: Tally, generated: Tally, seed: int) -> dict[str, Score]
     """Real data's own scores are those of one random half of its rows against the other."""
     rng, count, whole = np.random.default_rng(seed), len(real.sums["steps"]), real.levels
     splits = [rng.permutation(count) < count // 2 for _ in range(SPLITS if count > 1 else 0)]
-    halves = [_distances(real.within(half), real.within(~half), whole) for half in splits]
-    scores = {}
-    for name, distance in _distances(real, generated, whole).items():
-        own = [half[name] for half in halves if name in half]
-        scores[name] = Score(distance, *np.quantile(own, [0.5, CHANCE]).tolist()) if own else Score(distance)
-    return scores
+    halves = [distances(real.within(half), real.within(~half), whole) for half in splits]
+    return beside_halves(distances(real, generated, whole), halves)
 
 
-def ks_distance(one: Ints, other: Ints) -> float:
+def beside_halves(model: dict[str, float], halves: list[dict[str, float]]) -> dict[str, Score]:
+    return {
+        name: with_chance(x, [half[name] for half in halves if name in half]) for name, x in model.items()
+    }
+
+
+def ks_distance(one: Ints | Floats, other: Ints | Floats) -> float:
     """Kolmogorov-Smirnov: the widest gap between two cumulative distributions. 1 if a side is empty."""
     if not len(one) or not len(other):
         return float(len(one) != len(other))
@@ -106,19 +115,20 @@ def ks_distance(one: Ints, other: Ints) -> float:
     return float(np.abs(below[0] - below[1]).max())
 
 
-def _distances(one: Tally, other: Tally, scale: dict[str, float]) -> dict[str, float]:
+def distances(one: Tally, other: Tally, scale: dict[str, float]) -> dict[str, float]:
+    """Errors are relative to the levels in `scale`."""
     a, b = one.levels, other.levels
-    distances = {name: abs(a[name] - b[name]) / max(scale[name], SMALLEST) for name in a if name in b}
+    found = {
+        name: abs(a[name] - b[name]) / max(scale[name], SMALLEST) for name in a if name in b and name in scale
+    }
     if one.comparison.switches:
-        distances["on"] = ks_distance(one.on.lengths, other.on.lengths)
-        distances["off"] = ks_distance(one.off.lengths, other.off.lengths)
+        found["on"] = ks_distance(one.on.lengths, other.on.lengths)
+        found["off"] = ks_distance(one.off.lengths, other.off.lengths)
     if one.comparison.clock:
         slots = np.array([one.by_time(12), other.by_time(12)])
         slots = slots[:, np.isfinite(slots).all(axis=0)] + 1e-12  # No energy at all is evenly spread.
-        distances["clock"] = float(
-            np.abs(np.diff(slots / slots.sum(axis=1, keepdims=True), axis=0)).sum() / 2
-        )
-    return distances
+        found["clock"] = float(np.abs(np.diff(slots / slots.sum(axis=1, keepdims=True), axis=0)).sum() / 2)
+    return found
 
 
 def _sums(rows: Floats, comparison: Comparison) -> dict[str, Floats]:
@@ -132,6 +142,7 @@ def _sums(rows: Floats, comparison: Comparison) -> dict[str, Floats]:
         "steps": recorded.sum(axis=1),
         "watts": watts.sum(axis=1),
         "squares": (watts**2).sum(axis=1),
+        "peaks": watts.max(axis=1),
         "pairs": pairs.sum(axis=1),
         "changes": np.where(pairs, changes, 0).sum(axis=1, dtype=float),
     }

@@ -10,7 +10,8 @@ from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_runtime.writers.destinations import check_destinations
-from cag_training.evaluation.plots import Plot
+from cag_training.evaluation.figures import Plot
+from cag_training.evaluation.table import entries_of, label
 from cag_training.evaluation.verdicts import MEASURES, figure
 
 PAPER_LABELS = {
@@ -36,9 +37,9 @@ def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"figure": figure, "duration": format_duration}
+    environment.filters |= {"figure": figure, "duration": format_duration, "label": label}
     page = environment.get_template("report.html").render(
-        result, plots=plots, measures=MEASURES, paper_labels=PAPER_LABELS
+        result, entries=entries_of(result), plots=plots, measures=MEASURES, paper_labels=PAPER_LABELS
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -1,16 +1,12 @@
-"""From scores to a verdict: what is off, and what to try."""
+"""From scores to a verdict: each measure's limit, and what it means to pass it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
-from cag_runtime.model.manifest import Appliance
 from cag_training.evaluation.measures import SMALLEST, Score
 
-TRAIN = "Try more --epochs or another --seed, with the default recipe."
-SAME_DATA = (
-    "Check that this is the data that the model was fitted on; if so, try more --epochs or another --seed."
-)
-SCHEDULE = "Try more days of data, with the default recipe."
+TOTAL = "_total"  # Stands for a home's total among the names of appliances, none of which begins with _.
 
 
 @dataclass(frozen=True)
@@ -18,7 +14,6 @@ class Measure:
     meaning: str
     tolerance: float  # A score up to this is good, however alike the real days are.
     problem: str  # It may show the `generated` and the `real` level.
-    advice: str
     slack: float = 0.0  # A difference in level that is too small to matter: in the level's unit,
     slack_of_mean: float = 0.0  # and as a share of the real mean power.
     ceiling: float = float("inf")  # A score above this is off, however much the real days differ.
@@ -29,92 +24,123 @@ MEASURES = {
         "Relative error of mean power",
         0.1,
         "It draws {generated} W on average, against a real {real} W.",
-        SAME_DATA,
         ceiling=0.75,
     ),
     "spread": Measure(
         "Relative error of the standard deviation of power",
         0.1,
         "Its power has a standard deviation of {generated} W, against a real {real} W.",
-        TRAIN,
         slack_of_mean=0.02,
+    ),
+    "peak": Measure(
+        "Relative error of a day's highest power",
+        0.2,
+        "Its highest power of a day is {generated} W on average, against a real {real} W.",
+        slack=5,
     ),
     "roughness": Measure(
         "Relative error of the change from step to step while on",
         0.15,
         "While on, it has the wrong texture: a roughness of {generated}, against a real {real}.",
-        TRAIN,
         slack=0.03,
     ),
     "starts": Measure(
         "Relative error of switch-ons per day",
         0.2,
         "It switches on {generated} times a day, against a real {real}.",
-        TRAIN,
     ),
     "on": Measure(
         "KS distance between the lengths of on-runs",
         0.2,
         "It stays on for the wrong lengths of time.",
-        TRAIN,
     ),
     "off": Measure(
         "KS distance between the lengths of off-runs",
         0.2,
         "It stays off for the wrong lengths of time.",
-        SCHEDULE,
     ),
     "clock": Measure(
         "Share of the day's energy in the wrong two-hour slot",
         0.2,
         "It runs at the wrong times of day.",
-        "Fit with the default recipe on data with timestamps, and give the same --tz here as there.",
     ),
     "days": Measure(
         "Relative error of the day-to-day standard deviation of energy",
         0.5,
         "Its mean power varies by {generated} W from day to day, against a real {real} W.",
-        SCHEDULE,
         slack_of_mean=0.05,
+    ),
+    "months": Measure(
+        "Share of the energy in the wrong month",
+        0.05,
+        "It draws its energy in the wrong months.",
+    ),
+    "cold": Measure(
+        "Relative error of mean power on the coldest tenth of days",
+        0.12,
+        "On the coldest days it draws {generated} W, against a real {real} W.",
+    ),
+    "persistence": Measure(
+        "Error of the correlation between a day's energy and the next one's",
+        0.15,
+        "One day's energy goes with the next one's by a correlation of {generated}, against a real {real}.",
     ),
     "detector": Measure(
         "AUC of a classifier against held-out days; 0.5 is guessing",
         0.85,
         "A classifier can tell its fine detail from that of real days.",
-        TRAIN,
     ),
-    "copies": Measure(
-        "Share of windows that single out one place in the data",
-        0.5,
-        "Much of it closely follows particular places in the training data.",
-        "Fit on more days, or with --no-clusters, before you share this model.",
+    "members": Measure(
+        "AUC with which its output tells fitted episodes from held-out ones; a replay scores 1",
+        0.7,
+        "Its output shows which episodes it was fitted on.",
+    ),
+    "reach": Measure(
+        "Distance from a held-out episode to the nearest generated one, over that to a fitted one",
+        2,
+        "New real episodes are much further from its output than from the recording.",
     ),
 }
 
 
+@dataclass(frozen=True)
+class Scores:
+    """The scores of one appliance or total, and the levels that they compare, by the measures' names."""
+
+    scores: dict[str, Score]
+    real: dict[str, float]
+    generated: dict[str, float]
+    refitted: tuple[str, ...] = ()  # The scores that are a refit's.
+    faults: dict[str, str] = field(default_factory=dict)  # Problems that need no score.
+
+
 def judge(
-    appliance: Appliance, scores: dict[str, Score], real: dict[str, float], generated: dict[str, float]
+    found: Scores, known: dict[str, Measure], advice: Callable[[str], str], warnings: Iterable[str] = ()
 ) -> dict[str, Any]:
-    """The verdict, what it rests on, and every score with its limit. `real` and `generated` are levels."""
-    findings, measures = _unsound(appliance), {}
-    for name, measure in MEASURES.items():
-        if name not in scores:
+    """The verdict, what it rests on, and every score with its limit."""
+    problems, measures = dict(found.faults), {}
+    for name, measure in known.items():
+        if name not in found.scores:
             continue
-        score = scores[name]
-        slack = measure.slack + measure.slack_of_mean * real["energy"]
-        trifle = slack / max(real.get(name, 0), SMALLEST)
+        score, refitted = found.scores[name], name in found.refitted
+        slack = measure.slack + measure.slack_of_mean * found.real.get("energy", 0)
+        trifle = slack / max(found.real.get(name, 0), SMALLEST)
         limit = min(max(measure.tolerance, score.chance or 0, trifle), measure.ceiling)
+        off = score.model > limit
         measures[name] = {
             "model": score.model,
             "real": score.real,
             "limit": limit,
-            "off": score.model > limit,
+            "off": off,
+            "refit": refitted,
         }
-        if measures[name]["off"]:
-            levels = {"real": real.get(name), "generated": generated.get(name)}
-            problem = measure.problem.format_map({side: figure(level) for side, level in levels.items()})
-            findings.append(_finding(name, problem, measure.advice))
-    warnings = list(appliance.training.get("warnings", ()))
+        if off:
+            problem = measure.problem.format(
+                real=figure(found.real.get(name)), generated=figure(found.generated.get(name))
+            )
+            problems[name] = f"{problem} That was found in the refit." if refitted else problem
+    findings = [{"measure": name, "problem": text, "advice": advice(name)} for name, text in problems.items()]
+    warnings = list(warnings)
     verdict = "off" if findings else "caution" if warnings else "good"
     return {"verdict": verdict, "findings": findings, "warnings": warnings, "measures": measures}
 
@@ -124,16 +150,3 @@ def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.0f}" if 100 <= value < 1e6 else f"{round(value, 3):.3g}"
-
-
-def _unsound(appliance: Appliance) -> list[dict[str, str]]:
-    """Calibrated scalers give even such generators the right power, so the scores may not show them."""
-    if appliance.training.get("collapsed"):
-        return [_finding("training", "Its generators collapsed in training.", TRAIN)]
-    if appliance.generators and appliance.training.get("epochs") == 0:
-        return [_finding("training", "Its generators were never trained.", TRAIN)]
-    return []
-
-
-def _finding(measure: str, problem: str, advice: str) -> dict[str, str]:
-    return {"measure": measure, "problem": problem, "advice": advice}

@@ -14,7 +14,7 @@ MOST_SEARCHED = 2**23  # Values, which bounds the working memory.
 
 
 def window_steps(comparison: Comparison) -> int:
-    """The length of the windows that the detector and the copy check look at."""
+    """The length of the windows that the detector looks at."""
     wanted = np.clip(LONGEST_S // comparison.period_s, FEWEST_STEPS, WINDOW_STEPS)
     return max(min(int(wanted), comparison.unbroken_steps // 2), FEWEST_STEPS)
 
