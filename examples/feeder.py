@@ -1,4 +1,4 @@
-"""What both feeder examples share: their options, a low-voltage grid and a plot of its voltage."""
+"""What the feeder examples share: their options, a low-voltage grid and a plot of its voltage."""
 
 import argparse
 

@@ -17,7 +17,7 @@ PAGES = {
 }
 
 needs_pandapower = pytest.mark.skipif(
-    not find_spec("pandapower"), reason="needs the pandapower extra, which holds pandas at 2.3"
+    not find_spec("mosaik_components"), reason="needs mosaik-pandapower-2, which holds pandas at 2.3"
 )
 
 

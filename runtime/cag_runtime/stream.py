@@ -93,6 +93,11 @@ class Stream:
         return replace(self._request, offset=self._position, steps=steps)
 
     @property
+    def position(self) -> int:
+        """The number of the next step."""
+        return self._position
+
+    @property
     def time(self) -> datetime:
         """When the next step begins."""
         return self._next(1).start

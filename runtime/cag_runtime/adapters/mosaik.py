@@ -4,6 +4,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from cag_runtime.control.signals import read_held, read_limit
+from cag_runtime.errors import CagError
 from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
 from cag_runtime.sampler import load_sampler
@@ -14,18 +18,17 @@ require_extra("mosaik", "the mosaik adapter")
 import mosaik_api_v3  # noqa: E402
 
 MODEL = "Household"
+HOLD, LIMIT = "hold", "limit[W]"
+OUTPUTS = "P[W]", "waiting", "owed[Wh]"
 
 
 class Households(mosaik_api_v3.Simulator):
-    """Each `Household` entity is the next profile.
-
-    Its attributes are `P[W]` and `P[MW]`, the total, and one such as `Kettle.P[W]` per appliance.
-    Each is the mean from the time of a step until the next.
-    """
+    """Each `Household` entity is the next profile. docs/simulators.md lists its attributes."""
 
     def __init__(self) -> None:
         super().__init__({"type": "time-based", "extra_methods": ["get_seed"]})  # type: ignore[no-untyped-call]
         self._rows: dict[str, int] = {}
+        self._signals: dict[str, dict[int, dict[str, Any]]] = {}  # By attribute, row and sender.
 
     def init(
         self,
@@ -35,7 +38,7 @@ class Households(mosaik_api_v3.Simulator):
         scenario: str | dict[str, Any] | None = None,
         **options: Any,
     ) -> Any:
-        """`options` are those of `Sampler.stream`: `seed`, `start`, `period`, `tz`, `appliances`, `first`."""
+        """`options` are those of `Sampler.stream`, such as `seed`, `start`, `period` and `appliances`."""
         self._sampler = load_sampler(manifest, scenario)
         self._request = request = self._sampler.request(**options)
         self._step_size = round(request.period_s / time_resolution)
@@ -44,9 +47,8 @@ class Households(mosaik_api_v3.Simulator):
             f"the period, {request.period_s:g} s, must be a multiple of mosaik's time_resolution, "
             f"{time_resolution:g} s; give another `period`",
         )
-        self._columns = {f"{name}.P[W]": column for column, name in enumerate(request.appliances)}
-        attributes = ["P[W]", "P[MW]", *self._columns]
-        self.meta["models"] = {MODEL: {"public": True, "params": [], "attrs": attributes}}
+        own = [f"{name}.{kind}" for name in request.appliances for kind in (*OUTPUTS, HOLD, LIMIT)]
+        self.meta["models"] = {MODEL: {"public": True, "params": [], "attrs": ["P[MW]", *OUTPUTS, *own]}}
         return self.meta
 
     def get_seed(self) -> int:
@@ -63,14 +65,45 @@ class Households(mosaik_api_v3.Simulator):
         self._stream = Stream(self._sampler, replace(self._request, n=max(len(self._rows), 1)))
 
     def step(self, time: int, inputs: Any, max_advance: int) -> int:
-        self._watts = self._stream.step()
-        self._total_w = self._watts.sum(axis=1, dtype=float)
+        for eid, attributes in inputs.items():
+            for attribute, by_sender in attributes.items():
+                self._signals.setdefault(attribute, {}).setdefault(self._rows[eid], {}).update(by_sender)
+        for attribute in {attribute for attributes in inputs.values() for attribute in attributes}:
+            self._signal(attribute)
+        self._outputs = dict(
+            zip(OUTPUTS, (self._stream.step(), self._stream.waiting, self._stream.owed_wh), strict=True)
+        )
         return time + self._step_size
 
-    def get_data(self, outputs: dict[str, list[str]]) -> dict[str, Any]:
-        return {eid: {x: self._value(self._rows[eid], x) for x in wanted} for eid, wanted in outputs.items()}
+    def _signal(self, attribute: str) -> None:
+        """A home is held if any sender holds it, and takes the lowest limit. None stands for neither."""
+        name, _, kind = attribute.rpartition(".")
+        if kind not in (HOLD, LIMIT) or name not in self._request.appliances:
+            raise CagError(f"{attribute} is no input of a {MODEL}; it takes NAME.{HOLD} and NAME.{LIMIT}")
+        sent = [(row, x) for row, by_sender in self._signals[attribute].items() for x in by_sender.values()]
+        rows, values = [row for row, x in sent if x is not None], [x for _, x in sent if x is not None]
+        if kind == HOLD:
+            held = np.zeros(len(self._rows), bool)
+            np.logical_or.at(
+                held, rows, read_held(name, self._sampler.loads[name], values, (len(rows),))[:, 0]
+            )
+            self._stream.hold(name, held)
+        else:
+            watts = np.full(len(self._rows), np.inf)
+            np.minimum.at(watts, rows, read_limit(name, values, (len(rows),))[:, 0])
+            self._stream.limit(name, watts)
 
-    def _value(self, row: int, attribute: str) -> float:
-        if attribute in self._columns:
-            return float(self._watts[row, self._columns[attribute]])
-        return float(self._total_w[row]) / (1e6 if attribute == "P[MW]" else 1)
+    def get_data(self, outputs: dict[str, list[str]]) -> dict[str, Any]:
+        values = {x: self._output(x).tolist() for x in {x for wanted in outputs.values() for x in wanted}}
+        return {eid: {x: values[x][self._rows[eid]] for x in wanted} for eid, wanted in outputs.items()}
+
+    def _output(self, attribute: str) -> Any:
+        """For every home."""
+        if attribute == "P[MW]":
+            return self._output("P[W]") / 1e6
+        name, _, kind = attribute.rpartition(".")
+        require(kind in OUTPUTS, f"{attribute} is an input of a {MODEL}, and cannot be read")
+        values = self._outputs[kind]
+        if name:
+            return values[:, self._request.appliances.index(name)]
+        return values.sum(axis=1, dtype=np.promote_types(values.dtype, np.int64))

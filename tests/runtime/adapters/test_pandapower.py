@@ -25,12 +25,24 @@ def total_mw(sampler):
     return sampler.sample(3, "2d", **OPTIONS).total / 1e6
 
 
-def test_a_time_series_draws_the_samplers_power(homes, total_mw):
+def two_loads(homes):
     net = pp.create_empty_network()
     grid, street = pp.create_buses(net, 2, vn_kv=0.4)
     pp.create_ext_grid(net, grid)
     pp.create_line(net, grid, street, 0.5, "NAYY 4x50 SE")
     ConstControl(net, "load", "p_mw", pp.create_loads(net, [street] * 2, p_mw=0), [2, 0], homes)
+    return net, street
+
+
+def test_a_time_series_without_steps_runs_for_the_duration(sampler, total_mw):
+    net, _ = two_loads(HouseholdData(sampler, 3, "1h", **OPTIONS))
+    results = OutputWriter(net, log_variables=[("res_load", "p_mw")])
+    run_timeseries(net, verbose=False, numba=False)
+    np.testing.assert_allclose(results.output["res_load.p_mw"].T, total_mw[[2, 0], :4], rtol=1e-6)
+
+
+def test_a_time_series_draws_the_samplers_power(homes, total_mw):
+    net, street = two_loads(homes)
     steps = range(93, 99)  # Across midnight, where a new block begins.
     for each in (copy.deepcopy(net), net):
         results = OutputWriter(each, steps, log_variables=[("res_load", "p_mw"), ("res_bus", "vm_pu")])
