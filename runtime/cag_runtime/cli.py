@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 
 @click.command(context_settings=HELP_SETTINGS)
 @click.option(
-    "--manifest", metavar="M", help="A model's .json file, or household (the default), uvic or london."
+    "--manifest",
+    metavar="M",
+    help="A model's .json file, or household (the default), uvic, london, town, cars or heatpump.",
 )
 @click.option("--scenario", type=Path, metavar="FILE", help="Build homes from this TOML or JSON file.")
 @click.option("--n", default=1, show_default=True, help="How many profiles, each one household.")

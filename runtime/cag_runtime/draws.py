@@ -73,6 +73,12 @@ class Choices:
         chosen: Ints = (self._edges.take(rows, axis=0) >= uniform.astype(np.float32)[:, None]).argmax(axis=1)
         return chosen
 
+    def draw_tilted(self, rows: Ints, uniform: Floats, factors: Floats) -> Ints:
+        """With each draw's weights multiplied by its own row of `factors`."""
+        totals = (np.diff(self._edges.take(rows, axis=0), prepend=0) * factors).cumsum(axis=1)
+        chosen: Ints = (totals >= uniform[:, None] * totals[:, -1:]).argmax(axis=1)
+        return chosen
+
 
 class RaggedChoices:
     """Like `Choices`, for rows of differing lengths. A draw is a place in all the rows, laid end to end."""
@@ -106,9 +112,9 @@ class Laws:
         values: Floats = self._lows.take(knot) + self._rises.take(knot) * place
         return values
 
-    def steps(self, rows: Ints, uniform: Floats) -> Ints:
-        """Draws, rounded to whole numbers."""
-        return np.rint(self.draw(rows, uniform)).astype(np.int64)
+    def steps(self, rows: Ints, uniform: Floats, factors: Floats | float = 1.0) -> Ints:
+        """Draws, scaled and then rounded to whole numbers."""
+        return np.asarray(np.rint(self.draw(rows, uniform) * factors).astype(np.int64))
 
 
 @lru_cache

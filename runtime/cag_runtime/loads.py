@@ -1,6 +1,6 @@
 """A load: one appliance of a home, as watts at any period and as a list of uses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,7 +11,10 @@ from cag_runtime.control.windows import DailyWindow
 from cag_runtime.draws import normal, uniforms
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.makes import draw_makes, draw_manner, owning_chances
+from cag_runtime.homes.manner import Manner
 from cag_runtime.model.loading import Model
+from cag_runtime.model.manifest import MAKE_TRAITS, Appliance
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.rendering.houses import render_houses
 from cag_runtime.times import DAY_S
@@ -39,15 +42,31 @@ class Events(NamedTuple):
         return Events(self.profile[opens], self.start_s[opens], end_s, energy_wh, self.waited_s[opens])
 
 
+class Owners(NamedTuple):
+    """The profiles of a span that own one make."""
+
+    rows: Ints
+    span: Span  # Of them alone.
+    make: int
+    model: Model  # That holds the make as an ordinary appliance.
+    manner: Manner | None
+    first_program: int  # The number that the make's first program has in a plan of all makes.
+
+
 @dataclass(frozen=True)
 class Load:
     model: Model
     appliance: str
     instance: int = 0  # Tells apart the several of one appliance in a home.
     parent_instance: int = 0
-    share: float = 1.0  # Of the homes that own it.
+    share: float | None = None  # Of the homes that own it. Without it: all, or its population's share.
     spread: float = 0.0  # The relative standard deviation of its power between homes.
     windows: tuple[DailyWindow, ...] = ()  # A scenario's control. `watts` and `events` know nothing of it.
+    one_of: tuple[str, float] | None = None  # A choice that it is in, and the shares that come before it.
+
+    @property
+    def law(self) -> Appliance:
+        return self.model.manifest.appliances[self.appliance]
 
     @property
     def period_ms(self) -> int:
@@ -55,35 +74,78 @@ class Load:
 
     @property
     def home(self) -> Home:
-        appliance = self.model.manifest.appliances[self.appliance]
-        return Home(appliance.climate, appliance.away)
+        return Home(self.law.climate, self.law.away)
+
+    def settings(self, identity: Callable[[Model], str]) -> tuple[object, ...]:
+        """All that decides its watts. Saved streams hold a hash of this, so what is unset adds nothing."""
+        share = 1.0 if self.share is None and not self.law.population else self.share
+        first = identity(self.model), self.appliance, self.instance, self.parent_instance, share, self.spread
+        return *first, *filter(None, [self.one_of]), *((x.times_ms, x.limit_w) for x in self.windows)
+
+    def owned(self, span: Span) -> Bools:
+        """Per profile."""
+        if self.share is None and not self.law.population:
+            return np.ones(span.n, bool)
+        # One draw decides for a parent and its followers, so that the monitors go to the desktops.
+        following = self.law.following
+        leader = (following.parent, self.parent_instance) if following else (self.appliance, self.instance)
+        purpose, before = (("one of", self.one_of[0]), self.one_of[1]) if self.one_of else (leader, 0)
+        draw = uniforms(span.keys(*purpose, "owned"))[0] - before
+        if self.share is None and self.law.population:
+            return np.asarray(draw < owning_chances(self.law.population, span))
+        return np.asarray((draw >= 0) & (draw < (self.share or 0)))
+
+    def owners(self, span: Span) -> Iterator[Owners]:
+        """The profiles that own it, by their make."""
+        owned, population = self.owned(span), self.law.population
+        if not population:
+            if len(rows := owned.nonzero()[0]):
+                yield Owners(rows, span.only(rows), 0, self.model, None, 0)
+            return
+        makes = draw_makes(population, span, self.appliance, self.instance)
+        firsts = np.cumsum([0, *(len(make.programs) for make in self.law.makes)]).tolist()
+        for make in np.unique(makes[owned]).tolist():
+            theirs = span.only(rows := (owned & (makes == make)).nonzero()[0])
+            manner = draw_manner(population.makes[make], theirs, self.appliance, self.instance)
+            yield Owners(rows, theirs, make, self.model.makes(self.appliance)[make], manner, firsts[make])
+
+    def _make_traits(self, span: Span) -> dict[str, Floats]:
+        """Each profile's make, counted from 1, and how its own differs from that; 0 where it owns none."""
+        table = np.zeros((1 + len(MAKE_TRAITS), span.n))
+        for owners in self.owners(span):
+            if owners.manner:
+                table[0, owners.rows] = owners.make + 1
+                table[1:, owners.rows] = [getattr(owners.manner, trait) for trait in MAKE_TRAITS]
+        return dict(zip(("make", *MAKE_TRAITS), table, strict=True)) if self.law.population else {}
 
     def houses(self, span: Span) -> Houses | None:
         """The profiles' houses, if it is a population of whole houses."""
-        law = self.model.manifest.appliances[self.appliance].house
+        law = self.law.house
         return Houses(law, span.keys(self.appliance, self.instance, "house")) if law else None
 
     def traits(self, span: Span) -> dict[str, Floats]:
         """The numbers that were drawn for each profile, by name."""
         houses = self.houses(span)
-        return (houses.traits() if houses else {}) | ({"rating": self.ratings(span)} if self.spread else {})
+        own = houses.traits() if houses else self._make_traits(span)
+        return own | ({"rating": self.ratings(span)} if self.spread else {})
 
     def ratings(self, span: Span) -> Floats:
         """Per profile: the factor on its watts, which is 0 in a home that does not own it."""
-        following = self.model.manifest.appliances[self.appliance].following
-        # One draw decides for a parent and its followers, so that the monitors go to the desktops.
-        leader = (following.parent, self.parent_instance) if following else (self.appliance, self.instance)
-        owned = uniforms(span.keys(*leader, "owned"))[0] < self.share
         sigma = np.sqrt(np.log1p(self.spread**2))
         rating = np.exp(sigma * normal(span.keys(self.appliance, self.instance, "rating")) - sigma**2 / 2)
-        factors: Floats = (owned * rating).astype(np.float32)
+        factors: Floats = (self.owned(span) * rating).astype(np.float32)
         return factors
 
     def peaks_w(self, span: Span) -> Floats:
         """Per profile: the most that it can draw."""
-        houses = self.houses(span)
-        peaks_w = houses.traits()["peak_w"] if houses else self.model.prepare(self.appliance)[1].top_w
-        return self.ratings(span) * np.asarray(peaks_w, np.float32)
+        peaks_w = np.zeros(span.n, np.float32)
+        for owners in self.owners(span):
+            if houses := self.houses(owners.span):
+                peaks_w[owners.rows] = houses.traits()["peak_w"]
+            else:
+                top_w = owners.model.prepare(self.appliance)[1].top_w
+                peaks_w[owners.rows] = top_w * (owners.manner.power if owners.manner else 1)
+        return self.ratings(span) * peaks_w
 
     def minor(self, uses: PlannedUses) -> Bools:
         """Which of its planned uses nobody would call one."""
@@ -92,7 +154,7 @@ class Load:
     def batches(self, span: Span) -> Iterator[Span]:
         """Parts of `span` that are small enough to render at once."""
         values = min(BATCH_VALUES * self.period_ms, BATCH_DAYS * DAY_S * 1000) // span.clock.step
-        if self.model.manifest.appliances[self.appliance].house:  # It has no plan.
+        if self.law.house:  # It has no plan.
             values = BATCH_VALUES * min(self.period_ms, span.clock.step) // span.clock.step
         return span.split(values, BATCH_PROFILES)
 
@@ -105,9 +167,18 @@ class Load:
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 
     def plan(self, span: Span) -> PlannedUses:
-        return self.model.plan(
-            self.appliance, self.own_steps(span), self.home, self.instance, self.parent_instance
-        )
+        """The uses of the profiles that own it."""
+        plans = []
+        for owners in self.owners(self.own_steps(span)):
+            home = replace(self.home, manner=owners.manner)
+            uses = owners.model.plan(self.appliance, owners.span, home, self.instance, self.parent_instance)
+            plans.append(
+                uses._replace(profile=owners.rows[uses.profile], program=uses.program + owners.first_program)
+            )
+        if len(plans) == 1:
+            return plans[0]
+        uses = PlannedUses._make(map(np.concatenate, zip(PlannedUses.none(), *plans, strict=True)))
+        return uses.select(uses.profile.argsort(kind="stable"))
 
     def watts(self, span: Span, out: Floats | None = None, uses: PlannedUses | None = None) -> Floats:
         """One batch, (profiles, steps): the mean watts over each step of `span`.
@@ -118,7 +189,7 @@ class Load:
         out = span.empty() if out is None else out
         watts = out if own is span else own.empty()
         self._render(own, self.plan(span) if uses is None else uses, watts)
-        if self.share < 1 or self.spread:
+        if self.spread:
             watts *= self.ratings(span)[:, None]
         return out if own is span else self.resampled(watts, span, out)
 
@@ -140,10 +211,26 @@ class Load:
     def _render(self, span: Span, uses: PlannedUses, out: Floats) -> None:
         if out.size > BATCH_VALUES // 8:
             _keep_working_memory()
-        if houses := self.houses(span):
-            render_houses(houses, self.model.prepare(self.appliance)[1].sessions[0], self.home, span, out)
-        else:
-            self.model.render(self.appliance, span, self.instance, uses, out)
+        groups = list(self.owners(span))
+        if len(groups) == 1 and len(groups[0].rows) == span.n:
+            self._render_make(groups[0], uses, out)
+            return
+        out[~self.owned(span)] = 0
+        for owners in groups:
+            places = np.full(span.n, -1)
+            places[owners.rows] = np.arange(len(owners.rows))
+            theirs, watts = uses._replace(profile=places[uses.profile]), owners.span.empty()
+            self._render_make(owners, theirs.select(theirs.profile >= 0), watts)
+            out[owners.rows] = watts
+
+    def _render_make(self, owners: Owners, uses: PlannedUses, out: Floats) -> None:
+        if houses := self.houses(owners.span):
+            render_houses(
+                houses, self.model.prepare(self.appliance)[1].sessions[0], self.home, owners.span, out
+            )
+            return
+        uses = uses._replace(program=uses.program - owners.first_program)
+        owners.model.render(self.appliance, owners.span, self.instance, uses, out, owners.manner)
 
     def events(self, span: Span) -> Events:
         found = []
@@ -152,7 +239,7 @@ class Load:
             self._render(batch, uses, watts)
             rating = self.ratings(batch)
             uses = uses.within(batch)
-            uses = uses.select((rating[uses.profile] > 0) & ~self.minor(uses))
+            uses = uses.select(~self.minor(uses))
             start, stop = uses.start.clip(batch.lo), uses.stop.clip(max=batch.hi)
             sums = np.pad(watts.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
             energy = sums[uses.profile, stop - batch.lo] - sums[uses.profile, start - batch.lo]

@@ -46,7 +46,7 @@ class Sampler:
 
     @classmethod
     def load(cls, manifest: str | PathLike[str] | None = None, *, device: str = "cpu") -> "Sampler":
-        """From a manifest's path, or a bundled model: "household" (the default), "uvic" or "london"."""
+        """From a manifest's path, or a bundled model's name, such as "town". The default is "household"."""
         return cls.of(Model.load(find_manifest(manifest), device))
 
     @classmethod
@@ -73,14 +73,13 @@ class Sampler:
 
     def _identity(self, of_model: Callable[[Model], str]) -> str:
         first = next(iter(self.loads.values())).model
-        if self.loads == Sampler.of(first).loads and not self.noise_w:
+        parts, whole = (
+            [(name, *load.settings(of_model)) for name, load in loads.items()]
+            for loads in (self.loads, Sampler.of(first).loads)
+        )
+        if sorted(parts, key=repr) == sorted(whole, key=repr) and not self.noise_w:
             return of_model(first)
-        parts = [
-            (name, of_model(x.model), x.appliance, x.instance, x.parent_instance, x.share, x.spread)
-            for name, x in self.loads.items()
-        ]
-        windows = [(name, w.times_ms, w.limit_w) for name, x in self.loads.items() for w in x.windows]
-        return hashlib.sha256(repr((parts + windows, self.noise_w)).encode()).hexdigest()
+        return hashlib.sha256(repr((parts, self.noise_w)).encode()).hexdigest()
 
     def request(
         self,
@@ -193,7 +192,7 @@ class Sampler:
         """For tasks that generate parts of `request`. A result's arrays hold only until the next is taken."""
         loads = [self.loads[name] for name in request.appliances]
         for load in loads:  # Once, and not in every worker.
-            load.model.prepare(load.appliance)
+            load.model.prepare_all(load.appliance)
         large = request.values * request.period_s / self.period_s >= FORK_VALUES
         on_cpu = all(load.model.device == "cpu" for load in loads)  # CUDA does not survive a fork.
         return map_in_order(function, tasks, jobs, may_fork=large and on_cpu)

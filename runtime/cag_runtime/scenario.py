@@ -26,12 +26,12 @@ class Entry:
     model: str | None = None  # A manifest, from the scenario's folder; or a bundled model's name.
     name: str | None = None  # In the output. Without it: the appliance's own.
     count: int = 1
-    share: float = 1.0
+    share: float | None = None  # Without it: the model's own, which is 1 unless it is a population.
     spread: float = 0.0
 
     def __post_init__(self) -> None:
         require(1 <= self.count <= 1000, "count must be from 1 to 1000")
-        require(0 <= self.share <= 1, "share must be from 0 to 1, as 0.6 for 60% of homes")
+        require(0 <= (self.share or 0) <= 1, "share must be from 0 to 1, as 0.6 for 60% of homes")
         require(0 <= self.spread <= 1, "spread must be from 0 to 1, as 0.1 for 10% between homes")
         require(self.name is None or self.appliance, "a name needs an appliance")
         require(self.name is None or self.name[:1] not in "_", "a name may not be empty or begin with _")

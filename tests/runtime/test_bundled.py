@@ -46,7 +46,8 @@ def test_plain_artifacts(name):
         json.loads(text),
         {file.name: file.read_bytes() for file in path.with_suffix("").iterdir()},
     )
-    listed = {g["file"]: g["sha256"] for a in manifest["appliances"].values() for g in a["generators"]}
+    makes = [make for x in parse_manifest(path.read_bytes(), path).appliances.values() for make in x.makes]
+    listed = {generator.file: generator.sha256 for make in makes for generator in make.generators}
     assert listed == {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
     assert manifest["format"] == FORMAT
     assert not re.search(r'"(/|[A-Z]:\\)', text)
@@ -54,7 +55,7 @@ def test_plain_artifacts(name):
     assert len(text) + sum(map(len, graphs.values())) <= 5e6
     assert path.with_suffix(".md").is_file()
     assert not any(appliance["training"]["collapsed"] for appliance in manifest["appliances"].values())
-    assert Sampler.load(name).sample(2, "1h", seed=0).total.all()
+    assert Sampler.load(name).sample(2, "4w", period="4w", seed=0).total.all()
 
 
 @pytest.mark.parametrize("name", BUNDLED)

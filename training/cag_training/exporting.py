@@ -76,7 +76,16 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
 
 def with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
     """The appliance with its generators' files and hashes filled in, and their checked graphs by file."""
-    generators, graphs = [], {}
+    graphs: dict[str, bytes] = {}
+    if population := fitted.appliance.population:
+        makes, networks = [], iter(fitted.networks)
+        for make in population.makes:
+            own = [next(networks) for _ in make.appliance.generators]
+            appliance, own_graphs = with_graphs(name, Fitted(make.appliance, own, {}))
+            makes.append(replace(make, appliance=appliance))
+            graphs |= own_graphs
+        return replace(fitted.appliance, population=replace(population, makes=tuple(makes))), graphs
+    generators = []
     for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
         graph = to_onnx(network)
         digest = hashlib.sha256(graph).hexdigest()

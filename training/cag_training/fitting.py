@@ -25,7 +25,10 @@ from cag_training.homes.unmetered import UNMETERED
 from cag_training.houses.job import HouseJob, are_houses
 from cag_training.job import Fitted, Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
-from cag_training.reading import Data, only_home
+from cag_training.populations.job import PopulationJob
+from cag_training.populations.survey import population_jobs
+from cag_training.reading import Data
+from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 from cag_training.run import RUN_FORMAT, Index, Run, file_stem, save_fitted, sound_fit
@@ -38,7 +41,7 @@ from cag_training.workers import map_on_cores
 log = logging.getLogger(__name__)
 
 Outcome = tuple[str, Fitted | str, float]  # The appliance, its fit or why there is none, and the seconds.
-AnyJob = Job | HouseJob
+AnyJob = Job | HouseJob | PopulationJob
 Runner = Callable[[list[tuple[str, AnyJob]]], Iterator[Outcome]]  # On this machine's cores, or on a cluster.
 
 
@@ -79,10 +82,8 @@ def fit(
     seen = None if out is None else run_in(Path(out))
 
     homes = read_homes(data, **options)
-    population: dict[str, AnyJob] = (
-        {UNMETERED: HouseJob.of(homes, settings, device)} if are_houses(homes) else {}
-    )
-    dataset = next(iter(homes.values())) if population else only_home(homes)
+    population = _population_jobs(homes, settings, device)
+    dataset = next(iter(homes.values()))
     origin = Origin.of(data, dataset, options)
     if population:  # That its first home is another population's does not make them the same.
         origin = replace(origin, openings={})
@@ -90,9 +91,9 @@ def fit(
         claim_default(origin, dataset) if out is None else claim_named(Path(out), seen, origin, dataset)
     )
     with claiming as claim:
-        chosen, by_name = list(dataset.appliances), bool(chosen_names(options))
+        chosen, by_name = list(population or dataset.appliances), bool(chosen_names(options))
         staying = _staying(claim, chosen, by_name)
-        if staying and by_name:
+        if staying and by_name and not population:
             dataset = _with_the_others(dataset, staying, data, options)
         work = population or _jobs(dataset, settings, device)
         planned = _planned_index(work, dataset, settings, origin)
@@ -131,6 +132,13 @@ def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: R
     with suppress(CagError):  # The data need not hold them.
         return read_home(data, appliances=[*dataset.appliances, *others], **shared)
     return dataset
+
+
+def _population_jobs(homes: dict[str, Dataset], settings: Settings, device: str) -> dict[str, AnyJob]:
+    """None for one home."""
+    if are_houses(homes):
+        return {UNMETERED: HouseJob.of(homes, settings, device)}
+    return dict(population_jobs(homes, settings, device)) if len(homes) > 1 else {}
 
 
 def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, AnyJob]:
@@ -213,6 +221,8 @@ def _report(name: str, fitted: Fitted, status: str) -> None:
     parts = (
         f"{appliance.training['homes']} homes" if appliance.house else f"{len(appliance.clusters)} clusters"
     )
+    if appliance.population:
+        parts = f"{counted(len(appliance.makes), 'make')} from {counted(appliance.training['homes'], 'home')}"
     log.info("%s: %s, %s%s, %s", name, appliance.route, parts, follows, status)
     for warning in appliance.training["warnings"]:
         log.warning("%s: %s", name, warning)

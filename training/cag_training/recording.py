@@ -32,6 +32,7 @@ class Recording:
     period_s: float
     origin_s: float | None  # The Unix time at which step 0 begins; None without timestamps.
     tz: str = "UTC"  # The IANA zone of the home's clock. Times that name no zone are read as UTC.
+    homes: tuple[int, ...] = ()  # Where it pools several homes: the number of each stretch's.
 
     @property
     def watts(self) -> Floats:

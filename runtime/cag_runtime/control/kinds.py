@@ -2,12 +2,12 @@
 
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Cycle, Windows
 
 
 def can_hold(load: Load) -> bool:
-    appliance = load.model.manifest.appliances[load.appliance]
-    return appliance.route == "intermittent" and bool(appliance.schedule or appliance.following)
+    return any(x.route == "intermittent" and (x.schedule or x.following) for x in load.law.makes)
 
 
 def check_can_hold(name: str, load: Load) -> None:
@@ -17,7 +17,10 @@ def check_can_hold(name: str, load: Load) -> None:
 
 def is_steady(load: Load) -> bool:
     """Whether its uses follow one another with no gap, as an hourly heat pump's do."""
-    appliance = load.model.manifest.appliances[load.appliance]
+    return all(map(_is_steady, load.law.makes))
+
+
+def _is_steady(appliance: Appliance) -> bool:
     if isinstance(appliance.schedule, Windows):
         return appliance.schedule.length == appliance.schedule.spacing
     gaps = (program.gap for program in appliance.programs)

@@ -8,16 +8,19 @@ from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.model.schedules import SURE, Days
 from cag_runtime.planning.calendar import weekdays
+from cag_runtime.planning.demand import spread_draws
 from cag_runtime.planning.spans import Span
 
 MID_MONTHS = (np.arange(12) + 0.5) / 12
 
 
-def day_kinds(law: Days, home: Home, span: Span, days: Ints) -> Ints:
-    """(profiles, days), for consecutive local days."""
+def day_kinds(law: Days, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
+    """(profiles, days), for consecutive local days. `more` is the factor on each's chance not to be empty."""
     kinds = np.ones((span.n, len(days)), np.int64)
-    if law.borders.size or law.empty.max() > -SURE:
+    if law.borders.size or law.empty.max() > -SURE or more is not None:
         draws, added = _draws(law, span, days), effects(law, days, home.temperature(span, days))
+        if more is not None:
+            draws = spread_draws(draws, more)
         kinds += ((added + law.noise * draws)[..., None] > law.borders[weekdays(days)]).sum(axis=2)
         kinds[added + draws < law.empty[weekdays(days)]] = 0
     kinds[home.is_away(span, days)] = law.kinds - 1

@@ -7,6 +7,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.climate import draw_temperature
+from cag_runtime.homes.manner import Manner
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.planning.spans import Span
 
@@ -17,12 +18,17 @@ class Home:
 
     climate: Climate | None = None
     away: Away | None = None
+    manner: Manner | None = None  # Of the profiles that are being planned, if they own a make.
 
     def temperature(self, span: Span, days: Ints) -> Floats | None:
         """Each day's mean outdoors, in degrees Celsius; None if there is neither weather nor a climate."""
         if span.weather:
             return span.weather.on(days)
         return draw_temperature(self.climate, span.seed, days) if self.climate else None
+
+    def demand(self, span: Span, days: Ints) -> Floats | None:
+        """(profiles, days): the factor on how often a habit is used; None if its own tables hold."""
+        return self.manner.rate[:, None] * np.ones(len(days)) if self.manner else None
 
     def is_away(self, span: Span, days: Ints) -> Bools:
         """(profiles, days)."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from codecs import BOM_UTF8
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.manner import Manner
 from cag_runtime.model.manifest import FORMAT, Manifest
 from cag_runtime.model.migration import RELEASED_BUNDLES, migrate_manifest
 from cag_runtime.model.schema import from_plain
@@ -20,7 +21,7 @@ from cag_runtime.rendering.generators import Session, check_device
 from cag_runtime.rendering.joins import MARGIN
 from cag_runtime.rendering.renderer import Renderer
 
-BUNDLED = ("household", "uvic", "london")
+BUNDLED = ("household", "uvic", "london", "cars", "heatpump")
 
 
 def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Path:
@@ -75,6 +76,7 @@ class Model:
     device: str = "cpu"
     paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
     _ready: dict[str, tuple[Planner, Renderer]] = field(default_factory=dict, init=False, repr=False)
+    _makes: dict[str, list["Model"]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> "Model":
@@ -82,7 +84,7 @@ class Model:
         # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
         text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
         manifest, graphs = parse_manifest(text, path), {}
-        generators = [g for appliance in manifest.appliances.values() for g in appliance.generators]
+        generators = [g for x in manifest.appliances.values() for make in x.makes for g in make.generators]
         folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
         for generator in generators:
             file = folder / generator.file
@@ -95,11 +97,14 @@ class Model:
         model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths)
         if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
             for name in manifest.appliances:
-                model.prepare(name)
+                model.prepare_all(name)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_ready": {}}  # Sessions do not pickle, and reopen in a millisecond.
+        return self.__dict__ | {
+            "_ready": {},
+            "_makes": {},
+        }  # Sessions do not pickle, and reopen in a millisecond.
 
     def prepare(self, name: str) -> tuple[Planner, Renderer]:
         if name not in self._ready:
@@ -108,17 +113,41 @@ class Model:
             self._ready[name] = Planner(name, self.manifest.appliances), Renderer(appliance, sessions)
         return self._ready[name]
 
+    def makes(self, name: str) -> list["Model"]:
+        """For each make of an appliance with a population, a model that holds that make alone."""
+        if name not in self._makes:
+            alone = (
+                replace(self.manifest, appliances={name: x}) for x in self.manifest.appliances[name].makes
+            )
+            self._makes[name] = [Model(manifest, self.graphs, device=self.device) for manifest in alone]
+        return self._makes[name]
+
+    def prepare_all(self, name: str) -> None:
+        """With its makes, which are otherwise opened only once a home owns them."""
+        for model in [self, *(self.makes(name) if self.manifest.appliances[name].population else [])]:
+            model.prepare(name)
+
     def plan(self, name: str, span: Span, home: Home, instance: int, parent_instance: int) -> PlannedUses:
         """The uses that bear on `span`, which is at the model's period."""
         return self.prepare(name)[0].uses(span.wider(MARGIN, MARGIN), home, instance, parent_instance)
 
-    def render(self, name: str, span: Span, instance: int, uses: PlannedUses, out: Floats) -> None:
+    def render(
+        self,
+        name: str,
+        span: Span,
+        instance: int,
+        uses: PlannedUses,
+        out: Floats,
+        manner: Manner | None = None,
+    ) -> None:
         """Fill `out`, (profiles, steps), from a plan that covers `span`."""
         planner, renderer = self.prepare(name)
         uses = uses.within(span.wider(MARGIN, MARGIN))
         renderer.lay_standby(out, span, uses, span.keys(name, instance, "idle"))
-        if (segments := planner.segments(uses, span.wider(MARGIN, MARGIN))) is not None:
+        if (segments := planner.segments(uses, span.wider(MARGIN, MARGIN), manner)) is not None:
             renderer.lay_segments(out, span, segments)
+        if manner:
+            out *= manner.power.astype(out.dtype)[:, None]
 
 
 def released_identity(model: Model) -> str:

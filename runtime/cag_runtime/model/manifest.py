@@ -7,15 +7,21 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from cag_runtime.model.generators import Cluster, Generator, Standby
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.house import House, day_width
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
-from cag_runtime.model.schema import LARGEST, Matrix, require
+from cag_runtime.model.schema import LARGEST, Matrix, Vector, require
+from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S, parse_zone
 
 FORMAT = 2
+MAKE_TRAITS = ("power", "length", "rate", "shift_h")  # `homes.manner.Manner` says what each one does.
+LARGEST_FACTOR = 100.0
+LARGEST_SHIFT_H = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,7 @@ class Appliance:
     schedule: Habit | Cycle | Windows | None = None  # None if it starts no use of its own.
     following: Following | None = None
     house: House | None = None  # For a population of whole houses, in place of clusters and uses.
+    population: "Population | None" = None  # Where homes differ, in place of clusters and uses.
     climate: Climate | None = None  # Of its home. The appliances of one home hold the same,
     away: Away | None = None  # and so draw the same weather and the same days away.
     months: tuple[int, ...] = ()  # Those that were recorded, from 1 to 12, if it has a clock.
@@ -51,6 +58,14 @@ class Appliance:
         if isinstance(self.schedule, Windows):
             require(any(c.weight for c in self.clusters), "every cluster's weight is zero")
             require(not self.programs, "a schedule of windows takes no programs")
+
+        if self.population:
+            require(not (self.generators or self.programs or self.following), "its makes hold all its uses")
+
+    @property
+    def makes(self) -> tuple["Appliance", ...]:
+        """The appliances that render it: those of its population, or else itself."""
+        return tuple(make.appliance for make in self.population.makes) if self.population else (self,)
 
     def _check_clusters(self) -> None:
         require(
@@ -70,6 +85,46 @@ class Appliance:
         named = [int(x.programs.max()) for x in types]
         named += [x.program for x in self.following.companions] if self.following else []
         require(max(named, default=-1) < len(self.programs), "the schedule names a program that is not there")
+
+
+@dataclass(frozen=True, eq=False)
+class Make:
+    """One sort of an appliance, learned from the homes whose own were alike."""
+
+    appliance: Appliance
+    chances: Vector  # Per kind of home: that it owns this make.
+    traits: Traits  # MAKE_TRAITS: how a home's own differs from `appliance`.
+    variety: float = 0.0  # How far the lengths of its phases, and the shares of its programs, differ too.
+    # A home has one normal draw for its size, and one for how late it lives. These are their weights
+    size_sd: float = 0.0  # in the logarithm of `rate`,
+    lateness_sd_h: float = 0.0  # and in `shift_h`.
+
+    def __post_init__(self) -> None:
+        require(not (self.appliance.population or self.appliance.following), "a make stands by itself")
+        require(self.traits.names == MAKE_TRAITS, f"its traits must be {', '.join(MAKE_TRAITS)}")
+        factors = self.traits.values[:-1]
+        require(
+            factors.min() >= 1 / LARGEST_FACTOR and factors.max() <= LARGEST_FACTOR, "a factor is extreme"
+        )
+        require(0 <= self.variety <= 1 and 0 <= self.size_sd <= 1, "variety and size_sd must be from 0 to 1")
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """How an appliance differs between homes. docs/makes.md explains the model."""
+
+    kinds: Vector  # The share of each kind of home. The appliances of one model hold the same.
+    makes: tuple[Make, ...]
+
+    def __post_init__(self) -> None:
+        require(self.makes and self.kinds.any(), "it needs makes, and kinds of home")
+        require(all(len(x.chances) == len(self.kinds) for x in self.makes), "each kind needs a chance")
+        require(0 < self.chances.sum(axis=1).max() <= 1 + 1e-6, "a kind's chances must add up to at most 1")
+
+    @property
+    def chances(self) -> Matrix:
+        """(kinds, makes)."""
+        return np.column_stack([make.chances for make in self.makes])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import math
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -76,10 +76,15 @@ def _reader(kind: Any) -> Reader:
     if origin in (tuple, dict):
         return partial(_list, _reader(args[0])) if origin is tuple else partial(_table, _reader(args[1]))
     if dataclasses.is_dataclass(kind):
-        fields = {key: _reader(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
-        needed = [x.name for x in dataclasses.fields(kind) if x.default is x.default_factory is MISSING]
-        return partial(_record, kind, fields, needed)
+        return partial(_record, kind)
     return partial(_scalar, kind)
+
+
+@cache
+def _fields(kind: Any) -> tuple[dict[str, Reader], list[str]]:
+    """A dataclass's readers and its needed keys. They are found late, since it may hold its own kind."""
+    readers = {key: _reader(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
+    return readers, [x.name for x in dataclasses.fields(kind) if x.default is x.default_factory is MISSING]
 
 
 def _either(readers: dict[Any, Reader], optional: bool, value: Any, place: str) -> Any:
@@ -133,7 +138,8 @@ def _array(kind: Array, value: object, place: str) -> Any:
     return array.astype(kind.dtype, copy=False)
 
 
-def _record(kind: Any, readers: dict[str, Reader], needed: list[str], value: object, place: str) -> Any:
+def _record(kind: Any, value: object, place: str) -> Any:
+    readers, needed = _fields(kind)
     where, inner = (place, f"{place}.") if place else ("the top level", "")
     if not isinstance(value, dict):
         raise CagError(f"{where} must be a table of keys and values")

@@ -30,7 +30,7 @@ class CyclePlanner:
         days = np.arange(wall_begin.min() // DAY_MS, wall_end.max() // DAY_MS + 1)
         calendar = Calendar(days, day_kinds(self._cycle.days, home, span, days))
         uses = self._walker.walk(
-            Walks(profile, wall_begin, wall_end, wall_end, block_keys), calendar, step_ms
+            Walks(profile, wall_begin, wall_end, wall_end, block_keys), calendar, step_ms, manner=home.manner
         )
 
         start, length, stop = _stretched(uses, wall_begin, end - begin, step_ms)

@@ -7,11 +7,12 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.draws import derive, uniforms
-from cag_runtime.homes.days import day_kinds
+from cag_runtime.homes.days import day_kinds, effects
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, SATURDAY, weekdays
+from cag_runtime.planning.demand import more_days, more_wishes
 from cag_runtime.planning.spans import NEVER, PlannedUses, Span
 from cag_runtime.planning.walker import Calendar, Walked, Walker, Walks
 
@@ -49,9 +50,9 @@ class HabitPlanner:
         touched = span.clock.days(span.lo, span.hi) // per_block
         blocks = np.arange(touched[0] - 2, touched[-1] + 1)
         days = np.arange(blocks[0] * per_block, (blocks[-1] + 2) * per_block)
-        calendar = Calendar(days, day_kinds(self._habit.days, home, span, days))
-        wait = partial(self._wait, self._wishes(calendar, keys), step_ms)
-        walk = partial(self._walker.walk, calendar=calendar, step_ms=step_ms, wait=wait)
+        calendar, rates = self._days(span, home, days)
+        wait = partial(self._wait, self._wishes(calendar, rates, keys), step_ms)
+        walk = partial(self._walker.walk, calendar=calendar, step_ms=step_ms, wait=wait, manner=home.manner)
         block_ms = per_block * DAY_MS
         begin = np.tile(blocks * block_ms, span.n)
         spill = max(block_ms - self._longest * step_ms, 0)  # Leaves the longest use time to end.
@@ -75,9 +76,21 @@ class HabitPlanner:
         uses = uses.select((~leading[uses.walk]).nonzero()[0])
         return _on_steps(uses, walks, span, block_ms)
 
-    def _wishes(self, calendar: Calendar, keys: Keys) -> Wishes:
+    def _days(self, span: Span, home: Home, days: Ints) -> tuple[Calendar, Floats]:
+        """The kind of each profile's each day, and its factor on the hazard."""
+        law, by_kind, demand = self._habit.days, self._habit.rates, home.demand(span, days)
+        if demand is None:
+            kinds = day_kinds(law, home, span, days)
+            return Calendar(days, kinds), by_kind[kinds]
+        per_day = np.diff(self._at_midnight)[weekdays(days)]
+        empty_below = law.empty[weekdays(days)] - effects(law, days, home.temperature(span, days))
+        more = more_days(demand, by_kind[1:-1].mean() * per_day, empty_below)
+        kinds = day_kinds(law, home, span, days, more)
+        return Calendar(days, kinds), by_kind[kinds] * more_wishes(by_kind[kinds] * per_day, demand / more)
+
+    def _wishes(self, calendar: Calendar, rates: Floats, keys: Keys) -> Wishes:
         """A Poisson process through each day, given that it brings at least one wish."""
-        rates, weekday = self._habit.rates[calendar.kinds], weekdays(calendar.days)
+        weekday = weekdays(calendar.days)
         spacing = 1 / np.maximum(rates, 1e-30)
         any_chance = -np.expm1(-rates * np.diff(self._at_midnight)[weekday])
         uniform = uniforms(derive(derive(keys, NEVER)[:, None], calendar.days))[0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.draws import Laws, RaggedChoices, derive, uniforms
+from cag_runtime.homes.manner import Manner
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 
@@ -70,9 +71,9 @@ class Layout:
         order = source.argsort(kind="stable")
         return source[order], target[order], (every[move, 2] * weights[target])[order]
 
-    def segments(self, uses: PlannedUses, span: Span) -> Segments:
+    def segments(self, uses: PlannedUses, span: Span, manner: Manner | None = None) -> Segments:
         """The segments that overlap `span`."""
-        laid = self.lay(uses)
+        laid = self.lay(uses, manner)
         origin = uses.start[laid.use]
         start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop[laid.use])
         seen = (np.maximum(start, span.lo) < np.minimum(stop, span.hi)).nonzero()[0]
@@ -88,9 +89,12 @@ class Layout:
             smooth=self._smooth[state],
         )
 
-    def lay(self, uses: PlannedUses) -> Laid:
+    def lay(self, uses: PlannedUses, manner: Manner | None = None) -> Laid:
         use, turn, state, for_length = self._walk(uses)
-        ends = _fitted(self._lengths.draw(state, for_length).clip(0.5), ~self._stiff[state], use, uses.length)
+        drawn = self._lengths.draw(state, for_length)
+        if manner:
+            drawn *= manner.stretches(self.clusters.max() + 1)[uses.profile[use], self.clusters[state]]
+        ends = _fitted(drawn.clip(0.5), ~self._stiff[state], use, uses.length)
         return Laid(use, state, np.where(turn, np.roll(ends, 1), 0), ends, turn)
 
     def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints, Ints, Floats]:

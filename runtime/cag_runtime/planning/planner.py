@@ -4,8 +4,10 @@ import numpy as np
 
 from cag_runtime.draws import root
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.manner import Manner
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Cycle, Habit, Windows
+from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.habit import HabitPlanner
@@ -27,6 +29,10 @@ class Planner:
         elif isinstance(schedule, Cycle):
             self._schedule = CyclePlanner(schedule, programs)
         self._layout = Layout(programs, appliance.affinity) if programs else None
+        if (
+            appliance.population
+        ):  # Its makes have planners of their own. Their programs are numbered in a row.
+            programs = tuple(program for make in appliance.makes for program in make.programs)
         self.minor = np.array([program.minor for program in programs], bool)  # By program.
         self.longest = max((int(program.length.max()) + 1 for program in programs), default=0)
         self._led: tuple[Planner, FollowingPlanner] | None = None
@@ -47,7 +53,13 @@ class Planner:
     def _own(self, span: Span, home: Home, instance: int) -> PlannedUses:
         if not self._schedule:
             return PlannedUses.none()
-        return self._schedule.plan(span, span.keys(self._name, instance, "uses"), home)
+        keys = span.keys(self._name, instance, "uses")
+        if not (home.manner and home.manner.shift_h.any()):
+            return self._schedule.plan(span, keys, home)
+        shifts = np.rint(home.manner.shift_h * HOUR_MS / span.clock.step).astype(np.int64)
+        uses = self._schedule.plan(span.wider(shifts.max(initial=0), -shifts.min(initial=0)), keys, home)
+        shift = shifts[uses.profile]
+        return uses._replace(start=uses.start + shift, stop=uses.stop + shift).within(span)
 
-    def segments(self, uses: PlannedUses, span: Span) -> Segments | None:
-        return self._layout.segments(uses, span) if self._layout and len(uses.start) else None
+    def segments(self, uses: PlannedUses, span: Span, manner: Manner | None = None) -> Segments | None:
+        return self._layout.segments(uses, span, manner) if self._layout and len(uses.start) else None

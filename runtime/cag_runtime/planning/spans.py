@@ -1,7 +1,7 @@
 """What is asked of a schedule, and what it answers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,10 +27,19 @@ class Span:
     hi: int
     clock: Clock
     weather: DailyWeather | None = None
+    chosen: Ints | None = field(default=None, compare=False)  # The profiles' numbers, after `only`.
+
+    @property
+    def numbers(self) -> Ints:
+        return np.arange(self.first, self.first + self.n) if self.chosen is None else self.chosen
+
+    def only(self, rows: Ints) -> "Span":
+        """Some of its profiles, to plan and render. It is not to be split or cut."""
+        return replace(self, n=len(rows), chosen=self.numbers[rows])
 
     def keys(self, *purpose: int | str) -> Keys:
         """One key per profile."""
-        return derive(root(self.seed, *purpose), np.arange(self.first, self.first + self.n))
+        return derive(root(self.seed, *purpose), self.numbers)
 
     def wider(self, before: int, after: int) -> "Span":
         return replace(self, lo=self.lo - before, hi=self.hi + after)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.draws import Choices, Laws, derive, uniforms
+from cag_runtime.homes.manner import Manner
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain
 from cag_runtime.planning.calendar import DAY_MS, SATURDAY, weekdays
@@ -72,14 +73,28 @@ class Walker:
         gaps = [np.array([rest]) if closes else programs[number].gap for closes, number in options]
         self._gaps = Laws([np.zeros(1) if gap is None else gap for gap in gaps])
 
-    def walk(self, walks: Walks, calendar: Calendar, step_ms: int, wait: Waiting | None = None) -> Walked:
+    def walk(
+        self,
+        walks: Walks,
+        calendar: Calendar,
+        step_ms: int,
+        wait: Waiting | None = None,
+        manner: Manner | None = None,
+    ) -> Walked:
         """Take all walks forward together, a use at a turn. Without `wait`, a bout starts at once."""
         contexts = (calendar.kinds * 2 + (weekdays(calendar.days) >= SATURDAY)) * self._slots
         origins, turns = calendar.origins(walks.profile), _Turns(walks.key)
         walk = (walks.begin < walks.last_bout).nonzero()[0]
         now, state = walks.begin[walk], np.full(len(walk), self._opening)
         found: list[tuple[Any, ...]] = []
-        begun = []
+        begun, factors = [], np.ones((2, len(walks.key)))  # Per walk: on its lengths, and on its gaps.
+        tastes = None
+        if manner:
+            factors[0] = manner.length[walks.profile]
+            if not wait:
+                factors[1] = 1 / manner.rate[walks.profile]
+            elif manner.variety:
+                tastes = manner.tastes(self._programs.max() + 1)[:, self._programs[self._firsts.astype(int)]]
         if not wait:  # A cycle is in mid-run at any time, so its chain first settles to that time's state.
             row = self._rows(contexts, origins[walk] + now // DAY_MS, now)
             for uniform in uniforms(derive(walks.key[walk], -1)):
@@ -92,8 +107,12 @@ class Walker:
                 waiting = state == self._opening
                 now = np.where(waiting, opening, now)
                 begun.append(opens | ~waiting)
-            drawn = self._types.draw(self._rows(contexts, cell, now) + state, for_type)
-            program, length, gap = self._use_of(drawn, for_length, for_gap)
+            row = self._rows(contexts, cell, now) + state
+            if tastes is None:
+                drawn = self._types.draw(row, for_type)
+            else:
+                drawn = self._types.draw_tilted(row, for_type, tastes[walks.profile[walk]])
+            program, length, gap = self._use_of(drawn, for_length, for_gap, factors.take(walk, axis=1))
             free = now + (length + gap) * step_ms
             found.append((walk, now, length, free, program, keys))
             if wait:
@@ -111,13 +130,15 @@ class Walker:
         """The first of the rows of chances that hold at these times."""
         return np.asarray((contexts.take(cell) + now % DAY_MS * self._slots // DAY_MS) * (self._opening + 1))
 
-    def _use_of(self, types: Ints, for_length: Floats, for_gap: Floats) -> tuple[Ints, Ints, Ints]:
+    def _use_of(
+        self, types: Ints, for_length: Floats, for_gap: Floats, factors: Floats
+    ) -> tuple[Ints, Ints, Ints]:
         """The program, length and gap of a use of each type."""
         # The draw for the length first picks the option. What is left of it is still uniform.
         place = self._counts[types] * for_length + self._firsts[types]
         option = place.astype(np.int64)
-        length = np.maximum(self._lengths.steps(option, place - option), 1)
-        return self._programs[option], length, self._gaps.steps(option, for_gap)
+        length = np.maximum(self._lengths.steps(option, place - option, factors[0]), 1)
+        return self._programs[option], length, self._gaps.steps(option, for_gap, factors[1])
 
 
 class _Turns:

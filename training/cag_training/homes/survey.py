@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cag_runtime.arrays import Ints
 from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.model.homes import Away
 from cag_training.homes.away import find_away
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.diary import Diary
@@ -29,10 +31,7 @@ def survey_home(
     recordings: dict[str, Recording], usages: dict[str, Usage], weather: DailyWeather | None
 ) -> dict[str, Role]:
     diaries = {name: Diary.of(recording) for name, recording in recordings.items() if usages[name].clock}
-    by_hand = [name for name in diaries if usages[name].by_hand or name == UNMETERED]
-    away_days, away = np.zeros(0, np.int64), None
-    if len(by_hand) > 1 or UNMETERED in by_hand:  # One idle appliance says nothing of the home.
-        away_days, away = find_away([diaries[name] for name in by_hand])
+    away_days, away = away_from_home(diaries, usages)
     shared, climate = shared_days(diaries, away_days), fit_climate(weather) if weather else None
     roles = {
         name: Role(
@@ -45,3 +44,10 @@ def survey_home(
         usage, lead = follow(recordings[child], usages[child], parent, usages[parent])
         roles[child] = Role(usage, roles[child].setting, lead)
     return roles
+
+
+def away_from_home(diaries: dict[str, Diary], usages: dict[str, Usage]) -> tuple[Ints, Away | None]:
+    by_hand = [name for name in diaries if usages[name].by_hand or name == UNMETERED]
+    if len(by_hand) > 1 or UNMETERED in by_hand:  # One idle appliance says nothing of the home.
+        return find_away([diaries[name] for name in by_hand])
+    return np.zeros(0, np.int64), None

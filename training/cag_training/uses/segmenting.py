@@ -14,7 +14,7 @@ from cag_training.uses.edges import kept_edges, sharpen
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import Use, kept_uses
 from cag_training.uses.rhythm import runs
-from cag_training.uses.witnesses import witnesses_of
+from cag_training.uses.witnesses import homes_of, witnesses_of
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
@@ -153,7 +153,8 @@ class EdgeCutter:
         firsts = starts.searchsorted(use_starts)
         adjoining = np.array([False, *(use.followed and not use.gap for use in uses)])[:-1]
         smooth[firsts] = np.where(adjoining, smooth[firsts], [use.cut_start for use in uses])
-        witnesses = witnesses_of(start_days(recording, uses) if usage.clock else None, len(uses))
+        if (witnesses := homes_of(recording, [use.start for use in uses])) is None:
+            witnesses = witnesses_of(start_days(recording, uses) if usage.clock else None, len(uses))
         sizes = np.diff(firsts, append=len(starts))
         return CutUses(segments, smooth, edges, np.zeros(len(starts), bool), uses, sizes, witnesses)
 

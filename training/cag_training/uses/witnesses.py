@@ -1,7 +1,7 @@
 """Witnesses: the separate occasions on which something was seen.
 
 A model holds only what several witnesses agree on, and is checked on witnesses that were left out.
-A witness is a day or, in a recording of few days, a use.
+A witness is a day or, in a recording of few days, a use. Where enough homes are pooled, it is a home.
 """
 
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_training.recording import Recording
 
 FEWEST_WITNESSES = 4  # Of a level, a cluster, a program or a phase.
 FEWEST_DAYS = 8  # With uses on fewer days, each use is a witness.
@@ -20,6 +21,14 @@ def witnesses_of(days: Ints | None, uses: int) -> Ints:
     if days is None or len(np.unique(days)) < FEWEST_DAYS:
         return np.arange(uses)
     return np.unique(days, return_inverse=True)[1]
+
+
+def homes_of(recording: Recording, starts: list[int]) -> Ints | None:
+    """The witnesses of uses that start at these steps, if the recording pools enough homes."""
+    if len(set(recording.homes)) < FOLDS:
+        return None
+    stretch = np.searchsorted([x.start for x in recording.stretches], starts, side="right") - 1
+    return np.unique(np.array(recording.homes)[stretch], return_inverse=True)[1]
 
 
 def fewest_of(witnesses: Ints) -> int:

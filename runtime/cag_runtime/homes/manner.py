@@ -1,0 +1,34 @@
+"""A manner: how each home's appliance differs from the make that it is drawn from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Keys
+from cag_runtime.draws import derive, uniforms
+
+FOR_TASTES, FOR_PHASES = 1, 2
+TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
+
+
+class Manner(NamedTuple):
+    """Each array has a value per profile. A home keeps its values for life."""
+
+    power: Floats  # The factor on the watts.
+    length: Floats  # The factor on the length of a use.
+    rate: Floats  # The factor on how often a habit is used, or the divisor of a cycle's gaps.
+    shift_h: Floats  # How much later its routine runs.
+    keys: Keys
+    variety: float  # The most that a phase's length strays from the others', as a logarithm.
+
+    def tastes(self, programs: int) -> Floats:
+        """(profiles, programs): the factor on the chance of each."""
+        return self._strays(FOR_TASTES, programs, TASTE_REACH * self.variety)
+
+    def stretches(self, clusters: int) -> Floats:
+        """(profiles, clusters): the factor on the length of each one's segments."""
+        return self.length[:, None] * self._strays(FOR_PHASES, clusters, self.variety)
+
+    def _strays(self, purpose: int, count: int, reach: float) -> Floats:
+        uniform = uniforms(derive(derive(self.keys, purpose)[:, None], np.arange(count)))[0]
+        return np.asarray(np.exp(reach * (2 * uniform - 1)))

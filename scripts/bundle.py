@@ -1,0 +1,74 @@
+"""Rebuild the bundled models in artifacts/ from the public recordings.
+
+DATA is the folder that holds them; each model's card says which it takes. Without a NAME, all are rebuilt.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+import pandas as pd
+
+import cag_training
+from cag_runtime.console import run_command
+
+ROOT = Path(__file__).resolve().parents[1]
+CAR_EPOCHS = 100  # A car's watts are derived, and flat, so its generators have little to learn.
+
+Fit = Callable[..., Path]  # From `fit`'s data and keywords to the exported manifest.
+
+
+def household(data: Path, scratch: Path, fit: Fit) -> None:
+    fit(data / "tracebase" / "train")
+
+
+def uvic(data: Path, scratch: Path, fit: Fit) -> None:
+    fit(data / "uvic", period="10s")
+
+
+def london(data: Path, scratch: Path, fit: Fit) -> None:
+    folder = data / "london"
+    fit(folder / "train", homes="columns", weather=folder / "weather.csv", tz="Europe/London")
+
+
+def heatpump(data: Path, scratch: Path, fit: Fit) -> None:
+    fit(pd.read_parquet(data / "years" / "konstanz-1.parquet", columns=["HeatPump", "temperature_c"]))
+
+
+def cars(data: Path, scratch: Path, fit: Fit) -> None:
+    for name, watts in pd.read_parquet(data / "cars" / "cars.parquet").items():
+        watts.dropna().to_frame("Car").to_parquet(scratch / f"{name}.parquet")
+    fit(scratch, homes="files", epochs=CAR_EPOCHS)
+
+
+BUILDERS = {builder.__name__: builder for builder in (household, uvic, london, heatpump, cars)}
+
+
+def build(name: str, data: Path, out: Path, jobs: int | None) -> None:
+    with TemporaryDirectory() as runs, TemporaryDirectory() as scratch:
+
+        def fit(source: Any, **options: Any) -> Path:
+            run = cag_training.fit(source, Path(runs, name), jobs=jobs, **options)
+            return cag_training.export(run, out / f"{name}.json")
+
+        BUILDERS[name](data, Path(scratch), fit)
+
+
+@click.command(help=__doc__)
+@click.argument("words", nargs=-1, metavar="[DATA] [NAME]...")
+@click.option("--out", type=Path, default=ROOT / "artifacts", help="Another folder for the models.")
+@click.option("--jobs", type=int, help="Cores to use. By default, all.")
+def main(words: tuple[str, ...], out: Path, jobs: int | None) -> None:
+    data, names = ROOT.parent / "shared" / "data", list(words)
+    if names and names[0] not in BUILDERS:
+        data = Path(names.pop(0))
+    if not data.is_dir() or set(names) - BUILDERS.keys():
+        raise click.UsageError(f"give the folder of the recordings, and any of {', '.join(BUILDERS)}")
+    for name in names or BUILDERS:
+        build(name, data, out, jobs)
+
+
+if __name__ == "__main__":
+    run_command(main)

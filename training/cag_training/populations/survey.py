@@ -1,0 +1,186 @@
+"""The pass over all the homes of a population, which plans a job for each appliance."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.model.homes import Away, Climate
+from cag_runtime.model.schema import require
+from cag_runtime.names import find_name, match_name
+from cag_runtime.planning.calendar import months_of
+from cag_training.homes.climate import fit_climate
+from cag_training.homes.diary import Diary
+from cag_training.homes.setting import Setting
+from cag_training.homes.survey import Role, away_from_home
+from cag_training.homes.traits import CROWD, LEAST_HOMES
+from cag_training.job import Job
+from cag_training.populations.job import MakeJob, PopulationJob
+from cag_training.populations.measuring import Measures, measure
+from cag_training.populations.pooling import Member, pool
+from cag_training.populations.sorting import distances, shifts_h, sort_kinds, sort_makes
+from cag_training.populations.variety import FEW_HOMES_VARIETY, common_share, factors_of, fit_make_traits
+from cag_training.recipes import Settings
+from cag_training.recording import Dataset, Recording
+from cag_training.uses.finding import find_usage
+from cag_training.uses.routing import Routing
+
+log = logging.getLogger(__name__)
+
+MOST_STRAYS = 0.2  # Up to this share of the owners, those like no crowd are kept out of every pool.
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyed:
+    """One home, with the appliances that were ever on in it."""
+
+    recordings: dict[str, Recording]
+    measures: dict[str, Measures]
+    away_days: Ints
+    away: Away | None
+    weather: DailyWeather | None
+    months: set[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The homes that own one make, by their numbers."""
+
+    homes: Ints
+    pooled: Ints  # Those of them that it is learned from. The others add only their traits.
+    shifts_h: Floats
+
+
+def population_jobs(
+    datasets: dict[str, Dataset], settings: Settings, device: str
+) -> dict[str, PopulationJob]:
+    require(settings.recipe == "default", "several homes are learned by the default recipe only")
+    names = list(dict.fromkeys(name for dataset in datasets.values() for name in dataset.appliances))
+    for name in (*settings.continuous, *settings.intermittent):
+        match_name(name, names)
+    homes = [_survey(dataset, settings) for dataset in datasets.values()]
+    groups = {name: found for name in names if (found := _groups(homes, name))}
+    require(groups, "no appliance is ever on in any of the homes")
+    if idle := [name for name in names if name not in groups]:
+        log.warning("Left out, as never on in any home: %s", ", ".join(idle))
+
+    makes, rates, shifts = np.full((3, len(homes), len(groups)), np.nan)
+    for column, (name, theirs) in enumerate(groups.items()):
+        for number, group in enumerate(theirs):
+            makes[group.homes, column] = number
+            if homes[group.pooled[0]].measures[name].rhythm != "cycle":  # People have little say in those.
+                logs = np.log([homes[home].measures[name].rate for home in group.homes])
+                rates[group.homes, column], shifts[group.homes, column] = logs - logs.mean(), group.shifts_h
+    kinds = sort_kinds(np.nan_to_num(makes, nan=-1).astype(np.int64))
+    weathers = [home.weather for home in homes if home.weather]
+    climate = fit_climate(max(weathers, key=lambda x: len(x.means_c) - len(x.missing))) if weathers else None
+    plan = _Plan(homes, kinds, common_share(rates), common_share(shifts), climate, settings, device)
+    return {name: plan.job(name, theirs) for name, theirs in groups.items()}
+
+
+def _survey(dataset: Dataset, settings: Settings) -> Surveyed:
+    recordings = dataset.appliances
+    usages = {name: find_usage(x, _routed(settings, x)) for name, x in recordings.items()}
+    measures = {name: found for name, x in recordings.items() if (found := measure(x, usages[name]))}
+    diaries = {name: Diary.of(recordings[name]) for name in measures if usages[name].clock}
+    months = {month for diary in diaries.values() for month in months_of(diary.days).tolist()}
+    return Surveyed(recordings, measures, *away_from_home(diaries, usages), dataset.daily_weather, months)
+
+
+def _routed(settings: Settings, recording: Recording) -> Routing:
+    """An overruled route applies in the homes that have the appliance."""
+    own = {
+        route: [name for name in getattr(settings, route) if find_name(name, [recording.name])]
+        for route in ("continuous", "intermittent")
+    }
+    only = replace(settings, continuous=own["continuous"], intermittent=own["intermittent"])
+    return only.route({recording.name: recording})[recording.name]
+
+
+def _groups(homes: list[Surveyed], name: str) -> list[Group]:
+    owners = np.flatnonzero([name in home.measures for home in homes])
+    if not len(owners):
+        return []
+    measures = [homes[home].measures[name] for home in owners]
+    apart = distances(measures)
+    makes = sort_makes(apart)
+    pooled = np.bincount(makes)[makes] >= CROWD
+    if pooled.mean() >= 1 - MOST_STRAYS:
+        makes[~pooled] = makes[pooled][apart[~pooled][:, pooled].argmin(axis=1)]
+    else:
+        pooled[:] = True
+    members = (np.flatnonzero(makes == make) for make in np.unique(makes))
+    return [Group(owners[x], owners[x[pooled[x]]], shifts_h([measures[i] for i in x])) for x in members]
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    homes: list[Surveyed]
+    kinds: Ints
+    common_rate: float
+    common_shift: float
+    climate: Climate | None
+    settings: Settings
+    device: str
+
+    def job(self, name: str, groups: list[Group]) -> PopulationJob:
+        owners = [home for home in self.homes if name in home.measures]
+        recordings = [home.recordings[name] for home in owners]
+        summary = {
+            "homes": len(owners),
+            "hours": round(sum(x.hours for x in recordings), 2),
+            "mean_w": round(float(np.mean([x.watts.mean(dtype=float) for x in recordings])), 3),
+        }
+        return PopulationJob(
+            makes=[self._make(name, group, [home.measures[name] for home in owners]) for group in groups],
+            kinds=(np.bincount(self.kinds) / len(self.kinds)).round(6),
+            climate=self.climate,
+            away=self._away(),
+            summary=summary,
+            months=tuple(sorted({month for home in owners for month in home.months})),
+        )
+
+    def _away(self) -> Away | None:
+        laws = [home.away for home in self.homes if home.away]
+        if len(laws) < CROWD:
+            return None
+        share = sum(law.share for law in laws) / len(self.homes)
+        return Away(round(share, 3), np.mean([law.days for law in laws], axis=0).round(1))
+
+    def _make(self, name: str, group: Group, everyone: list[Measures]) -> MakeJob:
+        job = self._pooled_job(name, group)
+        reference = measure(job.recording, job.role.usage)
+        require(reference, f"{name} shows no use once its homes are pooled; fit fewer homes at a time")
+        assert reference
+        own = factors_of([self.homes[home].measures[name] for home in group.homes], reference)
+        shifts, laws = group.shifts_h, {"variety": FEW_HOMES_VARIETY * (len(own) < LEAST_HOMES)}
+        if len(own) >= LEAST_HOMES and reference.rhythm != "cycle":
+            # What a home's appliances have in common is drawn once for them all.
+            logs, mean = np.log(own[:, 2]), own[:, 2].mean()
+            laws = {
+                "size_sd": round(min(logs.std() * self.common_rate**0.5, 1), 3),
+                "lateness_sd_h": round(shifts.std() * self.common_shift**0.5, 3),
+            }
+            own[:, 2] = np.exp(logs * (1 - self.common_rate) ** 0.5)
+            own[:, 2] *= mean / own[:, 2].mean()
+            shifts = shifts * (1 - self.common_shift) ** 0.5
+        traits = fit_make_traits(own, shifts, factors_of(everyone, reference), self.settings.seed)
+        sizes = np.bincount(self.kinds)
+        chances = np.bincount(self.kinds[group.homes], minlength=len(sizes)) / sizes
+        return MakeJob(job, len(group.pooled), chances, {"traits": traits, **laws})
+
+    def _pooled_job(self, name: str, group: Group) -> Job:
+        homes = [self.homes[home] for home in group.pooled]
+        common_w = np.mean([home.measures[name].power_w for home in homes])
+        members = [
+            Member(x.recordings[name], common_w / x.measures[name].power_w, shift, x.away_days, x.weather)
+            for x, shift in zip(homes, group.shifts_h[np.isin(group.homes, group.pooled)], strict=True)
+        ]
+        routine = np.mean([home.measures[name].routine for home in homes], axis=0)
+        recording, away_days, weather = pool(members, routine, self.settings.seed)
+        routing, away = _routed(self.settings, recording), self._away()
+        setting = Setting({name: 1}, away_days if away else away_days[:0], away, weather, self.climate)
+        role = Role(find_usage(recording, routing), setting)
+        return Job(recording, routing, role, self.settings.method, self.settings.seed, self.device)
