@@ -102,7 +102,9 @@ def export(run: Path | None, out: Path | None) -> None:
 @command.command(cls=ReadingCommand)
 @data_argument
 @click.option("--manifest", required=True, help="The model: a manifest, or a bundled model's name.")
-@click.option("--holdout", type=Path, multiple=True, help="Days that the model has not seen; repeatable.")
+@click.option(
+    "--holdout", type=Path, multiple=True, help="Days, or homes, that the model has not seen; repeatable."
+)
 @click.option("--refit/--no-refit", default=True, help="Without --holdout: fit again on two days in three.")
 @click.option("--jobs", type=int, help="Appliances to refit at once. [default: every core]")
 @click.option("--report", type=Path, help="Also write this HTML page, which shows real recordings.")

@@ -2,6 +2,7 @@
 
 evaluating      read the data, and choose the held-out days
 home            score and judge each appliance of one home, and their total
+population/     the same for many homes
 generating, comparison         real days, and generated ones with the same dates, weather and gaps
 measures, seasons              the whole-profile measures, and those of a long recording
 held_out, refitting            the scores on unseen days, and a model that has left some unseen

@@ -16,11 +16,12 @@ from cag_runtime.names import find_name
 from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.advice import History
-from cag_training.evaluation.generating import default_days
+from cag_training.evaluation.generating import default_days, with_names
 from cag_training.evaluation.home import Experiment, HomeJudge
+from cag_training.evaluation.population.judging import PERIOD_S, PopulationJudge
 from cag_training.evaluation.report import check_target, write_report
 from cag_training.evaluation.verdicts import TOTAL
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.reading import Data
 from cag_training.recording import Dataset
@@ -53,7 +54,7 @@ def evaluate(
 
     `holdout` is data that it has not seen. Without any, `refit` fits again on two days in three, on `jobs`
     cores. `report` is an HTML page to write, and `days` how many to generate per appliance. Of the reading
-    `options`, the period and the zone default to the model's.
+    `options`, the period and the zone default to the model's, and `homes` judges a population.
     """
     whole_number(seed, "the seed", 0, 2**32 - 1)
     if days is not None:
@@ -62,33 +63,33 @@ def evaluate(
     path = find_manifest(manifest)
     model = Model.load(path)
     given = {name: value for name, value in options.items() if value is not None}
-    reading = {"period": model.manifest.period_s, "tz": model.manifest.tz} | given
-    home = read_home(data, **reading)
-    held = None if holdout is None else read_home(holdout, **reading)
+    many, by_name = "homes" in given, bool(chosen_names(options))
+    period_s = max(model.manifest.period_s, PERIOD_S) if many else model.manifest.period_s
+    reading = {"period": period_s, "tz": model.manifest.tz} | given
+    homes = list(read_homes(data, **reading).values())
+    require(len(homes) > 1 or not many, "the data holds only one home; leave out --homes, or give them all")
+    held = [] if holdout is None else list(read_homes(holdout, **reading).values())
     if report is not None:
-        check_target(Path(report), [*model.paths, *home.files, *(held.files if held else [])])
+        check_target(Path(report), [*model.paths, *homes[0].files, *(held[0].files if held else [])])
 
     # One thread, as in `fit`, so that the number of cores changes no result.
     with threadpool_limits(1):
-        judge, notes = _home_judge(model, home, bool(chosen_names(options)), days, seed)
-        if held:
-            judge = replace(judge, experiment=Experiment(judge.sampler, judge.home, _renamed(held, model)))
+        judge: HomeJudge | PopulationJudge
+        if many:
+            judge = PopulationJudge(Sampler.of(model), homes, held, by_name, days, seed)
         else:
-            judge, note = (
-                _with_refit(judge, model, workers)
-                if refit
-                else (judge, NOT_REFITTED.format("that is turned off"))
-            )
-            notes.insert(0, note)
+            judge = _home_judge(model, homes[0], by_name, days, seed)
+            judge = _with_held_out_days(judge, model, held, workers if refit else 0)
         entries, plots = judge.run(with_plots=report is not None)
     total = entries.pop(TOTAL, None)
     result = {
         "model": path.name,
         "recipe": model.manifest.recipe,
-        "period_s": next(iter(home.appliances.values())).period_s,
+        "period_s": next(iter(homes[0].appliances.values())).period_s,
         "seed": int(seed),
-        "refit": bool(judge.experiment and judge.experiment.is_refit),
-        "notes": notes,
+        "homes": len(homes),
+        "refit": REFITTED in judge.notes,
+        "notes": judge.notes,
         "appliances": entries,
         "total": total,
     }
@@ -98,19 +99,9 @@ def evaluate(
     return result
 
 
-def _renamed(home: Dataset, model: Model) -> Dataset:
-    """With only the model's appliances, under its names, however the data spells them."""
-    matches = {name: find_name(name, home.appliances) for name in model.manifest.appliances}
-    return replace(
-        home, appliances={name: home.appliances[x] for name, x in matches.items() if x is not None}
-    )
-
-
-def _home_judge(
-    model: Model, data: Dataset, by_name: bool, days: int | None, seed: int
-) -> tuple[HomeJudge, list[str]]:
-    """A judge with no held-out days yet, and notes on what it leaves out."""
-    known, home, notes = model.manifest.appliances, _renamed(data, model), []
+def _home_judge(model: Model, data: Dataset, by_name: bool, days: int | None, seed: int) -> HomeJudge:
+    """A judge with no held-out days yet."""
+    known, home, notes = model.manifest.appliances, with_names(data, model.manifest.appliances), []
     require(home.appliances, f"the data holds none of the model's appliances, which are {', '.join(known)}")
     if unknown := [name for name in data.appliances if find_name(name, known) is None]:
         also = " So is the total." if home.mains and not by_name else ""
@@ -122,17 +113,28 @@ def _home_judge(
     version = json.loads(model.paths[0].read_bytes())["format"]
     histories = {name: History(name, model.manifest, x, version) for name, x in home.appliances.items()}
     sampler = Sampler.of(model)
-    return HomeJudge(sampler, home, histories, None, days or default_days(sampler), seed), notes
+    return HomeJudge(sampler, home, histories, None, days or default_days(sampler), seed, notes)
+
+
+def _with_held_out_days(judge: HomeJudge, model: Model, held: list[Dataset], workers: int) -> HomeJudge:
+    """Those that were given, or else those of a refit on so many `workers`, if any."""
+    if held:
+        unseen = with_names(held[0], model.manifest.appliances)
+        return replace(judge, experiment=Experiment(judge.sampler, judge.home, unseen))
+    note = NOT_REFITTED.format("that is turned off")
+    if workers:
+        judge, note = _with_refit(judge, model, workers)
+    return replace(judge, notes=[note, *judge.notes])
 
 
 def _with_refit(judge: HomeJudge, model: Model, workers: int) -> tuple[HomeJudge, str]:
     """The judge with a refit to experiment on, wherever that would stand for the model; and a note on it."""
-    from cag_training.evaluation.refitting import refit, split  # Late, as nothing else here needs torch.
-
     left_out = {name: reason for name, x in judge.histories.items() if (reason := _against_refit(x))}
     alike = {name: x for name, x in judge.home.appliances.items() if name not in left_out}
     if not alike:
         return judge, NOT_REFITTED.format(next(iter(left_out.values())))
+    from cag_training.evaluation.refitting import refit, split  # Late, as nothing else here needs torch.
+
     seen, unseen = split(replace(judge.home, appliances=alike))
     if not seen.appliances:
         return judge, NOT_REFITTED.format("there is too little data to split")

@@ -1,6 +1,7 @@
 """Generating what a model gives for a recording's own times and weather."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
+from cag_runtime.names import find_name
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S, parse_zone
-from cag_training.recording import Recording
+from cag_training.recording import Dataset, Recording
 
 # Days to generate by default, at these periods of the model and in between: more where they cost less.
 DEFAULT_DAYS = {0.001: 0.2, 1: 200, 10: 400, 60: 3000}
@@ -23,6 +25,14 @@ def default_days(sampler: Sampler) -> float:
 
 def recorded_steps(recording: Recording) -> Ints:
     return np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in recording.stretches])
+
+
+def with_names(home: Dataset, names: Iterable[str]) -> Dataset:
+    """With only these appliances of a model, under its names, however the data spells them."""
+    matches = {name: find_name(name, home.appliances) for name in names}
+    return replace(
+        home, appliances={name: home.appliances[x] for name, x in matches.items() if x is not None}
+    )
 
 
 @dataclass(frozen=True)
@@ -42,14 +52,18 @@ class Source:
         watts = []
         for number, part in enumerate(parts):
             request = self.request(recording, int(part[0]), int(part[-1]) + 1, number * rounds, rounds)
-            watts.append(self._total(request)[:, part - part[0]])
+            watts.append(self.sampler.generate(request)["total"][:, part - part[0]])
         return np.concatenate(watts, axis=1)
 
     def pieces(self, count: int, steps: int, period_s: float) -> Floats:
         """(count, steps). A model with a clock gives them from all through the week, as the data could be."""
         each = math.ceil(7 * DAY_S / (steps * period_s)) if self.sampler.has_clock else 1
-        request = self.sampler.request(seed=self.seed, period=period_s, duration=period_s)
-        watts = self._total(replace(request, n=math.ceil(count / each), steps=each * steps))
+        request = self.sampler.request(
+            1, period_s, seed=self.seed, period=period_s, appliances=self.names, total=True
+        )
+        watts = self.sampler.generate(replace(request, n=math.ceil(count / each), steps=each * steps))[
+            "total"
+        ]
         return np.random.default_rng(self.seed).permutation(watts.reshape(-1, steps))[:count]
 
     def request(self, recording: Recording, start: int, stop: int, first: int, n: int) -> Request:
@@ -64,17 +78,9 @@ class Source:
             tz=recording.tz,
             appliances=self.names,
             first=first,
+            total=True,
         )
         return replace(request, weather=self._weather_on(request.span.clock.days(0, request.steps)))
-
-    def watts(self, request: Request, name: str) -> Floats:
-        return self.sampler.generate(replace(request, appliances=(name,)))[name]
-
-    def _total(self, request: Request) -> Floats:
-        total = self.watts(request, self.names[0])
-        for name in self.names[1:]:
-            total += self.watts(request, name)
-        return total
 
     def _weather_on(self, days: Ints) -> DailyWeather | None:
         """Days that the data's weather misses get that of the model's climate."""

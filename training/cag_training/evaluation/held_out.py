@@ -7,7 +7,7 @@ import numpy as np
 from cag_training.evaluation.comparison import Comparison, compare
 from cag_training.evaluation.detector import detector_score
 from cag_training.evaluation.generating import Source
-from cag_training.evaluation.measures import Score, Tally, distances
+from cag_training.evaluation.measures import Score, Tally, distances, side_by_side
 from cag_training.evaluation.memory import memory_scores
 from cag_training.evaluation.seasons import Year, season_scores
 from cag_training.recording import Recording
@@ -59,5 +59,4 @@ def _profile_measures(comparison: Comparison, held: Comparison) -> dict[str, dic
     seen, unseen, generated = (
         Tally.count(rows, rules) for rows in (comparison.real, held.real, held.generated)
     )
-    model, real = (distances(unseen, side, seen.levels) for side in (generated, seen))
-    return {name: {"model": score, "real": real.get(name)} for name, score in model.items()}
+    return side_by_side(*(distances(unseen, side, seen.levels) for side in (generated, seen)))

@@ -41,6 +41,7 @@ class HomeJudge:
     experiment: Experiment | None
     days: float
     seed: int
+    notes: list[str]  # On what is left out.
     left_out: dict[str, str] = field(default_factory=dict)  # Why an appliance is not in the experiment.
 
     def run(self, with_plots: bool) -> tuple[dict[str, Any], dict[str, list[Plot]]]:

@@ -106,6 +106,10 @@ def beside_halves(model: dict[str, float], halves: list[dict[str, float]]) -> di
     }
 
 
+def side_by_side(model: dict[str, float], real: dict[str, float]) -> dict[str, dict[str, float | None]]:
+    return {name: {"model": score, "real": real.get(name)} for name, score in model.items()}
+
+
 def ks_distance(one: Ints | Floats, other: Ints | Floats) -> float:
     """Kolmogorov-Smirnov: the widest gap between two cumulative distributions. 1 if a side is empty."""
     if not len(one) or not len(other):

@@ -11,8 +11,8 @@ from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.figures import Plot
-from cag_training.evaluation.table import entries_of, label
-from cag_training.evaluation.verdicts import MEASURES, figure
+from cag_training.evaluation.table import entries_of, label, measures_of
+from cag_training.evaluation.verdicts import figure
 
 PAPER_LABELS = {
     "mean_error_w": "Mean error (W)",
@@ -39,7 +39,11 @@ def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]
     )
     environment.filters |= {"figure": figure, "duration": format_duration, "label": label}
     page = environment.get_template("report.html").render(
-        result, entries=entries_of(result), plots=plots, measures=MEASURES, paper_labels=PAPER_LABELS
+        result,
+        entries=entries_of(result),
+        plots=plots,
+        measures=measures_of(result),
+        paper_labels=PAPER_LABELS,
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")

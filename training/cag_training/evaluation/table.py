@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from cag_training.evaluation.paper_metrics import METRICS
-from cag_training.evaluation.verdicts import MEASURES, TOTAL, figure
+from cag_training.evaluation.verdicts import MEASURES, OF_POPULATIONS, TOTAL, Measure, figure
 
 
 def entries_of(result: dict[str, Any]) -> dict[str, Any]:
@@ -14,12 +14,16 @@ def entries_of(result: dict[str, Any]) -> dict[str, Any]:
     return dict(result["appliances"]) | ({TOTAL: result["total"]} if result["total"] else {})
 
 
+def measures_of(result: dict[str, Any]) -> dict[str, Measure]:
+    return OF_POPULATIONS if result["homes"] > 1 else MEASURES
+
+
 def label(name: str) -> str:
     return "The total" if name == TOTAL else name
 
 
 def format_result(result: dict[str, Any]) -> str:
-    entries, measures = entries_of(result), MEASURES
+    entries, measures = entries_of(result), measures_of(result)
     held_out = "The refit against the days left out of it" if result["refit"] else "Against the held-out data"
     tables = {
         "The paper's metrics. In brackets: what real data scores against real data.": _table(

@@ -1,7 +1,7 @@
 """From scores to a verdict: each measure's limit, and what it means to pass it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cag_training.evaluation.measures import SMALLEST, Score
@@ -99,6 +99,72 @@ MEASURES = {
         "Distance from a held-out episode to the nearest generated one, over that to a fitted one",
         2,
         "New real episodes are much further from its output than from the recording.",
+    ),
+}
+
+
+OF_POPULATIONS = {
+    "energy": replace(MEASURES["energy"], tolerance=0.05),
+    "sizes": Measure(
+        "KS distance between the homes' mean powers", 0.1, "It has the wrong mix of small and large homes."
+    ),
+    "clock": Measure(
+        "Relative error of the mean day, by quarter of the year and at weekends",
+        0.1,
+        "Its mean day is wrong.",
+    ),
+    "weather": Measure(
+        "Relative error of the mean over homes, date by date", 0.1, "It draws its energy on the wrong dates."
+    ),
+    "peaks": Measure(
+        "Worst relative error of the peak per home, in groups of 1, 5, 20 and 100",
+        0.15,
+        "Homes, or groups of them, have the wrong peak.",
+    ),
+    "habits": Measure(
+        "Relative error of the share of a home's variance that its mean day explains",
+        0.25,
+        "A typical home's mean day explains {generated} of its variance, against a real {real}.",
+        slack=0.01,
+    ),
+    "persistence": replace(MEASURES["persistence"], tolerance=0.1),
+    "away": Measure(
+        "Relative error of the share of days in flat spells of three or more",
+        0.5,
+        "Its homes are away on {generated} of their days, against a real {real}.",
+        slack=0.01,
+    ),
+    "days": Measure(
+        "AUC of a classifier of single days, against held-out homes; 0.5 is guessing",
+        0.85,
+        "A classifier can tell its days from real ones.",
+    ),
+    "homes": Measure(
+        "AUC of a classifier of whole homes, against held-out ones",
+        0.85,
+        "A classifier can tell its homes from real ones.",
+    ),
+    "members": Measure(
+        "AUC with which its output tells fitted homes from held-out ones; a replay scores 1",
+        0.6,
+        "Its output shows which homes it was fitted on.",
+    ),
+    "owners": Measure(
+        "Error of the share of homes that use it",
+        0.1,
+        "It is in {generated} of the homes, against a real {real}.",
+    ),
+    "use": Measure(
+        "Relative error of its mean power in those homes",
+        0.15,
+        "Where it is used, it draws {generated} W on average, against a real {real} W.",
+        ceiling=0.75,
+    ),
+    "variety": Measure(
+        "Relative error of the spread of its energy between those homes",
+        0.25,
+        "Its energy varies between homes by {generated} of the mean, against a real {real}.",
+        slack=0.05,
     ),
 }
 
