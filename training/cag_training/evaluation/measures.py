@@ -100,9 +100,12 @@ def profile_scores(real: Tally, generated: Tally, seed: int) -> dict[str, Score]
     return beside_halves(distances(real, generated, whole), halves)
 
 
-def beside_halves(model: dict[str, float], halves: list[dict[str, float]]) -> dict[str, Score]:
+def beside_halves(
+    model: dict[str, float], halves: list[dict[str, float]], chance: float = CHANCE
+) -> dict[str, Score]:
     return {
-        name: with_chance(x, [half[name] for half in halves if name in half]) for name, x in model.items()
+        name: with_chance(x, [half[name] for half in halves if name in half], chance)
+        for name, x in model.items()
     }
 
 

@@ -30,7 +30,10 @@ from cag_training.recording import Dataset
 
 PERIOD_S = 1800  # Homes are judged by the half hour unless asked otherwise, as smart meters report them.
 DAYS_FACTOR = 10  # Over one home's default. Homes differ far more than days, so more must be drawn.
-SPLITS = 12  # Random halvings of the real homes. Each finds its peaks anew, which is slow.
+SPLITS, PEAK_SPLITS = 100, 12  # Random halvings of the real homes. Only some find their peaks, which is slow.
+CHANCE = (
+    0.9  # The quantile of their scores. It is above one home's, since two twins each are a small sample too.
+)
 FAR_TOO_ALIKE = 0.25  # Of the real homes' spread in size. Below it, the model is likely one of a single home.
 
 NO_HOLDOUT = (
@@ -130,8 +133,11 @@ class PopulationJudge:
 
     def _total(self, halves: list[list[Ints]]) -> dict[str, Any]:
         real, twins = self.seen.portraits()
-        own = [total_distances(*(Portrait.of(self.seen.real, x) for x in pair)) for pair in halves]
-        scores, held_out = beside_halves(total_distances(real, twins), own), {}
+        own = [
+            total_distances(*(Portrait.of(self.seen.real, x, with_peaks=number < PEAK_SPLITS) for x in pair))
+            for number, pair in enumerate(halves)
+        ]
+        scores, held_out = beside_halves(total_distances(real, twins), own, CHANCE), {}
         if unseen := self.unseen:
             scores |= held_out_scores(self.seen.real, self.seen.twins, unseen.real, unseen.twins, self.seed)
             held, its_twins = unseen.portraits()
@@ -150,7 +156,9 @@ class PopulationJudge:
         if self.unseen:
             held, its_twins = levels(self.unseen)
             held_out = side_by_side(apart(held, its_twins), apart(held, real))
-        return self._entry(Scores(beside_halves(apart(real, twins), own), real, twins), held_out, [name])
+        return self._entry(
+            Scores(beside_halves(apart(real, twins), own, CHANCE), real, twins), held_out, [name]
+        )
 
     def _entry(self, found: Scores, held_out: dict[str, Any], names: list[str]) -> dict[str, Any]:
         loads = [self.sampler.loads[name] for name in names]

@@ -111,7 +111,7 @@ class Portrait:
     levels: dict[str, float]
 
     @classmethod
-    def of(cls, census: Census, homes: Ints, rounds: int = 1) -> "Portrait":
+    def of(cls, census: Census, homes: Ints, rounds: int = 1, with_peaks: bool = True) -> "Portrait":
         daily_w, days = census.daily_w[homes], census.fleet.days
         traits = pd.DataFrame(census.traits).iloc[homes].dropna(axis=1, how="all")
         # Most homes are seldom away, so their median would say nothing.
@@ -121,7 +121,7 @@ class Portrait:
             known_mean(census.mean_days[homes], 0),
             pd.Series(known_mean(daily_w, 0), days),
             pd.Series((~np.isnan(daily_w)).sum(axis=0), days),
-            peaks_per_home(census.fleet, homes, GROUP_SIZES, rounds),
+            peaks_per_home(census.fleet, homes, GROUP_SIZES if with_peaks else (), rounds),
             {"energy": float(census.mean_w[homes].mean())} | {str(name): x for name, x in levels.items()},
         )
 
@@ -137,7 +137,8 @@ def total_distances(real: Portrait, other: Portrait) -> dict[str, float]:
         weights = real.daily_homes[by_date.index]  # A day with few homes says little.
         error = np.sqrt(np.average(by_date**2, weights=weights))
         found["weather"] = error / max(real.levels["energy"], SMALLEST)
-    found["peaks"] = ((real.peaks_w - other.peaks_w).abs() / real.peaks_w.clip(SMALLEST)).max()
+    if len(by_size := ((real.peaks_w - other.peaks_w) / real.peaks_w.clip(SMALLEST)).dropna()):
+        found["peaks"] = by_size.abs().max()
     return {name: float(distance) for name, distance in found.items()}
 
 
