@@ -15,7 +15,7 @@ from cag_training.evaluation.population.judging import PopulationJudge
 from cag_training.evaluation.population.measures import Census, Portrait, total_distances
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_homes
-from planted_houses import meters
+from planted_houses import meters, weather
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 STREET = ({"appliance": "Washer", "share": 0.5, "spread": 0.4}, {"appliance": "Kettle", "spread": 0.4})
@@ -125,6 +125,12 @@ def test_any_span_period_and_gaps_give_finite_figures(days, period, tmp_path):
         days=9,
     )
     assert json.dumps(result, allow_nan=False) and "members" in result["total"]["measures"]
+
+
+def test_a_mains_is_the_total_of_a_model_that_has_other_names(model_path):
+    data = meters(3, days=3) * 0 + 1000
+    total = evaluate(model_path, data, homes="columns", weather=weather(), days=30)["total"]
+    assert 0.55 < total["measures"]["energy"]["model"] < 0.75  # The six appliances draw about 350 W.
 
 
 def test_what_is_no_population_is_refused():

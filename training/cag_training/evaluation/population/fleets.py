@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.progress import progress
 from cag_runtime.request import check_memory
-from cag_runtime.times import DAY_S
+from cag_runtime.times import DAY_S, parse_zone
 from cag_training.evaluation.comparison import day_and_slot
 from cag_training.evaluation.generating import Source, recorded_steps
 from cag_training.recording import Dataset, Recording
@@ -63,7 +64,8 @@ def real_and_twins(source: Source, homes: list[Meters], rounds: int) -> tuple[Fl
         for group in _alike(homes, [steps for steps, _ in totals]):
             low = min(int(totals[home][0][0]) for home in group)
             high = max(int(totals[home][0][-1]) for home in group) + 1
-            local = replace(source, weather=homes[group[0]].home.daily_weather or source.weather)
+            weather, zone = homes[group[0]].home.weather, parse_zone(recording.tz)
+            local = replace(source, weather=DailyWeather.of(weather, zone)) if weather else source
             for number in range(rounds):
                 request = local.request(recording, low, high, profile, len(group))
                 for name in source.names:
