@@ -45,6 +45,12 @@ def time_fit(meters: Path, weather: Path, epochs: int | None) -> list[str]:
     return [*(f"{x:.0f}" for x in seconds), f"{usage.ru_maxrss / 2**20:.2f}"]
 
 
+def time_sampling() -> str:
+    london = Sampler.load("london")
+    runs = timeit.repeat(lambda: london.sample(1000, "365d", seed=0), timer=time.process_time, number=1)
+    return f"Generating 1,000 homes for a year takes {min(runs):.2f} s of one core, at best of {len(runs)}."
+
+
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default="../shared/data")
 def command(data: Path) -> None:
@@ -57,11 +63,9 @@ def command(data: Path) -> None:
             rows.append(
                 [f"{homes:,}", epochs or "default", *time_fit(meters, folder / "weather.csv", epochs)]
             )
-    london = Sampler.load("london")
-    seconds = min(timeit.repeat(lambda: london.sample(1000, "365d", seed=0), number=1, repeat=5))
     parts = {
         "fits": markdown(["Homes", "Epochs", "Seconds", "Seconds of CPU", "Peak memory, GB"], rows),
-        "sampling": f"One core generates 1,000 homes for a year in {seconds:.2f} s, at best of five.",
+        "sampling": time_sampling(),
     }
     rewrite(PAGE, parts)
 
