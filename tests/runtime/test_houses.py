@@ -47,8 +47,9 @@ def test_no_seam_at_midnight_or_where_days_overlap(london):
     logs = np.log(london.sample(500, "28d", start="2027-06-01", seed=0).total + 20)
     jumps = np.abs(np.diff(logs))[:, : 27 * 48].reshape(-1, 48).mean(axis=0)
     neighbours = (np.roll(jumps, 1) + np.roll(jumps, -1)) / 2
-    night = np.r_[47, :12]  # From the jump into 00:00, to 06:00.
-    assert np.abs(jumps / neighbours - 1)[night].max() < 0.12
+    # Into 00:00, and from 03:00 to 05:00. At 01:00 the recorded homes' timers make a jump of their own.
+    joins = np.r_[47, 5:10]
+    assert np.abs(jumps / neighbours - 1)[joins].max() < 0.1
 
 
 def test_a_house_tells_its_days(london):
