@@ -32,17 +32,17 @@ CASES = [
 
 
 def step_seconds(held: list[str], limited: list[str]) -> np.ndarray:
-    """Of each step, with the calls that give every home new signals."""
+    """The CPU time of each step, with the calls that give every home new signals."""
     stream, rng, seconds = Sampler.load().stream(HOMES, seed=0), np.random.default_rng(0), []
     for _ in range(STEPS):
         holds, limits = rng.random(HOMES) < 0.5, rng.uniform(0, 2000, HOMES)
-        began = time.perf_counter()
+        began = time.thread_time()
         for name in held:
             stream.hold(name, holds)
         for name in limited:
             stream.limit(name, limits)
         stream.step()
-        seconds.append(time.perf_counter() - began)
+        seconds.append(time.thread_time() - began)
     return np.array(seconds)
 
 
@@ -59,12 +59,12 @@ def control() -> str:
 def city() -> str:
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak = measure(["--n", CITY, "--sum", "--seed", 0, "--out", Path(folder, "city.npz")])
-    return (
-        f"`cag-sample --n {CITY} --sum`, a day at 10 s, takes {seconds:.0f} s of CPU and {peak / 1e6:.0f} MB."
-    )
+    cost = f"{seconds:.0f} s of CPU and at most {peak / 1e6:.0f} MB"
+    return f"`cag-sample --n {CITY} --sum`, a day at 10 s, takes {cost}."
 
 
-PARTS = {"control": control, "sum": city}
+# The sum comes first, since the peak memory of a child includes what its parent has held.
+PARTS = {"sum": city, "control": control}
 
 
 @click.command(help=__doc__)

@@ -32,6 +32,15 @@ def test_both_feeders_find_the_same_voltage(tmp_path):
     assert len(findings) == 1 and 0.9 < findings.pop() < 1
 
 
+@needs_pandapower
+def test_control_keeps_the_feeder_under_its_limit(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    script = tmp_path / "examples" / "demand_response.py"
+    said = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
+    free_kw, controlled_kw = map(int, re.findall(r"peak of (\d+)", said))
+    assert controlled_kw <= int(re.search(r"LIMIT_KW.* = (\d+)", script.read_text())[1]) < free_kw
+
+
 @pytest.mark.parametrize(
     "code",
     [

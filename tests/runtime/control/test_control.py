@@ -70,6 +70,14 @@ def test_a_whole_house_takes_a_limit_but_no_hold():
         london.stream().hold(name)
 
 
+def test_each_car_makes_up_at_its_own_chargers_power():
+    cars, limit = Sampler.load("cars"), np.where(np.arange(14 * DAY) < 7 * DAY, 500, np.inf)
+    free, made = (cars.sample(20, "14d", seed=0, limit={"Car": x})["Car"] for x in (None, limit))
+    assert np.ptp(free.max(axis=1)) > 2000
+    charged = free.any(axis=1)
+    assert (made.max(axis=1) <= 1.05 * free.max(axis=1))[charged].all()
+
+
 def test_an_endless_hold_gives_up_the_oldest_uses(sampler, monkeypatch):
     monkeypatch.setattr(queue, "LONGEST_WAIT_DAYS", 2)
     held = np.arange(12 * DAY) % (5 * DAY) < 4.9 * DAY  # The few hours between do not drain it.
