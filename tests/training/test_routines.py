@@ -1,9 +1,13 @@
 """Routines that are easy to smear: long uses, single weekdays, and recordings with holes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import planted
+from cag_runtime import CagError
+from cag_training.scheduling import habit
 from planted import DAY, runs, whole_runs
 
 DAYS = 70
@@ -79,3 +83,49 @@ def test_a_timer_that_a_use_starts_stays_tied_to_it(tmp_path):
     made = generate(planted.table(Tv=watts), tmp_path)["Tv"]
     row, start, _ = runs((made > 10) & (made < 50))
     assert ((made[row, start - 121] > 50) & (made[row, start - 120] == 0)).mean() > 0.9
+
+
+@pytest.mark.parametrize(("every", "minutes"), [(24 * 60, 600), (4 * 60, 60), (60, 10)])
+def test_a_timer_keeps_its_minutes_and_never_skips(tmp_path, every, minutes):
+    on = (np.arange(21 * DAY) - 37) % every < minutes
+    made = generate(planted.table(Pump=on * np.random.default_rng(0).normal(300, 3, len(on))), tmp_path)
+    assert ((made["Pump"] > 100).reshape(-1, DAY) == on[:DAY]).mean() > 0.999
+
+
+def test_a_whole_house_by_the_hour_keeps_its_evening_peak(tmp_path):
+    shape = np.where(np.arange(24) == 18, 1200, 150)
+    real = (shape * np.random.default_rng(0).lognormal(0, 0.2, (90, 24))).ravel()
+    made = generate(planted.table("1h", House=real), tmp_path)["House"]
+    assert made.reshape(-1, 24).mean(axis=0) == pytest.approx(real.reshape(-1, 24).mean(axis=0), abs=100)
+
+
+def test_daily_readings_stay_daily_readings(tmp_path):
+    real = np.random.default_rng(0).normal(220, 25, 150)
+    made = generate(planted.table("1D", Boiler=real), tmp_path)["Boiler"]
+    assert [made.mean(), made.std()] == pytest.approx([real.mean(), real.std()], abs=5)
+
+
+def test_an_appliance_that_rests_at_two_levels_keeps_both(tmp_path):
+    uses = routine(19, 2, lambda day: day % 2)
+    standby = np.repeat([14.0, 0, 14, 0, 14, 0, 14], 10 * DAY)
+    made = generate(planted.table(Stereo=np.where(uses > 0, uses, standby)), tmp_path)["Stereo"]
+    assert (made == 14).mean() == pytest.approx(4 / 7 * 23 / 24, abs=0.1)
+    assert (made > 50).mean() == pytest.approx(1 / 24, rel=0.1)
+
+
+def test_the_drain_after_drying_belongs_to_its_wash(tmp_path):
+    wash = routine(19, 1, lambda day: True) * 20
+    drain = np.roll(np.diff((wash > 0) * 1, prepend=0) < 0, 40) * 60.0
+    sampler = planted.learn(planted.table(Dishwasher=wash + drain + np.roll(drain, 1)), tmp_path, epochs=0)
+    uses = sampler.events(sampler.request(10, "7d", seed=0))["Dishwasher"]
+    assert len(uses.profile) == 70 and uses.energy_wh.min() > 1900
+
+
+def test_a_fit_that_misses_its_recording_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        habit,
+        "calibrate",
+        lambda x, *_: replace(x, hazard=x.hazard[:, ::-1], borders_s=86400 - x.borders_s[::-1]),
+    )
+    with pytest.raises(CagError, match="at the wrong time of day"):
+        generate(planted.table(Lamp=routine(19, 2, lambda day: True)), tmp_path)

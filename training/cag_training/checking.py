@@ -5,14 +5,14 @@ import numpy as np
 from cag_runtime.arrays import Floats, totals
 from cag_runtime.draws import Laws, derive, root
 from cag_runtime.errors import CagError
-from cag_runtime.model.generators import Cluster
+from cag_runtime.model.generators import Edges
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit
 from cag_runtime.planning.calendar import Clock
 from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.layout import Layout
 from cag_runtime.planning.spans import NEVER, PlannedUses, Span
-from cag_runtime.rendering.edges import SHORTEST
+from cag_runtime.rendering.edges import CLOSING, FALLING, RISING, SHORTEST
 from cag_training.homes.followers import Lead
 from cag_training.scheduling.evidence import Evidence
 from cag_training.uses.time_shares import typical_uses
@@ -35,26 +35,20 @@ class Meter:
         self,
         programs: tuple[Program, ...],
         affinity: Floats,
-        clusters: tuple[Cluster, ...],
+        edges: Edges | None,
         cluster_w: Floats,
     ) -> None:
         self._programs, self._layout, self._cluster_w = programs, Layout(programs, affinity), cluster_w
-        # The share of a first step, and of a last, that is at the neighbouring level.
-        self._opening, self._closing = (
-            1 - Laws([np.ones(1) if law is None else law for law in laws]).means
-            for laws in zip(*((x.opening, x.closing) for x in clusters), strict=True)
-        )
+        # The mean share of a rising, a falling and a closing step that is at the neighbouring level.
+        self._mixed = 1 - Laws([edges.rising, edges.falling, edges.closing]).means if edges else np.zeros(3)
 
     def blocks(self, uses: PlannedUses) -> tuple[PlannedUses, Floats]:
         """Each segment in the shape of a use, and its mean watts."""
         x = self._layout.segments(uses, Span(0, 0, 0, -NEVER, NEVER, Clock(1, 0, None)))
-        stop, watts = np.maximum(x.stop, x.start), self._cluster_w[x.cluster]
-        meeting = (stop[:-1] == x.start[1:]) & (x.profile[:-1] == x.profile[1:])
-        before = np.r_[0, watts[:-1] * meeting]
-        edges = (
-            self._opening[x.cluster] * (before - watts)
-            - self._closing[x.cluster] * watts * ~np.r_[meeting, False]
-        )
+        stop, watts, meeting = x.stop, self._cluster_w[x.cluster], x.meeting()
+        drop = np.append(0, watts[:-1] * meeting) - watts
+        edges = drop * self._mixed[np.where(drop > 0, FALLING, RISING)]
+        edges -= watts * self._mixed[CLOSING] * ~np.append(meeting, False)
         watts = watts + edges * (x.length >= SHORTEST) / x.length
         return PlannedUses(x.profile, x.start, x.length, stop, x.cluster, x.key), watts
 

@@ -18,7 +18,7 @@ from cag_training.scheduling.cycle import fit_cycle
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.following import fit_following
 from cag_training.scheduling.habit import fit_habit
-from cag_training.uses.cluster_laws import peak_w, shared_level, with_edges
+from cag_training.uses.cluster_laws import fit_edges, peak_w, shared_level
 from cag_training.uses.clustering import Clustering, LevelClusterer
 from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.one_offs import without_one_offs
@@ -82,13 +82,14 @@ class EdgeMethod:
             return learned
 
         vocabulary = Vocabulary.of(cut, clustering)
-        clusters = with_edges(made.clusters, cut, clustering)
+        clusters, edges = made.clusters, fit_edges(cut, usage.idle_w)
         cluster_w, learned = (
             made.mean_w - usage.idle_w,
             replace(
                 learned,
                 clusters=clusters,
                 affinity=vocabulary.affinity,
+                edges=edges,
                 peak_w=peak_w(cut),
                 shared_level=shared_level(cut, clustering, clusters),
             ),
@@ -104,7 +105,7 @@ class EdgeMethod:
             )
 
         def meter(programs: tuple[Program, ...]) -> Meter:
-            return Meter(programs, vocabulary.affinity, clusters, cluster_w)
+            return Meter(programs, vocabulary.affinity, edges, cluster_w)
 
         led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
         if (~led).sum() >= 2:

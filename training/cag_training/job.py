@@ -56,6 +56,7 @@ class Job:
             clusters=learned.clusters,
             peak_w=learned.peak_w,
             shared_level=learned.shared_level,
+            edges=learned.edges,
             standby=learned.standby,
             schedule=learned.schedule,
             programs=learned.programs,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.generators import Cluster, Standby
+from cag_runtime.model.generators import Cluster, Edges, Standby
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
@@ -27,6 +27,7 @@ class Learned:
     liveliness: float  # The spread of the generators' output over the real one: near 0 if they collapsed.
     peak_w: float = LARGEST
     shared_level: float = 0.0
+    edges: Edges | None = None
     standby: Standby | None = None
     programs: tuple[Program, ...] = ()
     affinity: Floats | None = None

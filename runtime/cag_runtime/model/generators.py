@@ -57,15 +57,11 @@ class Cluster:
     scaler_w: SignedVector  # Watts at evenly spaced outputs from -1 to 1; or one value, a constant level.
     generator: int | None = None  # None for a constant level.
     level_w: Law | None = None  # Drawn for each segment, and added to its watts.
-    # The share of its own level that a segment's first step has, the rest being the level before it;
-    opening: Law | None = None
-    closing: Law | None = None  # and likewise the last step of a use, with standby.
 
     def __post_init__(self) -> None:
         require(len(self.scaler_w), "scaler_w is empty")
         require(self.weight >= 0, "weight is negative")
         require(self.level_w is not None or self.scaler_w.min() >= 0, "scaler_w is negative")
-        require(all(x is None or x.max() <= 1 for x in (self.opening, self.closing)), "a share is above 1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,3 +75,15 @@ class Standby:
     def __post_init__(self) -> None:
         require(len(self.clusters) == len(self.shares) and self.shares.any(), "each cluster needs a share")
         require(1 <= self.spell <= LONGEST_STEPS, "spell is out of range")
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """The share of its own segment's level that a step has when the appliance switches within it."""
+
+    rising: Law  # In a segment's first step, where the level before is lower,
+    falling: Law  # and where it is higher.
+    closing: Law  # In the last step of a use.
+
+    def __post_init__(self) -> None:
+        require(max(self.rising.max(), self.falling.max(), self.closing.max()) <= 1, "a share is above 1")

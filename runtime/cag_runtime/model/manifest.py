@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cag_runtime.model.generators import Cluster, Generator, Standby
+from cag_runtime.model.generators import Cluster, Edges, Generator, Standby
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.house import House, day_width
 from cag_runtime.model.programs import Program
@@ -32,6 +32,7 @@ class Appliance:
     clusters: tuple[Cluster, ...]
     peak_w: float = LARGEST  # No step is above this.
     shared_level: float = 0.0  # The chance that a segment draws its level as the others of its use do.
+    edges: Edges | None = None  # Without them, it switches between two steps.
     standby: Standby | None = None  # Without it, the appliance idles at 0 W.
     programs: tuple[Program, ...] = ()
     # How readily one cluster follows another in a use. The last row is for its start, and the last column its

@@ -25,6 +25,8 @@ class Program:
     stiff: Counts  # The states that do not stretch, such as timers and switching transients.
     smooth: Counts  # The states that begin with no switching edge.
     moves: Matrix  # (moves, 3): from which phase, to which, and the weight.
+    # Per phase from 1: the share of its use after which it is due to end, or 0 to leave that to chance.
+    due: Vector | None = None
     gap: Law | None = None  # The idle steps before the next use, where that follows on from this one.
     minor: bool = False  # Nobody would call it a use: a fridge's lamp, or a look for updates.
 
@@ -37,6 +39,7 @@ class Program:
         phases = sorted(set(self.phases.tolist()))
         require(self.phases.tolist() == sorted(self.phases.tolist()), "phases must rise")
         require(phases == list(range(1, len(phases) + 1)) and self.moves.shape[1] == 3, "bad phases or moves")
+        require(self.due is None or len(self.due) == len(phases), "due needs a value per phase")
         moves, end = self.moves.tolist(), len(phases) + 1
         require(
             all(

@@ -20,7 +20,7 @@ from cag_runtime.model.schema import (
 from cag_runtime.times import DAY_S
 
 LONGEST_BLOCK_DAYS = 128
-SURE = 9.0  # A day's draw never gets this far from 0.
+SURE = 999.0  # No day's draw and effects get this far from 0.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,9 @@ class Chain:
     after: Matrix  # (types + 1, types): by the previous type. The last row opens a bout.
     by_time: Cube  # (2, slots of the day, types): on working days, and at weekends.
     by_kind: Matrix  # (kinds of day, types)
+    # (kinds of day, types): for a cycle, in place of the last row of `after`. Where each use is much like the
+    # last, the other tables say too little of where a day of each kind begins.
+    openings: Matrix | None = None
 
     def __post_init__(self) -> None:
         count = len(self.types)
@@ -75,7 +78,8 @@ class Chain:
             self.after.shape == (count + 1, count)
             and self.by_time.shape[::2] == (2, count)
             and self.by_time.size
-            and self.by_kind.shape[1] == count,
+            and self.by_kind.shape[1] == count
+            and (self.openings is None or self.openings.shape == self.by_kind.shape),
             "the tables disagree in shape",
         )
         require(self.by_time.size * len(self.by_kind) * count <= LONGEST_STEPS, "the tables are too large")

@@ -14,6 +14,10 @@ WEIGHT_UNIT = 64  # Whole-numbered weights add up exactly, whichever uses are la
 DRAWS_AT_ONCE = 2048  # Few uses draw for many segments at once, since NumPy's calls then cost the most.
 LONGEST_ROUND = 32
 MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manifest can ask for.
+# Factors on the chance of leaving a phase before it is due, and after. They keep a walk near its use's
+# length.
+EARLY, LATE = 0.002, 30.0
+EARLIEST_END = 0.5  # A walk that could go on seldom ends before this share of its use.
 LEAST_AFFINITY = 1e-6  # So that no state is a dead end.
 
 
@@ -51,7 +55,22 @@ class Layout:
         if affinity is not None:  # Its last row is for the start, and its last column for the end.
             clusters = np.append(self.clusters, np.full(len(programs) + 1, -1))
             weights *= np.maximum(affinity[clusters[source], clusters[self._targets]], LEAST_AFFINITY)
-        self._next = RaggedChoices(weights, np.bincount(source))
+        self._due = np.zeros(self._end + 1)
+        self._due[: self._states] = np.concatenate(
+            [x.phases * 0 if x.due is None else x.due[x.phases - 1] for x in programs]
+        )
+        self._mean_lengths = np.append(self._lengths.means, np.zeros(len(programs) + 1))
+        # Each state has two rows of chances: for before its phase is due to end, and for after.
+        phases = np.concatenate([*(x.phases for x in programs), np.zeros(len(programs) + 1, np.int64)])
+        paced = (self._due[source] > 0) & (phases[source] != phases[self._targets])
+        ending = (self._targets == self._end) & (np.bincount(source)[source] > 1)
+        self._due[source[ending & ~paced]] = EARLIEST_END
+        weights = np.r_[weights * np.where(paced | ending, EARLY, 1), weights * np.where(paced, LATE, 1)]
+        self._next, self._targets = (
+            RaggedChoices(weights, np.tile(np.bincount(source), 2)),
+            np.tile(self._targets, 2),
+        )
+        self._paced = bool(self._due.any())
 
     def _steps(self, programs: tuple[Program, ...], firsts: Ints) -> tuple[Ints, Ints, Floats]:
         """Every step that a move allows, by the state that it leaves: from, to, and its weight."""
@@ -100,18 +119,23 @@ class Layout:
     def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints, Ints, Floats]:
         """Per segment: its use, its number there, its state, and a uniform draw for its length."""
         use, state, done, found = np.arange(len(uses.key)), uses.program + self._states, 0, []
+        elapsed = np.zeros(len(use))
         while len(use) and done < MOST_SEGMENTS:
             turns = np.arange(done, done + min(max(DRAWS_AT_ONCE // len(use), done // 4, 1), LONGEST_ROUND))
             for_state, for_length, *_ = uniforms(derive(uses.key[use], turns[:, None] + 1))
             states = np.full(for_state.shape, self._end)
+            length = uses.length[use]
             for row, uniform in enumerate(for_state):
+                if self._paced:
+                    elapsed += self._mean_lengths.take(state)
+                    state = state + (self._end + 1) * (elapsed > self._due.take(state) * length)
                 states[row] = state = self._targets.take(self._next.draw(state, uniform))
                 if row % 4 == 3 and state.min() == self._end:
                     break
             at = (states < self._end).nonzero()
             found.append((use[at[1]], turns[at[0]], states[at], for_length[at]))
             going = (state < self._end).nonzero()[0]
-            use, state, done = use[going], state[going], done + len(turns)
+            use, state, elapsed, done = use[going], state[going], elapsed[going], done + len(turns)
         use, turn, state, for_length = map(np.concatenate, zip(*found, strict=True))
         counts, order = np.bincount(use), np.empty_like(use)
         order[(counts.cumsum() - counts)[use] + turn] = np.arange(len(use))

@@ -110,3 +110,7 @@ class Segments(NamedTuple):
     key: Keys
     use_key: Keys
     smooth: Bools  # Whether it begins with no switching edge.
+
+    def meeting(self) -> Bools:
+        """For each but the last: whether the next begins where it ends."""
+        return np.asarray((self.stop[:-1] == self.start[1:]) & (self.profile[:-1] == self.profile[1:]))

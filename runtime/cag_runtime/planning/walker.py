@@ -62,7 +62,10 @@ class Walker:
         self._slots, self._opening = chain.by_time.shape[1], len(chain.types)
         # A row per kind of day, weekend or not, slot of the day, and previous type.
         by_context = chain.by_kind[:, None, None] * chain.by_time
-        self._types = Choices(by_context[..., None, :] * chain.after)
+        weights = by_context[..., None, :] * chain.after
+        if chain.openings is not None:
+            weights[..., -1, :] = by_context * chain.openings[:, None, None]
+        self._types = Choices(weights)
         # An option is a program as one type runs it. A type's options lie together.
         options = [(x.closes, int(number)) for x in chain.types for number in x.programs]
         self._counts = np.array([len(x.programs) for x in chain.types], float)

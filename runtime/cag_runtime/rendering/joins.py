@@ -29,8 +29,7 @@ def blend(tape: Tape, generated: Bools, top_w: float) -> None:
     """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`."""
     watts, segments, steps = tape.watts, tape.segments, tape.end - tape.begin
     usable = generated & (steps >= SIDE)
-    meeting = (segments.stop[:-1] == segments.start[1:]) & (segments.profile[:-1] == segments.profile[1:])
-    before = (segments.smooth[1:] & usable[1:] & usable[:-1] & meeting).nonzero()[0]
+    before = (segments.smooth[1:] & usable[1:] & usable[:-1] & segments.meeting()).nonzero()[0]
     if not len(before):
         return
     sides = before + np.arange(2)[:, None]  # (2, joins): the two segments, and where the join is on each.

@@ -8,7 +8,7 @@ from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.standby import standby_spells
-from cag_runtime.rendering.edges import Edges
+from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.joins import MARGIN, blend
 from cag_runtime.rendering.tape import Recorder
@@ -25,7 +25,7 @@ class Renderer:
         self.top_w = self._recorder.top_w
         self._standby, self._clusters = appliance.standby, appliance.clusters
         resting = appliance.clusters[appliance.standby.clusters[0]].scaler_w if appliance.standby else [0]
-        self._edges = Edges(appliance.clusters, resting[len(resting) // 2])
+        self._edges = appliance.edges and EdgeMixer(appliance.edges, resting[len(resting) // 2])
 
     def lay_standby(self, out: Floats, span: Span, uses: PlannedUses, keys: Keys) -> None:
         """`keys` has one per profile. The first of the standby's clusters lies under the others' spells."""
@@ -61,8 +61,8 @@ class Renderer:
         begin, end = np.maximum(segments.start, span.lo - MARGIN), np.minimum(segments.stop, span.hi + MARGIN)
         tape = self._recorder.record(segments, begin, end)
         blend(tape, self._recorder.generated.take(segments.cluster), self.top_w)
-        if self._edges.any:
-            self._edges.soften(tape)
+        if self._edges:
+            self._edges.mix(tape)
         tape.copy_to(out, span)
 
 

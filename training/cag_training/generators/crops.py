@@ -51,6 +51,11 @@ class Crops:
     def _per_cluster(self, values: Floats, labels: Ints) -> Floats:
         return np.bincount(labels, values) / np.bincount(labels)
 
+    @property
+    def steps(self) -> int:
+        """Of a crop."""
+        return self.width * (1 if self.lengths.max() <= self.width else max(CROP_STEPS // self.width, 1))
+
     def tones(self, count: int) -> Floats:
         """The radians per step at which segments' spectra stand out most from their own smooth course."""
         crops = self.batch(512, np.random.default_rng(0), "cpu")
@@ -69,7 +74,7 @@ class Crops:
     def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))
         lengths = self.lengths[chosen]
-        span = 1 if self.lengths.max() <= self.width else max(CROP_STEPS // self.width, 1)
+        span = self.steps // self.width
         last = np.maximum(-(-lengths // self.width) - span, 0)
         first = rng.integers(last + 1) * (rng.random(rows) > 0.1)  # Starts get more than their share.
         counts = np.minimum(lengths - first * self.width, span * self.width)

@@ -16,7 +16,7 @@ from cag_training.generators.networks.shaped import SegmentNetwork, ShapedNetwor
 from cag_training.generators.networks.standby import Standby
 from cag_training.generators.scalers import fit_scalers
 from cag_training.generators.settings import TrainingSettings
-from cag_training.generators.training import AdversarialTrainer
+from cag_training.generators.training import train
 from cag_training.uses.clustering import BURST_STEPS, Clustering
 from cag_training.uses.laws import fit_smooth_law
 from cag_training.uses.segmenting import CutUses, Segments
@@ -63,7 +63,7 @@ def train_generators(
             pairs.append((_prepared(kind(len(clusters)), crops), crops))
             owned.append(clusters)
             levels[members] = crops.levels
-    losses = AdversarialTrainer(settings)(pairs, rng, device) if pairs else {}
+    losses = train(pairs, settings, rng, device) if pairs else {}
 
     weights = np.bincount(labels[own], minlength=count) / max(own.sum(), 1)
     described = [

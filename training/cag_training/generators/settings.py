@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    epochs: int = 400  # One batch for each generator.
+    epochs: int = 300  # One batch for each generator.
     batch: int = 160
     learning_rate: float = 0.015
-    adversarial_weight: float = 0.02
+    adversarial_weight: float = 0.15

@@ -46,7 +46,7 @@ def find_away(diaries: list[Diary]) -> tuple[Ints, Away | None]:
     # Appliances may be quiet together by habit, so chance is measured too: how often such a run begins.
     chance = (len(found) + 1) / (np.count_nonzero(~candidates[places]) + 2)
     weight = np.minimum(evidence, -np.log(chance))[places]
-    needed = np.log(len(places)) + SURPRISE
+    needed = np.log1p(len(places)) + SURPRISE
     spells = [places[a:b] for a, b in found if b - a >= SHORTEST_DAYS and weight[a:b].sum() > needed]
     if len(spells) < FEWEST_SPELLS:
         return np.zeros(0, np.int64), None

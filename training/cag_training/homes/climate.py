@@ -19,9 +19,9 @@ def fit_climate(weather: DailyWeather) -> Climate:
     mean, cosine, sine = solution = np.linalg.lstsq(design, means_c)[0]
     residuals = means_c - design @ solution
     return Climate(
-        mean_c=round(mean, 1),
-        swing_c=round(np.hypot(cosine, sine), 1),
-        warmest=round(np.arctan2(sine, cosine) / (2 * np.pi) % 1, 3),
-        sd_c=round(residuals.std(), 1),
+        mean_c=round(float(mean), 1),
+        swing_c=round(float(np.hypot(cosine, sine)), 1),
+        warmest=round(float(np.arctan2(sine, cosine) / (2 * np.pi) % 1), 3),
+        sd_c=round(float(residuals.std()), 1),
         memory=memory_shares(days, residuals),
     )

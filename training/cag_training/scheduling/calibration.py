@@ -21,7 +21,7 @@ from cag_training.uses.laws import significant
 
 SHARE_ROUNDS = (10_000,) * 8 + (30_000,) * 4  # The uses that each round plans.
 ENERGY_ROUNDS = (30_000, 30_000, 120_000)
-LEAST_NOISE = 0.3
+LEAST_NOISE, MOST_BY_CHANCE = 0.3, 0.5
 LARGEST_LACK = 0.5
 PROBE = 0.3  # A change by which to measure how the energy responds.
 LEAST_RESPONSE, LARGEST_CHANGE = 0.1, 1.5
@@ -104,8 +104,9 @@ def _with_daily_spread(schedule: Schedule, goal: Goal, seed: int) -> Schedule:
         energy = totals(day, goal.program_w[uses.program] * uses.length, profiles * len(days))
         mean, square = (np.average(x, weights=np.tile(days, profiles)) for x in (energy, energy**2))
         variances.append(float(square) / max(float(mean) ** 2, 1e-9) - 1)
+    by_chance = min(variances[0] / max(goal.variation**2, 1e-9), MOST_BY_CHANCE)
     squared = np.interp(goal.variation**2, np.maximum.accumulate(variances), [LEAST_NOISE**2, 1])
-    return replace(schedule, days=with_noise(schedule.days, float(squared**0.5)))
+    return replace(schedule, days=with_noise(schedule.days, float(squared**0.5), by_chance))
 
 
 def _with_shares(schedule: Schedule, goal: Goal, uses: PlannedUses) -> Schedule:
@@ -115,12 +116,16 @@ def _with_shares(schedule: Schedule, goal: Goal, uses: PlannedUses) -> Schedule:
     # A type that tends to follow itself is chosen again and again, so it needs less of a push.
     staying = np.diag(chain.after) / chain.after[:-1].sum(axis=1) * [not x.closes for x in chain.types]
     push = lack[[x.programs[0] for x in chain.types]] ** (0.8 * (1 - staying).clip(0.1))
-    return replace(schedule, chain=replace(chain, after=chain.after * push))
+    return replace(schedule, chain=replace(chain, by_kind=chain.by_kind * push))
 
 
 def rounded(schedule: Schedule) -> Schedule:
     """With a chain whose rows each have a largest value of 1, to three digits."""
     chain = schedule.chain
-    tables = chain.after, chain.by_time, chain.by_kind
-    after, by_time, by_kind = (significant(table / table.max(axis=-1, keepdims=True)) for table in tables)
-    return replace(schedule, chain=Chain(chain.types, after, by_time, by_kind))
+
+    def tidy(table: Floats) -> Floats:
+        return significant(table / table.max(axis=-1, keepdims=True))
+
+    after, by_time, by_kind = tidy(chain.after), tidy(chain.by_time), tidy(chain.by_kind)
+    openings = None if chain.openings is None else tidy(chain.openings)
+    return replace(schedule, chain=Chain(chain.types, after, by_time, by_kind, openings))

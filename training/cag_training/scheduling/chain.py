@@ -87,7 +87,14 @@ def fit_chain(
                 factor.refit(observed, chances, sweep in CHOOSING_SWEEPS)
         usual = usual * seen / chances.sum(axis=0)  # Each type stays as common as it was.
     by_time, by_kind, after = (factor.table[:-1] for factor in factors)
-    return Chain(types, after * usual / usual.sum(), by_time.reshape(2, slots, count), by_kind)
+    openings = None
+    if not any(x.closes for x in types) and kinds > 3:
+        of_kind = np.zeros((kinds + 1, count))
+        np.add.at(of_kind, (observed.kinds, observed.types), 1)
+        openings = (_kind_kernels(kinds)[1] ** 4 @ of_kind[:-1] + seen / seen.sum()) / (
+            by_kind * by_time.mean(axis=0)
+        )
+    return Chain(types, after * usual / usual.sum(), by_time.reshape(2, slots, count), by_kind, openings)
 
 
 def _bell(distances: Floats, width: float) -> Floats:

@@ -60,7 +60,7 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
 
 def _busier(tilt: Floats, cycle: Cycle, change: float) -> Cycle:
     """A cycle has no count of uses to raise, so it favours its programs of much energy."""
-    return replace(cycle, chain=replace(cycle.chain, after=cycle.chain.after * np.exp(change * tilt)))
+    return replace(cycle, chain=replace(cycle.chain, by_kind=cycle.chain.by_kind * np.exp(change * tilt)))
 
 
 def _shifted(tilt: Floats, cycle: Cycle, lack: Floats, uses: PlannedUses) -> Cycle:

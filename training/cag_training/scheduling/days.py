@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq, nnls
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
@@ -16,11 +16,11 @@ from cag_training.homes.setting import Setting
 from cag_training.scheduling.covariates import fit_effects
 from cag_training.scheduling.shrinkage import shrunk_ratio
 
-MOST_KINDS = 10  # Besides the empty one and days away.
+MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
 LAGS = np.arange(1, 22)
 # A weekday that was never empty, or always, stays so once its chance is this far below the usual.
-CERTAIN = 0.3
+CERTAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
         counted = recorded.energy > 0
     days, energy = recorded.days[counted], recorded.energy[counted]
     weekday, empty = weekdays(days), energy == 0
-    scores = _normal_scores(energy)
+    scores = _levels(energy)
     temperature_c = setting.temperature(days)
     fitted = fit_effects(days, scores, temperature_c)
-    sd = max(float(fitted.residuals.std()), 0.1) if scores.any() else 1.0
+    sd = max(float(fitted.residuals.std()), 0.05) if scores.any() else 1.0
     law = replace(
         one_kind(""),
         shared=setting.shared,
@@ -59,29 +59,39 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     added = effects(law, days, setting.weather.on(days) if setting.weather else None)
     empty_below = np.array([_border(added, share) for share in _empty_shares(weekday, empty)])
 
-    count = int(np.clip((~empty).sum() // DAYS_PER_KIND, 1, MOST_KINDS))
-    kinds = np.where(empty, 0, 1 + (rankdata(energy, "ordinal") - empty.sum() - 1) * count // (~empty).sum())
+    below = _kind_shares(int((~empty).sum()))
+    place = (rankdata(energy, "ordinal") - empty.sum() - 0.5) / (~empty).sum()
+    kinds = np.where(empty, 0, 1 + below.searchsorted(place))
     by_weekday = fitted.weekdays / sd
     level, least = added + by_weekday[weekday], empty_below[weekday] + by_weekday[weekday]
     # The borders give each kind its share of the days that are not empty.
-    borders = [_border(level, 1 - (count - k) / count, least) for k in range(1, count)]
-    all_kinds = np.where(away, count + 1, -1)
+    borders = [_border(level, share, least) for share in below]
+    all_kinds = np.where(away, len(below) + 2, -1)
     all_kinds[counted] = kinds
     return replace(
         law, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)
     ), all_kinds
 
 
-def with_noise(law: Days, noise: float) -> Days:
+def _kind_shares(days: int) -> Floats:
+    """The share of the days below each border. With enough days, the extreme kinds are narrower."""
+    count = int(np.clip(days // DAYS_PER_KIND, 1, MOST_KINDS))
+    even = np.arange(1, count) / count
+    evenness = min(DAYS_PER_KIND * count / days, 1)
+    return np.asarray(evenness * even + (1 - evenness) * (1 - np.cos(np.pi * even)) / 2)
+
+
+def with_noise(law: Days, noise: float, by_chance: float = 0) -> Days:
     """The law with less of a day's kind left to its draw, for when the uses' own chance brings the rest.
 
-    That chance is new every day, so the draw gives up the part of it that lasts one day.
+    `by_chance` is that chance's share of the days' variance. It is new every day, so the draw gives up as
+    much of its own part that lasts one day.
     """
     active = np.maximum(ndtr(-law.empty), 1e-9)
     usual_draw = np.exp(-(law.empty**2) / 2) / np.sqrt(2 * np.pi) / active  # On a day that is not empty.
     memory = law.memory.copy()
     if active.mean() > 0.9:  # Otherwise the draw mostly tells which days are empty, and keeps its memory.
-        memory[0] = max(memory[0] - (1 - noise**2), 0.01)
+        memory[0] = max(memory[0] - by_chance, 0.01)
     borders = law.borders - (1 - noise) * usual_draw[:, None]
     return replace(
         law, noise=round(noise, 3), borders=borders.round(3), memory=(memory / memory.sum()).round(3)
@@ -105,12 +115,10 @@ def memory_shares(days: Ints, residuals: Floats) -> Floats:
     return np.asarray(np.r_[1 - lasting.sum(), lasting].round(3).clip(0))
 
 
-def _normal_scores(values: Floats) -> Floats:
-    """The standard normal value at each one's rank. Equal values share the mean of theirs."""
-    scores = ndtri((rankdata(values, "ordinal") - 0.5) / len(values))
-    tied = np.unique(values, return_inverse=True)[1]
-    means: Floats = (totals(tied, scores) / np.bincount(tied))[tied]
-    return means.round(9)
+def _levels(energy: Floats) -> Floats:
+    """On a scale on which chance moves quiet days and busy ones about equally, and with a spread of 1."""
+    roots = np.sqrt(energy.clip(*np.quantile(energy, [0.005, 0.995])))
+    return np.asarray((roots - roots.mean()) / (roots.std() + 1e-12)).round(6)
 
 
 def _empty_shares(weekday: Ints, empty: Bools) -> Floats:
@@ -131,7 +139,7 @@ def _border(levels: Floats, share: float, least: Floats | float = -np.inf) -> fl
     if not 0 < share < 1:
         return SURE if share else -SURE
     above = ndtr(levels - least).sum()
-    reach = 2 * SURE + np.abs(levels).max()
+    reach = 10 + np.abs(levels).max()
 
     def excess(border: float) -> float:
         return float(ndtr(levels - np.maximum(border, least)).sum() - (1 - share) * above)

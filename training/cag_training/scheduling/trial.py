@@ -1,6 +1,6 @@
 """Trying a schedule out on the recording's own days, to compare what it plans with what was recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -62,6 +62,8 @@ class Trial:
         self, schedule: Habit | Cycle, programs: tuple[Program, ...], seed: int, profiles: int
     ) -> PlannedUses:
         span = self.span(seed, profiles)
+        # Days that forget each other have the same totals, and reach them with far less chance.
+        schedule = replace(schedule, days=replace(schedule.days, memory=np.array([1.0, 0, 0])))
         planner = (
             HabitPlanner(schedule, programs)
             if isinstance(schedule, Habit)

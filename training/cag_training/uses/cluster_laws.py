@@ -1,34 +1,37 @@
-"""What a cluster knows besides its watts: its segments' edges, and how their levels go together."""
-
-from dataclasses import replace
+"""What all of an appliance's segments share: their edges, their peak, and how their levels go together."""
 
 import numpy as np
 from scipy.stats import rankdata
 
-from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.generators import Cluster
+from cag_runtime.model.generators import Cluster, Edges
 from cag_training.uses.clustering import Clustering
 from cag_training.uses.laws import fit_smooth_law
 from cag_training.uses.segmenting import CutUses
 from cag_training.uses.witnesses import fewest_of, second_highest
 
 FEWEST_SOFT = 0.12  # With fewer of its edges within a step, a meter catches the switching as it happens.
+LARGE_JUMP = 0.4  # Of a typical one.
 
 
-def with_edges(clusters: tuple[Cluster, ...], cut: CutUses, clustering: Clustering) -> tuple[Cluster, ...]:
-    witnesses, fewest, described = cut.witnesses[cut.owners], fewest_of(cut.witnesses), []
-    for number, cluster in enumerate(clusters):
-        theirs = clustering.labels == number
-        opening, closing = (_edge_law(shares, witnesses[theirs], fewest) for shares in cut.edges[theirs].T)
-        described.append(replace(cluster, opening=opening, closing=closing))
-    return tuple(described)
-
-
-def _edge_law(shares: Floats, witnesses: Ints, fewest: int) -> Floats | None:
-    seen = np.isfinite(shares)
-    if len(np.unique(witnesses[seen])) < fewest or (shares[seen] < 1).mean() < FEWEST_SOFT:
-        return None
-    return fit_smooth_law(shares[seen], witnesses[seen]).round(3)
+def fit_edges(cut: CutUses, standby_w: float) -> Edges | None:
+    """From the larger jumps, since those are where an edge shows. None if the meter catches the switching."""
+    segments, witnesses = cut.segments, cut.witnesses[cut.owners]
+    firsts, lasts = (segments.watts[segments.starts + x] for x in (0, segments.lengths - 1))
+    jumps = firsts - np.where(np.diff(cut.owners, prepend=-1) == 0, np.roll(lasts, 1), standby_w)
+    laws = []
+    for shares, sizes in (
+        (cut.edges[:, 0], jumps),
+        (cut.edges[:, 0], -jumps),
+        (cut.edges[:, 1], lasts - standby_w),
+    ):
+        seen = np.isfinite(shares) & (sizes > 0)
+        seen &= sizes >= LARGE_JUMP * (sizes[seen] ** 2).sum() / (sizes[seen].sum() + 1e-9)
+        soft = (
+            len(np.unique(witnesses[seen])) >= fewest_of(witnesses)
+            and (shares[seen] < 1).mean() >= FEWEST_SOFT
+        )
+        laws.append(fit_smooth_law(shares[seen], witnesses[seen]).round(3) if soft else np.ones(1))
+    return Edges(*laws) if any(law.min() < 1 for law in laws) else None
 
 
 def peak_w(cut: CutUses) -> float:

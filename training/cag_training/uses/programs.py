@@ -15,7 +15,8 @@ from cag_training.uses.states import Vocabulary, fit_states
 from cag_training.uses.time_shares import with_time_shares
 from cag_training.uses.witnesses import fewest_of
 
-MOST_PROGRAMS = 24
+# By rhythm. A model is not to grow with its recording, and a cycle needs more, as they also stand for gaps.
+MOST_PROGRAMS = {"habit": 8, "cycle": 24, "steady": 16}
 USES_PER_PROGRAM = 6  # At the least, on average.
 OUTLINE_POINTS = 6
 MINOR_ENERGY, MINOR_PEAK = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
@@ -24,8 +25,16 @@ MINOR_ENERGY, MINOR_PEAK = 0.03, 0.3  # Below both of these shares of a typical 
 def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
     """The program of each use."""
     features = _features(cut, usage.rhythm)
-    most = min(MOST_PROGRAMS, max(len(features) // USES_PER_PROGRAM, 2))
-    return find_groups(features, cut.witnesses, fewest_of(cut.witnesses), most, seed)
+    fewest, labels = fewest_of(cut.witnesses), np.full(len(features), -1)
+    # Pieces that run on into the next are kept apart, or a law of gaps would blend none with some.
+    running_on = np.array([use.gap == 0 for use in cut.uses])
+    sides = [running_on, ~running_on]
+    if any(len(np.unique(cut.witnesses[side])) < fewest for side in sides):
+        sides = [running_on | ~running_on]
+    for side in sides:
+        most = min(MOST_PROGRAMS[usage.rhythm] // len(sides), max(side.sum() // USES_PER_PROGRAM, 2))
+        labels[side] = labels.max() + 1 + find_groups(features[side], cut.witnesses[side], fewest, most, seed)
+    return labels
 
 
 def _features(cut: CutUses, rhythm: Rhythm) -> Floats:
@@ -54,7 +63,9 @@ def fit_programs(
         uses, theirs = program_of == number, program_of[cut.owners] == number
         witnesses = np.unique(cut.witnesses[uses], return_inverse=True)[1]
         sequences = Sequences(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], witnesses)
-        phase_of = find_phases(sequences, vocabulary.likeness, fewest)
+        phase_of = find_phases(
+            sequences, vocabulary.kinship / vocabulary.kinship.sum(axis=1, keepdims=True), fewest
+        )
         program, time = fit_states(sequences, phase_of, cut.smooth[theirs], vocabulary)
         programs.append(replace(program, minor=minor))
         times.append(time)

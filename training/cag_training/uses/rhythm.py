@@ -22,6 +22,7 @@ LONG_RUN_S = 12 * 3600
 FEWEST_LONG_RUNS = 4
 LEFT_ON_S, LEFT_ON_SHARE = 2 * DAY_S, 0.25  # So much of its time on, in runs this long: it gets left on.
 COARSE_S, COARSE_OCCUPANCY = 1800, 0.3  # At so long a period, the uses of so busy an appliance run together.
+STEPWISE_S = 900  # At this period or a longer one, each step of a steady load is a piece.
 TIMER_CELL_S = 300
 FEWEST_TIMER_DAYS = 5
 

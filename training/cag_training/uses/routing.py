@@ -7,8 +7,9 @@ import numpy as np
 
 from cag_runtime.times import DAY_S
 from cag_training.homes.diary import has_clock
+from cag_training.homes.unmetered import UNMETERED
 from cag_training.recording import Recording
-from cag_training.uses.rhythm import on_a_timer
+from cag_training.uses.rhythm import STEPWISE_S, on_a_timer
 
 Route = Literal["intermittent", "continuous"]
 
@@ -75,11 +76,11 @@ class FittedRouter:
         swing = levels.peak_w / levels.base_w if levels.base_w else np.inf
         continuous = swing < self.steady_swing or (swing < self.wide_swing and occupancy > self.occupancy)
         at_base = float((recording.watts <= levels.base_w * 1.1).mean())
-        continuous |= levels.base_w >= self.least_load_w and at_base < self.at_base
-        if continuous and has_clock(recording):  # A timer's switching counts, however small its swing.
-            continuous = (
-                not on_a_timer(recording, (levels.base_w + levels.peak_w) / 2) or recording.period_s >= 900
-            )
+        coarse = recording.period_s >= STEPWISE_S
+        continuous |= levels.base_w >= self.least_load_w and (at_base < self.at_base or coarse)
+        if continuous and not coarse and has_clock(recording):  # A timer's switching counts, however slight.
+            continuous = not on_a_timer(recording, (levels.base_w + levels.peak_w) / 2)
+        continuous |= recording.name == UNMETERED  # Many appliances together have no uses.
         statistics = vars(levels) | {"occupancy": occupancy, "swing": min(swing, 1000.0), "at_base": at_base}
         statistics |= {f"threshold_{name}": value for name, value in vars(self).items()}
         return Routing("continuous" if continuous else "intermittent", statistics)

@@ -13,7 +13,7 @@ from cag_training.recording import Recording, Stretch
 from cag_training.uses.edges import kept_edges, sharpen
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import Use, kept_uses
-from cag_training.uses.rhythm import runs
+from cag_training.uses.rhythm import STEPWISE_S, runs
 from cag_training.uses.witnesses import homes_of, witnesses_of
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
@@ -24,7 +24,6 @@ SLIGHT = 0.01  # A step below this share of the level is no switching edge.
 PIECE_S = {"cycle": 9000, "steady": 3600}
 FEWEST_PIECES = 24  # or shorter ones, where a short recording would leave too few to choose from.
 LONGEST_PIECE_S = 6 * 3600
-STEPWISE_S = 900  # At this period or a longer one, each step of a steady load is a piece.
 SPIKE_STEPS = 3  # A spike or a dip lasts no longer than this.
 TEXTURE_SPIKES, TEXTURE_GAP = 5, 40  # So many spikes, each within so many steps of the last, are a texture.
 

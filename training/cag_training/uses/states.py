@@ -16,14 +16,17 @@ from cag_training.uses.clustering import Clustering
 from cag_training.uses.grouping import group_means
 from cag_training.uses.laws import fit_law, significant
 from cag_training.uses.phases import Sequences
-from cag_training.uses.segmenting import CutUses
+from cag_training.uses.segmenting import CutUses, log_levels
 from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out, support
 
 BLURS = (0.003, 0.03, 0.1, 0.3, 1.0)  # The share of a pair's evidence that goes to the pairs like it.
 UNFORESEEN = 1e-4  # In scoring a blur, the evidence that every pair gets.
+KIN_APART = 0.25, 0.9  # The ratios of level and of length, as logarithms, by which kin may well differ.
+CLOSE_KIN = 0.6
 SWEEPS = 40
 TRANSIENT_STEPS = 4  # A state whose segments are no longer than this never stretches,
 TIMER_SPREAD = 0.03  # nor does one whose middle half of lengths lies within this share of each other.
+PACED_SEGMENTS = 4
 MOST_KNOTS = 9
 BORROWED = 2  # A rare state's mean length is drawn towards its cluster's, as if by so many more segments.
 
@@ -33,6 +36,7 @@ class Vocabulary:
     """What all of an appliance's programs know of its clusters."""
 
     likeness: Floats  # (clusters, clusters): how much each may stand in for another. Rows add up to 1.
+    kinship: Floats  # The same by level and length alone, which is what makes a phase. 1 between equals.
     affinity: Floats  # As `Appliance` has it.
     lengths: list[Floats]  # Each one's law.
 
@@ -46,7 +50,12 @@ class Vocabulary:
         laws = [
             fit_law(cut.segments.lengths[labels == k], witnesses[labels == k]) for k in range(len(centres))
         ]
-        return cls(likeness, _affinity(cut, labels, likeness), laws)
+        looks = np.column_stack(
+            [cut.segments.means(log_levels(cut.segments.watts)), np.log(cut.segments.lengths)]
+        )
+        outlines = group_means(looks / KIN_APART, labels)
+        kinship = np.exp(-cdist(outlines, outlines, "sqeuclidean") / 2) + 1e-9
+        return cls(likeness, kinship, _affinity(cut, labels, likeness), laws)
 
 
 def _pairs(values: Ints, sizes: Ints, start: int, end: int) -> tuple[Ints, Ints]:
@@ -93,8 +102,10 @@ def fit_states(
     laws, stiff = [], []
     for state, cluster in enumerate(clusters.tolist()):
         lengths, law = sequences.lengths[state_of == state], vocabulary.lengths[cluster]
-        if known[state]:
-            law = fit_law(lengths, witnesses[state_of == state], most_knots=MOST_KNOTS)
+        kin = (phase_of + 1 == phases[state]) & (vocabulary.kinship[cluster, sequences.labels] > CLOSE_KIN)
+        if known[state] or len(np.unique(witnesses[kin])) >= FEWEST_WITNESSES:
+            alike = state_of == state if known[state] else kin
+            law = fit_law(sequences.lengths[alike], witnesses[alike], most_knots=MOST_KNOTS)
         else:
             usual = Laws([law]).means[0]
             law = law * (lengths.sum() + BORROWED * usual) / (len(lengths) + BORROWED) / usual
@@ -114,8 +125,20 @@ def fit_states(
         stiff=np.flatnonzero(stiff),
         smooth=np.flatnonzero(totals(state_of, smooth) > visits / 2),
         moves=moves,
+        due=_due(sequences, phase_of),
     )
     return program, totals(state_of, sequences.lengths) / len(sequences.sizes)
+
+
+def _due(sequences: Sequences, phase_of: Ints) -> Floats | None:
+    """A phase of many segments would vary too much in length if each could be its last."""
+    time, held = totals(phase_of, sequences.lengths), np.bincount(phase_of)
+    present = support(phase_of, sequences.owners)
+    due = (
+        time.cumsum() - time / held * present / 2
+    ) / time.sum()  # Half a segment early, as the last runs over.
+    paced = held >= PACED_SEGMENTS * present
+    return (due * paced).round(4) if paced.any() else None
 
 
 def _fit_moves(

@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from cag_training.generators.crops import Batch
+
+WINDOW, STRIDE, CHANNELS = 8, 2, 16
 LAGS = (1, 2, 3, 4, 6, 9, 16, 32)
 PARTS = 8
 OPENING = 8
@@ -51,17 +54,29 @@ def describe(values: Tensor, counts: Tensor) -> Tensor:
     )
 
 
-class Critic(nn.Module):
-    """One for all of an appliance's clusters. It is told the cluster, the level, the length and the place."""
+class Discriminator(nn.Module):
+    """One for all of a generator's clusters. It is told the cluster, the level, the length and the place."""
 
     def __init__(self, clusters: int) -> None:
         super().__init__()
         self.cluster = nn.Embedding(clusters, 64)
         self.cluster.weight.data *= 0.3
-        self.entry = nn.Linear(FEATURES, 64)
         self.told = nn.Linear(3, 64, bias=False)
+        # Learned filters over short windows of the steps, and their mean responses at two depths.
+        self.filters, self.deeper = nn.Linear(WINDOW, CHANNELS), nn.Linear(4 * CHANNELS, CHANNELS)
+        self.entry = nn.Linear(FEATURES + 2 * CHANNELS, 64)
         self.rest = nn.Sequential(nn.LeakyReLU(0.2), nn.Linear(64, 32), nn.LeakyReLU(0.2), nn.Linear(32, 1))
 
-    def forward(self, features: Tensor, cluster: Tensor, conditions: Tensor) -> Tensor:
-        logits: Tensor = self.rest(self.entry(features) + (self.cluster(cluster) + self.told(conditions)))
-        return logits
+    def forward(self, values: Tensor, features: Tensor, batch: Batch) -> Tensor:
+        """(sides, rows) logits, from (sides, rows, steps) and their description."""
+        inside = torch.arange(values.shape[-1], device=values.device) < batch.counts[:, None]
+        centred = (values - features[..., :1] / 2) * inside
+        windows = nn.functional.pad(centred, (WINDOW - STRIDE, 0)).unfold(-1, WINDOW, STRIDE)
+        counted = inside[:, ::STRIDE, None]
+        shallow = self.filters(windows * 2).relu() * counted
+        deep = self.deeper(shallow.reshape(*shallow.shape[:2], -1, 4 * CHANNELS)).relu() * counted[:, ::4]
+        responses = shallow.sum(2) / counted.sum(1), deep.sum(2) / counted[:, ::4].sum(1)
+        told = torch.stack([batch.level, batch.length.log() / 3, (batch.blocks[:, 0] == 0).float()], 1)
+        read = torch.cat([features, *((x + 0.05).log() for x in responses)], -1)
+        logits: Tensor = self.rest(self.entry(read) + self.cluster(batch.cluster) + self.told(told))
+        return logits[..., 0]

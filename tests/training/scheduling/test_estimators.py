@@ -1,0 +1,62 @@
+"""Each estimator of a schedule, on counts drawn from a known law."""
+
+import numpy as np
+import pytest
+
+from cag_runtime.model.schedules import SURE, UseType
+from cag_training.homes.setting import Setting
+from cag_training.scheduling.chain import Observed, fit_chain
+from cag_training.scheduling.covariates import fit_effects
+from cag_training.scheduling.days import RecordedDays, sort_days
+from cag_training.scheduling.hazard import Exposure, choose_penalty, fit_hazard
+
+MONDAY = 4  # Days since 1970.
+
+
+def hazard_of(started):
+    exposure = Exposure(MONDAY + np.arange(len(started)), np.ones(started.shape, bool), started, 60)
+    return fit_hazard(exposure.select(exposure.active), choose_penalty(exposure)[0])
+
+
+def test_a_flat_hazard_stays_flat_and_an_evening_stays_an_evening():
+    chances = np.where(np.arange(1440) >= 18 * 60, 0.01, 0.001)
+    hazard = hazard_of(np.random.default_rng(0).random((140, 1440)) < chances)
+    assert hazard[:, :1000].mean() == pytest.approx(0.001, rel=0.2)
+    assert hazard[:, 1100:].mean() == pytest.approx(0.01, rel=0.1)
+    assert len(np.unique(hazard)) <= 6
+
+
+def test_an_alarm_clock_on_working_days_does_not_ring_at_weekends():
+    rng = np.random.default_rng(0)
+    started = rng.random((28, 1440)) < np.where(np.arange(1440) >= 9 * 60, 0.004, 0)
+    started[:, 6 * 60 + 45] = (np.arange(28) % 7 < 5) & (rng.random(28) < 0.6)
+    hazard = hazard_of(started)
+    assert hazard[0, 6 * 60 + 45] > 0.4
+    assert hazard[0, :400].sum() == hazard[1, : 8 * 60].sum() == 0
+
+
+def test_a_chain_learns_what_depends_on_the_hour_and_invents_nothing_else():
+    rng = np.random.default_rng(0)
+    times, days = rng.random(900), np.arange(900) // 10
+    types = (rng.random(900) < np.where(times > 0.5, 0.9, 0.1)).astype(int)
+    observed = Observed(types, np.r_[2, types[:-1]], times, days % 7 // 5, days * 0 + 1, days)
+    chain = fit_chain(observed, (UseType(np.array([0])), UseType(np.array([1]))), np.eye(2), 3, 24)
+    chances = chain.by_time[0, [6, 18], None] * chain.after[:2] * chain.by_kind[1]
+    assert (chances[..., 1] / chances.sum(axis=2)).ravel() == pytest.approx([0.1, 0.1, 0.9, 0.9], abs=0.07)
+
+
+def test_a_covariate_is_kept_only_where_it_predicts():
+    rng, days = np.random.default_rng(0), np.arange(20_000, 20_400)
+    temperature_c, noise = rng.uniform(-5, 25, 400), rng.normal(0, 1, 400)
+    unmoved = fit_effects(days, noise, temperature_c)
+    assert unmoved.months is None and unmoved.temperature is None and not unmoved.weekdays.any()
+    knots, added = fit_effects(days, noise + 0.2 * (15 - temperature_c).clip(0), temperature_c).temperature
+    assert np.diff(np.interp([0, 15, 24], knots, added)) == pytest.approx([-3, 0], abs=0.5)
+
+
+def test_a_weekday_that_is_always_empty_stays_so():
+    days = MONDAY + np.arange(56)
+    energy = np.random.default_rng(0).uniform(1, 2, 56) * (np.arange(56) % 7 != 2)
+    law, kinds = sort_days(RecordedDays(days, energy, np.ones(56, bool)), Setting({"x": 1.0}))
+    assert law.empty.tolist() == [-SURE, -SURE, SURE, -SURE, -SURE, -SURE, -SURE]
+    assert np.array_equal(kinds == 0, energy == 0)
