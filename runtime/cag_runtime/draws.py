@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.model.schema import LAW_KNOTS
@@ -15,6 +16,9 @@ _word = partial(np.array, dtype=np.uint64)
 _GOLDEN = _word(0x9E3779B97F4A7C15).view(np.int64)  # Signed, as counters are. The bits come out the same.
 _ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB133111EB))
 _LAST_SHIFT = _word(31)
+
+GUIDE_SLOTS = 128  # Per row of `RaggedChoices`. A power of two, so that multiplying by it is exact.
+GUIDED_DRAWS = 128  # For fewer draws, one search is faster than the guide's several steps.
 
 
 @lru_cache(maxsize=1024)
@@ -46,8 +50,16 @@ def derive(keys: Keys, counters: Ints | int) -> Keys:
 
 def uniforms(keys: Keys) -> Floats:
     """Four independent values in (0, 1) per key, 16 bits each, along a new first axis."""
-    parts = keys[..., None].view(np.uint16)
-    values = parts.transpose(keys.ndim, *range(keys.ndim)).astype(np.float64, order="C")
+    return _as_shares(keys[..., None].view(np.uint16).transpose(keys.ndim, *range(keys.ndim)))
+
+
+def uniform(keys: Keys, which: int = 0) -> Floats:
+    """One of the four `uniforms`."""
+    return _as_shares(keys[..., None].view(np.uint16)[..., which])
+
+
+def _as_shares(parts: NDArray[np.uint16]) -> Floats:
+    values = parts.astype(np.float64, order="C")
     values += 0.5
     values *= 2.0**-16
     return values
@@ -89,8 +101,21 @@ class RaggedChoices:
         before = np.r_[0, ends[:-1]]
         self._edges = row + (totals - before[row]) / (ends - before)[row]  # Row r reaches from r to r + 1.
 
+    @cached_property
+    def _guide(self) -> Ints:
+        """For each of a row's even slots: the first choice that reaches into it."""
+        slots = np.diff((self._edges * GUIDE_SLOTS).astype(np.int64), prepend=-1)
+        return np.arange(len(slots), dtype=np.int32).repeat(slots)
+
     def draw(self, rows: Ints, uniform: Floats) -> Ints:
-        return np.asarray(self._edges.searchsorted(rows + uniform))
+        """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
+        place = rows + uniform
+        if len(place) < GUIDED_DRAWS:
+            return np.asarray(self._edges.searchsorted(place))
+        chosen: Ints = self._guide.take((place * GUIDE_SLOTS).astype(np.intp)).astype(np.intp)
+        beyond = (self._edges.take(chosen) < place).nonzero()[0]
+        chosen[beyond] = self._edges.searchsorted(place.take(beyond))
+        return chosen
 
 
 class Laws:
@@ -105,12 +130,16 @@ class Laws:
         self.means: Floats = (table[:, :-1] + table[:, 1:]).mean(axis=1) / 2
 
     def draw(self, rows: Ints, uniform: Floats) -> Floats:
-        place = uniform * (LAW_KNOTS - 1)
-        knot = place.astype(np.int64)
-        place -= knot
-        knot += rows * (LAW_KNOTS - 1)
-        values: Floats = self._lows.take(knot) + self._rises.take(knot) * place
-        return values
+        return self.at(rows + uniform)
+
+    def at(self, places: Floats) -> Floats:
+        """A place is the number of a law, plus a share from 0 to just under 1."""
+        places = places * (LAW_KNOTS - 1)
+        knots = places.astype(np.intp)
+        places -= knots
+        places *= self._rises.take(knots)
+        places += self._lows.take(knots)
+        return places
 
     def steps(self, rows: Ints, uniform: Floats, factors: Floats | float = 1.0) -> Ints:
         """Draws, scaled and then rounded to whole numbers."""

@@ -1,4 +1,4 @@
-"""The six promises of the README, on the tests' own model."""
+"""The six promises of the README, mostly on the tests' own model."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime import loads
+from cag_runtime import Sampler, loads
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.scalers import Scalers
 
@@ -27,6 +27,13 @@ def many(sampler):
     return sampler.sample(1000, "2d", seed=1)
 
 
+@pytest.fixture(scope="module")
+def household():
+    """It has what the tests' own model lacks: edges, levels, paced phases and two levels of standby."""
+    sampler = Sampler.load()
+    return sampler, sampler.sample(24, "2d", **OPTIONS)
+
+
 def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
@@ -38,6 +45,27 @@ def test_repeatable_whatever_part_is_asked_for(sampler, reference, first, n, off
     part = sampler.generate(replace(reference.request, first=first, n=n, offset=offset, steps=steps))
     for name in sampler.appliances:
         assert np.array_equal(part[name], reference[name][first : first + n, offset : offset + steps]), name
+
+
+@given(
+    first=st.integers(0, 23),
+    n=st.integers(1, 24),
+    offset=st.integers(0, 14_000),
+    steps=st.integers(1, 100) | st.integers(1, 3000),
+)
+def test_repeatable_whatever_part_of_the_household_is_asked_for(household, first, n, offset, steps):
+    sampler, whole = household
+    request = replace(whole.request, first=first, n=min(n, 24 - first), offset=offset, steps=steps)
+    for name, watts in sampler.generate(request).items():
+        assert np.array_equal(watts, whole[name][first : first + n, offset : offset + steps]), name
+
+
+@pytest.mark.parametrize("name", ["Desktop", "WashingMachine"])
+def test_repeatable_for_one_home_with_no_spell_of_its_second_standby(household, name):
+    sampler, whole = household
+    for first in range(24):
+        alone = sampler.generate(replace(whole.request, appliances=(name,), first=first, n=1, steps=9))
+        assert np.array_equal(alone[name][0], whole[name][first, :9])
 
 
 def test_repeatable_in_small_batches_on_threads(sampler, reference, monkeypatch):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.draws import Choices, normal, uniforms
+from cag_runtime.draws import Choices, normal, uniform
 from cag_runtime.homes.manner import Manner
 from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.manifest import LARGEST_SHIFT_H, Make, Population
@@ -12,7 +12,7 @@ from cag_runtime.planning.spans import Span
 
 def _kinds(population: Population, span: Span) -> Ints:
     """The appliances of a model hold the same kinds of home, and so draw the same one."""
-    return Choices(population.kinds).draw(np.zeros(span.n, np.int64), uniforms(span.keys("kind"))[0])
+    return Choices(population.kinds).draw(np.zeros(span.n, np.int64), uniform(span.keys("kind")))
 
 
 def owning_chances(population: Population, span: Span) -> Floats:
@@ -23,7 +23,7 @@ def owning_chances(population: Population, span: Span) -> Floats:
 def draw_makes(population: Population, span: Span, name: str, instance: int) -> Ints:
     """Per profile: the make that it has if it owns one. A kind that owned none chooses as all others do."""
     chances = population.chances + 1e-9 * (population.kinds @ population.chances)
-    return Choices(chances).draw(_kinds(population, span), uniforms(span.keys(name, instance, "make"))[0])
+    return Choices(chances).draw(_kinds(population, span), uniform(span.keys(name, instance, "make")))
 
 
 def draw_manner(make: Make, span: Span, name: str, instance: int) -> Manner:

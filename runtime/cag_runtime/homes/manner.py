@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Keys
-from cag_runtime.draws import derive, uniforms
+from cag_runtime.draws import derive, uniform
 
 FOR_TASTES, FOR_PHASES = 1, 2
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
@@ -30,5 +30,5 @@ class Manner(NamedTuple):
         return self.length[:, None] * self._strays(FOR_PHASES, clusters, self.variety)
 
     def _strays(self, purpose: int, count: int, reach: float) -> Floats:
-        uniform = uniforms(derive(derive(self.keys, purpose)[:, None], np.arange(count)))[0]
-        return np.asarray(np.exp(reach * (2 * uniform - 1)))
+        draws = uniform(derive(derive(self.keys, purpose)[:, None], np.arange(count)))
+        return np.asarray(np.exp(reach * (2 * draws - 1)))

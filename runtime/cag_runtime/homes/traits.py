@@ -3,13 +3,13 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Keys
-from cag_runtime.draws import Choices, derive, normal, uniforms
+from cag_runtime.draws import Choices, derive, normal, uniform
 from cag_runtime.model.traits import Traits
 
 
 def draw_traits(law: Traits, keys: Keys) -> Floats:
     """(keys, traits), in the order of `law.names`. A row depends on its own key alone."""
-    kinds = Choices(law.weights).draw(np.zeros(len(keys), np.int64), uniforms(keys)[0])
+    kinds = Choices(law.weights).draw(np.zeros(len(keys), np.int64), uniform(keys))
     normals = normal(derive(keys[:, None], np.arange(len(law.names))))
     terms = np.array([component.terms for component in law.components])
     scores = terms[kinds, 0]

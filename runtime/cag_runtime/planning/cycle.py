@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Ints, Keys
-from cag_runtime.draws import derive, uniforms
+from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.draws import derive, uniform
 from cag_runtime.homes.days import day_kinds
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program
@@ -33,7 +33,10 @@ class CyclePlanner:
             Walks(profile, wall_begin, wall_end, wall_end, block_keys), calendar, step_ms, manner=home.manner
         )
 
-        start, length, stop = _stretched(uses, wall_begin, end - begin, step_ms)
+        scale = _scales(uses, wall_begin, end - begin, step_ms)
+        wall_lo, wall_hi = wall_begin + (np.array([[span.lo], [span.hi]]) - begin) / scale * step_ms
+        uses = uses.by_walk((uses.free > wall_lo[uses.walk]) & (uses.start < wall_hi[uses.walk]))
+        start, length, stop = _stretched(uses, wall_begin, scale, end - begin, step_ms)
         origin, profile = begin[uses.walk], profile[uses.walk]
         planned = PlannedUses(profile, origin + start, length, origin + stop, uses.program, uses.key)
         if len(self._cycle.unplugged):
@@ -47,21 +50,31 @@ class CyclePlanner:
         numbers = np.arange(span.lo // block - 2, span.hi // block + 2)
         block_keys = derive(derive(keys, 0)[:, None], numbers)
         # Each profile's anchors have an offset of their own, and stray from it by up to half a block.
-        offsets = uniforms(keys)[0, :, None] + uniforms(block_keys)[0] / 2
+        offsets = uniform(keys)[:, None] + uniform(block_keys) / 2
         anchors = numbers * block + (offsets * block).astype(np.int64)
         begin, end = anchors[:, :-1], anchors[:, 1:]
         needed = (begin < np.minimum(end, span.hi)) & (end > span.lo)
         return needed.nonzero()[0], begin[needed], end[needed], block_keys[:, :-1][needed]
 
 
-def _stretched(uses: Walked, wall_begin: Ints, steps: Ints, step_ms: int) -> tuple[Ints, Ints, Ints]:
+def _scales(uses: Walked, wall_begin: Ints, steps: Ints, step_ms: int) -> Floats:
+    """Per block: the factor that makes it last for `steps`."""
+    ends = np.array([wall_begin, wall_begin])  # It could end before its last use, or after it.
+    np.maximum.at(ends[0], uses.walk, uses.start)
+    np.maximum.at(ends[1], uses.walk, uses.free)
+    early, late = (ends - wall_begin) // step_ms
+    return np.asarray(steps / np.where((steps - early < late - steps) & (early > 0), early, late))
+
+
+def _stretched(
+    uses: Walked, wall_begin: Ints, scales: Floats, steps: Ints, step_ms: int
+) -> tuple[Ints, Ints, Ints]:
     """Each use's start, length and stop, in steps from its block's anchor, once the block has `steps`."""
     start, free = ((time - wall_begin[uses.walk]) // step_ms for time in (uses.start, uses.free))
-    last = np.bincount(uses.walk).cumsum() - 1
-    early, late = start[last], free[last]  # The block could end before its last use, or after it.
-    walked = np.where((steps - early < late - steps) & (early > 0), early, late)
-    scale = (steps / walked)[uses.walk]
+    scale = scales[uses.walk]
     stretched, following = (np.rint(x * scale).astype(np.int64) for x in (start, free))
     no_gap = start + uses.length == free
-    length = np.where(no_gap, following - stretched, np.rint(uses.length * scale).astype(np.int64).clip(1))
+    length = np.where(
+        no_gap, following - stretched, np.maximum(np.rint(uses.length * scale), 1).astype(np.int64)
+    )
     return stretched, length, np.minimum(np.minimum(stretched + length, following), steps[uses.walk])

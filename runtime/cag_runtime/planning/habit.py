@@ -72,9 +72,7 @@ class HabitPlanner:
                 uses.select(~clashing[uses.walk]), redone._replace(walk=again[redone.walk]), strict=True
             )
             uses = Walked._make(map(np.concatenate, both))
-            uses = uses.select(uses.walk.argsort(kind="stable"))
-        uses = uses.select((~leading[uses.walk]).nonzero()[0])
-        return _on_steps(uses, walks, span, block_ms)
+        return _on_steps(uses.by_walk(~leading[uses.walk]), walks, span, block_ms)
 
     def _days(self, span: Span, home: Home, days: Ints) -> tuple[Calendar, Floats]:
         """The kind of each profile's each day, and its factor on the hazard."""

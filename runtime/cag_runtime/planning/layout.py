@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
-from cag_runtime.draws import Laws, RaggedChoices, derive, uniforms
+from cag_runtime.arrays import Bools, Floats, Ints, unroll
+from cag_runtime.draws import Laws, RaggedChoices, derive, uniform
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
@@ -19,6 +19,7 @@ MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manife
 EARLY, LATE = 0.002, 30.0
 EARLIEST_END = 0.5  # A walk that could go on seldom ends before this share of its use.
 LEAST_AFFINITY = 1e-6  # So that no state is a dead end.
+FOR_STATE, FOR_LENGTH = range(2)  # The uniform draws of a turn.
 
 
 class Laid(NamedTuple):
@@ -70,6 +71,7 @@ class Layout:
             RaggedChoices(weights, np.tile(np.bincount(source), 2)),
             np.tile(self._targets, 2),
         )
+        self._late_rows = np.arange(self._end + 1) + self._end + 1
         self._paced = bool(self._due.any())
 
     def _steps(self, programs: tuple[Program, ...], firsts: Ints) -> tuple[Ints, Ints, Floats]:
@@ -93,74 +95,84 @@ class Layout:
     def segments(self, uses: PlannedUses, span: Span, manner: Manner | None = None) -> Segments:
         """The segments that overlap `span`."""
         laid = self.lay(uses, manner)
-        origin = uses.start[laid.use]
-        start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop[laid.use])
-        seen = (np.maximum(start, span.lo) < np.minimum(stop, span.hi)).nonzero()[0]
-        use, state, begin, end, turn = (column[seen] for column in laid)
+        origin = uses.start.take(laid.use)
+        start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop.take(laid.use))
+        seen = ((start < stop) & (start < span.hi) & (stop > span.lo)).nonzero()[0]
+        use, state = laid.use.take(seen), laid.state.take(seen)
+        use_key = uses.key.take(use)
         return Segments(
-            profile=uses.profile[use],
-            start=start[seen],
-            length=end - begin,
-            stop=stop[seen],
-            cluster=self.clusters[state],
-            key=derive(uses.key[use], -2 - turn),
-            use_key=uses.key[use],
-            smooth=self._smooth[state],
+            profile=uses.profile.take(use),
+            start=start.take(seen),
+            length=(laid.end - laid.begin).take(seen),
+            stop=stop.take(seen),
+            cluster=self.clusters.take(state),
+            key=derive(use_key, -2 - laid.turn.take(seen)),
+            use_key=use_key,
+            smooth=self._smooth.take(state),
         )
 
     def lay(self, uses: PlannedUses, manner: Manner | None = None) -> Laid:
-        use, turn, state, for_length = self._walk(uses)
-        drawn = self._lengths.draw(state, for_length)
+        counts, state = self._walk(uses)
+        use, turn = unroll(counts)
+        drawn = self._lengths.draw(state, uniform(derive(uses.key.take(use), turn + 1), FOR_LENGTH))
         if manner:
             drawn *= manner.stretches(self.clusters.max() + 1)[uses.profile[use], self.clusters[state]]
-        ends = _fitted(drawn.clip(0.5), ~self._stiff[state], use, uses.length)
-        return Laid(use, state, np.where(turn, np.roll(ends, 1), 0), ends, turn)
+        firsts = counts.cumsum() - counts
+        ends = _fitted(np.maximum(drawn, 0.5), self._stiff.take(state), use, firsts, uses.length)
+        begins = np.empty_like(ends)
+        begins[1:], begins[firsts] = ends[:-1], 0
+        return Laid(use, state, begins, ends, turn)
 
-    def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints, Ints, Floats]:
-        """Per segment: its use, its number there, its state, and a uniform draw for its length."""
-        use, state, done, found = np.arange(len(uses.key)), uses.program + self._states, 0, []
-        elapsed = np.zeros(len(use))
+    def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints]:
+        """How many segments each use has, and the state of each segment, by use and then by time."""
+        use, state, done = np.arange(len(uses.key)), uses.program + self._states, 0
+        elapsed, counts, rounds = np.zeros(len(use)), np.zeros(len(use), np.int64), []
         while len(use) and done < MOST_SEGMENTS:
-            turns = np.arange(done, done + min(max(DRAWS_AT_ONCE // len(use), done // 4, 1), LONGEST_ROUND))
-            for_state, for_length, *_ = uniforms(derive(uses.key[use], turns[:, None] + 1))
-            states = np.full(for_state.shape, self._end)
-            length = uses.length[use]
-            for row, uniform in enumerate(for_state):
-                if self._paced:
-                    elapsed += self._mean_lengths.take(state)
-                    state = state + (self._end + 1) * (elapsed > self._due.take(state) * length)
-                states[row] = state = self._targets.take(self._next.draw(state, uniform))
-                if row % 4 == 3 and state.min() == self._end:
-                    break
-            at = (states < self._end).nonzero()
-            found.append((use[at[1]], turns[at[0]], states[at], for_length[at]))
-            going = (state < self._end).nonzero()[0]
-            use, state, elapsed, done = use[going], state[going], elapsed[going], done + len(turns)
-        use, turn, state, for_length = map(np.concatenate, zip(*found, strict=True))
-        counts, order = np.bincount(use), np.empty_like(use)
-        order[(counts.cumsum() - counts)[use] + turn] = np.arange(len(use))
-        return use[order], turn[order], state[order], for_length[order]
+            at_once = min(max(DRAWS_AT_ONCE // len(use), done // 4, 1), LONGEST_ROUND)
+            turns = np.arange(done, done + at_once)[:, None]
+            draws = uniform(derive(uses.key.take(use), turns + 1), FOR_STATE)
+            states = self._round(state, elapsed, uses.length.take(use).astype(float), draws)
+            real = states < self._end
+            counts[use] = done + real.sum(axis=0)
+            rounds.append((use, turns[: len(states)], real, states))
+            going = real[-1].nonzero()[0]
+            use, state, elapsed, done = use[going], states[-1][going], elapsed[going], done + at_once
+        firsts, ordered = counts.cumsum() - counts, np.empty(counts.sum(), np.int64)
+        for use, turns, real, states in rounds:
+            ordered[(firsts.take(use) + turns)[real]] = states[real]
+        return counts, ordered
+
+    def _round(self, state: Ints, elapsed: Floats, length: Floats, draws: Floats) -> Ints:
+        """(turns, uses): the next states, up to a turn by which all have ended. It adds to `elapsed`."""
+        states = []
+        for turn, for_state in enumerate(draws):
+            if self._paced:
+                elapsed += self._mean_lengths[state]
+                state = np.where(elapsed > self._due[state] * length, self._late_rows[state], state)
+            states.append(state := self._targets[self._next.draw(state, for_state)])
+            if turn % 4 == 3 and state.min() == self._end:
+                break
+        return np.array(states)
 
 
-def _fitted(drawn: Floats, elastic: Bools, use: Ints, lengths: Ints) -> Ints:
+def _fitted(drawn: Floats, stiff: Bools, use: Ints, firsts: Ints, lengths: Ints) -> Ints:
     """Where each segment ends within its use, once the segments add up to the use's length.
 
     Stiff segments keep the length that they drew, and elastic ones share the rest by theirs. In a use
     that has no elastic segment, or no time left for one, all segments are elastic.
     """
     whole = np.rint(drawn).astype(np.int64)
-    fits = (totals(use, whole * ~elastic) < lengths) & (totals(use, elastic) > 0)
-    elastic = elastic | ~fits[use]
-    last = np.bincount(use).cumsum() - 1
-    stiff_sums = _sums_within(whole * ~elastic, use, last)
-    weight_sums = _sums_within(np.ceil(drawn * elastic * WEIGHT_UNIT).astype(np.int64), use, last)
-    per_weight = (lengths - stiff_sums[last]) / weight_sums[last]
-    ends: Ints = stiff_sums + np.rint(weight_sums * per_weight[use]).astype(np.int64)
+    fits = (np.add.reduceat(whole * stiff, firsts) < lengths) & ~np.logical_and.reduceat(stiff, firsts)
+    stiff = stiff & fits.take(use)
+    stiff_sums, stiff_totals = _sums_within(whole * stiff, firsts)
+    weight_sums, weights = _sums_within(np.ceil(drawn * WEIGHT_UNIT).astype(np.int64) * ~stiff, firsts)
+    per_weight = (lengths - stiff_totals) / weights
+    ends: Ints = stiff_sums + np.rint(weight_sums * per_weight.take(use)).astype(np.int64)
     return ends
 
 
-def _sums_within(values: Ints, group: Ints, last: Ints) -> Ints:
-    """Running sums that begin anew with each group. `last` is each group's last member."""
-    sums = values.cumsum()
-    within: Ints = sums - np.append(0, sums[last[:-1]])[group]
-    return within
+def _sums_within(values: Ints, firsts: Ints) -> tuple[Ints, Ints]:
+    """Running sums that begin anew at each of `firsts`, in place; and the total of each group."""
+    group_totals = np.add.reduceat(values, firsts)
+    values[firsts[1:]] -= group_totals[:-1]
+    return values.cumsum(out=values), group_totals

@@ -4,6 +4,7 @@ Times are wall-clock milliseconds since 1970. A walk is one block of one profile
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from cag_runtime.planning.calendar import DAY_MS, SATURDAY, weekdays
 
 DRAWS_AT_ONCE = 1024  # Few walks draw for several turns at once, since NumPy's calls then cost the most.
 MOST_TURNS_AT_ONCE = 24
+FOR_WAIT, FOR_TYPE, FOR_LENGTH, FOR_GAP = range(4)  # The uniform draws of a turn.
 
 # From the cells of `Calendar.kinds`, the times from which walks wait there, and a uniform draw for each:
 # when each starts a bout, or the next midnight if it starts none that day; and whether it starts one.
@@ -44,7 +46,7 @@ class Walks(NamedTuple):
 
 
 class Walked(NamedTuple):
-    """Uses, by walk and then by time."""
+    """Uses. Those of one walk are in order of time."""
 
     walk: Ints
     start: Ints
@@ -55,6 +57,11 @@ class Walked(NamedTuple):
 
     def select(self, which: Bools | Ints) -> "Walked":
         return Walked._make([column[which] for column in self])
+
+    def by_walk(self, which: Bools) -> "Walked":
+        """Some of them, with each walk's together."""
+        chosen = which.nonzero()[0]
+        return self.select(chosen[self.walk[chosen].argsort(kind="stable")])
 
 
 class Walker:
@@ -72,9 +79,10 @@ class Walker:
         self._firsts = self._counts.cumsum() - self._counts
         self._programs = np.array([number for _, number in options])
         self._states = np.array([self._opening if x.closes else i for i, x in enumerate(chain.types)])
-        self._lengths = Laws([programs[number].length for _, number in options])
+        lengths = [programs[number].length for _, number in options]
         gaps = [np.array([rest]) if closes else programs[number].gap for closes, number in options]
-        self._gaps = Laws([np.zeros(1) if gap is None else gap for gap in gaps])
+        # Every option's length, and then every option's gap.
+        self._steps = Laws([*lengths, *(np.zeros(1) if gap is None else gap for gap in gaps)])
 
     def walk(
         self,
@@ -85,63 +93,78 @@ class Walker:
         manner: Manner | None = None,
     ) -> Walked:
         """Take all walks forward together, a use at a turn. Without `wait`, a bout starts at once."""
-        contexts = (calendar.kinds * 2 + (weekdays(calendar.days) >= SATURDAY)) * self._slots
         origins, turns = calendar.origins(walks.profile), _Turns(walks.key)
+        rows_at = partial(self._rows, self._contexts(calendar), origins * self._slots)
         walk = (walks.begin < walks.last_bout).nonzero()[0]
         now, state = walks.begin[walk], np.full(len(walk), self._opening)
-        found: list[tuple[Any, ...]] = []
-        begun, factors = [], np.ones((2, len(walks.key)))  # Per walk: on its lengths, and on its gaps.
-        tastes = None
-        if manner:
-            factors[0] = manner.length[walks.profile]
-            if not wait:
-                factors[1] = 1 / manner.rate[walks.profile]
-            elif manner.variety:
-                tastes = manner.tastes(self._programs.max() + 1)[:, self._programs[self._firsts.astype(int)]]
+        factors, tastes = self._of_manner(manner, walks.profile, cycle=not wait)
         if not wait:  # A cycle is in mid-run at any time, so its chain first settles to that time's state.
-            row = self._rows(contexts, origins[walk] + now // DAY_MS, now)
+            rows = rows_at(walk, now)
             for uniform in uniforms(derive(walks.key[walk], -1)):
-                state = self._types.draw(row + state, uniform)
+                state = self._types.draw(rows + state, uniform)
+        found: list[tuple[Any, ...]] = []
+        begun = []  # Per turn of a habit: which walks have a use, and did not only wait until midnight.
         while len(walk) or not found:
-            keys, (for_wait, for_type, for_length, for_gap) = turns.draw(walk)
-            cell = origins[walk] + now // DAY_MS
+            keys, draws = turns.draw(walk)
             if wait:
-                opening, opens = wait(cell, now, for_wait)
+                opening, opens = wait(origins[walk] + now // DAY_MS, now, draws[FOR_WAIT])
                 waiting = state == self._opening
                 now = np.where(waiting, opening, now)
                 begun.append(opens | ~waiting)
-            row = self._rows(contexts, cell, now) + state
+            rows = rows_at(walk, now) + state
             if tastes is None:
-                drawn = self._types.draw(row, for_type)
+                drawn = self._types.draw(rows, draws[FOR_TYPE])
             else:
-                drawn = self._types.draw_tilted(row, for_type, tastes[walks.profile[walk]])
-            program, length, gap = self._use_of(drawn, for_length, for_gap, factors.take(walk, axis=1))
+                drawn = self._types.draw_tilted(rows, draws[FOR_TYPE], tastes[walks.profile[walk]])
+            option, length, gap = self._use_of(drawn, draws, None if factors is None else factors[:, walk])
             free = now + (length + gap) * step_ms
-            found.append((walk, now, length, free, program, keys))
+            found.append((walk, now, length, free, option, keys))
             if wait:
                 now, state = np.where(begun[-1], free, now), np.where(begun[-1], self._states[drawn], state)
                 limit = np.where(state == self._opening, walks.last_bout[walk], walks.last_use[walk])
             else:
                 now, state, limit = free, drawn, walks.last_use[walk]
-            going = (now < limit).nonzero()[0]
-            walk, now, state = walk[going], now[going], state[going]
+            if len(going := (now < limit).nonzero()[0]) < len(walk):
+                walk, now, state = walk[going], now[going], state[going]
         uses = Walked._make(map(np.concatenate, zip(*found, strict=True)))
-        real = np.concatenate(begun).nonzero()[0] if wait else np.arange(len(uses.walk))
-        return uses.select(real[uses.walk[real].argsort(kind="stable")])
+        if wait:
+            uses = uses.select(np.concatenate(begun).nonzero()[0])
+        return uses._replace(program=self._programs[uses.program])
 
-    def _rows(self, contexts: Ints, cell: Ints, now: Ints) -> Ints:
-        """The first of the rows of chances that hold at these times."""
-        return np.asarray((contexts.take(cell) + now % DAY_MS * self._slots // DAY_MS) * (self._opening + 1))
+    def _of_manner(
+        self, manner: Manner | None, profile: Ints, cycle: bool
+    ) -> tuple[Floats | None, Floats | None]:
+        """(2, walks): the factors on lengths and on gaps. (profiles, types): those on the types' chances."""
+        if not manner:
+            return None, None
+        factors = np.array([manner.length, 1 / manner.rate if cycle else np.ones_like(manner.rate)])
+        if cycle or not manner.variety:
+            return factors[:, profile], None
+        tastes = manner.tastes(self._programs.max() + 1)[:, self._programs[self._firsts.astype(int)]]
+        return factors[:, profile], tastes
 
-    def _use_of(
-        self, types: Ints, for_length: Floats, for_gap: Floats, factors: Floats
-    ) -> tuple[Ints, Ints, Ints]:
-        """The program, length and gap of a use of each type."""
+    def _contexts(self, calendar: Calendar) -> Ints:
+        """(profiles, days, slots): the first of the rows of chances that hold in each slot."""
+        days = calendar.kinds * 2 + (weekdays(calendar.days) >= SATURDAY)
+        rows_per_slot = self._opening + 1
+        first_rows: Ints = days[..., None] * (self._slots * rows_per_slot)
+        return first_rows + np.arange(self._slots) * rows_per_slot
+
+    def _rows(self, contexts: Ints, origins: Ints, walk: Ints, now: Ints) -> Ints:
+        """The context of each of these walks at its time. `origins` counts slots."""
+        rows: Ints = contexts.take(origins[walk] + now * self._slots // DAY_MS)
+        return rows
+
+    def _use_of(self, types: Ints, draws: Floats, factors: Floats | None) -> tuple[Ints, Ints, Ints]:
+        """The option, length and gap of a use of each type."""
         # The draw for the length first picks the option. What is left of it is still uniform.
-        place = self._counts[types] * for_length + self._firsts[types]
+        place = self._counts[types] * draws[FOR_LENGTH] + self._firsts[types]
         option = place.astype(np.int64)
-        length = np.maximum(self._lengths.steps(option, place - option, factors[0]), 1)
-        return self._programs[option], length, self._gaps.steps(option, for_gap, factors[1])
+        steps = self._steps.at(np.array([place, draws[FOR_GAP] + (option + len(self._programs))]))
+        if factors is not None:
+            steps *= factors
+        whole = np.rint(steps).astype(np.int64)
+        return option, np.maximum(whole[0], 1), whole[1]
 
 
 class _Turns:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.draws import Laws, uniforms
+from cag_runtime.draws import Laws, uniform
 from cag_runtime.model.generators import Edges
-from cag_runtime.rendering.tape import Tape
+from cag_runtime.rendering.tape import FOR_CLOSING, FOR_OPENING, Tape
 
 SHORTEST = 3  # A shorter segment is all edge, and its generator shapes it.
 RISING, FALLING, CLOSING = range(3)
@@ -22,17 +22,21 @@ class EdgeMixer:
         """Mix each segment's first step with the step before, and the last step of a use with standby."""
         segments, watts = tape.segments, tape.watts
         long, meeting = segments.length >= SHORTEST, segments.meeting()
-        *_, for_opening, for_closing = uniforms(segments.key)
+        follows, precedes = np.append(False, meeting), np.append(meeting, False)
         lasts = tape.zero + tape.end - 1
 
         at = (long & (tape.begin == segments.start)).nonzero()[0]
-        firsts = tape.zero[at] + tape.begin[at]
-        before = np.where(np.append(False, meeting)[at], watts.take(lasts[at - 1]), self._standby_w)
-        self._mix(watts, firsts, before, np.where(before > watts[firsts], FALLING, RISING), for_opening[at])
-        at = (long & ~np.append(meeting, False) & (tape.end == segments.start + segments.length)).nonzero()[0]
-        self._mix(watts, lasts[at], self._standby_w, np.full(len(at), CLOSING), for_closing[at])
+        firsts = tape.zero.take(at) + segments.start.take(at)
+        before = np.where(follows.take(at), watts.take(lasts.take(at - 1)), self._standby_w)
+        law = np.where(before > watts.take(firsts), FALLING, RISING)
+        self._mix(watts, firsts, before, law, uniform(segments.key.take(at), FOR_OPENING))
+        at = (long & ~precedes & (tape.end == segments.start + segments.length)).nonzero()[0]
+        self._mix(
+            watts, lasts.take(at), self._standby_w, CLOSING, uniform(segments.key.take(at), FOR_CLOSING)
+        )
 
     def _mix(
-        self, watts: Floats, places: Ints, other_w: Floats | np.float32, law: Ints, uniform: Floats
+        self, watts: Floats, places: Ints, other_w: Floats | np.float32, law: Ints | int, draws: Floats
     ) -> None:
-        watts[places] += (other_w - watts[places]) * (1 - self._shares.draw(law, uniform))
+        own_w = watts.take(places)
+        watts[places] = own_w + (other_w - own_w) * (1 - self._shares.at(law + draws))

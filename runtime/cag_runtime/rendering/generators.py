@@ -29,14 +29,17 @@ class Noise:
 
     def __init__(self, bands: tuple[Band, ...]) -> None:
         self._owner = np.array([band.per == "use" for band in bands], np.intp)
-        self._blocks, self._stride = np.array([(band.blocks, band.stride) for band in bands]).T[..., None]
+        self._blocks = sorted({band.blocks for band in bands})  # NumPy divides fastest by one number.
+        self._pace = np.array([self._blocks.index(band.blocks) for band in bands])
+        self._stride = np.array([[band.stride] for band in bands])
         self._band_of, place = unroll(np.array([band.words for band in bands]))
         self._places = advance(np.zeros(1, np.uint64), place + ((self._band_of + 1) << 48))[:, None]
 
     def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> np.ndarray[Any, np.dtype[np.int8]]:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
         own = np.array([keys, use_keys]).take(self._owner, axis=0)
-        words = advance(own, blocks // self._blocks * self._stride).take(self._band_of, axis=0)
+        moves = np.array([blocks // each for each in self._blocks]).take(self._pace, axis=0)
+        words = advance(own, moves * self._stride).take(self._band_of, axis=0)
         words += self._places
         return np.ascontiguousarray(mix(words).T).view(np.int8)
 

@@ -2,18 +2,30 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.planning.spans import Segments, Span
 from cag_runtime.rendering.tape import Tape
 
 SIDE = 4  # Steps on each side of a join that show how much the level moves by itself.
 RAMP = 32  # The most steps on each side over which a jump is taken out.
 LARGEST_BEND = 0.2  # Of the level. A larger jump is a switching edge after all.
-MARGIN = 2 * RAMP  # Steps beyond each end of a span that can decide how its segments are bent.
+MARGIN = RAMP + SIDE  # Steps beyond each end of a span that can decide how its segments are bent.
 
 _STEPS = np.arange(RAMP)
 _RAMPS = (1 - _STEPS / np.arange(RAMP + 1).clip(1)[:, None]).clip(0).astype(np.float32)  # By their length.
 # For the side before a join and the side after it: the steps away from it, and the share of its jump.
 _AWAY, _HALVES = np.array([[-1 - _STEPS], [_STEPS]]), np.array([[0.5], [-0.5]], np.float32)
+
+
+def needed_steps(segments: Segments, span: Span) -> tuple[Ints, Ints]:
+    """The first step and the end of what is to be generated of each segment.
+
+    That is its part of the span, and a whole ramp on each side of every join within the `MARGIN`.
+    """
+    start, stop = segments.start, segments.stop
+    begin = np.where(start > span.lo - MARGIN, start, np.maximum(np.minimum(stop - RAMP, span.lo), start))
+    end = np.where(stop < span.hi + MARGIN, stop, np.minimum(np.maximum(start + RAMP, span.hi), stop))
+    return begin, end
 
 
 def _jumps(around: Floats) -> Floats:
@@ -27,7 +39,10 @@ def _jumps(around: Floats) -> Floats:
 
 def blend(tape: Tape, generated: Bools, top_w: float) -> None:
     """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`."""
-    watts, segments, steps = tape.watts, tape.segments, tape.end - tape.begin
+    watts, segments = tape.watts, tape.segments
+    if not segments.smooth.any():
+        return
+    steps = segments.stop - segments.start
     usable = generated & (steps >= SIDE)
     before = (segments.smooth[1:] & usable[1:] & usable[:-1] & segments.meeting()).nonzero()[0]
     if not len(before):
@@ -40,5 +55,5 @@ def blend(tape: Tape, generated: Bools, top_w: float) -> None:
     bends = _RAMPS.take(np.minimum(steps.take(sides), RAMP), axis=0) * (jump * _HALVES)[..., None]
     # A ramp is 0 beyond its segment, so it does no harm to whatever lies there.
     where = (places[..., None] + _AWAY).ravel()
-    np.add.at(watts, where.clip(0, len(watts) - 1, out=where), bends.ravel())
+    np.add.at(watts, np.maximum(np.minimum(where, len(watts) - 1, out=where), 0, out=where), bends.ravel())
     watts.clip(0, top_w, out=watts)

@@ -10,7 +10,7 @@ from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.standby import standby_spells
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.joins import MARGIN, blend
+from cag_runtime.rendering.joins import MARGIN, blend, needed_steps
 from cag_runtime.rendering.tape import Recorder
 
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
@@ -38,7 +38,7 @@ class Renderer:
         else:
             out.fill(self._clusters[first].scaler_w[0])
         if len(self._standby.clusters) > 1:
-            self.lay_segments(out, span, standby_spells(self._standby, span, keys))
+            self.lay_segments(out, span, standby_spells(self._standby, span.wider(MARGIN, MARGIN), keys))
 
     def _lay_between(self, out: Floats, span: Span, uses: PlannedUses, keys: Keys, cluster: int) -> None:
         # Each gap is a piece of its profile's one endless segment, which starts at step 0.
@@ -57,9 +57,10 @@ class Renderer:
         self._recorder.record(pieces, begin, end).copy_to(out, span)
 
     def lay_segments(self, out: Floats, span: Span, segments: Segments) -> None:
-        """The segments are to include those within `MARGIN` of the span."""
-        begin, end = np.maximum(segments.start, span.lo - MARGIN), np.minimum(segments.stop, span.hi + MARGIN)
-        tape = self._recorder.record(segments, begin, end)
+        """The segments are those that overlap the span, or its `MARGIN`."""
+        if not len(segments.start):
+            return
+        tape = self._recorder.record(segments, *needed_steps(segments, span))
         blend(tape, self._recorder.generated.take(segments.cluster), self.top_w)
         if self._edges:
             self._edges.mix(tape)

@@ -13,13 +13,14 @@ TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scale
 class Scalers:
     """Every cluster's map from [-1, 1] to watts, as one finely stepped look-up table."""
 
-    def __init__(self, clusters: Sequence[Cluster]) -> None:
+    def __init__(self, clusters: Sequence[Cluster], peak_w: float) -> None:
         size = max(TABLE_VALUES // max(len(clusters), 1), 385)
         grid = np.linspace(0, 1, size)
         self._table = np.empty(len(clusters) * size, np.float32)
         for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
             last = len(cluster.scaler_w) - 1
             row[:] = np.interp(grid * last, np.arange(last + 1), cluster.scaler_w)
+        np.minimum(self._table, peak_w, out=self._table)
         self._half = np.float32((size - 1) / 2)
         self._middles = (np.arange(len(clusters)) * size + size / 2).astype(np.float32)
 
