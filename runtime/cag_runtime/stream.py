@@ -22,11 +22,15 @@ if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
 
 STATE_FORMAT = 2  # The version of what `Stream.state` returns.
-LANE_PROFILES = 500  # A lane is up to so many profiles of one appliance. It refills within a few tens of ms.
-AHEAD_VALUES = 2**25  # What the ring may hold: 128 MB. Longer refills are faster per value.
+# A lane is some profiles of one appliance. It refills within about 20 ms.
+LANE_PROFILES, LANE_VALUES = 1000, 850_000
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
+AHEAD_VALUES = 2**25  # What the ring usually holds: 128 MB.
+# A shorter refill spends much on the uses and blocks that its ends cut. To spare that, the ring takes 512 MB.
+THRIFTY_STEPS, MOST_AHEAD_VALUES = 2**10, 2**27
 PAGE_VALUES = 2**18  # `step` copies about so many values at once out of the ring: a page.
 FEWEST_PAGE_STEPS = 16
+FEWEST_PAGES = 56  # In the ring. Lanes run out at the ends of pages, and few are to do so together.
 
 
 @dataclass(frozen=True)
@@ -53,20 +57,24 @@ class Stream:
         self._sampler, self._request = sampler, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         width = request.n * len(self.appliances)  # Values in a step.
-        self._ahead = _steps_ahead(width, request.period_s / sampler.period_s)
+        model_steps = request.period_s / sampler.period_s  # In one of the stream's.
+        self._ahead = _steps_ahead(width, model_steps)
+        self._page_steps = min(max(PAGE_VALUES // width, FEWEST_PAGE_STEPS), -(-self._ahead // FEWEST_PAGES))
+        self._ahead -= self._ahead % self._page_steps
+        lane_profiles = min(int(LANE_VALUES / (self._ahead * model_steps)), LANE_PROFILES)
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
         self._ring = np.empty((len(self.appliances), request.n, self._ahead), np.float32)
         span = replace(request, steps=1).span
         self._lanes = [
             Lane(sampler.loads[name], part, ring[part.first - span.first :][: part.n])
             for name, ring in zip(self.appliances, self._ring, strict=True)
-            for part in span.split(AHEAD_VALUES, LANE_PROFILES)
+            for part in span.split(AHEAD_VALUES, lane_profiles)
         ]
-        self._page_steps = max(PAGE_VALUES // width, FEWEST_PAGE_STEPS)
         self._position = request.offset
         self._page: Iterator[Floats] = iter(())
+        pages = self._ahead // self._page_steps
         for turn, lane in enumerate(self._lanes, start=1):  # Unequal first fills stagger the refills.
-            lane.refill(self._position, -(-self._ahead * turn // len(self._lanes)))
+            lane.refill(self._position, -(-pages * turn // len(self._lanes)) * self._page_steps)
         self._controls: dict[int, LiveControl] = {}  # By column.
         for name, saved in (control or {}).items():
             self._control(name, saved)
@@ -210,5 +218,7 @@ class Stream:
 def _steps_ahead(width: int, model_steps: float) -> int:
     """The length of the ring, for steps of `width` values that each take so many steps of the model."""
     most, fewest = AHEAD_STEPS
-    affordable = max(AHEAD_VALUES // width, fewest)
+    affordable = max(
+        AHEAD_VALUES // width, min(MOST_AHEAD_VALUES // width, THRIFTY_STEPS // model_steps), fewest
+    )
     return max(int(min(affordable, most / model_steps)), 1)
