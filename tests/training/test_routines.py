@@ -129,3 +129,15 @@ def test_a_fit_that_misses_its_recording_fails(tmp_path, monkeypatch):
     )
     with pytest.raises(CagError, match="at the wrong time of day"):
         generate(planted.table(Lamp=routine(19, 2, lambda day: True)), tmp_path)
+
+
+def test_a_program_keeps_its_timers_while_its_heating_varies(tmp_path):
+    rng, watts = np.random.default_rng(0), np.zeros((40, DAY))
+    for day in watts:
+        phases = [(80, 20), (2000, rng.integers(10, 30)), (80, 35), (2000, rng.integers(8, 12)), (30, 15)]
+        use = np.concatenate([rng.normal(level, level / 100, minutes) for level, minutes in phases])
+        day[600 : 600 + len(use)] = use
+    made = generate(planted.table(Dishwasher=watts.ravel()), tmp_path)["Dishwasher"]
+    washing = whole_runs((made > 50) & (made < 1000))[0].reshape(-1, 2)
+    assert (washing == [20, 35]).mean() > 0.95
+    assert whole_runs(made > 1000)[0][::2].std() == pytest.approx(5.8, rel=0.25)

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.schema import LAW_SIZES, LONGEST_STEPS, Counts, Law, Matrix, Vector, require
+from cag_runtime.model.schema import (
+    LAW_SIZES,
+    LONGEST_STEPS,
+    Counts,
+    Law,
+    Matrix,
+    SignedMatrix,
+    Vector,
+    require,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +36,9 @@ class Program:
     moves: Matrix  # (moves, 3): from which phase, to which, and the weight.
     # Per phase from 1: the share of its use after which it is due to end, or 0 to leave that to chance.
     due: Vector | None = None
+    # (stages, 4): runs of phases whose borders are timed. Per stage: its last phase; then its length, as so
+    # many steps plus a share of the use's length; and that length's standard deviation.
+    stages: SignedMatrix | None = None
     gap: Law | None = None  # The idle steps before the next use, where that follows on from this one.
     minor: bool = False  # Nobody would call it a use: a fridge's lamp, or a look for updates.
 
@@ -40,6 +52,11 @@ class Program:
         require(self.phases.tolist() == sorted(self.phases.tolist()), "phases must rise")
         require(phases == list(range(1, len(phases) + 1)) and self.moves.shape[1] == 3, "bad phases or moves")
         require(self.due is None or len(self.due) == len(phases), "due needs a value per phase")
+        if self.stages is not None:
+            lasts = self.stages[:, 0].tolist() if self.stages.shape[1] == 4 else []
+            require(
+                lasts == sorted(lasts) and lasts[-1:] == phases[-1:], "stages must rise to the last phase"
+            )
         moves, end = self.moves.tolist(), len(phases) + 1
         require(
             all(

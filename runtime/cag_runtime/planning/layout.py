@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, unroll
+from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.draws import Laws, RaggedChoices, derive, uniform
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
+from cag_runtime.planning.stages import Stages
 
 WEIGHT_UNIT = 64  # Whole-numbered weights add up exactly, whichever uses are laid out together.
 DRAWS_AT_ONCE = 2048  # Few uses draw for many segments at once, since NumPy's calls then cost the most.
@@ -18,6 +19,10 @@ MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manife
 # length.
 EARLY, LATE = 0.002, 30.0
 EARLIEST_END = 0.5  # A walk that could go on seldom ends before this share of its use.
+# A walk fits poorly if it is too long or too short by this share of its use, or if a stage of it has to be
+# stretched to so many times its length. A few steps never matter.
+LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
+TRIES = 3
 LEAST_AFFINITY = 1e-6  # So that no state is a dead end.
 FOR_STATE, FOR_LENGTH = range(2)  # The uniform draws of a turn.
 
@@ -44,6 +49,7 @@ class Layout:
         self._end = self._states + len(programs)
         self.clusters = np.concatenate([program.clusters for program in programs])
         self._lengths = Laws([law for program in programs for law in program.lengths])
+        self._stages = Stages(programs)
         self._stiff, self._smooth = np.zeros((2, self._states), bool)
         self._stiff[np.concatenate([x.stiff + first for x, first in zip(programs, firsts, strict=True)])] = (
             True
@@ -111,17 +117,32 @@ class Layout:
             smooth=self._smooth.take(state),
         )
 
-    def lay(self, uses: PlannedUses, manner: Manner | None = None) -> Laid:
+    def lay(self, uses: PlannedUses, manner: Manner | None = None, tries: int = TRIES) -> Laid:
+        """A use whose walk has to be stretched far to fit is walked again, with another key."""
         counts, state = self._walk(uses)
         use, turn = unroll(counts)
         drawn = self._lengths.draw(state, uniform(derive(uses.key.take(use), turn + 1), FOR_LENGTH))
+        stretches = None
         if manner:
-            drawn *= manner.stretches(self.clusters.max() + 1)[uses.profile[use], self.clusters[state]]
-        firsts = counts.cumsum() - counts
-        ends = _fitted(np.maximum(drawn, 0.5), self._stiff.take(state), use, firsts, uses.length)
-        begins = np.empty_like(ends)
-        begins[1:], begins[firsts] = ends[:-1], 0
-        return Laid(use, state, begins, ends, turn)
+            stretches = manner.stretches(self.clusters.max() + 1)[uses.profile[use], self.clusters[state]]
+            drawn *= stretches
+        runs = self._stages.runs(uses, use, state, stretches)
+        ends = _fitted(
+            np.maximum(drawn, 0.5), self._stiff.take(state), runs.of_segment, runs.firsts, runs.length
+        )
+        ends += runs.begin.take(runs.of_segment)
+        laid = Laid(use, state, np.where(turn, np.append(0, ends[:-1]), 0), ends, turn)
+
+        natural, owner = np.add.reduceat(drawn, runs.firsts), use[runs.firsts]
+        poor = totals(owner, np.abs(natural - runs.length)) > LARGEST_MISFIT * uses.length + SLIGHT_MISFIT
+        poor[owner[runs.length > LARGEST_STRETCH * natural + SLIGHT_MISFIT]] = True
+        if tries == 1 or not poor.any():
+            return laid
+        again = self.lay(uses._replace(key=derive(uses.key, 0)).select(poor), manner, tries - 1)
+        kept, again = ~poor[use], again._replace(use=poor.nonzero()[0][again.use])
+        both = Laid._make(np.concatenate([old[kept], new]) for old, new in zip(laid, again, strict=True))
+        order = both.use.argsort(kind="stable")
+        return Laid._make(column.take(order) for column in both)
 
     def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints]:
         """How many segments each use has, and the state of each segment, by use and then by time."""

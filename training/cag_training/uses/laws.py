@@ -10,6 +10,7 @@ KNOTS = (2, 3, 5, 9, 17, 33)
 VALUES_PER_KNOT = 2  # At the least, so that no law can list its values.
 LONE_EXCESS = 2.0  # A value counts for at most this many times what a second witness reaches.
 GRID = 100  # Other values are fitted as whole numbers from this to twice this.
+END_REACH = 2.0  # In mean distances between neighbouring values.
 SURPRISE = 0.03  # In scoring a law, this share of its mass is spread far beyond its knots.
 
 
@@ -34,7 +35,11 @@ def fit_law(
     scores = [sum(log_likelihood(_quantiles(kept, size), out) for kept, out in folds) for size in sizes]
     # Among sizes that chance could not tell apart, the finest follows the skew of lengths best.
     size = max(size for size, score in zip(sizes, scores, strict=True) if score >= max(scores) - 2)
-    return _with_mean(_quantiles(np.sort(values).astype(float), size), mean).clip(max=LONGEST_STEPS).round(3)
+    return (
+        _with_mean(_quantiles(np.sort(values).astype(float), size), mean, float(values.max()))
+        .clip(max=LONGEST_STEPS)
+        .round(3)
+    )
 
 
 def fit_smooth_law(values: Floats, witnesses: Ints, weights: Floats | Ints | None = None) -> Floats:
@@ -62,16 +67,30 @@ def log_likelihood(law: Floats, values: Floats | Ints) -> float:
 
 
 def _quantiles(ordered: Floats, size: int) -> Floats:
-    """Each end lies between the two outermost values, so that neither is a recorded extreme."""
+    """Of whole numbers. Equal ones are spread over the range that rounds to them.
+
+    The ends reach a little beyond the second value from each side, so that neither is a recorded extreme.
+    """
     count = len(ordered)
-    places = np.linspace(0, count, size).clip(min(1, count / 2), max(count - 1, count / 2))
-    return np.asarray(np.interp(places, np.arange(count) + 0.5, ordered))
+    first, end = ordered.searchsorted(ordered), ordered.searchsorted(ordered, side="right")
+    spread = ordered + ((np.arange(count) - first + 0.5) / (end - first) - 0.5) * 0.9
+    knots = np.interp(np.linspace(0, count, size), np.arange(count) + 0.5, spread)
+    inner = spread[min(1, count - 1)], spread[max(count - 2, 0)]
+    reach = END_REACH * abs(inner[1] - inner[0]) / count
+    knots[[0, -1]] = max(inner[0] - reach, ordered[0] - 0.45), min(inner[1] + reach, ordered[-1] + 0.45)
+    return np.sort(knots).clip(0)
 
 
-def _with_mean(knots: Floats, mean: float) -> Floats:
-    """Scale the knots to this mean: those that differ from their neighbours, unless that is out of reach."""
+def _with_mean(knots: Floats, mean: float, most: float) -> Floats:
+    """Move the top knot towards this mean, up to `most`, and scale the knots for the rest.
+
+    Those that equal a neighbour are a timer's, and are scaled only if the mean is out of reach without them.
+    """
     weights = np.r_[0.5, np.ones(len(knots) - 2), 0.5] / (len(knots) - 1)
-    repeats = np.diff(knots) == 0
+    knots[-1] = np.clip(
+        knots[-1] + (mean - weights @ knots) / weights[-1], knots[-2:].mean(), max(most, knots[-1])
+    )
+    repeats = np.diff(knots) < 0.5
     loose = ~(np.r_[False, repeats] | np.r_[repeats, False])
     if loose_mean := weights @ (knots * loose):
         factor = np.clip(1 + (mean - weights @ knots) / loose_mean, 0.6, 1.6)

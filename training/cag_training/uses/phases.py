@@ -55,8 +55,9 @@ def find_phases(sequences: Sequences, likeness: Floats, fewest: int) -> Ints:
         for _ in range(ROUNDS + 1):
             phases, score = _line_up(sequences, phases, likeness)
             phases = _supported(phases, sequences.witnesses[sequences.owners], fewest)
-        if score > best_score:
-            best, best_score = phases, score
+        # Where chance could not tell two line-ups apart, the finer one keeps more of the order.
+        if score > best_score - np.sqrt(len(phases)):
+            best, best_score = phases, max(score, best_score)
     return best
 
 

@@ -11,14 +11,15 @@ from cag_training.uses.grouping import find_groups, group_means
 from cag_training.uses.phases import Sequences, find_phases
 from cag_training.uses.rhythm import Rhythm
 from cag_training.uses.segmenting import CutUses, log_levels
+from cag_training.uses.stages import regular_uses
 from cag_training.uses.states import Vocabulary, fit_states
 from cag_training.uses.time_shares import with_time_shares
 from cag_training.uses.witnesses import fewest_of
 
 # By rhythm. A model is not to grow with its recording, and a cycle needs more, as they also stand for gaps.
-MOST_PROGRAMS = {"habit": 8, "cycle": 24, "steady": 16}
+MOST_PROGRAMS = {"habit": 12, "cycle": 24, "steady": 16}
 USES_PER_PROGRAM = 6  # At the least, on average.
-OUTLINE_POINTS = 6
+OUTLINE_POINTS = 10
 MINOR_ENERGY, MINOR_PEAK = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
 
 
@@ -47,7 +48,7 @@ def _features(cut: CutUses, rhythm: Rhythm) -> Floats:
     mean = np.log(np.add.reduceat(watts, firsts, dtype=float) / lengths + 0.02 * watts.mean() + 1e-3)
     unit = np.clip(outline.std() / 4, 0.002, 0.25)  # A server's few watts are all that it has to differ by.
     gaps = np.array([max(use.gap, 0) for use in cut.uses])
-    length_unit = 1.5 if rhythm == "steady" else 0.25  # Where pieces were cut is chance, and says little.
+    length_unit = 1.5 if rhythm == "steady" else 0.1  # Where pieces were cut is chance, and says little.
     columns = [outline / unit / OUTLINE_POINTS**0.5, mean / unit, np.log(lengths) / length_unit]
     if rhythm == "cycle":
         columns.append(np.log(gaps + 0.1 * np.median(lengths)) / 0.25)
@@ -59,17 +60,23 @@ def fit_programs(
 ) -> tuple[Program, ...]:
     """`labels` are the segments' clusters. The programs have no gaps yet: those belong to the schedule."""
     programs, times, fewest = [], [], fewest_of(cut.witnesses)
-    for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
-        uses, theirs = program_of == number, program_of[cut.owners] == number
-        witnesses = np.unique(cut.witnesses[uses], return_inverse=True)[1]
+    kinship = vocabulary.kinship / vocabulary.kinship.sum(axis=1, keepdims=True)
+
+    def lined_up(uses: Bools) -> tuple[Sequences, Ints]:
+        theirs, witnesses = uses[cut.owners], np.unique(cut.witnesses[uses], return_inverse=True)[1]
         sequences = Sequences(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], witnesses)
-        phase_of = find_phases(
-            sequences, vocabulary.kinship / vocabulary.kinship.sum(axis=1, keepdims=True), fewest
-        )
-        program, time = fit_states(sequences, phase_of, cut.smooth[theirs], vocabulary)
+        return sequences, find_phases(sequences, kinship, fewest)
+
+    for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
+        uses = program_of == number
+        sequences, phase_of = lined_up(uses)
+        if not (regular := regular_uses(sequences, phase_of)).all():
+            uses[uses] = regular
+            sequences, phase_of = lined_up(uses)
+        program, time = fit_states(sequences, phase_of, cut.smooth[uses[cut.owners]], vocabulary)
         programs.append(replace(program, minor=minor))
         times.append(time)
-    return tuple(with_time_shares(programs, vocabulary.affinity, np.concatenate(times)))
+    return tuple(with_time_shares(programs, vocabulary.affinity, np.hstack(times)))
 
 
 def _minor(cut: CutUses, program_of: Ints, usage: Usage) -> Bools:

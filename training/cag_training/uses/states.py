@@ -17,10 +17,11 @@ from cag_training.uses.grouping import group_means
 from cag_training.uses.laws import fit_law, significant
 from cag_training.uses.phases import Sequences
 from cag_training.uses.segmenting import CutUses, log_levels
+from cag_training.uses.stages import fit_stages
 from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out, support
 
 BLURS = (0.003, 0.03, 0.1, 0.3, 1.0)  # The share of a pair's evidence that goes to the pairs like it.
-UNFORESEEN = 1e-4  # In scoring a blur, the evidence that every pair gets.
+UNFORESEEN = 0.01  # In scoring a blur, the evidence that every pair gets.
 KIN_APART = 0.25, 0.9  # The ratios of level and of length, as logarithms, by which kin may well differ.
 CLOSE_KIN = 0.6
 SWEEPS = 40
@@ -92,7 +93,10 @@ def _affinity(cut: CutUses, labels: Ints, likeness: Floats) -> Floats:
 def fit_states(
     sequences: Sequences, phase_of: Ints, smooth: Bools, vocabulary: Vocabulary
 ) -> tuple[Program, Floats]:
-    """A program, and the steps that its mean use spends in each state. `smooth` is per segment."""
+    """A program, and the steps and the segments that its mean use has in each state.
+
+    `smooth` is per segment.
+    """
     count = len(vocabulary.lengths)
     pairs, state_of = np.unique((phase_of + 1) * count + sequences.labels, return_inverse=True)
     phases, clusters = np.divmod(pairs, count)
@@ -125,9 +129,10 @@ def fit_states(
         stiff=np.flatnonzero(stiff),
         smooth=np.flatnonzero(totals(state_of, smooth) > visits / 2),
         moves=moves,
+        stages=fit_stages(sequences, phase_of),
         due=_due(sequences, phase_of),
     )
-    return program, totals(state_of, sequences.lengths) / len(sequences.sizes)
+    return program, np.array([totals(state_of, sequences.lengths), visits]) / len(sequences.sizes)
 
 
 def _due(sequences: Sequences, phase_of: Ints) -> Floats | None:

@@ -1,7 +1,7 @@
 """Making programs spend as long in each state as their recorded uses did, and so keep their energy.
 
 Segments are drawn one by one and then stretched to fit their use, which favours some states over others.
-So the programs are laid out a few times, and their lengths are scaled to make up for that.
+So the programs are laid out a few times, and their laws are scaled to make up for that.
 """
 
 from dataclasses import replace
@@ -15,9 +15,9 @@ from cag_runtime.planning.layout import Layout
 from cag_runtime.planning.spans import PlannedUses
 from cag_training.uses.laws import significant
 
-ROUNDS = 4
-USES = 512  # Of each program, in a round.
-LARGEST_CHANGE = 1.25  # In a round.
+ROUNDS = 6
+USES = 384  # Of each program, in a round.
+LARGEST_CHANGE, LARGEST_STRETCH = 1.4, 1.08  # Of a weight and of a length, in a round.
 
 
 def typical_uses(programs: tuple[Program, ...], each: int, seed: int = 0) -> PlannedUses:
@@ -28,17 +28,36 @@ def typical_uses(programs: tuple[Program, ...], each: int, seed: int = 0) -> Pla
 
 
 def with_time_shares(programs: list[Program], affinity: Floats, wanted: Floats) -> list[Program]:
-    """`wanted` is the steps that a mean use spent in each state, for all programs in a row."""
+    """`wanted` is (2, states): the steps and the segments of a mean use, in all programs' states."""
     borders = np.cumsum([len(program.phases) for program in programs])[:-1]
     for turn in range(ROUNDS):
         laid = Layout(tuple(programs), affinity).lay(typical_uses(tuple(programs), USES, turn))
-        planned = totals(laid.state, laid.end - laid.begin, len(wanted)) / USES
-        lack = ((wanted + 0.01) / (planned + 0.01)).clip(1 / LARGEST_CHANGE, LARGEST_CHANGE)
-        lack **= min(1, 2 / (turn + 1))  # Falling, so that the last rounds average out the chance in each.
-        programs = [_scaled(x, factors) for x, factors in zip(programs, np.split(lack, borders), strict=True)]
+        steps = laid.end - laid.begin
+        planned = np.array([totals(laid.state, x, wanted.shape[1]) for x in (steps, steps > 0)]) / USES
+        gain = min(1, 3 / (turn + 1))  # Falling, so that the last rounds average out the chance in each.
+        parts = zip(
+            programs, np.split(wanted, borders, axis=1), np.split(planned, borders, axis=1), strict=True
+        )
+        programs = [_scaled(*part, gain) for part in parts]
     return programs
 
 
-def _scaled(program: Program, factors: Floats) -> Program:
-    factors[program.stiff] = 1
-    return replace(program, lengths=significant(program.lengths * factors[:, None]))
+def _scaled(program: Program, wanted: Floats, planned: Floats, gain: float) -> Program:
+    """Mends a state by its weight, a phase by its lengths, and a long phase's segments by when it is due."""
+
+    def lack(part: Floats, of: Floats, largest: float = LARGEST_CHANGE) -> Floats:
+        return np.asarray(((part + 0.01) / (of + 0.01)).clip(1 / largest, largest) ** gain)
+
+    phases, due = program.phases, program.due
+    of_phase = totals(phases, wanted[0])[phases], totals(phases, planned[0])[phases]
+    longer = lack(*of_phase, largest=LARGEST_STRETCH)
+    heavier = lack(wanted[0] * of_phase[1] / of_phase[0], planned[0])
+    longer[program.stiff], heavier[program.stiff] = 1, lack(wanted[1], planned[1])[program.stiff]
+    if due is not None:
+        paced = due[phases - 1] > 0
+        due = (due * lack(wanted[1, paced].sum(), planned[1, paced].sum())).round(4)
+    lengths, weights = (
+        significant(program.lengths * longer[:, None]),
+        significant(program.weights * heavier**0.7),
+    )
+    return replace(program, lengths=lengths, weights=weights, due=due)
