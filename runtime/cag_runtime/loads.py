@@ -17,9 +17,10 @@ from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import MAKE_TRAITS, Appliance
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.rendering.houses import render_houses
+from cag_runtime.rendering.periods import resample
 from cag_runtime.times import DAY_S
 
-BATCH_VALUES = 2**22  # Rendered at once. This bounds the working memory.
+BATCH_VALUES = 4_500_000  # Rendered at once. This bounds the working memory.
 BATCH_DAYS = 2048  # Of all its profiles together, which bounds a coarse model's plan.
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 
@@ -185,43 +186,30 @@ class Load:
 
         `out` is a contiguous array to fill, and `uses` a plan that covers the span.
         """
-        own = self.own_steps(span)
-        out = span.empty() if out is None else out
-        watts = out if own is span else own.empty()
-        self._render(own, self.plan(span) if uses is None else uses, watts)
-        if self.spread:
-            watts *= self.ratings(span)[:, None]
-        return out if own is span else self.resampled(watts, span, out)
-
-    def resampled(self, watts: Floats, span: Span, out: Floats | None = None) -> Floats:
-        """The means over the steps of `span`, from `watts` on `own_steps(span)`."""
-        own, out = self.own_steps(span), span.empty() if out is None else out
-        whole, rest = np.divmod(np.arange(span.lo, span.hi + 1) * span.clock.step, self.period_ms)
-        whole -= own.lo
-        if span.clock.step < self.period_ms:  # A finer step holds its coarse one's value, or some of two.
-            beyond = np.where(whole[1:] > whole[:-1], rest[1:] / span.clock.step, 0).astype(np.float32)
-            out[:] = watts[:, whole[:-1]] * (1 - beyond) + watts.take(whole[1:], axis=1, mode="clip") * beyond
-            return out
-        sums = np.add.reduceat(watts[:, : whole[-1]], whole[:-1], axis=1, dtype=np.float64)
-        if rest.any():  # A step that a border cuts is shared between its two sides.
-            sums += np.diff(watts[:, whole.clip(max=watts.shape[1] - 1)] * (rest / self.period_ms), axis=1)
-        out[:] = np.maximum(sums * (self.period_ms / span.clock.step), 0)
-        return out
-
-    def _render(self, span: Span, uses: PlannedUses, out: Floats) -> None:
-        if out.size > BATCH_VALUES // 8:
+        own, uses = self.own_steps(span), self.plan(span) if uses is None else uses
+        out, groups = span.empty() if out is None else out, list(self.owners(own))
+        if own.n * (own.hi - own.lo) > BATCH_VALUES // 8:
             _keep_working_memory()
-        groups = list(self.owners(span))
-        if len(groups) == 1 and len(groups[0].rows) == span.n:
-            self._render_make(groups[0], uses, out)
-            return
+        if own is span and len(groups) == 1 and len(groups[0].rows) == span.n:
+            return self._render(groups[0], uses, out)
         out[~self.owned(span)] = 0
         for owners in groups:
             places = np.full(span.n, -1)
             places[owners.rows] = np.arange(len(owners.rows))
-            theirs, watts = uses._replace(profile=places[uses.profile]), owners.span.empty()
-            self._render_make(owners, theirs.select(theirs.profile >= 0), watts)
-            out[owners.rows] = watts
+            theirs = uses._replace(profile=places[uses.profile])
+            watts = self._render(owners, theirs.select(theirs.profile >= 0), owners.span.empty())
+            out[owners.rows] = watts if own is span else self.resampled(watts, span.only(owners.rows))
+        return out
+
+    def resampled(self, watts: Floats, span: Span) -> Floats:
+        """The means over the steps of `span`, from `watts` on `own_steps(span)`."""
+        return resample(watts, self.period_ms, span)
+
+    def _render(self, owners: Owners, uses: PlannedUses, out: Floats) -> Floats:
+        self._render_make(owners, uses, out)
+        if self.spread:
+            out *= self.ratings(owners.span)[:, None]
+        return out
 
     def _render_make(self, owners: Owners, uses: PlannedUses, out: Floats) -> None:
         if houses := self.houses(owners.span):
@@ -235,15 +223,13 @@ class Load:
     def events(self, span: Span) -> Events:
         found = []
         for batch in self.batches(self.own_steps(span)):
-            watts, uses = batch.empty(), self.plan(batch)
-            self._render(batch, uses, watts)
-            rating = self.ratings(batch)
+            watts = self.watts(batch, uses=(uses := self.plan(batch)))
             uses = uses.within(batch)
             uses = uses.select(~self.minor(uses))
             start, stop = uses.start.clip(batch.lo), uses.stop.clip(max=batch.hi)
             sums = np.pad(watts.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
             energy = sums[uses.profile, stop - batch.lo] - sums[uses.profile, start - batch.lo]
-            found.append((uses.profile + batch.first, start, stop, energy * rating[uses.profile]))
+            found.append((uses.profile + batch.first, start, stop, energy))
         profile, start, stop, energy = map(np.concatenate, zip(*found, strict=True))
         period_s = self.period_ms / 1000
         energy_wh, waited_s = energy * period_s / 3600, np.zeros(len(profile))

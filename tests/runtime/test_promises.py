@@ -99,6 +99,21 @@ def test_a_coarser_period_is_the_block_mean(sampler, reference, period_s):
         np.testing.assert_allclose(coarse[name], seconds.reshape(2, -1, period_s).mean(axis=2), 1e-6, 1e-6)
 
 
+@pytest.mark.parametrize("period_s", [30, 60, 320, 900, 25])
+def test_a_coarser_period_is_repeatable_and_close_to_the_exact_mean(household, period_s):
+    sampler, fine = household
+    whole = sampler.sample(5, 14_400, period=period_s, **OPTIONS)
+    parts = [
+        replace(whole.request, first=first, n=1, offset=first, steps=1 + 3 * first) for first in range(4)
+    ]
+    for part in map(sampler.generate, parts):
+        first, steps = part.request.first, part.request.steps
+        assert all(np.array_equal(part[name][0], whole[name][first, first:][:steps]) for name in part)
+    for name in whole:
+        exact = fine[name][:5, :1440].repeat(10, axis=1).reshape(5, -1, period_s).mean(axis=2, dtype=float)
+        np.testing.assert_allclose(whole[name], exact, 1e-6, 1e-6)
+
+
 def test_seed_zero_is_a_seed_and_no_seed_draws_one(sampler):
     zero, again, one = (sampler.sample(1, "1h", seed=seed).total for seed in (0, 0, 1))
     assert np.array_equal(zero, again) and not np.array_equal(zero, one)
