@@ -151,6 +151,7 @@ def test_generated_days_have_the_weekdays_and_the_zone_of_the_real_ones(fitted, 
     both = compare(Source(sampler, ("Heater",), None, days=200, seed=0), recording)
     generated = np.nanmean(both.generated.reshape(-1, 4, 7, 24, 12), axis=(0, 1, 4))
     assert generated[5:].mean() < generated[:5].mean() / 3
+    assert set(generated.mean(axis=0).argsort()[-3:]) == {7, 13, 19}
     assert np.flatnonzero(generated.mean(axis=0) > 20).tolist() == [6, 7, 8, 12, 13, 14, 18, 19, 20]
     assert np.isnan(both.real).sum() == 12
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import ndtr, ndtri, xlogy
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.model.programs import Program
@@ -24,6 +24,7 @@ RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another
 MOST_FOLLOWING = 0.7  # Of the uses. With more in bouts, the clock would have too little say.
 LEAST_GAIN = 2.0  # The log-likelihood that a longer rest must add.
 CELL_S = 60
+CHECKED_USES, LARGEST_MISS = 30_000, 0.04  # Of the energy, after calibration.
 
 
 def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
@@ -59,7 +60,25 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
         return rounded(_busier(habit, 0)), evidence.programs
     goal = evidence.goal(law, days)
-    return calibrate(habit, goal, Levers(_busier, partial(_shifted, goal)), evidence.seed), evidence.programs
+    habit = calibrate(habit, goal, Levers(_busier, partial(_shifted, goal)), evidence.seed)
+    for turn in range(2):
+        if (
+            abs(shortfall := goal.shortfall(*goal.plan(habit, evidence.seed + turn, CHECKED_USES)))
+            > LARGEST_MISS
+        ):
+            habit = _less_regular(habit, math.exp(shortfall))
+    return habit, evidence.programs
+
+
+def _less_regular(habit: Habit, factor: float) -> Habit:
+    """About `factor` times the energy, for a habit of one bout a day, which its rates hardly change."""
+    if factor < 1:
+        empty = -ndtri(ndtr(-habit.days.empty) * factor).clip(-SURE)
+        return replace(habit, days=replace(habit.days, empty=empty.round(3)))
+    wishes_per_day = (habit.hazard @ np.diff(habit.borders_s)).mean() / 3600
+    return replace(
+        habit, rates=significant(habit.rates + (habit.rates > 0) * 2 * (factor - 1) / wishes_per_day)
+    )
 
 
 def _busier(habit: Habit, change: float) -> Habit:
@@ -81,12 +100,13 @@ def _shifted(goal: Goal, habit: Habit, lack: Floats, uses: PlannedUses) -> Habit
 
     chain, count = habit.chain, len(goal.programs)
     cell = (start % HOURS).astype(np.int64) * count + uses.program
-    credits, weights, seen = (
-        totals(cell, x, HOURS * count).reshape(HOURS, -1) for x in (credit * weight, weight, weight * 0 + 1)
+    by_program = totals(cell, credit * weight, HOURS * count) / (
+        np.bincount(cell, minlength=HOURS * count) + 3
     )
-    by_hour = credits.sum(axis=1) / (weights.sum(axis=1) + 3)
-    by_program = (credits / (seen + 3)).clip(-0.5, 0.5)[:, [x.programs[0] for x in chain.types]]
-    hazard = habit.hazard * np.exp(by_hour)[(habit.borders_s[:-1] // 3600).astype(np.int64)]
+    by_program = by_program.reshape(HOURS, -1).clip(-0.5, 0.5)[:, [x.programs[0] for x in chain.types]]
+    half_hour = (start * 2 % (2 * HOURS)).astype(np.int64)
+    by_start = totals(half_hour, credit * weight, 2 * HOURS) / (totals(half_hour, weight, 2 * HOURS) + 3)
+    hazard = habit.hazard * np.exp(by_start)[(habit.borders_s[:-1] // 1800).astype(np.int64)]
     return replace(
         habit,
         hazard=significant(hazard),

@@ -96,10 +96,10 @@ def likeliest_rate(exposure: Exposure, hazard: Floats, prior_sd: float = 3.0) ->
 def as_parts(hazard: Floats, cell_s: float) -> tuple[Floats, Floats]:
     """The borders in seconds, and the hazard per hour between them, as a manifest holds them.
 
-    Each hour begins a part.
+    Each half hour begins a part.
     """
-    hour = np.arange(hazard.shape[1]) * cell_s // 3600
-    firsts = np.r_[0, np.flatnonzero(np.diff(hazard).any(axis=0) | (np.diff(hour) > 0)) + 1]
+    half_hour = np.arange(hazard.shape[1]) * cell_s // 1800
+    firsts = np.r_[0, np.flatnonzero(np.diff(hazard).any(axis=0) | (np.diff(half_hour) > 0)) + 1]
     return np.append(firsts * cell_s, DAY_S), hazard[:, firsts] * 3600 / cell_s
 
 
