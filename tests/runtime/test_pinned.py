@@ -14,14 +14,20 @@ from cag_runtime.cli import command
 
 PINNED = Path(__file__).with_name("pinned.npz")
 RELEASED = Path(__file__).parents[1] / "released"
-SOURCES = {"home": "manifest", "windows": "manifest", "scenario": "scenario"}
+SOURCES = {"home": "manifest", "windows": "manifest", "scenario": "scenario", "composed": "manifest"}
 # From a Friday, into the weekend on which summer time begins.
 OPTIONS = {"n": 3, "seed": 0, "first": 2, "start": "2027-03-26T05:00"}
 DURATION, STEPS = "3d", 864
 
 
+def path_of(source):
+    return (
+        RELEASED.with_name("composed") / "home.json" if source == "composed" else RELEASED / f"{source}.json"
+    )
+
+
 def load(source):
-    path = RELEASED / f"{source}.json"
+    path = path_of(source)
     return Sampler.load(path) if SOURCES[source] == "manifest" else Sampler.from_scenario(path)
 
 
@@ -59,7 +65,7 @@ def test_a_stream(source):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_command(source, tmp_path):
-    options = OPTIONS | {SOURCES[source]: RELEASED / f"{source}.json", "duration": DURATION}
+    options = OPTIONS | {SOURCES[source]: path_of(source), "duration": DURATION}
     options["out"] = tmp_path / "x.npz"
     command.main([f"--{key}={value}" for key, value in options.items()], standalone_mode=False)
     with np.load(options["out"]) as stored:
