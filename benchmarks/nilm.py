@@ -1,12 +1,11 @@
-"""Does generated data train a NILM network as well as real data? Rewrites docs/results/nilm.md.
+"""Does generated data help a NILM network, on an unseen home and a known one? Rewrites docs/results/nilm.md.
 
-DATA is the folder that holds refit/train and refit/holdout.
+DATA is the folder that holds years/, refit/train and refit/holdout.
 """
 
 import logging
 import platform
 import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,15 +18,15 @@ import torch
 import cag_training
 from cag_runtime import Sampler
 from cag_runtime.console import run_command
-from nilm_parts import scores
+from nilm_parts import scores, unseen
 from nilm_parts.days import STEPS, Days, generated, read_table, recorded, replayed
-from nilm_parts.network import UPDATES, train
+from nilm_parts.network import UPDATES
+from nilm_parts.trials import SEEDS, Source, run_trials
 from pages import rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "results" / "nilm.md"
 
-SEEDS = (0, 1, 2)  # Of the network, and of the days generated or replayed for it.
 WEEKS = 150  # Generated or replayed for each network.
 FEW_DAYS = 7
 PAPER_EPOCHS = 200
@@ -35,8 +34,6 @@ PAPER_EPOCHS = 200
 REAL, GENERATED = "All real days", "Generated alone"
 FEW, FEW_AND_GENERATED = f"{FEW_DAYS} real days", f"{FEW_DAYS} real days + generated"
 TARGETS = [(GENERATED, REAL, 0.1), (FEW_AND_GENERATED, FEW, -0.2)]
-
-Source = Callable[[int], Days]  # From a seed.
 
 
 def model_of(table: pd.DataFrame, **options: Any) -> Source:
@@ -68,11 +65,7 @@ def measure(training: pd.DataFrame, test: Days) -> dict[str, str]:
         f"{FEW} + `paper` recipe": [few, few_paper],
         f"{FEW} + replay": [few, few_replay],
     }
-    results = {"Nothing: always off": scores.score(np.zeros_like(test.plugs)[None], test)}
-    for name, sources in trials.items():
-        networks = (train([source(seed) for source in sources], seed) for seed in SEEDS)
-        results[name] = scores.score(np.array([network.predict(test.mains) for network in networks]), test)
-        click.echo(f"{name}: {results[name].mae_w.mean():.2f} W", err=True)
+    results = run_trials(trials, test)
     real_days, made = real(SEEDS[0]), default(SEEDS[0])
     return {
         "setting": (
@@ -94,7 +87,8 @@ def measure(training: pd.DataFrame, test: Days) -> dict[str, str]:
 @click.option(
     "--validate", is_flag=True, help="For tuning: test on every third training day, and only print."
 )
-def main(data: Path, validate: bool) -> None:
+@click.option("--only", type=click.Choice(["unseen", "known"]), help="One of the two homes.")
+def main(data: Path, validate: bool, only: str | None) -> None:
     logging.getLogger("cag_training").setLevel(logging.ERROR)  # Short fits warn that they are short.
     torch.set_num_threads(1)
     table = read_table(data / "refit" / "train")
@@ -102,7 +96,9 @@ def main(data: Path, validate: bool) -> None:
         aside = np.arange(len(table)) // STEPS % 3 == 2
         parts = measure(table[~aside], recorded(table[aside]))
     else:
-        parts = measure(table, recorded(read_table(data / "refit" / "holdout")))
+        parts = {} if only == "known" else unseen.measure(data)
+        if only != "unseen":
+            parts |= measure(table, recorded(read_table(data / "refit" / "holdout")))
         rewrite(PAGE, parts)
     click.echo("\n\n".join(f"{name}:\n{part}" for name, part in parts.items()))
 

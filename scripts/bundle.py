@@ -12,6 +12,7 @@ import click
 import pandas as pd
 
 import cag_training
+import town_library
 from cag_runtime.console import run_command
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -43,7 +44,14 @@ def cars(data: Path, scratch: Path, fit: Fit) -> None:
     fit(scratch, homes="files", epochs=CAR_EPOCHS)
 
 
-BUILDERS = {builder.__name__: builder for builder in (household, uvic, london, heatpump, cars)}
+def town(data: Path, scratch: Path, fit: Fit) -> None:
+    town_library.write_plugs(data, scratch)
+    town_library.move_in(
+        fit(scratch, homes="files", period=town_library.PERIOD, epochs=town_library.EPOCHS), data
+    )
+
+
+BUILDERS = {builder.__name__: builder for builder in (household, uvic, london, heatpump, cars, town)}
 
 
 def build(name: str, data: Path, out: Path, jobs: int | None) -> None:

@@ -1,11 +1,14 @@
 """The scripts in examples/, and the docs' Python code and links."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,6 +56,16 @@ def test_the_code_in_the_docs_runs(code, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     exec(code, {})
+
+
+def test_the_data_loader_gives_new_labelled_homes_from_every_worker(monkeypatch):
+    homes = runpy.run_path(str(ROOT / "examples" / "dataloader.py"))["Homes"](seed=0, batch=4)
+    data = pytest.importorskip("torch.utils.data")
+    alone = list(islice(data.DataLoader(homes, batch_size=None), 4))
+    assert all(x.shape == (4, 1440) and y.shape == (4, 4, 1440) and (x >= y.sum(1)).all() for x, y in alone)
+    assert len({float(day.sum()) for mains, _ in alone for day in mains}) == 16
+    monkeypatch.setattr(data, "get_worker_info", lambda: SimpleNamespace(id=1, num_workers=2))
+    assert all(a[0].equal(b[0]) for a, b in zip(alone[1::2], homes, strict=False))
 
 
 def anchors(text):

@@ -50,6 +50,17 @@ def targets(scores: dict[str, Scores], wanted: list[tuple[str, str, float]]) -> 
     return markdown(["Trained on", "Against", "Mean MAE", "Target", "Met"], rows)
 
 
+def wins(scores: dict[str, Scores], source: str, gains: dict[str, float]) -> str:
+    """`source` is to have a higher F1 than each baseline, and a mean MAE lower by the share given for it."""
+    rows, own = [], scores[source]
+    for baseline, gain in gains.items():
+        change = own.mae_w.mean() / scores[baseline].mae_w.mean() - 1
+        f1_change = own.f1.mean() - scores[baseline].f1.mean()
+        cells = [f"{change:+.1%}", f"{-gain:.0%} or less" if gain else "lower", _verdict(change < -gain)]
+        rows.append([baseline, *cells, f"{f1_change:+.2f}", _verdict(f1_change > 0)])
+    return markdown([f"{source}, against", "Mean MAE", "Target", "Met", "Mean F1", "Higher"], rows)
+
+
 def _statistics(mains: Floats) -> tuple[float, float, float]:
     peaks = mains.reshape(len(mains), -1, PEAK_STEPS).mean(axis=2).max(axis=1)
     return mains.mean(), mains.std(), peaks.mean()

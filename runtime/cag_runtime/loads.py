@@ -11,6 +11,7 @@ from cag_runtime.control.windows import DailyWindow
 from cag_runtime.draws import normal, uniforms
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.housing import Housing
 from cag_runtime.homes.makes import draw_makes, draw_manner, owning_chances
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.loading import Model
@@ -64,6 +65,7 @@ class Load:
     spread: float = 0.0  # The relative standard deviation of its power between homes.
     windows: tuple[DailyWindow, ...] = ()  # A scenario's control. `watts` and `events` know nothing of it.
     one_of: tuple[str, float] | None = None  # A choice that it is in, and the shares that come before it.
+    housing: Housing | None = None
 
     @property
     def law(self) -> Appliance:
@@ -75,13 +77,22 @@ class Load:
 
     @property
     def home(self) -> Home:
-        return Home(self.law.climate, self.law.away)
+        if not self.housing:
+            return Home(self.law.climate, self.law.away)
+        climate = self.housing.outdoors.climate or self.law.climate
+        return Home(climate, self.law.away, housing=self.housing, led=self.model is self.housing.library)
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        """All that it draws on: its house's first, if it has one."""
+        return (self.housing.model, self.housing.library, self.model) if self.housing else (self.model,)
 
     def settings(self, identity: Callable[[Model], str]) -> tuple[object, ...]:
         """All that decides its watts. Saved streams hold a hash of this, so what is unset adds nothing."""
         share = 1.0 if self.share is None and not self.law.population else self.share
         first = identity(self.model), self.appliance, self.instance, self.parent_instance, share, self.spread
-        return *first, *filter(None, [self.one_of]), *((x.times_ms, x.limit_w) for x in self.windows)
+        windows = [(window.times_ms, window.limit_w) for window in self.windows]
+        return *first, *filter(None, [self.one_of]), *windows, *map(identity, self.models[:-1])
 
     def owned(self, span: Span) -> Bools:
         """Per profile."""
@@ -108,6 +119,8 @@ class Load:
         for make in np.unique(makes[owned]).tolist():
             theirs = span.only(rows := (owned & (makes == make)).nonzero()[0])
             manner = draw_manner(population.makes[make], theirs, self.appliance, self.instance)
+            if self.home.led:  # The house has a routine of its own.
+                manner = manner._replace(shift_h=manner.shift_h * 0)
             yield Owners(rows, theirs, make, self.model.makes(self.appliance)[make], manner, firsts[make])
 
     def _make_traits(self, span: Span) -> dict[str, Floats]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from cag_runtime.errors import CagError
 
+UNMETERED = "Unmetered"  # The rest of a mains, which no plug measures.
+
 
 def same_name(name: str) -> str:
     """What two spellings of one name have in common, whatever their letter case, spaces and final dots."""

@@ -24,7 +24,7 @@ from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore, progress
 from cag_runtime.request import Request, check_jobs, check_memory, whole_number
-from cag_runtime.scenario import ScenarioSource, read_scenario
+from cag_runtime.scenario import ScenarioSource, load_of, read_scenario
 from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
 
@@ -38,9 +38,9 @@ class Sampler:
     """Generates profiles. It never changes once loaded, so threads may share it, and it pickles."""
 
     def __init__(self, loads: Mapping[str, Load], noise_w: float = 0.0) -> None:
-        manifests = [load.model.manifest for load in loads.values()]
+        manifests = [model.manifest for load in loads.values() for model in load.models]
         self.loads, self.noise_w = dict(loads), noise_w
-        self.period_s = max(manifest.period_s for manifest in manifests)
+        self.period_s = max(load.model.manifest.period_s for load in loads.values())
         self.has_clock = any(manifest.clock for manifest in manifests)
         self.tz = next((manifest.tz for manifest in manifests if manifest.clock), "UTC")
 
@@ -51,7 +51,7 @@ class Sampler:
 
     @classmethod
     def of(cls, model: Model) -> "Sampler":
-        return cls({name: Load(model, name) for name in model.manifest.appliances})
+        return cls({name: load_of(model, name) for name in model.manifest.appliances})
 
     @classmethod
     def from_scenario(cls, scenario: ScenarioSource, *, device: str = "cpu") -> "Sampler":
@@ -127,7 +127,7 @@ class Sampler:
             total=bool(total),
             sum=bool(sum),
         )
-        for model in {self.loads[name].model for name in names}:
+        for model in {model for name in names for model in self.loads[name].models}:
             note_unseen_months(model.manifest, request.span)
         return request
 

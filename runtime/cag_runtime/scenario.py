@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -12,12 +12,16 @@ from typing import Any
 from cag_runtime.control.kinds import check_can_hold
 from cag_runtime.control.windows import DailyWindow
 from cag_runtime.errors import CagError
+from cag_runtime.homes.housing import Housing
 from cag_runtime.loads import Load
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.model.schema import from_plain, require
-from cag_runtime.names import match_name
+from cag_runtime.names import UNMETERED, match_name
+from cag_runtime.rest import Rest, appliances_of
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
+
+TOWN = "town"  # It lends a scenario with houses whatever that lacks: a library, houses, or their detail.
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,28 @@ class Entry:
     count: int = 1
     share: float | None = None  # Without it: the model's own, which is 1 unless it is a population.
     spread: float = 0.0
+    one_of: str | None = None  # A home owns at most one of the entries that have the same word here.
 
     def __post_init__(self) -> None:
         require(1 <= self.count <= 1000, "count must be from 1 to 1000")
         require(0 <= (self.share or 0) <= 1, "share must be from 0 to 1, as 0.6 for 60% of homes")
         require(0 <= self.spread <= 1, "spread must be from 0 to 1, as 0.1 for 10% between homes")
+        alone = self.appliance and self.count == 1 and self.share is not None
+        require(self.one_of is None or alone, "one_of needs an appliance and a share, and takes no count")
         require(self.name is None or self.appliance, "a name needs an appliance")
         require(self.name is None or self.name[:1] not in "_", "a name may not be empty or begin with _")
 
 
 @dataclass(frozen=True)
 class Scenario:
-    appliances: tuple[Entry, ...]
+    appliances: tuple[Entry, ...] = ()
+    house: str | None = None  # A model of whole houses, which each home's total follows.
+    library: str | None = None  # A model whose appliances make up a part of that total.
     noise_w: float = 0.0  # The standard deviation of the meter's noise on the mains.
     control: tuple[DailyWindow, ...] = ()
 
     def __post_init__(self) -> None:
-        require(self.appliances, "it lists no appliances")
+        require(self.appliances or self.house or self.library, "it lists no appliances, house or library")
         require(self.noise_w >= 0, "noise_w may not be negative")
 
 
@@ -72,22 +81,66 @@ def _parse(path: Path) -> Any:
         raise CagError(f"it is not valid {language} in UTF-8: {error}") from None
 
 
+def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Load:
+    """In the scenario's houses, if it has any, or else in its model's own."""
+    housing = housing or (Housing(model.house, model) if model.house else None)
+    kind = Rest if model.manifest.appliances[appliance].detail else Load
+    return kind(model, appliance, housing=housing)
+
+
 def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
-    paths = {entry.model: find_manifest(entry.model, folder) for entry in scenario.appliances}
-    # One model for each file, however its path is spelled, so that followers find their parents.
-    models = {path.resolve(): Model.load(path, device) for path in dict.fromkeys(paths.values())}
-    loads: dict[str, Load] = {}
-    instances: Counter[str] = Counter()
+    models: dict[Path, Model] = {}
+
+    def model_of(name: str | None) -> Model:
+        """One model for each file, however its path is spelled, so that followers find their parents."""
+        path = find_manifest(name, folder)
+        if path.resolve() not in models:
+            models[path.resolve()] = Model.load(path, device)
+        return models[path.resolve()]
+
+    housing, given = _library(scenario, model_of)
+    loads, instances = dict(given), Counter(load.appliance for load in given.values())
+    taken: dict[str, float] = {}  # By choice: the shares of its entries so far.
     for entry in scenario.appliances:
-        model = models[paths[entry.model].resolve()]
-        known = list(model.manifest.appliances)
+        model = housing.library if housing and entry.model is None else model_of(entry.model)
+        known, one_of = list(model.manifest.appliances), None
+        if entry.one_of is not None:
+            one_of = entry.one_of, taken.get(entry.one_of, 0.0)
+            taken[entry.one_of] = one_of[1] + (entry.share or 0)
+            require(
+                taken[entry.one_of] <= 1 + 1e-9, f"the shares of one_of {entry.one_of!r} add up to over 1"
+            )
         for appliance in known if entry.appliance is None else [match_name(entry.appliance, known)]:
             for number in range(1, entry.count + 1):
                 name = (entry.name or appliance) + (f"_{number}" if entry.count > 1 else "")
-                require(name not in loads, f"two appliances are called {name!r}; give one of them a `name`")
-                loads[name] = Load(model, appliance, instances[appliance], 0, entry.share, entry.spread)
-                instances[appliance] += 1
+                replaced = given.pop(name, None)
+                require(
+                    replaced or name not in loads,
+                    f"two appliances are called {name!r}; give one of them a `name`",
+                )
+                instance = 0 if replaced and replaced.appliance == appliance else instances[appliance]
+                instances[appliance] = max(instances[appliance], instance + 1)
+                load = load_of(model, appliance, housing)
+                loads[name] = replace(
+                    load, instance=instance, share=entry.share, spread=entry.spread, one_of=one_of
+                )
     return {name: _with_parent(load, loads.values()) for name, load in loads.items()}
+
+
+def _library(scenario: Scenario, model_of: Callable[[str], Model]) -> tuple[Housing | None, dict[str, Load]]:
+    """The scenario's houses, and the loads that make up their watts."""
+    if scenario.house is None and scenario.library is None:
+        return None, {}
+    library = model_of(TOWN if scenario.library is None else scenario.library)
+    require(
+        appliances_of(library), f"the library {library.manifest.folder} has no appliances; give it as `house`"
+    )
+    detailed = library if library.house else model_of(TOWN)
+    house = detailed.house if scenario.house is None else model_of(scenario.house)
+    assert house
+    housing = Housing(house, library)
+    loads = {name: load_of(library, name, housing) for name in appliances_of(library)}
+    return housing, loads | {UNMETERED: load_of(detailed, UNMETERED, housing)}
 
 
 def _with_windows(loads: dict[str, Load], windows: Iterable[DailyWindow]) -> dict[str, Load]:
@@ -104,5 +157,11 @@ def _with_parent(load: Load, loads: Iterable[Load]) -> Load:
     following = load.model.manifest.appliances[load.appliance].following
     if not following:
         return load
-    parents = [x.instance for x in loads if x.model is load.model and x.appliance == following.parent]
-    return replace(load, parent_instance=parents[load.instance % len(parents)] if parents else 0)
+    parents = [x for x in loads if x.model is load.model and x.appliance == following.parent]
+    if not parents:
+        return load
+    parent = parents[load.instance % len(parents)]
+    if parent.one_of and not load.one_of:  # It goes to the homes that chose its parent.
+        share = min(parent.share or 0, 1 if load.share is None else load.share)
+        load = replace(load, one_of=parent.one_of, share=share)
+    return replace(load, parent_instance=parent.instance)

@@ -20,6 +20,7 @@ appliances = [
     {model = "MODEL", appliance = "Washer", share = 0.8},
 ]
 """
+CHOICE = '{appliance = "%s", share = 0.6, one_of = "a"}'
 
 
 def owners(watts):
@@ -72,6 +73,16 @@ def test_each_appliance_is_owned_by_a_draw_of_its_own(scenario):
     homes = scenario({"appliance": "Server", "count": 2, "share": 0.5}, {"appliance": "Kettle", "share": 0.5})
     owned = [owners(watts) for watts in homes.sample(1000, "5min", seed=0).values()]
     assert np.abs(np.corrcoef(owned) - np.eye(3)).max() < 0.1
+
+
+def test_a_home_owns_one_of_a_choice_and_followers_go_with_their_parent(scenario):
+    choice = [
+        {"appliance": name, "share": x, "one_of": "pc"} for name, x in (("Server", 0.5), ("Desktop", 0.3))
+    ]
+    homes = scenario(*choice, {"appliance": "Monitor"}).homes(2000, seed=0)
+    assert not (homes["Server"] & homes["Desktop"]).any()
+    assert [homes["Server"].mean(), homes["Desktop"].mean()] == pytest.approx([0.5, 0.3], abs=0.03)
+    assert_array_equal(homes["Monitor"], homes["Desktop"])
 
 
 def test_a_spread_scales_each_home_by_one_factor_and_keeps_the_mean(scenario, sampler):
@@ -167,7 +178,7 @@ def test_a_stream_resumes_with_its_noise_and_only_in_its_own_scenario(street, st
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("", "lacks the key 'appliances'"),
+        ("", "lists no appliances"),
         ("appliances = []", "lists no appliances"),
         ("appliances:\n  - Kettle", "not valid TOML.*line 1"),
         ("[appliances]", "appliances must be a list"),
@@ -184,6 +195,10 @@ def test_a_stream_resumes_with_its_noise_and_only_in_its_own_scenario(street, st
         ('appliances = [{appliance = "Kettle", name = "_seed"}]', "begin with _"),
         ('appliances = [{appliance = "Toaster"}]', "unknown appliance 'Toaster'; choose from .*Kettle"),
         ('appliances = [{}, {appliance = "Kettle"}]', "two appliances are called 'Kettle'"),
+        ('appliances = [{appliance = "Kettle", one_of = "a"}]', "one_of needs an appliance and a share"),
+        (f"appliances = [{CHOICE % 'Kettle'}, {CHOICE % 'Stove'}]", "one_of 'a' add up to over 1"),
+        ('house = "uvic"\nlibrary = "uvic"', "uvic is no model of whole houses"),
+        ('library = "london"', "london has no appliances; give it as `house`"),
         ('appliances = [{model = "gone.json"}]', "gone.json is missing"),
     ],
 )

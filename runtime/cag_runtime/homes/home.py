@@ -1,6 +1,7 @@
 """The home that an appliance stands in."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from cag_runtime.homes.manner import Manner
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.planning.spans import Span
 
+if TYPE_CHECKING:
+    from cag_runtime.homes.housing import Housing
+
 
 @dataclass(frozen=True)
 class Home:
@@ -19,6 +23,8 @@ class Home:
     climate: Climate | None = None
     away: Away | None = None
     manner: Manner | None = None  # Of the profiles that are being planned, if they own a make.
+    housing: "Housing | None" = None  # Its days away are then the house's.
+    led: bool = False  # Whether the house also says how much, and when, habits are used.
 
     def temperature(self, span: Span, days: Ints) -> Floats | None:
         """Each day's mean outdoors, in degrees Celsius; None if there is neither weather nor a climate."""
@@ -28,10 +34,14 @@ class Home:
 
     def demand(self, span: Span, days: Ints) -> Floats | None:
         """(profiles, days): the factor on how often a habit is used; None if its own tables hold."""
+        if self.housing and self.led:
+            return self.housing.demand(span, days) * (self.manner.rate[:, None] if self.manner else 1)
         return self.manner.rate[:, None] * np.ones(len(days)) if self.manner else None
 
     def is_away(self, span: Span, days: Ints) -> Bools:
         """(profiles, days)."""
+        if self.housing:
+            return self.housing.is_away(span, days)
         if not self.away:
             return np.zeros((span.n, len(days)), bool)
         return draw_away(span.keys("away"), days, self.away.share, self.away.days)

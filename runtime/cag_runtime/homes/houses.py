@@ -27,8 +27,9 @@ class Houses:
     A house's day begins at DAY_START_S, so the small hours belong to the date before.
     """
 
-    def __init__(self, law: House, keys: Keys) -> None:
-        self.law, self.keys = law, keys
+    def __init__(self, law: House, keys: Keys, chance: float = 1.0) -> None:
+        """`chance` is the share that they keep of the variance that lasts for only a day."""
+        self.law, self.keys, self._chance = law, keys, chance
         self.table = draw_traits(law.traits, derive(keys, OWN_TRAITS))  # (houses, traits)
         self._of = dict(zip(law.traits.names, self.table.T[..., None], strict=True))  # Each (houses, 1).
 
@@ -37,6 +38,16 @@ class Houses:
         weekday, weekend = self.routine().transpose(1, 0, 2)
         parts = (5 * weekday + 2 * weekend).reshape(len(self.keys), len(PARTS_OF_DAY), -1).sum(axis=2) / 7
         return {name: self._of[name][:, 0] for name in TRAITS} | dict(zip(PARTS_OF_DAY, parts.T, strict=True))
+
+    @property
+    def base_w(self) -> Floats:
+        """(houses, 1): what runs through a usual day's quietest hours."""
+        return np.asarray(self._of["mean_w"] * self._of["base_share"].clip(max=0.98))
+
+    @property
+    def active_w(self) -> Floats:
+        """(houses, 1): the mean watts above that."""
+        return np.asarray(self._of["mean_w"] - self.base_w)
 
     def routine(self) -> Floats:
         """(houses, 2, steps): each step's usual share of a weekday and of a weekend day, from 00:00."""
@@ -64,7 +75,8 @@ class Houses:
 
     def daily_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
         """(houses, days): the mean watts that each day turns out to have: busy, quiet or away."""
-        on_average = (self._factors(NORMALS) * NORMAL_WEIGHTS).sum(axis=1, keepdims=True)
+        spread = np.sqrt(1 - (1 - self._chance) * self._lasting_shares()[0])
+        on_average = (self._factors(NORMALS * spread) * NORMAL_WEIGHTS).sum(axis=1, keepdims=True)
         at_home_w = self.expected_w(days, temperature_c) * self._factors(self._busyness(days)) / on_average
         away_w = self._away_w()
         most_w = np.maximum(FULLEST_DAY * self._of["peak_w"], 1.5 * self._of["mean_w"])
@@ -86,10 +98,17 @@ class Houses:
         parts = [lasting_normal(keys, days, alone) for alone in np.eye(3)]
         week = normal(derive(derive(self.keys, WEEKLY)[:, None], np.arange(7)))
         parts.append((week - week.mean(axis=1, keepdims=True))[:, weekdays(days)] * (7 / 6) ** 0.5)
+        parts[0] *= self._chance**0.5
+        return sum(
+            (part * np.sqrt(x) for part, x in zip(parts, self._lasting_shares(), strict=True)), np.zeros(1)
+        )
+
+    def _lasting_shares(self) -> list[Floats]:
+        """Of the variance: what lasts a day, days and weeks, and what comes back each week."""
         shares = [self._of[name] for name in ("lasting_days", "lasting_weeks", "weekly_habit")]
         shares.insert(0, (1 - sum(shares, np.zeros(1))).clip(0))
         total = sum(shares, np.zeros(1))
-        return sum((part * np.sqrt(x / total) for part, x in zip(parts, shares, strict=True)), np.zeros(1))
+        return [share / total for share in shares]
 
 
 def _weighted(weights: Floats, rows: Floats) -> Floats:

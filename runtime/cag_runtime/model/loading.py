@@ -14,23 +14,28 @@ from cag_runtime.homes.home import Home
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.manifest import FORMAT, Manifest
 from cag_runtime.model.migration import RELEASED_BUNDLES, migrate_manifest
-from cag_runtime.model.schema import from_plain
+from cag_runtime.model.schema import from_plain, require
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.rendering.generators import Session, check_device
 from cag_runtime.rendering.joins import MARGIN
 from cag_runtime.rendering.renderer import Renderer
 
-BUNDLED = ("household", "uvic", "london", "cars", "heatpump")
+HOUSES = ("london",)  # Those that a manifest may name as its house.
+BUNDLED = ("household", "uvic", "london", "town", "cars", "heatpump")
 
 
 def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Path:
     """The manifest at `path`, or the bundled one of that name."""
     if path is not None and (path not in BUNDLED or (beside / path).is_file()):
         return beside / Path(path).expanduser()
+    return _bundled(str(path or BUNDLED[0]))
+
+
+def _bundled(name: str) -> Path:
     package = Path(__file__).parents[1]
     installed, checkout = package / "artifacts", package.parents[1] / "artifacts"
-    return (installed if installed.is_dir() else checkout) / f"{path or BUNDLED[0]}.json"
+    return (installed if installed.is_dir() else checkout) / f"{name}.json"
 
 
 def parse_manifest(text: bytes, path: Path) -> Manifest:
@@ -75,6 +80,7 @@ class Model:
     identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
     device: str = "cpu"
     paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
+    house: "Model | None" = None  # The one that its manifest names.
     _ready: dict[str, tuple[Planner, Renderer]] = field(default_factory=dict, init=False, repr=False)
     _makes: dict[str, list["Model"]] = field(default_factory=dict, init=False, repr=False)
 
@@ -94,7 +100,12 @@ class Model:
                     f"{file} is altered or cut short (its sha256 differs); export or copy it again"
                 )
         paths = path.absolute(), folder, *(folder / file for file in graphs)
-        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths)
+        house = None
+        if manifest.house is not None:
+            require(manifest.house in HOUSES, f"{path}: house must be {' or '.join(HOUSES)}")
+            house = cls.load(_bundled(manifest.house), device)
+            text += house.identity.encode()
+        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house)
         if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
             for name in manifest.appliances:
                 model.prepare_all(name)

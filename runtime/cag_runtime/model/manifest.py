@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cag_runtime.model.detail import Detail
 from cag_runtime.model.generators import Cluster, Edges, Generator, Standby
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.house import House, day_width
@@ -42,10 +43,11 @@ class Appliance:
     following: Following | None = None
     house: House | None = None  # For a population of whole houses, in place of clusters and uses.
     population: "Population | None" = None  # Where homes differ, in place of clusters and uses.
+    detail: Detail | None = None  # For the rest of the manifest's `house`, in place of clusters and uses.
     climate: Climate | None = None  # Of its home. The appliances of one home hold the same,
     away: Away | None = None  # and so draw the same weather and the same days away.
     months: tuple[int, ...] = ()  # Those that were recorded, from 1 to 12, if it has a clock.
-    # For people and reports: hours, mean_w, warnings, loss curves. Sampling never reads it.
+    # For people and reports: hours, mean_w, warnings, loss curves. Sampling reads only mean_w.
     training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -138,6 +140,7 @@ class Manifest:
     folder: str  # The folder of ONNX files, beside the manifest.
     provenance: dict[str, Any]
     appliances: dict[str, Appliance]
+    house: str | None = None  # The bundled model of whole houses that its appliances stand in.
 
     def __post_init__(self) -> None:
         parse_zone(self.tz)
@@ -146,6 +149,7 @@ class Manifest:
         require(self.appliances, "there are no appliances")
         for name, appliance in self.appliances.items():
             require(name and not name.startswith("_"), f"the name {name!r} is empty or begins with _")
+            require(self.house or not appliance.detail, f"{name} is the rest of a house, and there is none")
             if appliance.house:
                 require(appliance.house.steps * self.period_s == DAY_S, f"{name} is of another period_s")
             if appliance.following:

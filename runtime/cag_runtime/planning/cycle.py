@@ -1,5 +1,7 @@
 """Planning an appliance that runs by itself."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
@@ -24,6 +26,8 @@ class CyclePlanner:
         self._cycle, self._walker = cycle, Walker(cycle.chain, programs)
 
     def plan(self, span: Span, keys: Keys, home: Home) -> PlannedUses:
+        if not home.away:  # It was never seen in an empty home, so it runs on as usual.
+            home = replace(home, housing=None)
         profile, begin, end, block_keys = self._blocks(span, keys)
         step_ms, wall_begin = span.clock.step, span.clock.wall_times(begin)
         wall_end = wall_begin + (end - begin) * step_ms

@@ -11,6 +11,7 @@ from cag_runtime.homes.days import day_kinds, effects
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Habit
+from cag_runtime.planning.activity import ActiveHazard
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, SATURDAY, weekdays
 from cag_runtime.planning.demand import more_days, more_wishes
 from cag_runtime.planning.spans import NEVER, PlannedUses, Span
@@ -38,6 +39,7 @@ class HabitPlanner:
     def __init__(self, habit: Habit, programs: tuple[Program, ...]) -> None:
         self._habit, self._walker = habit, Walker(habit.chain, programs, habit.rest)
         self._longest = max(int(program.length.max()) + 1 for program in programs)
+        self._usual = float(np.mean([program.length.mean() for program in programs]))
         # The hazard, summed over the week from Monday's midnight to each border.
         borders_ms = habit.borders_s * 1000
         self._borders_ms = np.append(np.arange(7)[:, None] * DAY_MS + borders_ms[:-1], 7 * DAY_MS)
@@ -51,7 +53,9 @@ class HabitPlanner:
         blocks = np.arange(touched[0] - 2, touched[-1] + 1)
         days = np.arange(blocks[0] * per_block, (blocks[-1] + 2) * per_block)
         calendar, rates = self._days(span, home, days)
-        wait = partial(self._wait, self._wishes(calendar, rates, keys), step_ms)
+        wait = partial(
+            self._wait, self._wishes(calendar, rates, keys), self._active(span, home, days), step_ms
+        )
         walk = partial(self._walker.walk, calendar=calendar, step_ms=step_ms, wait=wait, manner=home.manner)
         block_ms = per_block * DAY_MS
         begin = np.tile(blocks * block_ms, span.n)
@@ -72,7 +76,11 @@ class HabitPlanner:
                 uses.select(~clashing[uses.walk]), redone._replace(walk=again[redone.walk]), strict=True
             )
             uses = Walked._make(map(np.concatenate, both))
-        return _on_steps(uses.by_walk(~leading[uses.walk]), walks, span, block_ms)
+        kept = ~leading[uses.walk]
+        if home.housing and not self._habit.rates[-1]:  # A bout that runs into a day away ends there.
+            cell = calendar.origins(walks.profile[uses.walk]) + uses.start // DAY_MS
+            kept &= calendar.kinds.take(cell) != self._habit.days.kinds - 1
+        return _on_steps(uses.by_walk(kept), walks, span, block_ms)
 
     def _days(self, span: Span, home: Home, days: Ints) -> tuple[Calendar, Floats]:
         """The kind of each profile's each day, and its factor on the hazard."""
@@ -86,6 +94,14 @@ class HabitPlanner:
         kinds = day_kinds(law, home, span, days, more)
         return Calendar(days, kinds), by_kind[kinds] * more_wishes(by_kind[kinds] * per_day, demand / more)
 
+    def _active(self, span: Span, home: Home, days: Ints) -> ActiveHazard | None:
+        if not (home.housing and home.led):
+            return None
+        borders_ms = np.linspace(0, DAY_MS, home.housing.law.steps + 1) + np.array([[0], [SATURDAY * DAY_MS]])
+        own = np.diff(np.interp(borders_ms, self._borders_ms, self._summed))
+        activity = home.housing.activity(span, np.arange(days[0], days[-1] + 2))
+        return ActiveHazard(activity, days, own, self._usual * span.clock.step / DAY_MS)
+
     def _wishes(self, calendar: Calendar, rates: Floats, keys: Keys) -> Wishes:
         """A Poisson process through each day, given that it brings at least one wish."""
         weekday = weekdays(calendar.days)
@@ -96,15 +112,28 @@ class HabitPlanner:
         return Wishes(np.where(any_chance > 0, first, np.inf), spacing)
 
     def _wait(
-        self, wishes: Wishes, step_ms: int, cell: Ints, now: Ints, uniform: Floats
+        self,
+        wishes: Wishes,
+        active: ActiveHazard | None,
+        step_ms: int,
+        cell: Ints,
+        now: Ints,
+        uniform: Floats,
     ) -> tuple[Ints, Bools]:
         """The next wish after `now`, as `Waiting` describes."""
         day, time = np.divmod(now, DAY_MS)
-        into_week = weekdays(day) * DAY_MS
-        summed, first = np.interp(into_week + time, self._borders_ms, self._summed), wishes.first.take(cell)
+        weekday, first = weekdays(day), wishes.first.take(cell)
+        if active:  # The day has as many wishes as ever, at other times.
+            before, daily = self._at_midnight[weekday], np.diff(self._at_midnight)[weekday].clip(1e-30)
+            summed = before + daily * active.share_by(cell, time)
+        else:
+            summed = np.interp(weekday * DAY_MS + time, self._borders_ms, self._summed)
         due = np.where(summed < first, first, summed - np.log(uniform) * wishes.spacing.take(cell))
-        start = np.interp(due, self._summed, self._borders_ms).astype(np.int64) - into_week
-        opens = start < DAY_MS
+        if active:
+            start, opens = active.time_of(cell, (due - before) / daily)
+        else:
+            start = np.interp(due, self._summed, self._borders_ms).astype(np.int64) - weekday * DAY_MS
+            opens = start < DAY_MS
         return day * DAY_MS + np.where(opens, np.maximum(start - start % step_ms, time), DAY_MS), opens
 
 

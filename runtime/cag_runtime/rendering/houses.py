@@ -72,14 +72,14 @@ def render_houses(houses: Houses, session: Session, home: Home, span: Span, out:
     places = (span.clock.wall_times(np.arange(span.lo, span.hi)) - DAY_START_S * 1000) // (DAY_MS // steps)
     overlap = day_width(steps) - steps
     days = np.arange((places.min() - overlap) // steps, places.max() // steps + 1)
-    watts = _days(houses, session, days, home.temperature(span, days), span.clock.zone)
+    watts = house_days(houses, session, days, home.temperature(span, days), span.clock.zone)
     places -= days[0] * steps
     jumps = (np.diff(places) != 1).nonzero()[0] + 1
     for lo, hi in pairwise([0, *jumps.tolist(), len(places)]):
         out[:, lo:hi] = watts[:, places[lo] : places[lo] + hi - lo]
 
 
-def _days(
+def house_days(
     houses: Houses, session: Session, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None
 ) -> Floats:
     """(houses, days * steps) watts. The first day lacks what the one before it would add."""

@@ -52,7 +52,10 @@ def write(
     folders = (uses if request.sum else data + uses) if scheduler else []
     files = [output for output in plots + data + uses if output not in folders]
 
-    read = {*map(Path, inputs), *(file for load in sampler.loads.values() for file in load.model.paths)}
+    read = {
+        *map(Path, inputs),
+        *(file for load in sampler.loads.values() for model in load.models for file in model.paths),
+    }
     check_destinations([output.path for output in files], [output.path for output in folders], read)
     for output in data:
         check_space(output.path, output.format.least_bytes(source))

@@ -70,3 +70,12 @@ def test_what_one_home_does_on_one_weekday_is_toned_down():
     toned = tone_down([HomeDays.of(days, odd, 24), *homes[1:]], 24)
     assert toned[0].watts.max() < 600
     assert all(np.array_equal(x.watts, y.watts) for x, y in zip(toned[1:], homes[1:], strict=True))
+
+
+def test_a_town_moves_into_houses_of_ones_own(tmp_path):
+    table = meters(20, "2021-06-01", 28, "15min")
+    path = export(fit(table, tmp_path / "run", homes="columns", tz=ZONE, epochs=20), tmp_path / "own.json")
+    town, options = Sampler.from_scenario({"house": str(path)}), {"start": "2021-06-07", "seed": 0}
+    made, houses = (sampler.sample(40, "14d", **options) for sampler in (town, Sampler.load(path)))
+    assert town.tz == ZONE and made.period_s == 60 and made["Kettle"].any()
+    assert made.total.mean() == pytest.approx(houses.total.mean(), rel=0.06)

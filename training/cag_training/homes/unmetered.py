@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.names import UNMETERED as UNMETERED
 from cag_training.recording import Dataset, Recording, Stretch
 
-UNMETERED = "Unmetered"
 LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.
 LEAST_COMPLETE = 0.5  # If this share of the mains has every plug beside it, only that part is used.
 EXACT = 0.001  # Of the mains' energy. A rest that is off by more is scaled to fit.

@@ -1,0 +1,130 @@
+"""Housing: the whole house that stands behind each profile, and says when its people are in and busy."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.draws import derive, root
+from cag_runtime.homes.home import Home
+from cag_runtime.homes.houses import Houses
+from cag_runtime.model.house import DAY_START_S, House
+from cag_runtime.model.schedules import Habit
+from cag_runtime.model.schema import require
+from cag_runtime.planning.calendar import SATURDAY, weekdays
+from cag_runtime.planning.spans import Span
+from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.houses import house_days
+from cag_runtime.times import DAY_S
+
+if TYPE_CHECKING:
+    from cag_runtime.model.loading import Model
+
+SIZE_EXPONENT = 0.75  # A house of twice the size also has larger things that no library knows.
+MOST_DEMAND = 6.0
+LEAST_ACTIVITY_W, MOST_ACTIVITY_W = 0.01, 1500  # More than that is a heater, and says no more about people.
+# Habits bring so many times their share of the energy above the base as their share of the day-to-day chance.
+# With these two, a day of `town` resembles the next about as much as a day of London does.
+CHANCE_OF_HABITS, LEAST_CHANCE = 1.7, 0.15
+USUAL_HOUSES = 512  # That are drawn to measure the population's mean.
+
+
+@dataclass(frozen=True)
+class Housing:
+    """Its methods take consecutive local days, counted from 1970."""
+
+    model: "Model"  # Of whole houses.
+    library: "Model"  # The appliances that the houses' watts include.
+
+    def __post_init__(self) -> None:
+        laws = list(self.model.manifest.appliances.values())
+        require(
+            len(laws) == 1 and laws[0].house,
+            f"{self.model.manifest.folder} is no model of whole houses, such as london; "
+            "`cag-train fit --homes` makes one from homes that have only a mains",
+        )
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.model.manifest.appliances))
+
+    @property
+    def law(self) -> House:
+        law = self.model.manifest.appliances[self.name].house
+        assert law
+        return law
+
+    @property
+    def outdoors(self) -> Home:
+        """A home with the houses' climate."""
+        return Home(self.model.manifest.appliances[self.name].climate)
+
+    @property
+    def session(self) -> Session:
+        return self.model.prepare(self.name)[1].sessions[0]
+
+    def houses(self, span: Span) -> Houses:
+        """They have the traits and the days away that its model gives by itself for these profiles."""
+        return _houses(self.law, span.keys(self.name, 0, "house").tobytes(), self._chance)
+
+    def is_away(self, span: Span, days: Ints) -> Bools:
+        """(profiles, days)."""
+        return self.houses(span).is_away(days)
+
+    def above_base_w(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days): each day's mean watts above its house's base."""
+        houses = self.houses(span)
+        above_w = houses.daily_w(days, self.outdoors.temperature(span, days)) - houses.base_w
+        return np.asarray(above_w.clip(LEAST_ACTIVITY_W))
+
+    def demand(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
+        own_w = self.houses(span).active_w
+        demand = (own_w / self._usual_w) ** SIZE_EXPONENT * self.above_base_w(span, days) / own_w
+        return np.asarray(demand.clip(1 / 100, MOST_DEMAND))
+
+    def activity(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days * steps), from the first midnight: how likely people are to switch something on.
+
+        That is the watts above the house's base, weighted towards the hours that set its routine apart.
+        """
+        houses, steps = self.houses(span), self.law.steps
+        theirs = np.arange(days[0] - 1, days[-1] + 1)  # A house's day begins in the small hours.
+        watts = house_days(
+            houses, self.session, theirs, self.outdoors.temperature(span, theirs), span.clock.zone
+        )
+        above_w = (watts - houses.base_w.astype(np.float32)).clip(0)
+        above_w *= ~houses.is_away(theirs).repeat(steps, axis=1)
+        midnight = steps - steps * DAY_START_S // DAY_S
+        above_w = above_w[:, midnight : midnight + len(days) * steps].clip(LEAST_ACTIVITY_W, MOST_ACTIVITY_W)
+        apart = (houses.routine() / self._usual_routine)[:, (weekdays(days) >= SATURDAY).astype(int)]
+        return np.asarray(above_w * apart.reshape(span.n, -1))
+
+    @cached_property
+    def _chance(self) -> float:
+        """Whether the washer runs today is a part of a house's own chance, which it must not have twice."""
+        habits_w = 0.0
+        for appliance in self.library.manifest.appliances.values():
+            owned = appliance.population.kinds @ appliance.population.chances if appliance.population else [1]
+            for share, make in zip(owned, appliance.makes, strict=True):
+                habits_w += share * make.training.get("mean_w", 0) * isinstance(make.schedule, Habit)
+        return max(1 - CHANCE_OF_HABITS * habits_w / self._usual_w, LEAST_CHANCE)
+
+    @cached_property
+    def _usual_w(self) -> float:
+        return float(self._usual.active_w.mean())
+
+    @cached_property
+    def _usual_routine(self) -> Floats:
+        return np.asarray(self._usual.routine().mean(axis=0))
+
+    @cached_property
+    def _usual(self) -> Houses:
+        return Houses(self.law, derive(root("usual"), np.arange(USUAL_HOUSES)))
+
+
+@lru_cache(maxsize=8)  # One plan asks for the same houses several times.
+def _houses(law: House, keys: bytes, chance: float) -> Houses:
+    return Houses(law, np.frombuffer(keys, np.uint64), chance)

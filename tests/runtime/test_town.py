@@ -1,0 +1,114 @@
+"""Appliances in whole houses: the bundled town, and scenarios with a house or a library of their own."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from cag_runtime import CagError, Sampler
+
+DAY, HOMES, DAYS = 1440, 120, 28
+START = {"start": "2027-07-26", "seed": 1}
+BY_HAND = ["Kettle", "Microwave", "Dishwasher", "WashingMachine", "Television"]
+
+
+@pytest.fixture(scope="module")
+def town():
+    return Sampler.load("town")
+
+
+@pytest.fixture(scope="module")
+def made(town):
+    return town.sample(HOMES, f"{DAYS}d", **START)
+
+
+@pytest.fixture(scope="module")
+def away(town, made):
+    span = made.request.span
+    return town.loads["Kettle"].home.is_away(span, span.clock.days(0, DAYS * DAY))
+
+
+def daily_uses(sampler, request, name):
+    uses, counts = sampler.loads[name].events(request.span), np.zeros((HOMES, DAYS))
+    np.add.at(counts, (uses.profile, (uses.start_s // 86400).astype(int)), uses.start_s > 0)
+    return counts
+
+
+def test_its_homes_differ_in_what_they_own_and_add_up_like_their_houses(town, made):
+    assert {*BY_HAND, "Fridge", "Unmetered"} <= set(made) and len(made) > 10 and made.period_s == 60
+    assert all(watts.min() >= 0 for watts in made.values())
+    homes = town.homes(HOMES, seed=1)
+    assert 0.25 < homes["Dishwasher"].mean() < 0.55 and not made["Dishwasher"][~homes["Dishwasher"]].any()
+    houses = Sampler.load("london").sample(HOMES, f"{DAYS}d", **START).total
+    assert made.total.mean() == pytest.approx(houses.mean(), rel=0.06)
+    assert np.corrcoef(made.total.mean(axis=1), houses.mean(axis=1))[0, 1] > 0.95
+    assert made["Unmetered"].sum() < 0.65 * made.total.sum()
+
+
+def test_nothing_is_switched_on_in_a_home_that_is_away_and_its_fridge_runs_on(town, made, away):
+    assert away.sum() > 50
+    for name in made.keys() - {"Fridge", "Freezer", "Router", "Laptop", "Unmetered"}:
+        assert not daily_uses(town, made.request, name)[away].any(), name
+    fridge = made["Fridge"].reshape(HOMES, DAYS, DAY).mean(axis=2)
+    assert np.median((fridge / fridge.mean(axis=1, keepdims=True).clip(1))[away]) > 0.85
+
+
+def test_size_and_routine_show_in_the_appliances(town, made):
+    homes = town.homes(HOMES, seed=1)
+    uses = sum(daily_uses(town, made.request, name) for name in BY_HAND).sum(axis=1)
+    assert np.corrcoef(uses, homes["Unmetered.house_mean_w"])[0, 1] > 0.5
+    by_hour = sum(made[name] > 50 for name in BY_HAND).reshape(HOMES, DAYS, 24, 60).sum(axis=(1, 3))
+    evening = by_hour[:, 18:].sum(axis=1) / by_hour.sum(axis=1).clip(1)
+    assert np.corrcoef(evening, homes["Unmetered.house_evening_share"])[0, 1] > 0.5
+
+
+def test_the_half_hours_of_the_houses_do_not_show(made):
+    edges = np.abs(np.diff(made["Unmetered"], prepend=0)[:, 30:]) > 100
+    by_minute = edges.reshape(-1, 30).mean(axis=0)
+    assert by_minute[0] < 1.2 * np.median(by_minute) and 40 < by_minute.mean() * DAY < 150
+
+
+@settings(max_examples=8)
+@given(
+    first=st.integers(0, HOMES - 3),
+    n=st.integers(1, 3),
+    lo=st.integers(0, 26 * DAY),
+    steps=st.integers(1, 999),
+)
+def test_any_span_of_any_home_is_generated_without_the_rest(town, made, first, n, lo, steps):
+    part = town.generate(replace(made.request, first=first, n=n, offset=lo, steps=steps))
+    for name in made:
+        assert_array_equal(part[name], made[name][first : first + n, lo : lo + steps])
+
+
+def test_a_stream_and_a_pickled_town_give_the_same(town, made):
+    stream = pickle.loads(pickle.dumps(town)).stream(3, **START)
+    assert_array_equal(town.resume(stream.state()).take(100).total, made.total[:3, :100])
+
+
+def test_entries_change_and_add_to_a_library_and_leave_the_others_alone(town, made, away):
+    entries = [{"model": "cars", "share": 0.3}, {"model": "heatpump", "share": 0.3}]
+    entries += [{"appliance": "Dishwasher", "share": 1}, {"appliance": "Television", "name": "Bedroom"}]
+    street = Sampler.from_scenario({"library": "town", "appliances": entries})
+    few = street.sample(8, "2d", period="1min", **START)
+    for name in made.keys() - {"Dishwasher"}:
+        assert_array_equal(few[name], made[name][:8, : 2 * DAY])
+    assert street.homes(50)["Dishwasher"].all() and not np.array_equal(few["Bedroom"], few["Television"])
+    charges = daily_uses(street, made.request, "Car")
+    assert charges.any() and not charges[away].any()
+    assert Sampler.from_scenario({"library": "town"}).identity == town.identity
+    with pytest.raises(CagError):
+        town.resume(street.stream(1, appliances=["Kettle"]).state())
+
+
+def test_a_model_of_one_home_serves_as_a_library(model_path, made, away):
+    street = Sampler.from_scenario({"library": str(model_path), "house": "london"})
+    assert street.tz == "Europe/London" and street.appliances[-1] == "Unmetered"
+    profiles = street.sample(HOMES, f"{DAYS}d", period="1d", **START)
+    assert np.corrcoef(profiles["Kettle"].mean(axis=1), made.total.mean(axis=1))[0, 1] > 0.6
+    assert not daily_uses(street, profiles.request, "Washer")[away].any()
+    assert profiles["Unmetered"].mean() < made["Unmetered"].mean()  # Its server alone takes 200 W.
