@@ -1,8 +1,8 @@
 """Throughput and latency of every interface, beside NumPy and peers. Rewrites docs/results/speed.md.
 
-python benchmarks/speed.py [DATA] [--only sampling|stages|cores|streams|files|training]
+python benchmarks/speed.py [DATA] [--only PART]... [--scale SHARE]
 
-Needs the `bench` extra, and an otherwise idle machine.
+Needs the `bench` extra, and an otherwise idle machine. Only the part `training` reads DATA.
 """
 
 import platform
@@ -13,17 +13,16 @@ import time
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 import joblib
 import numpy as np
-import torch
 
-import cag_training
 from cag_runtime import Sampler
 from cag_runtime.console import run_command
-from cag_runtime.model.loading import Model
 from cag_runtime.writers import write
 from pages import markdown, rewrite
 from speed_parts import peers
@@ -31,13 +30,24 @@ from speed_parts.stages import shares
 from speed_parts.timing import RATE_HEADS, duration, normals, once, process, rate_row, side_by_side, together
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "results" / "speed.md"
-TIMED_LOAD = """
+TIMED_START = """
 import time, cag_runtime
 began = time.perf_counter()
-cag_runtime.Sampler.load()
-print(time.perf_counter() - began)
+sampler = cag_runtime.Sampler.load()
+loaded = time.perf_counter()
+sampler.sample(seed=0)
+print(loaded - began, time.perf_counter() - loaded)
 """
 YARDSTICK = "NumPy draws float32 normals"
+
+
+class Setting(NamedTuple):
+    data: Path
+    scratch: Path
+    scale: float
+
+    def homes(self, full: int) -> int:
+        return max(round(full * self.scale), 1)
 
 
 def rates(works: dict[str, peers.Work], rounds: int, scratch: Path | None = None) -> str:
@@ -48,149 +58,133 @@ def rates(works: dict[str, peers.Work], rounds: int, scratch: Path | None = None
     return markdown(RATE_HEADS, [rate_row(name, works[name][1], seconds[name], yardstick) for name in works])
 
 
-def sampled(sampler: Sampler, n: int, span: str, **options: int) -> peers.Work:
+def sampled(sampler: Sampler, n: int, span: str, **options: Any) -> peers.Work:
+    """Its values are counted at the model's own period, whatever `options` keep of them."""
     return partial(sampler.sample, n, span, seed=0, **options), sampler.request(n, span).values
 
 
-def sampling(data: Path, scratch: Path) -> str:
-    home, uvic = Sampler.load(), Sampler.load("uvic")
-    eco = Sampler.load(
-        cag_training.export(cag_training.fit(data / "eco/train", scratch / "eco"), scratch / "e.json")
-    )
-    run = cag_training.fit(
-        data / "uvic", scratch / "paper", recipe="paper", period="10s", epochs=1, appliances=["Desktop"]
-    )
-    paper = Model.load(cag_training.export(run, scratch / "p.json"))
-    live = home.stream(1000, seed=0)
-    large = {
-        "household: 1,000 homes for a day": sampled(home, 1000, "1d"),
-        "the same, as means of a minute": sampled(home, 1000, "1d", period=60),
-        "the same, by the hour from `stream.take`": (
-            lambda: [live.take(360).request for _ in range(24)],
-            home.request(1000, "1d").values,
-        ),
-        "household: 100 homes for a day": sampled(home, 100, "1d"),
-        "household: one home for a year": sampled(home, 1, "1y"),
-        "uvic: 1,000 homes for a day": sampled(uvic, 1000, "1d"),
-        "uvic: 1,000 homes for an hour": sampled(uvic, 1000, "1h"),
-        "eco, at 1 s: 500 homes for a day": sampled(eco, 500, "1d"),
+def sampling(setting: Setting) -> str:
+    home, uvic, n = Sampler.load(), Sampler.load("uvic"), setting.homes(1000)
+    works = {
+        f"`household`: {n:,} homes for a day": sampled(home, n, "1d"),
+        "the same, as means of a minute": sampled(home, n, "1d", period=60),
+        "the same, only their totals": sampled(home, n, "1d", total=True),
+        "the same, only their sum": sampled(home, n, "1d", sum=True),
+        "`household`: one home for a year": sampled(home, 1, "1y"),
+        f"`uvic`: {n:,} homes for a day": sampled(uvic, n, "1d"),
+        f"`uvic`: {n:,} homes for an hour": sampled(uvic, n, "1h"),
         f"RAMP {version('rampdemand')}": peers.ramp(),
     }
-    large |= {
-        f"A `paper` generator alone, {k}": w for k, w in peers.paper_generator(run, paper, "Desktop").items()
-    }
-    small = {
-        "household: one home for a day": sampled(home, 1, "1d"),
-        "uvic: one home for an hour": sampled(uvic, 1, "1h"),
-        "eco: one home for a day": sampled(eco, 1, "1d"),
-    }
-    return rates(large, 7) + "\n\n" + rates(small, 200)
+    return rates(works, 5)
 
 
-def stages(_data: Path, _scratch: Path) -> str:
-    home = Sampler.load()
-    many, one = (shares(sampled(home, n, "1d")[0], rounds) for n, rounds in ((1000, 10), (1, 200)))
+def latency(_: Setting) -> str:
+    home, uvic, seeds = Sampler.load(), Sampler.load("uvic"), iter(range(10**6))
+    calls: dict[str, Callable[[], object]] = {
+        "`household`: one home for a day": lambda: home.sample(1, "1d", seed=next(seeds)),
+        "`uvic`: one home for an hour": lambda: uvic.sample(1, "1h", seed=next(seeds)),
+    }
+    seconds = side_by_side(calls, 100, 0, None)
+    fresh = [subprocess.check_output([sys.executable, "-c", TIMED_START], stderr=subprocess.DEVNULL) for _ in range(7)]
+    loads, firsts = np.array([line.split() for line in fresh], float).T
+    seconds |= {"`Sampler.load()` in a new process": loads, "Its first home, which opens the graphs": firsts}
+    rows = [[name, duration(np.median(times)), duration(times.max())] for name, times in seconds.items()]
+    return markdown(["Work", "Median", "Slowest"], rows)
+
+
+def years(setting: Setting) -> str:
+    london, town, many, few = Sampler.load("london"), Sampler.load("town"), *map(setting.homes, (1000, 200))
+    calls = {
+        f"`london`: {many:,} homes": sampled(london, many, "365d")[0],
+        f"`town`: the totals of {few} homes at 15 min": sampled(town, few, "365d", period="15min", total=True)[0],
+    }
+    seconds = side_by_side(calls, 2, london.request(many, "365d").values, None)
+    found = [(name, times.min(), n) for (name, times), n in zip(seconds.items(), (many, few), strict=True)]
+    if find_spec("richardsonpy"):
+        found.append((f"richardsonpy {version('richardsonpy')}: one home, once", once(peers.richardson()), 1))
+    rows = [[name, duration(best), duration(best / n)] for name, best, n in found]
+    return markdown(["Work, for a year", "At best", "Per home"], rows)
+
+
+def stages(setting: Setting) -> str:
+    home, n = Sampler.load(), setting.homes(1000)
+    many, one = (shares(sampled(home, homes, "1d")[0], rounds) for homes, rounds in ((n, 3), (1, 50)))
     rows = [[stage, f"{many[stage]:.0%}", f"{one[stage]:.0%}"] for stage in many]
-    return markdown(["Stage, for a day", "1,000 homes", "One home"], rows)
+    return markdown(["Stage, for a day", f"{n:,} homes", "One home"], rows)
 
 
-def cores(_data: Path, scratch: Path) -> str:
-    home = Sampler.load()
+def cores(setting: Setting) -> str:
+    home, n = Sampler.load(), setting.homes(3000)
 
     def command(n: int, jobs: int, out: str, *options: object) -> Callable[[], object]:
-        return process("cag-sample", "--seed", 0, "--n", n, "--jobs", jobs, "--out", scratch / out, *options)
+        path = setting.scratch / out
+        return process("cag-sample", "--seed", 0, "--n", n, "--jobs", jobs, "--out", path, *options)
 
     works = {
-        "`sample`, 1,000 homes": lambda jobs: sampled(home, 1000, "1d", jobs=jobs)[0],
-        "`sample`, 10,000 homes": lambda jobs: sampled(home, 10_000, "1d", jobs=jobs)[0],
-        "`cag-sample`, 2,000 homes to npz": lambda jobs: command(2000, jobs, "few.npz"),
-        "`cag-sample`, 20,000 homes to npz": lambda jobs: command(20_000, jobs, "many.npz"),
-        "the same, `--period 15min`": lambda jobs: command(20_000, jobs, "coarse.npz", "--period", "15min"),
-        "`cag-sample`, 2,000 homes to CSV": lambda jobs: command(2000, jobs, "few.csv"),
-        "For comparison: two commands of 10,000 homes, in turn and at once": lambda jobs: together(
-            [command(10_000, 1, f"{half}.npz") for half in (1, 2)], jobs
+        f"`sample`, {n:,} homes": lambda jobs: sampled(home, n, "1d", jobs=jobs)[0],
+        f"`cag-sample`, {2 * n:,} homes to npz": lambda jobs: command(2 * n, jobs, "many.npz"),
+        f"For comparison: two commands of {n:,} homes, in turn and at once": lambda jobs: together(
+            [command(n, 1, f"{half}.npz") for half in (1, 2)], jobs
         ),
     }
     rows = []
     for name, work in works.items():
-        one, two = side_by_side(
-            {"one": work(1), "two": work(2)}, 5, home.request(10_000).values, scratch
-        ).values()
-        gains = f"{np.median(one / two):.2f} ({min(one / two):.2f} to {max(one / two):.2f})"
-        rows.append([name, duration(np.median(one)), duration(np.median(two)), gains])
-    return markdown(["Work, for a day", "One job", "Two jobs", "Gain: median (range)"], rows)
+        calls = {"one": work(1), "two": work(2)}
+        one, two = side_by_side(calls, 2, home.request(n).values, setting.scratch).values()
+        rows.append([name, duration(one.min()), duration(two.min()), f"{one.min() / two.min():.2f}"])
+    return markdown(["Work, for a day", "One job, at best", "Two jobs", "Gain"], rows)
 
 
-def streams(_data: Path, _scratch: Path) -> str:
-    rows = []
-    for n, steps in ((1, 200_000), (100, 50_000), (1000, 20_000), (10_000, 10_000)):
+def streams(setting: Setting) -> str:
+    rows, day = [], Sampler.load().request().steps
+    for n in map(setting.homes, (1, 100, 1000, 10_000)):
         began = time.perf_counter()
         step, stamps = Sampler.load().stream(n, seed=0).step, [time.perf_counter()]
-        for _ in range(steps):
+        for _ in range(day):
             step()
             stamps.append(time.perf_counter())
         each = np.diff(stamps)
-        times = stamps[0] - began, np.median(each), each.mean(), np.quantile(each, 0.999), each.max()
+        times = stamps[0] - began, each.mean(), each.mean() / n, np.quantile(each, 0.999), each.max()
         rows.append([f"{n:,}", *map(duration, times)])
-    return markdown(["Homes", "Load and open", "Median step", "Mean", "99.9%", "Slowest"], rows)
+    return markdown(["Homes", "Load and open", "Mean step", "Per home", "99.9%", "Slowest"], rows)
 
 
-def files(_data: Path, scratch: Path) -> str:
-    home = Sampler.load()
-    works = {"In memory": sampled(home, 500, "1d")}
-    for name, n in (
-        ("npz", 500),
-        ("hdf5", 500),
-        ("parquet", 200),
-        ("nilmtk", 50),
-        ("csv", 50),
-        ("csv.gz", 10),
-    ):
-        request = home.request(n, "1d", seed=0)
-        works[f"`write`, {name}: {n} homes"] = (
+def files(setting: Setting) -> str:
+    home, scratch = Sampler.load(), setting.scratch
+    sizes = {"npz": 500, "hdf5": 500, "parquet": 200, "nilmtk": 50, "csv": 50, "csv.gz": 10}
+    works = {"In memory": sampled(home, setting.homes(500), "1d")}
+    for name, full in sizes.items():
+        request = home.request(setting.homes(full), "1d", seed=0)
+        works[f"`write`, {name}: {request.n} homes"] = (
             partial(write, home, request, scratch / name, format=name),
             request.values,
         )
-    for n in (1, 3000):
+    for n in (1, setting.homes(1000)):
         command = process("cag-sample", "--seed", 0, "--n", n, "--out", scratch / f"{n}.npz")
         works[f"`cag-sample --n {n}`"] = command, home.request(n).values
-    loads = [float(subprocess.check_output([sys.executable, "-c", TIMED_LOAD])) for _ in range(9)]
-    median, slowest = duration(np.median(loads)), duration(max(loads))
-    first = f"`Sampler.load()` in a new process takes {median} (slowest: {slowest})."
-    return rates(works, 7, scratch) + "\n\n" + first
+    return rates(works, 3, scratch)
 
 
-def training(data: Path, scratch: Path) -> str:
-    train, model, home = data / "tracebase/train", scratch / "model.json", Sampler.load()
+def training(setting: Setting) -> str:
+    data, scratch, home = setting.data / "tracebase", setting.scratch, Sampler.load()
+    train, run, model, small = data / "train", scratch / "run", scratch / "model.json", scratch / "day.csv"
+    write(home, home.request(1, "1d", seed=0), small)
     commands = {
-        "`fit` on tracebase": ("fit", train, "--out", scratch / "home"),
-        "`export`": ("export", scratch / "home", "--out", model),
-        "`inspect`": ("inspect", train),
+        "`--help`": ("--help",),
+        "`inspect` of one day of one home": ("inspect", small),
+        "`inspect` of tracebase": ("inspect", train),
+        "`fit` on tracebase": ("fit", train, "--out", run),
+        "`export`": ("export", run, "--out", model),
         "`evaluate --holdout --report`": (
             *("evaluate", "--manifest", model, train),
-            *("--holdout", data / "tracebase/holdout", "--report", scratch / "report.html"),
+            *("--holdout", data / "holdout", "--report", scratch / "report.html"),
         ),
     }
-    for days in (22, 220):  # The appliances of tracebase have 22 days on average.
-        write(home, home.request(1, f"{days}d", seed=0), scratch / f"{days}.parquet")
-        commands[f"`fit` on {days} generated days of the same 14"] = (
-            "fit",
-            scratch / f"{days}.parquet",
-            "--out",
-            scratch / str(days),
-        )
     rows = [[name, duration(once(process("cag-train", *arguments)))] for name, arguments in commands.items()]
     return markdown(["`cag-train`, on every core", "Wall time, one run"], rows)
 
 
-PARTS = {
-    "sampling": sampling,
-    "stages": stages,
-    "cores": cores,
-    "streams": streams,
-    "files": files,
-    "training": training,
-}
+PARTS = {part.__name__: part for part in (sampling, latency, years, stages, cores, streams, files, training)}
 
 
 def machine() -> str:
@@ -208,13 +202,19 @@ def machine() -> str:
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default="../shared/data")
 @click.option("--only", type=click.Choice(list(PARTS)), multiple=True)
-def command(data: Path, only: tuple[str, ...]) -> None:
-    torch.set_num_threads(1)
+@click.option(
+    "--scale",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=1.0,
+    help="Try this share of the homes, and only print the tables.",
+)
+def command(data: Path, only: tuple[str, ...], scale: float) -> None:
     for name in only or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            table = PARTS[name](data, Path(scratch))
+            table = PARTS[name](Setting(data, Path(scratch), scale))
         click.echo(table + "\n")
-        rewrite(PAGE, {name: table, "machine": machine()})
+        if scale == 1:
+            rewrite(PAGE, {name: table, "machine": machine()})
 
 
 if __name__ == "__main__":

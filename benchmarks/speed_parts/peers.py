@@ -1,20 +1,15 @@
-"""What CAG is compared with. Each gives a call, and the number of values that the call makes."""
+"""What CAG is compared with."""
 
 import contextlib
 import io
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
-from cag_runtime.model.loading import Model
-from cag_runtime.rendering.generators import Session
-from cag_training.generators.networks.generator import INPUTS
-from cag_training.run import Run
+Work = tuple[Callable[[], object], int]  # A call, and the number of values that it makes.
 
-Work = tuple[Callable[[], object], int]
-
-HOMES, DAYS, APPLIANCES, ROWS = 50, 4, 14, 1024
+HOMES, DAYS, APPLIANCES = 50, 4, 14
+OCCUPANTS, NOON_KW_PER_M2 = 3, 0.2
 
 
 def ramp() -> Work:
@@ -34,19 +29,10 @@ def ramp() -> Work:
     return case.generate_daily_load_profiles, HOMES * DAYS * APPLIANCES * 1440
 
 
-def paper_generator(run: Run, model: Model, name: str) -> dict[str, Work]:
-    """One appliance's generator alone, on the same noise, under torch and under onnxruntime."""
-    network, generator = run.load(name).networks[0], model.manifest.appliances[name].generators[0]
-    zeros = torch.zeros(ROWS)
-    inputs = (
-        network.noise(zeros[:, None], np.random.default_rng(0)),
-        zeros.long(),
-        zeros + network.width,
-        zeros,
-    )
-    session = Session(generator, model.graphs[generator.file])
-    arrays = {key: value.numpy() for key, value in zip(INPUTS, inputs, strict=True)}
-    return {
-        "torch": (torch.inference_mode()(lambda: network(*inputs)), ROWS * network.width),
-        "onnxruntime": (lambda: session.run(arrays), ROWS * network.width),
-    }
+def richardson() -> Callable[[], object]:
+    """One home's total for a year, by the minute. richardsonpy is under the GPL, so no extra installs it."""
+    from richardsonpy.classes.electric_load import ElectricLoad
+    from richardsonpy.classes.occupancy import Occupancy
+
+    sunlight = NOON_KW_PER_M2 * np.sin((np.arange(365 * 1440) / 1440 - 0.25) * 2 * np.pi).clip(0)
+    return lambda: ElectricLoad(Occupancy(OCCUPANTS).occupancy, OCCUPANTS, sunlight, sunlight)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cag_runtime.model.loading import Model
 from cag_runtime.planning.layout import Layout
+from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.joins import blend
 from cag_runtime.rendering.scalers import Scalers
@@ -17,6 +18,7 @@ STAGES = {
     "The generators, in onnxruntime": Session.run,
     "The scalers": Scalers.write,
     "Blending joins": blend,
+    "Mixing edges": EdgeMixer.mix,
     "Copying into place": Tape.copy_to,
 }
 
@@ -28,4 +30,4 @@ def shares(call: Callable[[], object], rounds: int) -> dict[str, float]:
             call()
     seconds = {entry.code: entry.totaltime for entry in profile.getstats()}
     found = {name: seconds[function.__code__] / max(seconds.values()) for name, function in STAGES.items()}
-    return found | {"The rest: indexing blocks, and filling new memory": 1 - sum(found.values())}
+    return found | {"The rest: indexing blocks, adding levels, and filling new memory": 1 - sum(found.values())}
