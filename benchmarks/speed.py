@@ -85,7 +85,10 @@ def latency(_: Setting) -> str:
         "`uvic`: one home for an hour": lambda: uvic.sample(1, "1h", seed=next(seeds)),
     }
     seconds = side_by_side(calls, 100, 0, None)
-    fresh = [subprocess.check_output([sys.executable, "-c", TIMED_START], stderr=subprocess.DEVNULL) for _ in range(7)]
+    fresh = [
+        subprocess.check_output([sys.executable, "-c", TIMED_START], stderr=subprocess.DEVNULL)
+        for _ in range(7)
+    ]
     loads, firsts = np.array([line.split() for line in fresh], float).T
     seconds |= {"`Sampler.load()` in a new process": loads, "Its first home, which opens the graphs": firsts}
     rows = [[name, duration(np.median(times)), duration(times.max())] for name, times in seconds.items()]
@@ -96,7 +99,9 @@ def years(setting: Setting) -> str:
     london, town, many, few = Sampler.load("london"), Sampler.load("town"), *map(setting.homes, (1000, 200))
     calls = {
         f"`london`: {many:,} homes": sampled(london, many, "365d")[0],
-        f"`town`: the totals of {few} homes at 15 min": sampled(town, few, "365d", period="15min", total=True)[0],
+        f"`town`: the totals of {few} homes at 15 min": sampled(
+            town, few, "365d", period="15min", total=True
+        )[0],
     }
     seconds = side_by_side(calls, 2, london.request(many, "365d").values, None)
     found = [(name, times.min(), n) for (name, times), n in zip(seconds.items(), (many, few), strict=True)]

@@ -30,4 +30,6 @@ def shares(call: Callable[[], object], rounds: int) -> dict[str, float]:
             call()
     seconds = {entry.code: entry.totaltime for entry in profile.getstats()}
     found = {name: seconds[function.__code__] / max(seconds.values()) for name, function in STAGES.items()}
-    return found | {"The rest: indexing blocks, adding levels, and filling new memory": 1 - sum(found.values())}
+    return found | {
+        "The rest: indexing blocks, adding levels, and filling new memory": 1 - sum(found.values())
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -75,11 +75,18 @@ class Generation:
         return watts
 
     def _batches(self) -> list[tuple[str, Span]]:
+        """By profiles and then by appliance, so that the appliances of a home can share work on its house."""
         whole, loads = self.request.span, self.sampler.loads
+        splits = {
+            name: partial(groups if name in self._controlled else Load.batches, loads[name])
+            for name in self.request.appliances
+        }
+        together = max((next(split(whole)).n for split in splits.values()), default=whole.n)
         return [
             (name, batch)
-            for name in self.request.appliances
-            for batch in (groups if name in self._controlled else Load.batches)(loads[name], whole)
+            for part in whole.split(together * self.request.steps, together)
+            for name, split in splits.items()
+            for batch in split(part)
         ]
 
     def _watts(self, name: str, batch: Span, out: Floats | None = None) -> Floats:
@@ -89,7 +96,7 @@ class Generation:
         return from_start(load, batch, signals).fill(batch.empty() if out is None else out, signals)
 
     def _each(self, work: Callable[[str, Span], T]) -> Iterator[tuple[str, Span, T]]:
-        """Every batch with its result, in the order of the appliances, from `jobs` cores."""
+        """Every batch with its result, from `jobs` cores. A profile's appliances come in their order."""
         batches = self._batches()
         with closing(self.sampler.map(lambda task: work(*task), batches, self.request, self.jobs)) as results:
             for (name, batch), result in zip(batches, results, strict=True):

@@ -22,7 +22,7 @@ from cag_runtime.rendering.periods import resample
 from cag_runtime.times import DAY_S
 
 BATCH_VALUES = 4_500_000  # Rendered at once. This bounds the working memory.
-BATCH_DAYS = 2048  # Of all its profiles together, which bounds a coarse model's plan.
+BATCH_DAYS = 8192  # Of all its profiles together, which bounds a plan.
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 
 
@@ -107,21 +107,22 @@ class Load:
             return np.asarray(draw < owning_chances(self.law.population, span))
         return np.asarray((draw >= 0) & (draw < (self.share or 0)))
 
-    def owners(self, span: Span) -> Iterator[Owners]:
-        """The profiles that own it, by their make."""
+    def owners(self, span: Span, most: int | None = None) -> Iterator[Owners]:
+        """The profiles that own it, by their make, and at `most` so many together."""
         owned, population = self.owned(span), self.law.population
         if not population:
-            if len(rows := owned.nonzero()[0]):
+            for rows in _in_parts(owned, most):
                 yield Owners(rows, span.only(rows), 0, self.model, None, 0)
             return
         makes = draw_makes(population, span, self.appliance, self.instance)
         firsts = np.cumsum([0, *(len(make.programs) for make in self.law.makes)]).tolist()
         for make in np.unique(makes[owned]).tolist():
-            theirs = span.only(rows := (owned & (makes == make)).nonzero()[0])
-            manner = draw_manner(population.makes[make], theirs, self.appliance, self.instance)
-            if self.home.led:  # The house has a routine of its own.
-                manner = manner._replace(shift_h=manner.shift_h * 0)
-            yield Owners(rows, theirs, make, self.model.makes(self.appliance)[make], manner, firsts[make])
+            for rows in _in_parts(owned & (makes == make), most):
+                theirs = span.only(rows)
+                manner = draw_manner(population.makes[make], theirs, self.appliance, self.instance)
+                if self.home.led:  # The house has a routine of its own.
+                    manner = manner._replace(shift_h=manner.shift_h * 0)
+                yield Owners(rows, theirs, make, self.model.makes(self.appliance)[make], manner, firsts[make])
 
     def _make_traits(self, span: Span) -> dict[str, Floats]:
         """Each profile's make, counted from 1, and how its own differs from that; 0 where it owns none."""
@@ -166,11 +167,14 @@ class Load:
         return self.model.prepare(self.appliance)[0].minor[uses.program]
 
     def batches(self, span: Span) -> Iterator[Span]:
-        """Parts of `span` that are small enough to render at once."""
-        values = min(BATCH_VALUES * self.period_ms, BATCH_DAYS * DAY_S * 1000) // span.clock.step
+        """Parts of `span` that are small enough to plan at once, and to render a profile or more at once."""
+        own, asked = self.period_ms, span.clock.step
+        values = BATCH_VALUES * own // asked  # Of the span's steps.
         if self.law.house:  # It has no plan.
-            values = BATCH_VALUES * min(self.period_ms, span.clock.step) // span.clock.step
-        return span.split(values, BATCH_PROFILES)
+            return span.split(min(values, BATCH_VALUES), BATCH_PROFILES)
+        if span.hi - span.lo <= values:  # At a coarse period, `watts` renders a few profiles at a time.
+            values = max(values, BATCH_VALUES)
+        return span.split(min(values, BATCH_DAYS * DAY_S * 1000 // asked), BATCH_PROFILES)
 
     def own_steps(self, span: Span) -> Span:
         """The steps of the model's own period that cover `span`."""
@@ -200,7 +204,10 @@ class Load:
         `out` is a contiguous array to fill, and `uses` a plan that covers the span.
         """
         own, uses = self.own_steps(span), self.plan(span) if uses is None else uses
-        out, groups = span.empty() if out is None else out, list(self.owners(own))
+        out, groups = (
+            span.empty() if out is None else out,
+            list(self.owners(own, BATCH_VALUES // (own.hi - own.lo))),
+        )
         if own.n * (own.hi - own.lo) > BATCH_VALUES // 8:
             _keep_working_memory()
         if own is span and len(groups) == 1 and len(groups[0].rows) == span.n:
@@ -247,6 +254,14 @@ class Load:
         period_s = self.period_ms / 1000
         energy_wh, waited_s = energy * period_s / 3600, np.zeros(len(profile))
         return Events(profile, start * period_s, stop * period_s, energy_wh, waited_s).joined()
+
+
+def _in_parts(chosen: Bools, most: int | None) -> list[Ints]:
+    """The numbers of the chosen, in even parts."""
+    rows = chosen.nonzero()[0]
+    if most is None or len(rows) <= max(most, 1):
+        return [rows] if len(rows) else []
+    return np.array_split(rows, -(-len(rows) // max(most, 1)))
 
 
 def _keep_working_memory() -> None:

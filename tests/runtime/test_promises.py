@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_runtime import Sampler, loads
+from cag_runtime.planning import layout
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.scalers import Scalers
 
@@ -58,6 +59,13 @@ def test_repeatable_whatever_part_of_the_household_is_asked_for(household, first
     request = replace(whole.request, first=first, n=min(n, 24 - first), offset=offset, steps=steps)
     for name, watts in sampler.generate(request).items():
         assert np.array_equal(watts, whole[name][first : first + n, offset : offset + steps]), name
+
+
+def test_repeatable_whether_the_tries_of_a_use_are_made_together_or_in_turn(household, monkeypatch):
+    sampler, whole = household
+    monkeypatch.setattr(layout, "FEW_USES", 0)
+    in_turn = sampler.generate(replace(whole.request, n=4))
+    assert all(np.array_equal(in_turn[name], whole[name][:4]) for name in whole)
 
 
 @pytest.mark.parametrize("name", ["Desktop", "WashingMachine"])

@@ -112,3 +112,11 @@ def test_a_model_of_one_home_serves_as_a_library(model_path, made, away):
     assert np.corrcoef(profiles["Kettle"].mean(axis=1), made.total.mean(axis=1))[0, 1] > 0.6
     assert not daily_uses(street, profiles.request, "Washer")[away].any()
     assert profiles["Unmetered"].mean() < made["Unmetered"].mean()  # Its server alone takes 200 W.
+
+
+def test_coarse_totals_are_the_same_in_any_batches(town, monkeypatch):
+    options = {"seed": 3, "period": "15min", "total": True}
+    whole = town.sample(9, "2d", **options).total
+    monkeypatch.setattr("cag_runtime.loads.BATCH_VALUES", 6000)  # Two homes are rendered at once,
+    monkeypatch.setattr("cag_runtime.loads.BATCH_DAYS", 10)  # of the five that are planned.
+    assert np.array_equal(town.sample(9, "2d", **options).total, whole)

@@ -1,10 +1,12 @@
 """Housing: the whole house that stands behind each profile, and says when its people are in and busy."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.draws import derive, root
@@ -71,7 +73,15 @@ class Housing:
 
     def is_away(self, span: Span, days: Ints) -> Bools:
         """(profiles, days)."""
-        return self.houses(span).is_away(days)
+        return self._shared(Housing._is_away, span, days)
+
+    def demand(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
+        return self._shared(Housing._demand, span, days)
+
+    def activity(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days * steps), from the first midnight: how likely people are to switch something on."""
+        return self._shared(Housing._activity, span, days)
 
     def above_base_w(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): each day's mean watts above its house's base."""
@@ -79,17 +89,23 @@ class Housing:
         above_w = houses.daily_w(days, self.outdoors.temperature(span, days)) - houses.base_w
         return np.asarray(above_w.clip(LEAST_ACTIVITY_W))
 
-    def demand(self, span: Span, days: Ints) -> Floats:
-        """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
+    def _shared(self, table: "Table", span: Span, days: Ints) -> NDArray[Any]:
+        """Every appliance of a batch asks the same of its houses, so it is worked out once, for them all."""
+        batch = replace(span.among or span, lo=0, hi=0)
+        return _remembered(table, self, batch, int(days[0]), len(days)).take(
+            span.numbers - batch.first, axis=0
+        )
+
+    def _is_away(self, span: Span, days: Ints) -> Bools:
+        return self.houses(span).is_away(days)
+
+    def _demand(self, span: Span, days: Ints) -> Floats:
         own_w = self.houses(span).active_w
         demand = (own_w / self._usual_w) ** SIZE_EXPONENT * self.above_base_w(span, days) / own_w
         return np.asarray(demand.clip(1 / 100, MOST_DEMAND))
 
-    def activity(self, span: Span, days: Ints) -> Floats:
-        """(profiles, days * steps), from the first midnight: how likely people are to switch something on.
-
-        That is the watts above the house's base, weighted towards the hours that set its routine apart.
-        """
+    def _activity(self, span: Span, days: Ints) -> Floats:
+        """The watts above the house's base, weighted towards the hours that set its routine apart."""
         houses, steps = self.houses(span), self.law.steps
         theirs = np.arange(days[0] - 1, days[-1] + 1)  # A house's day begins in the small hours.
         watts = house_days(
@@ -123,6 +139,14 @@ class Housing:
     @cached_property
     def _usual(self) -> Houses:
         return Houses(self.law, derive(root("usual"), np.arange(USUAL_HOUSES)))
+
+
+Table = Callable[[Housing, Span, Ints], NDArray[Any]]
+
+
+@lru_cache(maxsize=8)
+def _remembered(table: Table, housing: Housing, batch: Span, first_day: int, days: int) -> NDArray[Any]:
+    return table(housing, batch, np.arange(first_day, first_day + days))
 
 
 @lru_cache(maxsize=8)  # One plan asks for the same houses several times.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
-from cag_runtime.draws import Laws, RaggedChoices, derive, uniform
+from cag_runtime.draws import Laws, RaggedChoices, advance, derive, uniform
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
@@ -23,6 +23,10 @@ EARLIEST_END = 0.5  # A walk that could go on seldom ends before this share of i
 # stretched to so many times its length. A few steps never matter.
 LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
 TRIES = 3
+TRIES_APART = 2**32  # In the counters of a use's draws: more than one try takes.
+FEW_USES = (
+    200  # So few make all their tries side by side, since a walk's turns then cost more than its width.
+)
 LEAST_AFFINITY = 1e-6  # So that no state is a dead end.
 FOR_STATE, FOR_LENGTH = range(2)  # The uniform draws of a turn.
 
@@ -35,6 +39,13 @@ class Laid(NamedTuple):
     begin: Ints  # Counted from the start of its use.
     end: Ints
     turn: Ints  # Its number in its use.
+
+
+class _Try(NamedTuple):
+    counts: Ints  # Per use: its number of segments.
+    state: Ints  # Per segment,
+    ends: Ints  # and counted from the start of its use.
+    poor: Bools  # Per use: whether its walk fits poorly.
 
 
 class Layout:
@@ -117,32 +128,48 @@ class Layout:
             smooth=self._smooth.take(state),
         )
 
-    def lay(self, uses: PlannedUses, manner: Manner | None = None, tries: int = TRIES) -> Laid:
-        """A use whose walk has to be stretched far to fit is walked again, with another key."""
+    def lay(self, uses: PlannedUses, manner: Manner | None = None) -> Laid:
+        """Each use takes the first of its tries that fits well, or else the last."""
+        stretches = manner.stretches(self.clusters.max() + 1) if manner else None
+        counts, places = np.zeros((2, len(uses.key)), np.int64)  # Of each use's segments, among all tries'.
+        unsettled, done, laid, tries = np.arange(len(uses.key)), 0, 0, []
+        while len(unsettled) and done < TRIES:
+            at_once = TRIES - done if len(unsettled) <= FEW_USES else 1
+            copies = uses.select(unsettled.repeat(at_once))
+            numbers = done + np.arange(len(copies.key)) % at_once
+            tried = self._try(copies._replace(key=advance(copies.key, numbers * TRIES_APART)), stretches)
+            poor = tried.poor.reshape(-1, at_once)
+            taken = np.arange(0, poor.size, at_once) + poor[:, :-1].cumprod(axis=1).sum(axis=1)
+            counts[unsettled] = tried.counts[taken]
+            places[unsettled] = laid + (tried.counts.cumsum() - tried.counts)[taken]
+            unsettled, done, laid = unsettled[tried.poor[taken]], done + at_once, laid + len(tried.state)
+            tries.append((tried.state, tried.ends))
+        state, ends = map(np.concatenate, zip(*tries, strict=True))
+        use, turn = unroll(counts)
+        at = places.take(use) + turn
+        return Laid(use, state.take(at), ends.take(at - 1) * (turn > 0), ends.take(at), turn)
+
+    def _try(self, uses: PlannedUses, by_cluster: Floats | None) -> _Try:
+        """Walk each use once, and fit its segments. `by_cluster` is as `Manner.stretches` gives it."""
         counts, state = self._walk(uses)
         use, turn = unroll(counts)
         drawn = self._lengths.draw(state, uniform(derive(uses.key.take(use), turn + 1), FOR_LENGTH))
         stretches = None
-        if manner:
-            stretches = manner.stretches(self.clusters.max() + 1)[uses.profile[use], self.clusters[state]]
+        if by_cluster is not None:
+            stretches = by_cluster.take(
+                (uses.profile * by_cluster.shape[1]).take(use) + self.clusters.take(state)
+            )
             drawn *= stretches
-        runs = self._stages.runs(uses, use, state, stretches)
+        runs = self._stages.runs(uses, use, turn, state, stretches)
         ends = _fitted(
             np.maximum(drawn, 0.5), self._stiff.take(state), runs.of_segment, runs.firsts, runs.length
         )
         ends += runs.begin.take(runs.of_segment)
-        laid = Laid(use, state, np.where(turn, np.append(0, ends[:-1]), 0), ends, turn)
 
         natural, owner = np.add.reduceat(drawn, runs.firsts), use[runs.firsts]
         poor = totals(owner, np.abs(natural - runs.length)) > LARGEST_MISFIT * uses.length + SLIGHT_MISFIT
         poor[owner[runs.length > LARGEST_STRETCH * natural + SLIGHT_MISFIT]] = True
-        if tries == 1 or not poor.any():
-            return laid
-        again = self.lay(uses._replace(key=derive(uses.key, 0)).select(poor), manner, tries - 1)
-        kept, again = ~poor[use], again._replace(use=poor.nonzero()[0][again.use])
-        both = Laid._make(np.concatenate([old[kept], new]) for old, new in zip(laid, again, strict=True))
-        order = both.use.argsort(kind="stable")
-        return Laid._make(column.take(order) for column in both)
+        return _Try(counts, state, ends, poor)
 
     def _walk(self, uses: PlannedUses) -> tuple[Ints, Ints]:
         """How many segments each use has, and the state of each segment, by use and then by time."""

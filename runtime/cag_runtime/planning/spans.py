@@ -28,6 +28,7 @@ class Span:
     clock: Clock
     weather: DailyWeather | None = None
     chosen: Ints | None = field(default=None, compare=False)  # The profiles' numbers, after `only`.
+    among: "Span | None" = field(default=None, compare=False)  # What they were chosen from.
 
     @property
     def numbers(self) -> Ints:
@@ -35,7 +36,7 @@ class Span:
 
     def only(self, rows: Ints) -> "Span":
         """Some of its profiles, to plan and render. It is not to be split or cut."""
-        return replace(self, n=len(rows), chosen=self.numbers[rows])
+        return replace(self, n=len(rows), chosen=self.numbers[rows], among=self.among or self)
 
     def keys(self, *purpose: int | str) -> Keys:
         """One key per profile."""

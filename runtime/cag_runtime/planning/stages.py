@@ -35,10 +35,12 @@ class Stages:
         self._any = any(x.stages is not None for x in programs)
         self._shortest, self._longest = np.array([x.length[[0, -1]] for x in programs]).T
 
-    def runs(self, uses: PlannedUses, use: Ints, state: Ints, stretches: Floats | None = None) -> Runs:
-        """`use` and `state` are per segment, and so are the `stretches` of a home's own make."""
+    def runs(
+        self, uses: PlannedUses, use: Ints, turn: Ints, state: Ints, stretches: Floats | None = None
+    ) -> Runs:
+        """`use`, `turn` and `state` are per segment, and so are the `stretches` of a home's own make."""
         if not self._any:
-            return Runs(use, np.diff(use, prepend=-1).nonzero()[0], uses.length * 0, uses.length)
+            return Runs(use, (turn == 0).nonzero()[0], uses.length * 0, uses.length)
         counts = self._counts[uses.program]
         cell = (counts.cumsum() - counts)[use] + self._of_state[state]
         opens = np.diff(cell, prepend=-1) != 0

@@ -16,6 +16,7 @@ from cag_runtime.sampler import Sampler
 T = TypeVar("T")
 
 PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
+COARSE_GAIN = 3  # A part at a coarse period may cover so many times more, since it is never held whole.
 PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 
 
@@ -100,7 +101,7 @@ class Source:
 
     def _split(self, request: Request, most_rows: int) -> Iterator[Request]:
         coarser = request.period_s / self.sampler.period_s
-        rows = int(PART_ROWS / coarser)
+        rows = int(PART_ROWS / coarser * min(max(coarser, 1), COARSE_GAIN))
         if request.steps > rows:  # A long profile is cut into pieces, whose calendars take memory too.
             rows //= 2
         return split(request, min(rows, most_rows, PART_VALUES // len(request.names)))
