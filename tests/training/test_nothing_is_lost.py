@@ -239,12 +239,12 @@ def test_a_folder_takes_one_fit_at_a_time():
 
 
 def test_a_fit_that_was_overtaken_while_it_read_is_refused(monkeypatch):
-    def slow_read(*arguments, read=fitting.read_home, **options):
-        monkeypatch.setattr(fitting, "read_home", read)
+    def slow_read(*arguments, read=fitting.read_homes, **options):
+        monkeypatch.setattr(fitting, "read_homes", read)
         fit(recording(names=["Kettle"]), HOME)
         return read(*arguments, **options)
 
-    monkeypatch.setattr(fitting, "read_home", slow_read)
+    monkeypatch.setattr(fitting, "read_homes", slow_read)
     with pytest.raises(CagError, match="another fit is using"):
         fit(recording(seed=1), HOME)
     assert Run.open(HOME).appliances == ["Kettle"]

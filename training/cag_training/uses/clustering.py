@@ -25,7 +25,7 @@ class Clustering:
 class LevelClusterer:
     """k-means on level, shape, roughness and length, with as many clusters as the data supports."""
 
-    most: int = 32  # For bursts, and again for longer segments.
+    most: int = 24  # For bursts, and again for longer segments.
     fewest_members: int = 8  # On average.
 
     def __call__(self, cut: CutUses, seed: int) -> Clustering:

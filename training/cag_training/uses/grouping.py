@@ -62,9 +62,7 @@ def _likeliest_count(features: Floats, witnesses: Ints, weights: Floats, most: i
             scores[-1] += float(weights[out] @ _log_density(features[~out], centres, features[out]))
         if len(scores) - np.argmax(scores) > PATIENCE:
             break
-    # Of the counts that chance could not tell from the best, the largest mixes the fewest unlike things.
-    close = np.array(scores) >= max(scores) - weights.mean() * np.sqrt(len(weights))
-    return COUNTS[np.flatnonzero(close)[-1]]
+    return COUNTS[int(np.argmax(scores))]
 
 
 def _centres(features: Floats, weights: Floats | None, count: int, seed: int, tries: int = 1) -> Floats:

@@ -17,7 +17,7 @@ from cag_training.uses.time_shares import with_time_shares
 from cag_training.uses.witnesses import fewest_of
 
 # By rhythm. A model is not to grow with its recording, and a cycle needs more, as they also stand for gaps.
-MOST_PROGRAMS = {"habit": 12, "cycle": 24, "steady": 16}
+MOST_PROGRAMS = {"habit": 8, "cycle": 24, "steady": 16}
 USES_PER_PROGRAM = 6  # At the least, on average.
 OUTLINE_POINTS = 10
 MINOR_ENERGY, MINOR_PEAK = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
