@@ -113,7 +113,7 @@ class Sampler:
         if not names:
             raise CagError(f"no appliance is chosen; choose from {', '.join(self.loads)}")
         zone = parse_zone(self.tz if tz is None else tz)
-        request = Request(
+        return Request(
             appliances=tuple(names),
             seed=secrets.randbits(32) if seed is None else whole_number(seed, "the seed", 0, 2**63 - 1),
             first=whole_number(first, "first", 0),
@@ -127,9 +127,11 @@ class Sampler:
             total=bool(total),
             sum=bool(sum),
         )
-        for model in {model for name in names for model in self.loads[name].models}:
+
+    def note_unseen_months(self, request: Request) -> None:
+        """Warn, once, of months in `request` that a model's recording lacks."""
+        for model in {model for name in request.appliances for model in self.loads[name].models}:
             note_unseen_months(model.manifest, request.span)
-        return request
 
     def sample(
         self,
@@ -172,7 +174,9 @@ class Sampler:
             sum=sum,
         )
         with progress("Sampling", request.values) as advance:
-            return self.generate(request, jobs, advance, hold=hold, limit=limit)
+            profiles = self.generate(request, jobs, advance, hold=hold, limit=limit)
+        self.note_unseen_months(request)
+        return profiles
 
     def generate(
         self,
@@ -246,6 +250,7 @@ class Sampler:
             first=first,
             weather=weather,
         )
+        self.note_unseen_months(request)
         return Stream(self, request)
 
     def resume(self, state: Mapping[str, Any]) -> Stream:

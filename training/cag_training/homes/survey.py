@@ -9,13 +9,19 @@ from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away
 from cag_training.homes.away import find_away
 from cag_training.homes.climate import fit_climate
-from cag_training.homes.diary import Diary
+from cag_training.homes.diary import LEAST_COVERAGE, Diary
 from cag_training.homes.followers import Lead, find_parents, follow
 from cag_training.homes.setting import Setting
 from cag_training.homes.shared_days import shared_days
 from cag_training.homes.unmetered import UNMETERED
 from cag_training.recording import Recording
+from cag_training.scheduling.covariates import fit_effects
 from cag_training.uses.finding import Usage
+
+# For an appliance that keeps to the season: the share of its days' variance that the calendar and the weather
+# leave,
+# and how far below them its days away may lie, in standard deviations of all days.
+MOST_UNEXPLAINED, MOST_DROP = 0.5, 0.3
 
 
 @dataclass(frozen=True)
@@ -33,17 +39,27 @@ def survey_home(
     diaries = {name: Diary.of(recording) for name, recording in recordings.items() if usages[name].clock}
     away_days, away = away_from_home(diaries, usages)
     shared, climate = shared_days(diaries, away_days), fit_climate(weather) if weather else None
-    roles = {
-        name: Role(
-            usage,
-            Setting(shared[name], away_days, away, weather, climate) if usage.clock else Setting({name: 1}),
-        )
-        for name, usage in usages.items()
-    }
+    roles = {name: Role(usage, Setting({name: 1})) for name, usage in usages.items()}
+    for name, diary in diaries.items():
+        setting = Setting(shared[name], away_days, away, weather, climate)
+        if away and not usages[name].by_hand and _keeps_to_the_season(diary, setting):
+            setting = Setting(shared[name], weather=weather, climate=climate)
+        roles[name] = Role(usages[name], setting)
     for child, parent in find_parents(recordings, usages).items():
         usage, lead = follow(recordings[child], usages[child], parent, usages[parent])
         roles[child] = Role(usage, roles[child].setting, lead)
     return roles
+
+
+def _keeps_to_the_season(diary: Diary, setting: Setting) -> bool:
+    """Whether it follows the weather or the season in an empty home too, as heating that is left on does."""
+    known = diary.coverage >= LEAST_COVERAGE
+    days, levels = diary.days[known], np.sqrt(diary.daily_w[known])
+    away = np.isin(days, setting.away_days)
+    if away.all() or not away.any():
+        return False
+    residuals = fit_effects(days, levels / (levels.std() + 1e-9), setting.temperature(days)).residuals
+    return bool(residuals.var() < MOST_UNEXPLAINED and residuals[away].mean() > -MOST_DROP)
 
 
 def away_from_home(diaries: dict[str, Diary], usages: dict[str, Usage]) -> tuple[Ints, Away | None]:

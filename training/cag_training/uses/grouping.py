@@ -11,6 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_training.uses.witnesses import held_out, support
 
+# More groups must add this much log likelihood per row, so that a long recording alone brings no more.
+LEAST_GAIN = 0.1
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 MOST_FITTED = 3000  # Centres are fitted on at most this many rows.
 LEAST_SD = 0.3  # Features come in units of a difference that is plain to see. A finer one is not chased.
@@ -62,7 +64,8 @@ def _likeliest_count(features: Floats, witnesses: Ints, weights: Floats, most: i
             scores[-1] += float(weights[out] @ _log_density(features[~out], centres, features[out]))
         if len(scores) - np.argmax(scores) > PATIENCE:
             break
-    return COUNTS[int(np.argmax(scores))]
+    good_enough = np.array(scores) >= max(scores) - LEAST_GAIN * weights.sum()
+    return COUNTS[int(np.argmax(good_enough))]
 
 
 def _centres(features: Floats, weights: Floats | None, count: int, seed: int, tries: int = 1) -> Floats:
