@@ -95,3 +95,15 @@ def test_a_model_hardly_grows_with_its_recording(tmp_path):
             sum(x.stat().st_size for x in (tmp_path / str(days)).rglob("*") if x.suffix in (".json", ".onnx"))
         )
     assert sizes[1] < 1.5 * sizes[0]
+
+
+def test_short_uses_are_no_one_offs_for_where_in_a_minute_they_began(tmp_path):
+    rng, seconds = np.random.default_rng(0), np.zeros((12, DAY * 60))
+    for day in seconds:
+        at = rng.integers(7 * 3600, 9 * 3600)
+        day[at : at + rng.integers(100, 130)] = 700
+    watts = seconds.reshape(-1, 60).mean(axis=1)
+    sampler = planted.learn(planted.table(Toaster=watts), tmp_path, epochs=0)
+    fitted = sampler.loads["Toaster"].model.manifest.appliances["Toaster"].training
+    assert not any("unlike" in warning for warning in fitted["warnings"])
+    assert sampler.sample(100, "7d", seed=0)["Toaster"].mean() == pytest.approx(watts.mean(), rel=0.08)

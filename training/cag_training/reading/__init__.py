@@ -48,9 +48,7 @@ def read(data: Data, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: 
 
 def only_home(homes: dict[str, Dataset]) -> Dataset:
     if len(homes) > 1:
-        raise CagError(
-            f"the data holds {len(homes)} homes, and only `inspect` takes several; give one's data"
-        )
+        raise CagError(f"the data holds {len(homes)} homes, where one is needed; give the data of one")
     return next(iter(homes.values()))
 
 

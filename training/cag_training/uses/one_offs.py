@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_training.uses.clustering import BURST_STEPS
 from cag_training.uses.segmenting import CutUses, log_levels
 from cag_training.uses.witnesses import fewest_of, second_highest, support
 
@@ -18,7 +19,11 @@ def without_one_offs(cut: CutUses) -> CutUses:
     if len(np.unique(cut.witnesses)) < 2:
         return cut.select(np.zeros(len(cut.uses), bool))
     segments, owner = cut.segments, cut.owners
-    rare = _at_rare_levels(segments.means(log_levels(segments.watts)), cut.witnesses[owner])
+    levels, witnesses = log_levels(segments.watts), cut.witnesses[owner]
+    rare = _at_rare_levels(segments.means(levels), witnesses)
+    # The mean of a few steps depends on where in a step they began and ended. Their highest does not.
+    highest = np.maximum.reduceat(levels, segments.starts)
+    rare &= (segments.lengths > BURST_STEPS) | _at_rare_levels(highest, witnesses)
     energies, lengths = segments.sums(segments.watts), totals(owner, segments.lengths)
     odd = totals(owner, energies * rare) > RARE_ENERGY * totals(owner, energies)
     odd |= lengths > RARE_LENGTH * second_highest(lengths, cut.witnesses)
