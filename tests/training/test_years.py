@@ -72,6 +72,20 @@ def test_the_whole_home_goes_away_while_its_fridge_runs_on(home):
     assert made["Fridge"][row[spells], start[spells] + 1].mean() == pytest.approx(36, rel=0.05)
 
 
+def test_nobody_showers_in_the_mains_of_an_empty_home(tmp_path):
+    rng, at_home = np.random.default_rng(0), ~np.isin(np.arange(70), np.r_[10:15, 40:45])
+    showers = np.zeros((70, DAY))
+    showers[at_home, 28] = 6000
+    kettle = used(rng, 6.0 * at_home, 1, 500)
+    rest = rng.uniform(80, 160, 70 * DAY) + showers.ravel() + used(rng, 4.0 * at_home, 3, 1500)
+    data = planted.table("15min", Kettle=kettle, Aggregate=kettle + rest)
+    made = planted.learn(data, tmp_path, epochs=0).sample(40, "70d", seed=0)
+    idle = made["Kettle"].reshape(40, 70, DAY).max(axis=2) == 0
+    away = idle[:, :-2] & idle[:, 1:-1] & idle[:, 2:]
+    peaks = made["Unmetered"].reshape(40, 70, DAY).max(axis=2)[:, 1:-1]
+    assert away.any() and (peaks[away] > 1000).mean() < 0.03
+
+
 def test_weather_that_stops_short_is_an_error_also_in_a_stream(home):
     options = {
         "start": "2030-03-01",

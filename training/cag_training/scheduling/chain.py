@@ -17,6 +17,7 @@ from cag_training.uses.witnesses import FOLDS
 SWEEPS = 24
 CHOOSING_SWEEPS = (0, 1, 4)  # Those in which each factor's smoothing is chosen anew.
 STRENGTHS = (0.003, 0.03, 0.3, 1, 3, 10, 100)  # Of the pull towards 1, in uses.
+NEVER_AWAY = 0.001  # The factor, on a day away, for a type that no such day had.
 WIDTHS_H = (0.01, 0.5, 1, 2, 4)  # Of the smoothing over the time of day.
 
 
@@ -87,13 +88,16 @@ def fit_chain(
                 factor.refit(observed, chances, sweep in CHOOSING_SWEEPS)
         usual = usual * seen / chances.sum(axis=0)  # Each type stays as common as it was.
     by_time, by_kind, after = (factor.table[:-1] for factor in factors)
-    openings = None
-    if not any(x.closes for x in types) and kinds > 3:
+    openings, is_cycle = None, not any(x.closes for x in types)
+    if is_cycle and kinds > 3:
         of_kind = np.zeros((kinds + 1, count))
         np.add.at(of_kind, (observed.kinds, observed.types), 1)
         openings = (_kind_kernels(kinds)[1] ** 4 @ of_kind[:-1] + seen / seen.sum()) / (
             by_kind * by_time.mean(axis=0)
         )
+    if is_cycle and (away := observed.kinds == kinds - 1).any():
+        # Smoothing would lend an empty home the showers and the cooking of other days.
+        by_kind[-1, ~np.isin(np.arange(count), observed.types[away])] *= NEVER_AWAY
     return Chain(types, after * usual / usual.sum(), by_time.reshape(2, slots, count), by_kind, openings)
 
 
