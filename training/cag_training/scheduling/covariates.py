@@ -57,12 +57,6 @@ def fit_effects(days: Ints, levels: Floats, temperature_c: Floats | None) -> Eff
 
     penalties = _choose_penalties(terms, levels, days // 7)
     found, predicted = _ridge(terms, penalties, levels, np.ones(len(days), bool))
-    if seasonal := found.keys() & {"months", "temperature"}:
-        # The penalty smooths the season, but also flattens it. This gives it the recording's strength again.
-        season = np.sum([terms[name].design @ found[name] for name in seasonal], axis=0)
-        more = (levels - predicted) @ season / (season @ season + 1e-9)
-        found |= {name: found[name] * (1 + more) for name in seasonal}
-        predicted = predicted + more * season
     weekend = found.get("weekend", 0) * (np.arange(7) >= SATURDAY)
     by_temperature = np.array([knots, found["temperature"]]) if "temperature" in found else None
     return Effects(
