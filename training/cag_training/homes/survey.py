@@ -18,10 +18,9 @@ from cag_training.recording import Recording
 from cag_training.scheduling.covariates import fit_effects
 from cag_training.uses.finding import Usage
 
-# For an appliance that keeps to the season: the share of its days' variance that the calendar and the weather
-# leave,
-# and how far below them its days away may lie, in standard deviations of all days.
-MOST_UNEXPLAINED, MOST_DROP = 0.5, 0.3
+# An appliance keeps to the season if the calendar and the weather leave less than this share of its variance,
+MOST_UNEXPLAINED = 0.5
+MOST_DROP = 0.3  # and its days away lie less far below what they predict, in standard deviations of all days.
 
 
 @dataclass(frozen=True)
