@@ -1,5 +1,6 @@
 """Array types, and the steps on groups of values that NumPy has no one call for."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,8 +12,9 @@ Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
 
-ITEM_WIDTHS = 1, 8, 64  # How many neighbouring values `copy_runs` moves as one item.
-LONG_RUN = 1024  # A run of this many values is copied faster by a slice of its own.
+# How many neighbouring values `copy_runs` moves as one item. A longer run is copied faster by a slice.
+ITEM_WIDTHS, LONG_RUN = [2**power for power in range(9)], 2**9
+_SIZE_CLASSES = np.array([length.bit_length() for length in range(LONG_RUN + 1)], np.uint8)
 
 
 def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
@@ -20,31 +22,46 @@ def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
+def firsts_of(counts: Sequence[int] | Ints) -> Ints:
+    """For groups of these sizes, laid end to end: where each begins."""
+    return np.cumsum([0, *counts][:-1], dtype=np.int64)
+
+
+def padded(tables: Sequence[Floats], filler: float) -> Floats:
+    """Tables that differ only in their last axis, filled up to the widest and stacked."""
+    stack = np.full((len(tables), *tables[0].shape[:-1], max(x.shape[-1] for x in tables)), float(filler))
+    for row, table in zip(stack, tables, strict=True):
+        row[..., : table.shape[-1]] = table
+    return stack
+
+
 def unroll(counts: Ints) -> tuple[Ints, Ints]:
     """For groups of these sizes: each member's group, and its place within it."""
-    group = np.arange(len(counts)).repeat(counts)
-    return group, np.arange(len(group)) - (counts.cumsum() - counts).take(group)
+    ends = counts.cumsum()
+    group = np.bincount(ends, minlength=1)[
+        :-1
+    ].cumsum()  # Several times faster than `repeat` on small groups.
+    return group, np.arange(len(group)) - (ends - counts).take(group)
 
 
 def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, lengths: Ints) -> None:
     """Do `target[place : place + length] = source[start : start + length]` for each run, on flat arrays.
 
-    NumPy moves an item of many values nearly as fast as one value. So each run is copied as items of
-    the greatest width that fits into it. The last item ends with the run, and may overlap the one before.
+    NumPy moves an item of many values nearly as fast as one value. So each run is copied as two items of
+    the greatest width that fits into it: one from its start, and one up to its end.
     """
-    target, long = target.reshape(-1, copy=False), (lengths >= LONG_RUN).nonzero()[0]
-    for start, place, length in zip(
-        *(column[long].tolist() for column in (starts, places, lengths)), strict=True
-    ):
+    target, classes = target.reshape(-1, copy=False), _SIZE_CLASSES.take(lengths, mode="clip")
+    order = classes.argsort(kind="stable")
+    borders = np.bincount(classes, minlength=len(ITEM_WIDTHS) + 1).cumsum()[: len(ITEM_WIDTHS) + 1].tolist()
+    starts, places, lengths = starts.take(order), places.take(order), lengths.take(order)
+    for width, (first, end) in zip(ITEM_WIDTHS, pairwise(borders), strict=True):
+        if first < end:
+            given, wanted, runs = _as_items(source, width), _as_items(target, width), slice(first, end)
+            for offset in (0, lengths[runs] - width) if width > 1 else (0,):
+                wanted[places[runs] + offset] = given[starts[runs] + offset]
+    long = (column[borders[-1] :].tolist() for column in (starts, places, lengths))
+    for start, place, length in zip(*long, strict=True):
         target[place : place + length] = source[start : start + length]
-    for width, wider in pairwise((*ITEM_WIDTHS, LONG_RUN)):
-        if not len(runs := ((lengths >= width) & (lengths < wider)).nonzero()[0]):
-            continue
-        last = lengths.take(runs) - width  # Where in its run the last item begins.
-        run, item = unroll((last + (2 * width - 1)) // width)
-        offset, run = np.minimum(item * width, last.take(run)), runs.take(run)
-        taken = _as_items(source, width)[starts.take(run) + offset]
-        _as_items(target, width)[places.take(run) + offset] = taken
 
 
 def _as_items(flat: Floats, width: int) -> NDArray[np.void]:

@@ -8,16 +8,18 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from cag_runtime.arrays import Floats, Ints, Keys, unroll
+from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
 from cag_runtime.model.schema import LAW_KNOTS
 
+_GOLDEN = 0x9E3779B97F4A7C15
 # Arrays of no dimension, which NumPy takes up faster than numbers.
 _word = partial(np.array, dtype=np.uint64)
-_GOLDEN = _word(0x9E3779B97F4A7C15).view(np.int64)  # Signed, as counters are. The bits come out the same.
 _ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB133111EB))
 _LAST_SHIFT = _word(31)
 
-GUIDE_SLOTS = 128  # Per row of `RaggedChoices`. A power of two, so that multiplying by it is exact.
+DRAW_BITS = 16  # A key holds four draws.
+_DRAWS = np.array(2**DRAW_BITS)
+SLOT_BITS = 9  # Each row of `RaggedChoices` has 128 slots in its guide.
 GUIDED_DRAWS = 128  # For fewer draws, one search is faster than the guide's several steps.
 
 
@@ -27,10 +29,16 @@ def root(*purpose: int | str) -> Keys:
     return np.frombuffer(hashlib.blake2b(json.dumps(purpose).encode(), digest_size=8).digest(), "<u8")
 
 
-def advance(keys: Keys, counters: Ints | int) -> Keys:
-    """The states of SplitMix64 generators, `counters` steps after the seeds `keys`; the two broadcast."""
-    states: Keys = keys + np.multiply(counters, _GOLDEN).view(np.uint64)
+def advance(keys: Keys, counters: Ints | int, stride: int = 1) -> Keys:
+    """The states of SplitMix64 generators, `counters` strides after the seeds `keys`; the two broadcast."""
+    states: Keys = keys + np.multiply(counters, _increment(stride)).view(np.uint64)
     return states
+
+
+@lru_cache
+def _increment(stride: int) -> Ints:
+    """Signed, as counters are. The bits come out the same."""
+    return np.asarray(_word(_GOLDEN * stride % 2**64).view(np.int64))
 
 
 def mix(states: Keys) -> Keys:
@@ -48,37 +56,46 @@ def derive(keys: Keys, counters: Ints | int) -> Keys:
     return mix(advance(keys, counters))
 
 
+def whole_draws(keys: Keys) -> NDArray[np.uint16]:
+    """Four independent draws per key, along a new first axis."""
+    return keys[..., None].view(np.uint16).transpose(keys.ndim, *range(keys.ndim))
+
+
 def uniforms(keys: Keys) -> Floats:
-    """Four independent values in (0, 1) per key, 16 bits each, along a new first axis."""
-    return _as_shares(keys[..., None].view(np.uint16).transpose(keys.ndim, *range(keys.ndim)))
+    """The `whole_draws`, as values in (0, 1)."""
+    return as_shares(whole_draws(keys))
 
 
 def uniform(keys: Keys, which: int = 0) -> Floats:
     """One of the four `uniforms`."""
-    return _as_shares(keys[..., None].view(np.uint16)[..., which])
+    return as_shares(keys[..., None].view(np.uint16)[..., which])
 
 
-def _as_shares(parts: NDArray[np.uint16]) -> Floats:
-    values = parts.astype(np.float64, order="C")
+def as_shares(draws: NDArray[np.uint16]) -> Floats:
+    values = draws.astype(np.float64, order="C")
     values += 0.5
-    values *= 2.0**-16
+    values *= 2.0**-DRAW_BITS
     return values
 
 
 def normal(keys: Keys) -> Floats:
     """One standard normal per key, by Box and Muller."""
-    radius = np.sqrt(-2 * np.log(((keys >> np.uint64(32)) + 0.5) / 2**32))
-    values: Floats = radius * np.cos((keys & np.uint64(2**32 - 1)) * (2 * np.pi / 2**32))
-    return values
+    halves = keys[..., None].view(np.uint32).astype(np.float32)  # NumPy's float32 cosine is 30 times as fast.
+    radius = np.sqrt(-2 * np.log((halves[..., 1] + 0.5) * 2.0**-32))
+    return np.asarray(radius * np.cos(halves[..., 0] * (2 * np.pi / 2**32)), np.float64)
 
 
 class Choices:
-    """Rows of weights, from which many draws are made at once, each from a row of its own."""
+    """Rows of weights, from which many draws are made at once, each from a row of its own.
 
-    def __init__(self, weights: Floats) -> None:
-        rows = weights.reshape(-1, weights.shape[-1]) + 1e-300
-        totals = rows.cumsum(axis=1)
-        self._edges = (totals / totals[:, -1:]).astype(np.float32)
+    The rows of several tables are numbered in a row. The tables may differ in width.
+    """
+
+    def __init__(self, *tables: Floats) -> None:
+        sums = [(table.reshape(-1, table.shape[-1]) + 1e-300).cumsum(axis=1) for table in tables]
+        self._edges = np.ones((sum(map(len, sums)), max(x.shape[1] for x in sums)), np.float32)
+        for first, totals in zip(firsts_of([len(x) for x in sums]), sums, strict=True):
+            self._edges[first : first + len(totals), : totals.shape[1]] = totals / totals[:, -1:]
 
     def draw(self, rows: Ints, uniform: Floats) -> Ints:
         # Comparing whole rows is several times faster than a binary search, whose branches all surprise.
@@ -93,29 +110,34 @@ class Choices:
 
 
 class RaggedChoices:
-    """Like `Choices`, for rows of differing lengths. A draw is a place in all the rows, laid end to end."""
+    """Like `Choices`, for rows of differing lengths. It takes `whole_draws`."""
 
-    def __init__(self, weights: Floats, sizes: Ints) -> None:
-        row, totals = unroll(sizes)[0], weights.cumsum()
-        ends = totals[sizes.cumsum() - 1]
-        before = np.r_[0, ends[:-1]]
-        self._edges = row + (totals - before[row]) / (ends - before)[row]  # Row r reaches from r to r + 1.
+    def __init__(self, rows: Ints, weights: Floats, outcomes: Ints) -> None:
+        """Each choice has a row, a weight and an outcome. Every row up to the last needs some weight."""
+        order = rows.argsort(kind="stable")
+        shares = weights[order] / np.bincount(rows, weights)[rows[order]]
+        # The rows' draws lie on one line, and each choice takes those up to its end.
+        ends = np.rint(shares.cumsum() * 2**DRAW_BITS).astype(np.int64)
+        possible = np.diff(ends, prepend=0) > 0
+        self._lasts, self._outcomes = ends[possible] - 1, outcomes[order][possible]
 
     @cached_property
     def _guide(self) -> Ints:
-        """For each of a row's even slots: the first choice that reaches into it."""
-        slots = np.diff((self._edges * GUIDE_SLOTS).astype(np.int64), prepend=-1)
+        """For each even slot of the line: the first choice that reaches into it."""
+        slots = np.diff(self._lasts >> SLOT_BITS, prepend=-1)
         return np.arange(len(slots), dtype=np.int32).repeat(slots)
 
-    def draw(self, rows: Ints, uniform: Floats) -> Ints:
+    def draw(self, rows: Ints, draws: Ints) -> Ints:
         """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
-        place = rows + uniform
+        place = rows * _DRAWS + draws
         if len(place) < GUIDED_DRAWS:
-            return np.asarray(self._edges.searchsorted(place))
-        chosen: Ints = self._guide.take((place * GUIDE_SLOTS).astype(np.intp)).astype(np.intp)
-        beyond = (self._edges.take(chosen) < place).nonzero()[0]
-        chosen[beyond] = self._edges.searchsorted(place.take(beyond))
-        return chosen
+            chosen = self._lasts.searchsorted(place)
+        else:
+            chosen = self._guide.take(place >> SLOT_BITS).astype(np.intp)
+            beyond = (self._lasts.take(chosen) < place).nonzero()[0]
+            chosen[beyond] = self._lasts.searchsorted(place[beyond])
+        outcomes: Ints = self._outcomes[chosen]
+        return outcomes
 
 
 class Laws:

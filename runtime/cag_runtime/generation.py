@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.batches import Batch, batch_spans, loads_per_batch
 from cag_runtime.control.controlled import from_start, groups
 from cag_runtime.control.signals import ByAppliance, Signals, read_signals
-from cag_runtime.loads import Load
 from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore
@@ -24,6 +25,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 WAY_OUT = "ask for fewer at a time with `first`, use a stream, or use cag-sample"
+
+
+class Task(NamedTuple):
+    """One batch, by the names of its appliances."""
+
+    names: tuple[str, ...]
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -53,52 +61,69 @@ class Generation:
         whole, names = self.request.span, self.request.appliances
         check_memory(3 * self.request.steps * len(names), WAY_OUT)
         sums = {name: np.zeros(self.request.steps, np.int64) for name in names}
-        for name, batch, units in self._each(lambda name, batch: over_homes(self._watts(name, batch))):
-            sums[name][batch.lo - whole.lo : batch.hi - whole.lo] += units
+        for task, each in self._each(lambda task: [over_homes(watts) for watts in self._watts(task)]):
+            for name, units in zip(task.names, each, strict=True):
+                sums[name][task.span.lo - whole.lo : task.span.hi - whole.lo] += units
         return sums
 
     def _totals(self) -> Floats:
         whole, totals = self.request.span, np.zeros((self.request.n, self.request.steps), np.float32)
-        for _, batch, watts in self._each(self._watts):
-            whole.cut(totals, batch)[:] += watts
+        for task, each in self._each(self._watts):
+            for watts in each:
+                whole.cut(totals, task.span)[:] += watts
         return totals
 
     def _appliances(self) -> dict[str, Floats]:
         whole = self.request.span
         watts = {name: whole.empty() for name in self.request.appliances}
-        if self.jobs == 1:  # Straight into place.
-            for name, batch in self._batches():
-                self.advance(self._watts(name, batch, whole.cut(watts[name], batch)).size)
-        else:
-            for name, batch, part in self._each(self._watts):
-                whole.cut(watts[name], batch)[:] = part
+
+        def work(task: Task) -> Floats | None:
+            if self.jobs > 1 or len(task.names) > 1:
+                return self._watts(task)
+            self._watts(task, whole.cut(watts[task.names[0]], task.span))  # Straight into place.
+            return None
+
+        for task, each in self._each(work):
+            for name, part in zip(task.names, () if each is None else each, strict=False):
+                whole.cut(watts[name], task.span)[:] = part
         return watts
 
-    def _batches(self) -> list[tuple[str, Span]]:
+    def _tasks(self) -> list[Task]:
         """By profiles and then by appliance, so that the appliances of a home can share work on its house."""
         whole, loads = self.request.span, self.sampler.loads
         splits = {
-            name: partial(groups if name in self._controlled else Load.batches, loads[name])
-            for name in self.request.appliances
+            names: partial(groups if names[0] in self._controlled else batch_spans, loads[names[0]])
+            for names in self._companies(whole)
         }
         together = max((next(split(whole)).n for split in splits.values()), default=whole.n)
         return [
-            (name, batch)
+            Task(names, span)
             for part in whole.split(together * self.request.steps, together)
-            for name, split in splits.items()
-            for batch in split(part)
+            for names, split in splits.items()
+            for span in split(part)
         ]
 
-    def _watts(self, name: str, batch: Span, out: Floats | None = None) -> Floats:
-        load, signals = self.sampler.loads[name], self._controlled.get(name)
-        if signals is None:
-            return load.watts(batch, out)
-        return from_start(load, batch, signals).fill(batch.empty() if out is None else out, signals)
+    def _companies(self, whole: Span) -> Iterator[tuple[str, ...]]:
+        """The appliances in their order. In a small request, neighbours that can share a batch do so."""
+        loads = self.sampler.loads
+        for _, alike in groupby(
+            self.request.appliances, lambda name: name if name in self._controlled else loads[name].company
+        ):
+            names = tuple(alike)
+            most = loads_per_batch(loads[names[0]], whole)
+            yield from (names[first : first + most] for first in range(0, len(names), most))
 
-    def _each(self, work: Callable[[str, Span], T]) -> Iterator[tuple[str, Span, T]]:
-        """Every batch with its result, from `jobs` cores. A profile's appliances come in their order."""
-        batches = self._batches()
-        with closing(self.sampler.map(lambda task: work(*task), batches, self.request, self.jobs)) as results:
-            for (name, batch), result in zip(batches, results, strict=True):
-                yield name, batch, result
-                self.advance(batch.n * (batch.hi - batch.lo))
+    def _watts(self, task: Task, out: Floats | None = None) -> Floats:
+        """(appliances, profiles, steps). `out` is as `Batch.watts` takes it."""
+        loads, span = [self.sampler.loads[name] for name in task.names], task.span
+        if (signals := self._controlled.get(task.names[0])) is None:
+            return Batch(loads, span).watts(out).reshape(len(loads), span.n, -1)
+        return from_start(loads[0], span, signals).fill(span.empty() if out is None else out, signals)[None]
+
+    def _each(self, work: Callable[[Task], T]) -> Iterator[tuple[Task, T]]:
+        """Every task with its result, from `jobs` cores. A profile's appliances come in their order."""
+        tasks = self._tasks()
+        with closing(self.sampler.map(work, tasks, self.request, self.jobs)) as results:
+            for task, result in zip(tasks, results, strict=True):
+                yield task, result
+                self.advance(len(task.names) * task.span.n * (task.span.hi - task.span.lo))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.batches import Batch, batch_spans
 from cag_runtime.loads import Load
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.times import DAY_S
@@ -22,8 +23,8 @@ class Lane:
     def refill(self, position: int, steps: int) -> None:
         span = replace(self._span, lo=position, hi=position + steps)
         watts = span.empty()
-        for batch in self._load.batches(span):
-            self._load.watts(batch, span.cut(watts, batch), self._plan(batch))
+        for batch in batch_spans(self._load, span):
+            Batch([self._load], batch).watts(span.cut(watts, batch), self._plan(batch))
         at = position % self._ring.shape[1]
         head, tail = np.split(watts, [self._ring.shape[1] - at], axis=1)
         self._ring[:, at : at + steps], self._ring[:, : tail.shape[1]] = head, tail
@@ -33,5 +34,5 @@ class Lane:
         if not self._planned.covers(batch):
             ahead = min(PLANNED_RINGS * self._ring.shape[1], DAY_S * 1000 // batch.clock.step)
             planned = batch.wider(0, ahead)
-            self._planned, self._uses = planned, self._load.plan(planned)
+            self._planned, self._uses = planned, Batch([self._load], planned).plan()
         return self._uses

@@ -8,7 +8,7 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.draws import derive
 from cag_runtime.homes.housing import Housing
-from cag_runtime.loads import Load, Owners
+from cag_runtime.loads import Load
 from cag_runtime.model.house import DAY_START_S
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import Appliance
@@ -17,6 +17,7 @@ from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.detail import Detailer
 from cag_runtime.rendering.houses import render_houses
 from cag_runtime.times import DAY_S
@@ -62,8 +63,8 @@ class Rest(Load):
         peaks_w = self._housing.houses(span).traits()["peak_w"].clip(self.law.detail.peak_w)
         return self.ratings(span) * peaks_w.astype(np.float32)
 
-    def _render_make(self, owners: Owners, uses: PlannedUses, out: Floats) -> None:
-        span, housing, width = owners.span, self._housing, self._width
+    def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
+        span, housing, width = units.span, self._housing, self._width
         coarse_ms = width * self.period_ms
         first_step = span.clock.origin // self.period_ms
         lo, hi = span.lo + first_step, span.hi + first_step  # Counted from 1970, as the coarse steps are.
@@ -91,9 +92,9 @@ class Rest(Load):
     def _expected_w(self, span: Span) -> Floats:
         """(2, profiles, 1): the mean watts of the library that run by themselves, and of its habits."""
         library, total_w = self._housing.library, np.zeros((2, span.n, 1))
-        for name in appliances_of(library):
-            for owners in Load(library, name).owners(span):
-                total_w[:, owners.rows, 0] += _make_w(owners.model.manifest.appliances[name], owners)
+        for load in (Load(library, name) for name in appliances_of(library)):
+            for owners in load.owners(span):
+                total_w[:, owners.rows, 0] += _make_w(load.law.makes[load.place_of(owners)], owners)
         return total_w
 
 

@@ -11,11 +11,12 @@ from cag_runtime.arrays import Bools, Floats
 from cag_runtime.control.events import controlled_events
 from cag_runtime.control.signals import ByAppliance, read_signals
 from cag_runtime.errors import CagError
+from cag_runtime.events import Events, events_of
 from cag_runtime.generation import Generation
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.seasons import note_unseen_months
 from cag_runtime.homes.weather import WeatherSource, read_weather
-from cag_runtime.loads import Events, Load
+from cag_runtime.loads import Load
 from cag_runtime.model.loading import Model, find_manifest, released_identity
 from cag_runtime.names import match_name
 from cag_runtime.parallel.cores import Result, Task, map_in_order
@@ -195,8 +196,8 @@ class Sampler:
     ) -> Generator[Result, None, None]:
         """For tasks that generate parts of `request`. A result's arrays hold only until the next is taken."""
         loads = [self.loads[name] for name in request.appliances]
-        for load in loads:  # Once, and not in every worker.
-            load.model.prepare_all(load.appliance)
+        for load in loads if jobs > 1 else ():  # Once, and not in every worker.
+            load.model.prepare(load.appliance)
         large = request.values * request.period_s / self.period_s >= FORK_VALUES
         on_cpu = all(load.model.device == "cpu" for load in loads)  # CUDA does not survive a fork.
         return map_in_order(function, tasks, jobs, may_fork=large and on_cpu)
@@ -223,7 +224,7 @@ class Sampler:
         return {
             name: controlled_events(self.loads[name], span, controlled[name])
             if name in controlled
-            else self.loads[name].events(span)
+            else events_of(self.loads[name], span)
             for name in request.appliances
         }
 

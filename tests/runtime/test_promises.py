@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime import Sampler, loads
+from cag_runtime import Sampler, batches
 from cag_runtime.planning import layout
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.scalers import Scalers
@@ -77,7 +77,7 @@ def test_repeatable_for_one_home_with_no_spell_of_its_second_standby(household, 
 
 
 def test_repeatable_in_small_batches_on_threads(sampler, reference, monkeypatch):
-    monkeypatch.setattr(loads, "BATCH_VALUES", 701)
+    monkeypatch.setattr(batches, "BATCH_VALUES", 701)
     again = sampler.sample(12, "4d", jobs=3, **OPTIONS)
     assert all(np.array_equal(again[name], reference[name]) for name in reference)
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from cag_runtime import loads
+from cag_runtime import batches
 
 # Summer time begins an hour into these profiles.
 OPTIONS = {"seed": 0, "first": 7, "start": "2027-03-28T01:00", "period": "15min"}
@@ -25,7 +25,7 @@ def test_total_keeps_only_the_total(sampler, full, jobs):
 
 def test_a_sum_is_the_same_however_it_is_cut(sampler, full, monkeypatch):
     summed = sampler.sample(9, sum=True, **OPTIONS)
-    monkeypatch.setattr(loads, "BATCH_VALUES", 200)
+    monkeypatch.setattr(batches, "BATCH_VALUES", 200)
     cut = sampler.sample(9, sum=True, jobs=2, **OPTIONS)
     for name, watts in full.items():
         np.testing.assert_allclose(summed[name], watts.sum(axis=0, dtype=float, keepdims=True), rtol=1e-6)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from cag_runtime import CagError, Sampler
+from cag_runtime.events import events_of
 
 DAY, HOMES, DAYS = 1440, 120, 28
 START = {"start": "2027-07-26", "seed": 1}
@@ -33,7 +34,7 @@ def away(town, made):
 
 
 def daily_uses(sampler, request, name):
-    uses, counts = sampler.loads[name].events(request.span), np.zeros((HOMES, DAYS))
+    uses, counts = events_of(sampler.loads[name], request.span), np.zeros((HOMES, DAYS))
     np.add.at(counts, (uses.profile, (uses.start_s // 86400).astype(int)), uses.start_s > 0)
     return counts
 
@@ -117,6 +118,6 @@ def test_a_model_of_one_home_serves_as_a_library(model_path, made, away):
 def test_coarse_totals_are_the_same_in_any_batches(town, monkeypatch):
     options = {"seed": 3, "period": "15min", "total": True}
     whole = town.sample(9, "2d", **options).total
-    monkeypatch.setattr("cag_runtime.loads.BATCH_VALUES", 6000)  # Two homes are rendered at once,
-    monkeypatch.setattr("cag_runtime.loads.BATCH_DAYS", 10)  # of the five that are planned.
+    monkeypatch.setattr("cag_runtime.batches.BATCH_VALUES", 6000)  # Two homes are rendered at once,
+    monkeypatch.setattr("cag_runtime.batches.BATCH_DAYS", 10)  # of the five that are planned.
     assert np.array_equal(town.sample(9, "2d", **options).total, whole)

@@ -18,10 +18,10 @@ pytestmark = [
 PRELUDE = """
 import os, signal, threading, time
 import numpy as np
-from cag_runtime import CagError, Sampler, loads, sampler
+from cag_runtime import CagError, Sampler, batches, sampler
 from cag_runtime.parallel import cores as workers, processes
 from cag_runtime.writers import events, source, write
-sampler.FORK_VALUES, loads.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
+sampler.FORK_VALUES, batches.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
 os.cpu_count = lambda: 3
 forked = []
 os.register_at_fork(after_in_parent=lambda: forked.append(1))

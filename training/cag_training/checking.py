@@ -38,7 +38,7 @@ class Meter:
         edges: Edges | None,
         cluster_w: Floats,
     ) -> None:
-        self._programs, self._layout, self._cluster_w = programs, Layout(programs, affinity), cluster_w
+        self._programs, self._layout, self._cluster_w = programs, Layout([programs], [affinity]), cluster_w
         # The mean share of a rising, a falling and a closing step that is at the neighbouring level.
         self._mixed = 1 - Laws([edges.rising, edges.falling, edges.closing]).means if edges else np.zeros(3)
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.batches import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Batch
 from cag_runtime.control.kinds import is_steady
 from cag_runtime.control.limits import UNITS_PER_W, cap
 from cag_runtime.control.queue import IDLE, Queue
 from cag_runtime.control.signals import NOT_HELD, Signals
 from cag_runtime.draws import uniforms
-from cag_runtime.loads import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Load
+from cag_runtime.loads import Load
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import Span
 
@@ -60,7 +61,7 @@ class ControlledLoad:
         self._own_end = load.own_steps(span).hi
         if backlog is None:
             nothing = np.zeros(span.n, np.int64)
-            last_w = load.watts(self._own)[:, 0] if self._own.lo < self._own.hi else nothing
+            last_w = Batch([load], self._own).watts()[:, 0] if self._own.lo < self._own.hi else nothing
             backlog = Backlog(nothing, nothing, last_w.astype(np.float32))
         self._owed, self._last = backlog.owed[:, None], (backlog.last_w[:, None], np.full((span.n, 1), IDLE))
         self._queue = self._new_queue(self._own.hi, backlog.lag)

@@ -6,7 +6,8 @@ from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.control.controlled import Ran, from_start, groups
 from cag_runtime.control.queue import IDLE
 from cag_runtime.control.signals import Signals
-from cag_runtime.loads import Events, Load
+from cag_runtime.events import Events
+from cag_runtime.loads import Load
 from cag_runtime.planning.spans import Span
 
 # Each step has a label: the delay of the use that runs in it, IDLE, or one of these.

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.batches import Batch
 from cag_runtime.loads import Load
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import NEVER, PROFILES_APART, PlannedUses, Span
@@ -35,9 +36,10 @@ class Queue:
         next_review = (max(span.lo, int(reached.min()) + longest_wait) // day + 1) * day
         self._load, self.span = load, replace(span, hi=min(span.hi, next_review))
 
-        planned = load.plan(replace(self.span, lo=int(reached.min()) - 1))
+        planned = Batch([load], replace(self.span, lo=int(reached.min()) - 1)).plan()
         planned = planned.select(load.ratings(span)[planned.profile] > 0)
-        self._own_w, minor = load.watts(self.span, uses=planned), load.minor(planned)
+        self._batch = Batch([load], self.span)
+        self._own_w, minor = self._batch.watts(uses=planned), load.minor(planned)
         self._minors, parts = planned.select(minor), planned.select(~minor)
         self._planned_in_use = _covered(parts, self.span)
 
@@ -122,19 +124,19 @@ class Queue:
     def _row_w(self) -> Floats:
         """As much of each home's row of uses as could run: the span's steps, and at most as many gaps."""
         steps = min(int(self._row_stop.max()), 2 * (self.span.hi - self.span.lo))
-        return self._load.watts(replace(self.span, hi=self.span.lo + steps), uses=self._in_a_row)
+        return Batch([self._load], replace(self.span, hi=self.span.lo + steps)).watts(uses=self._in_a_row)
 
     @cached_property
     def _between_w(self) -> Floats:
         """The standby, with the minor uses. Those are never held."""
-        return self._load.watts(self.span, uses=self._minors)
+        return self._batch.watts(uses=self._minors)
 
     @cached_property
     def _minor_w(self) -> Floats:
         """What minor uses add to a late use that covers them, as a fridge's lamp adds to its compressor."""
         if not len(self._minors.start):
             return np.zeros_like(self._own_w)
-        return np.maximum(self._between_w - self._load.watts(self.span, uses=PlannedUses.none()), 0)
+        return np.maximum(self._between_w - self._batch.watts(uses=PlannedUses.none()), 0)
 
 
 def _whole_uses(parts: PlannedUses) -> tuple[Bools, Ints, Ints]:

@@ -1,8 +1,11 @@
-"""The kind of each profile's each day, for one appliance: empty, quiet, busy, or away."""
+"""The kind of each profile's each day, for an appliance: empty, quiet, busy, or away."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, firsts_of, padded, unroll
+from cag_runtime.draws import derive, root
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import lasting_normal
@@ -14,17 +17,54 @@ from cag_runtime.planning.spans import Span
 MID_MONTHS = (np.arange(12) + 0.5) / 12
 
 
-def day_kinds(law: Days, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
-    """(profiles, days), for consecutive local days. `more` is the factor on each's chance not to be empty."""
-    kinds = np.ones((span.n, len(days)), np.int64)
-    if law.borders.size or law.empty.max() > -SURE or more is not None:
-        draws, added = _draws(law, span, days), effects(law, days, home.temperature(span, days))
-        if more is not None:
-            draws = spread_draws(draws, more)
-        kinds += ((added + law.noise * draws)[..., None] > law.borders[weekdays(days)]).sum(axis=2)
-        kinds[added + draws < law.empty[weekdays(days)]] = 0
-    kinds[home.is_away(span, days)] = law.kinds - 1
-    return kinds
+class DayKinds:
+    """Its methods take the number of each profile's `law`, and consecutive local days.
+
+    They return (profiles, days).
+    """
+
+    def __init__(self, laws: Sequence[Days]) -> None:
+        self._laws, self.away = laws, np.array([law.kinds - 1 for law in laws])
+        self._empty, self._noise = np.array([x.empty for x in laws]), np.array([[x.noise] for x in laws])
+        self._borders = padded([law.borders for law in laws], np.inf)
+        self._by_chance = np.array([law.borders.size or law.empty.max() > -SURE for law in laws], bool)
+        # A term is one of the shared draws in one law's sum. A law's terms lie together.
+        self._names = sorted({name for law in laws for name in law.shared})
+        self._term_names = np.array([self._names.index(name) for law in laws for name in law.shared])
+        self._term_weights = np.array([[weight] for law in laws for weight in law.shared.values()])
+        self._term_counts = np.array([len(law.shared) for law in laws])
+        self._first_terms, self._memory = firsts_of(self._term_counts), np.array([x.memory for x in laws])
+
+    def draw(self, law: Ints, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
+        """`more` is the factor on each day's chance not to be empty."""
+        kinds = np.ones((span.n, len(days)), np.int64)
+        if more is not None or self._by_chance[law].any():
+            draws, added = self._draws(law, span, days), self._effects(law, home, span, days)
+            if more is not None:
+                draws = spread_draws(draws, more)
+            levels, cells = added + self._noise[law] * draws, (law[:, None], weekdays(days))
+            kinds += (levels[..., None] > self._borders[cells]).sum(axis=2)
+            kinds[added + draws < self._empty[cells]] = 0
+        return np.where(home.is_away(span, days), self.away[law, None], kinds)
+
+    def empty_below(self, law: Ints, home: Home, span: Span, days: Ints) -> Floats:
+        """The draw under which a day is empty."""
+        return np.asarray(self._empty[law[:, None], weekdays(days)] - self._effects(law, home, span, days))
+
+    def _effects(self, law: Ints, home: Home, span: Span, days: Ints) -> Floats:
+        added, temperature_c = np.zeros((len(self._laws), len(days))), home.temperature(span, days)
+        for number in np.bincount(law).nonzero()[0].tolist():
+            added[number] = effects(self._laws[number], days, temperature_c)
+        return added[law]
+
+    def _draws(self, law: Ints, span: Span, days: Ints) -> Floats:
+        """Appliances that weight the same draws tend to be busy on the same days."""
+        profile, place = unroll(self._term_counts[law])
+        term = self._first_terms[law][profile] + place
+        roots = np.concatenate([root(span.seed, name, "day") for name in self._names])
+        keys = derive(roots[self._term_names[term]], span.numbers[profile])
+        draws = lasting_normal(keys, days, self._memory[law[profile]])
+        return np.asarray(np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0]))
 
 
 def effects(law: Days, days: Ints, temperature_c: Floats | None) -> Floats:
@@ -35,11 +75,3 @@ def effects(law: Days, days: Ints, temperature_c: Floats | None) -> Floats:
     if law.temperature is not None and temperature_c is not None:
         added += np.interp(temperature_c, *law.temperature)
     return added
-
-
-def _draws(law: Days, span: Span, days: Ints) -> Floats:
-    """Appliances that weight the same draws tend to be busy on the same days."""
-    keys = np.concatenate([span.keys(name, "day") for name in law.shared])
-    draws = lasting_normal(keys, days, law.memory).reshape(len(law.shared), span.n, -1)
-    weighted: Floats = (np.array([*law.shared.values()])[:, None, None] * draws).sum(axis=0)
-    return weighted

@@ -65,7 +65,7 @@ class Housing:
 
     @property
     def session(self) -> Session:
-        return self.model.prepare(self.name)[1].sessions[0]
+        return self.model.session(self.name)
 
     def houses(self, span: Span) -> Houses:
         """They have the traits and the days away that its model gives by itself for these profiles."""

@@ -36,5 +36,5 @@ def draw_manner(make: Make, span: Span, name: str, instance: int) -> Manner:
             -LARGEST_SHIFT_H, LARGEST_SHIFT_H
         ),
         keys=span.keys(name, instance, "manner"),
-        variety=make.variety,
+        variety=np.full(span.n, make.variety),
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Keys
+from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import derive, uniform
 
 FOR_TASTES, FOR_PHASES = 1, 2
@@ -19,16 +19,16 @@ class Manner(NamedTuple):
     rate: Floats  # The factor on how often a habit is used, or the divisor of a cycle's gaps.
     shift_h: Floats  # How much later its routine runs.
     keys: Keys
-    variety: float  # The most that a phase's length strays from the others', as a logarithm.
+    variety: Floats  # The most that a phase's length strays from the others', as a logarithm.
 
-    def tastes(self, programs: int) -> Floats:
-        """(profiles, programs): the factor on the chance of each."""
+    def tastes(self, programs: Ints) -> Floats:
+        """The factor on the chance of each of these programs, which have a row per profile."""
         return self._strays(FOR_TASTES, programs, TASTE_REACH * self.variety)
 
     def stretches(self, clusters: int) -> Floats:
         """(profiles, clusters): the factor on the length of each one's segments."""
-        return self.length[:, None] * self._strays(FOR_PHASES, clusters, self.variety)
+        return self.length[:, None] * self._strays(FOR_PHASES, np.arange(clusters), self.variety)
 
-    def _strays(self, purpose: int, count: int, reach: float) -> Floats:
-        draws = uniform(derive(derive(self.keys, purpose)[:, None], np.arange(count)))
-        return np.asarray(np.exp(reach * (2 * draws - 1)))
+    def _strays(self, purpose: int, numbers: Ints, reach: Floats) -> Floats:
+        draws = uniform(derive(derive(self.keys, purpose)[:, None], numbers))
+        return np.asarray(np.exp(reach[:, None] * (2 * draws - 1)))

@@ -8,14 +8,16 @@ from cag_runtime.model.homes import MEMORY_DAYS
 
 
 def lasting_normal(keys: Keys, days: Ints, shares: Floats) -> Floats:
-    """(keys, days) standard normals for consecutive days. `shares` are their variance at each of MEMORY_DAYS.
+    """(keys, days) standard normals for consecutive days.
 
+    `shares` are their variance at each of MEMORY_DAYS: one row for all keys, or a row for each.
     A part that lasts for n days has an independent knot every n days, and glides from one to the next.
     """
     values = np.zeros((len(keys), len(days)))
-    for lasting, share in zip(MEMORY_DAYS, (shares / shares.sum()).tolist(), strict=True):
-        if share:
-            values += share**0.5 * _gliding(derive(keys, lasting), days, lasting)
+    weights = np.sqrt(shares / shares.sum(axis=-1, keepdims=True)).reshape(-1, len(MEMORY_DAYS))
+    for lasting, weight in zip(MEMORY_DAYS, weights.T, strict=True):
+        if weight.any():
+            values += weight[:, None] * _gliding(derive(keys, lasting), days, lasting)
     return values
 
 

@@ -3,7 +3,9 @@
 import hashlib
 import json
 from codecs import BOM_UTF8
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,12 +13,12 @@ from typing import Any
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.manner import Manner
-from cag_runtime.model.manifest import FORMAT, Manifest
+from cag_runtime.model.manifest import FORMAT, Manifest, number_makes
 from cag_runtime.model.migration import RELEASED_BUNDLES, migrate_manifest
 from cag_runtime.model.schema import from_plain, require
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.generators import Session, check_device
 from cag_runtime.rendering.joins import MARGIN
 from cag_runtime.rendering.renderer import Renderer
@@ -81,8 +83,6 @@ class Model:
     device: str = "cpu"
     paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
     house: "Model | None" = None  # The one that its manifest names.
-    _ready: dict[str, tuple[Planner, Renderer]] = field(default_factory=dict, init=False, repr=False)
-    _makes: dict[str, list["Model"]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> "Model":
@@ -108,57 +108,50 @@ class Model:
         model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house)
         if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
             for name in manifest.appliances:
-                model.prepare_all(name)
+                model.prepare(name)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {
-            "_ready": {},
-            "_makes": {},
-        }  # Sessions do not pickle, and reopen in a millisecond.
+        """Without what is cached. Sessions do not pickle, and reopen in a millisecond."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def prepare(self, name: str) -> tuple[Planner, Renderer]:
-        if name not in self._ready:
-            appliance = self.manifest.appliances[name]
-            sessions = [Session(g, self.graphs[g.file], self.device) for g in appliance.generators]
-            self._ready[name] = Planner(name, self.manifest.appliances), Renderer(appliance, sessions)
-        return self._ready[name]
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.manifest.appliances)
 
-    def makes(self, name: str) -> list["Model"]:
-        """For each make of an appliance with a population, a model that holds that make alone."""
-        if name not in self._makes:
-            alone = (
-                replace(self.manifest, appliances={name: x}) for x in self.manifest.appliances[name].makes
-            )
-            self._makes[name] = [Model(manifest, self.graphs, device=self.device) for manifest in alone]
-        return self._makes[name]
+    @cached_property
+    def renderer(self) -> Renderer:
+        makes, _ = number_makes(self.manifest.appliances)
+        return Renderer(makes, lambda generator: Session(generator, self.graphs[generator.file], self.device))
 
-    def prepare_all(self, name: str) -> None:
-        """With its makes, which are otherwise opened only once a home owns them."""
-        for model in [self, *(self.makes(name) if self.manifest.appliances[name].population else [])]:
-            model.prepare(name)
+    @cached_property
+    def first_makes(self) -> dict[str, int]:
+        """By appliance: the number of its first make. The makes of all appliances are numbered in a row."""
+        return number_makes(self.manifest.appliances)[1]
 
-    def plan(self, name: str, span: Span, home: Home, instance: int, parent_instance: int) -> PlannedUses:
-        """The uses that bear on `span`, which is at the model's period."""
-        return self.prepare(name)[0].uses(span.wider(MARGIN, MARGIN), home, instance, parent_instance)
+    def session(self, name: str) -> Session:
+        """Of an appliance with one generator, such as a house."""
+        return self.renderer.recorder.sessions(self.first_makes[name])[0]
 
-    def render(
-        self,
-        name: str,
-        span: Span,
-        instance: int,
-        uses: PlannedUses,
-        out: Floats,
-        manner: Manner | None = None,
-    ) -> None:
-        """Fill `out`, (profiles, steps), from a plan that covers `span`."""
-        planner, renderer = self.prepare(name)
-        uses = uses.within(span.wider(MARGIN, MARGIN))
-        renderer.lay_standby(out, span, uses, span.keys(name, instance, "idle"))
-        if (segments := planner.segments(uses, span.wider(MARGIN, MARGIN), manner)) is not None:
-            renderer.lay_segments(out, span, segments)
-        if manner:
-            out *= manner.power.astype(out.dtype)[:, None]
+    def prepare(self, name: str) -> None:
+        """Do now what is otherwise done when a home first needs it: build the tables, and open the graphs."""
+        _ = self.planner
+        for number in range(len(self.manifest.appliances[name].makes)):
+            self.renderer.recorder.sessions(self.first_makes[name] + number)
+
+    def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
+        """For each of the owners: the uses that bear on `span`, which is at the model's period."""
+        return self.planner.uses(owners, span.wider(MARGIN, MARGIN), home)
+
+    def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
+        """Fill `out`, (units, steps), from a plan that covers the units' span."""
+        wider = units.span.wider(MARGIN, MARGIN)
+        uses = uses.within(wider)
+        self.renderer.lay_standby(out, units, uses)
+        if (segments := self.planner.segments(uses, units, wider)) is not None:
+            self.renderer.lay_segments(out, units.span, segments)
+        if units.manner:
+            out *= units.manner.power.astype(out.dtype)[:, None]
 
 
 def released_identity(model: Model) -> str:

@@ -5,10 +5,12 @@ Lengths are in steps of the model's period.
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from cag_runtime.arrays import firsts_of
 from cag_runtime.model.detail import Detail
 from cag_runtime.model.generators import Cluster, Edges, Generator, Standby
 from cag_runtime.model.homes import Away, Climate
@@ -70,6 +72,12 @@ class Appliance:
         """The appliances that render it: those of its population, or else itself."""
         return tuple(make.appliance for make in self.population.makes) if self.population else (self,)
 
+    @cached_property
+    def top_w(self) -> float:
+        """The most that its clusters can draw."""
+        highest = (x.scaler_w.max() + (0 if x.level_w is None else x.level_w.max()) for x in self.clusters)
+        return float(np.float32(min(max(highest, default=0), self.peak_w)))
+
     def _check_clusters(self) -> None:
         require(
             all(c.generator is None or 0 <= c.generator < len(self.generators) for c in self.clusters),
@@ -128,6 +136,13 @@ class Population:
     def chances(self) -> Matrix:
         """(kinds, makes)."""
         return np.column_stack([make.chances for make in self.makes])
+
+
+def number_makes(appliances: dict[str, Appliance]) -> tuple[list[Appliance], dict[str, int]]:
+    """The makes of all the appliances in a row, and the number of each appliance's first."""
+    firsts = firsts_of([len(appliance.makes) for appliance in appliances.values()])
+    makes = [make for appliance in appliances.values() for make in appliance.makes]
+    return makes, dict(zip(appliances, firsts.tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
-from cag_runtime.homes.days import day_kinds
+from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program, one_path
 from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
@@ -203,13 +203,14 @@ class _Trial:
     def settle(self, habit: Habit, counts: Floats, by_hour: Floats, daily_wh: float | None) -> Habit:
         """Plan with the habit, and adjust it towards these bouts per kind of day and this share per hour."""
         days, step_ms = np.arange(TRIAL_DAYS), round(self.period_s * 1000)
+        only = np.zeros(TRIAL_HOMES, np.int64)  # Each home has the planner's one habit.
         for turn in range(TRIAL_ROUNDS):
             span = Span(turn, 0, TRIAL_HOMES, 0, TRIAL_DAYS * DAY_MS // step_ms, Clock(step_ms, 0, None))
-            uses = HabitPlanner(habit, self.programs).plan(span, span.keys("migration"), Home())
+            uses = HabitPlanner([habit], [self.programs]).plan(span, span.keys("migration"), only, Home())
             closing = [x.programs for x in habit.chain.types if x.closes]
             opens = np.roll(np.isin(uses.program, np.concatenate([[], *closing])), 1) & (uses.start >= 0)
             day, time = np.divmod(uses.start[opens] * step_ms, DAY_MS)
-            kinds = day_kinds(habit.days, Home(), span, days)
+            kinds = DayKinds([habit.days]).draw(only, Home(), span, days)
             seen = np.bincount(kinds[uses.profile[opens], day], minlength=len(habit.rates))
             wanted = np.pad(counts, 1) * np.bincount(kinds.ravel(), minlength=len(habit.rates))
             after = habit.chain.after

@@ -70,6 +70,11 @@ class Program:
         )
 
 
+def longest_use(programs: tuple[Program, ...]) -> int:
+    """More steps than any use of these programs is drawn to last."""
+    return max(int(program.length.max()) + 1 for program in programs)
+
+
 def one_path(length: Floats, clusters: Ints, lengths: Floats) -> Program:
     """A program that always runs through these clusters in order. `lengths` is (segments, knots)."""
     phases, none = np.arange(len(clusters) + 1), np.zeros(0, np.int64)

@@ -11,23 +11,28 @@ OWN_EXPONENT, OWN_FLOOR = 0.5, 0.15
 LONGEST_LOOK_AHEAD = 0.25  # Of a day.
 
 
+def step_weights(activity: Floats, days: Ints, own: Floats, use_days: float) -> Floats:
+    """(profiles, days, steps): how likely one habit's wishes are to come in each step of its house.
+
+    `activity` runs a day beyond `days`. `own` is (2, steps): the habit's hazard, as `Habit` has it.
+    A long use starts where the house stays busy for about `use_days`.
+    """
+    steps = own.shape[1]
+    size = len(days) * steps
+    ahead = max(round(min(use_days, LONGEST_LOOK_AHEAD) * steps), 1)
+    weights = sum((activity[:, at : at + size] for at in range(1, ahead)), activity[:, :size])
+    usual = (own / own.mean(axis=1, keepdims=True).clip(1e-30)) ** OWN_EXPONENT + OWN_FLOOR
+    return np.asarray(weights.reshape(-1, len(days), steps) * usual[(weekdays(days) >= SATURDAY).astype(int)])
+
+
 class ActiveHazard:
     """For each profile's each day: the share of its wishes that come before each step of its house."""
 
-    def __init__(self, activity: Floats, days: Ints, own: Floats, use_days: float) -> None:
-        """`activity` runs a day beyond `days`. `own` is (2, steps): the habit's hazard, as `Habit` has it.
-
-        A long use starts where the house stays busy for about `use_days`.
-        """
-        steps = own.shape[1]
-        size = len(days) * steps
-        ahead = max(round(min(use_days, LONGEST_LOOK_AHEAD) * steps), 1)
-        weights = sum((activity[:, at : at + size] for at in range(1, ahead)), activity[:, :size])
-        usual = (own / own.mean(axis=1, keepdims=True).clip(1e-30)) ** OWN_EXPONENT + OWN_FLOOR
-        weights = weights.reshape(-1, len(days), steps) * usual[(weekdays(days) >= SATURDAY).astype(int)]
-        sums = weights.reshape(-1, steps).cumsum(axis=1)
+    def __init__(self, weights: Floats) -> None:
+        """As `step_weights` gives them."""
+        sums = weights.reshape(-1, weights.shape[-1]).cumsum(axis=1)
         self._shares = np.hstack([np.zeros((len(sums), 1)), sums / sums[:, -1:]])
-        self._step_ms = DAY_MS // steps
+        self._step_ms = DAY_MS // weights.shape[-1]
 
     def share_by(self, cell: Ints, time: Ints) -> Floats:
         """At these times of day, in milliseconds."""

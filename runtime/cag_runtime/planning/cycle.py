@@ -1,12 +1,13 @@
 """Planning an appliance that runs by itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import derive, uniform
-from cag_runtime.homes.days import day_kinds
+from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle
@@ -22,17 +23,21 @@ class CyclePlanner:
     most half a cycle, so that its next use would start exactly there. No cycle is out of rhythm.
     """
 
-    def __init__(self, cycle: Cycle, programs: tuple[Program, ...]) -> None:
-        self._cycle, self._walker = cycle, Walker(cycle.chain, programs)
+    def __init__(self, cycles: Sequence[Cycle], programs: Sequence[tuple[Program, ...]]) -> None:
+        self._walker = Walker([cycle.chain for cycle in cycles], programs, [0] * len(cycles))
+        self._kinds, self._block = DayKinds([x.days for x in cycles]), np.array([x.block for x in cycles])
+        kinds = np.arange(self._kinds.away.max() + 1)
+        self._unplugged = np.array([np.isin(kinds, cycle.unplugged) for cycle in cycles])
 
-    def plan(self, span: Span, keys: Keys, home: Home) -> PlannedUses:
+    def plan(self, span: Span, keys: Keys, schedule: Ints, home: Home) -> PlannedUses:
+        """Each profile has a key, and the number of its cycle."""
         if not home.away:  # It was never seen in an empty home, so it runs on as usual.
             home = replace(home, housing=None)
-        profile, begin, end, block_keys = self._blocks(span, keys)
+        profile, begin, end, block_keys = _blocks(span, keys, self._block[schedule, None])
         step_ms, wall_begin = span.clock.step, span.clock.wall_times(begin)
         wall_end = wall_begin + (end - begin) * step_ms
         days = np.arange(wall_begin.min() // DAY_MS, wall_end.max() // DAY_MS + 1)
-        calendar = Calendar(days, day_kinds(self._cycle.days, home, span, days))
+        calendar = Calendar(days, self._kinds.draw(schedule, home, span, days), schedule)
         uses = self._walker.walk(
             Walks(profile, wall_begin, wall_end, wall_end, block_keys), calendar, step_ms, manner=home.manner
         )
@@ -43,22 +48,23 @@ class CyclePlanner:
         start, length, stop = _stretched(uses, wall_begin, scale, end - begin, step_ms)
         origin, profile = begin[uses.walk], profile[uses.walk]
         planned = PlannedUses(profile, origin + start, length, origin + stop, uses.program, uses.key)
-        if len(self._cycle.unplugged):
+        if self._unplugged.any():
             kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
-            planned = planned.select(~np.isin(kind, self._cycle.unplugged))
+            planned = planned.select(~self._unplugged[schedule[profile], kind])
         return planned.within(span)
 
-    def _blocks(self, span: Span, keys: Keys) -> tuple[Ints, Ints, Ints, Keys]:
-        """The profile, first step, end and key of each block that overlaps the span."""
-        block = self._cycle.block
-        numbers = np.arange(span.lo // block - 2, span.hi // block + 2)
-        block_keys = derive(derive(keys, 0)[:, None], numbers)
-        # Each profile's anchors have an offset of their own, and stray from it by up to half a block.
-        offsets = uniform(keys)[:, None] + uniform(block_keys) / 2
-        anchors = numbers * block + (offsets * block).astype(np.int64)
-        begin, end = anchors[:, :-1], anchors[:, 1:]
-        needed = (begin < np.minimum(end, span.hi)) & (end > span.lo)
-        return needed.nonzero()[0], begin[needed], end[needed], block_keys[:, :-1][needed]
+
+def _blocks(span: Span, keys: Keys, block: Ints) -> tuple[Ints, Ints, Ints, Keys]:
+    """The profile, first step, end and key of each block that overlaps the span. `block` is (profiles, 1)."""
+    first = span.lo // block - 2
+    numbers = first + np.arange((span.hi // block + 2 - first).max())
+    block_keys = derive(derive(keys, 0)[:, None], numbers)
+    # Each profile's anchors have an offset of their own, and stray from it by up to half a block.
+    offsets = uniform(keys)[:, None] + uniform(block_keys) / 2
+    anchors = numbers * block + (offsets * block).astype(np.int64)
+    begin, end = anchors[:, :-1], anchors[:, 1:]
+    needed = (begin < np.minimum(end, span.hi)) & (end > span.lo)
+    return needed.nonzero()[0], begin[needed], end[needed], block_keys[:, :-1][needed]
 
 
 def _scales(uses: Walked, wall_begin: Ints, steps: Ints, step_ms: int) -> Floats:

@@ -20,8 +20,7 @@ class FollowingPlanner:
         apart = parent.profile[:, None] * PROFILES_APART
         borders = (np.column_stack([parent.start, parent.stop]) + apart).ravel()
         outside = borders.searchsorted(own.start + own.profile * PROFILES_APART, side="right") % 2 == 0
-        both = zip(self._brought(parent, salt), own.select(outside), strict=True)
-        uses = PlannedUses._make(map(np.concatenate, both))
+        uses = PlannedUses.chain([self._brought(parent, salt), own.select(outside)])
         return uses.select(np.lexsort((uses.start, uses.profile))).cut_by_next()
 
     def _brought(self, parent: PlannedUses, salt: Keys) -> PlannedUses:

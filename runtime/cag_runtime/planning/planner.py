@@ -1,11 +1,17 @@
-"""One appliance's plan, whatever its kind of schedule."""
+"""The plans of a model's appliances, whatever their kinds of schedule."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from cag_runtime.arrays import Ints, firsts_of
 from cag_runtime.draws import root
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.manner import Manner
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.manifest import Appliance, number_makes
+from cag_runtime.model.programs import longest_use
 from cag_runtime.model.schedules import Cycle, Habit, Windows
 from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.planning.cycle import CyclePlanner
@@ -13,53 +19,100 @@ from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.layout import Layout
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
-from cag_runtime.planning.windows import WindowPlanner
+from cag_runtime.planning.units import Owners, Units
+from cag_runtime.planning.windows import WindowPlanner, window_programs
+
+SchedulePlanner = HabitPlanner | CyclePlanner | WindowPlanner
 
 
 class Planner:
-    def __init__(self, name: str, appliances: dict[str, Appliance]) -> None:
-        self._name, appliance = name, appliances[name]
-        schedule, programs = appliance.schedule, appliance.programs
-        self._schedule: HabitPlanner | CyclePlanner | WindowPlanner | None = None
-        if isinstance(schedule, Windows):
-            self._schedule = WindowPlanner(schedule, appliance.clusters)
-            programs = self._schedule.programs
-        elif isinstance(schedule, Habit):
-            self._schedule = HabitPlanner(schedule, programs)
-        elif isinstance(schedule, Cycle):
-            self._schedule = CyclePlanner(schedule, programs)
-        self._layout = Layout(programs, appliance.affinity) if programs else None
-        if (
-            appliance.population
-        ):  # Its makes have planners of their own. Their programs are numbered in a row.
-            programs = tuple(program for make in appliance.makes for program in make.programs)
-        self.minor = np.array([program.minor for program in programs], bool)  # By program.
-        self.longest = max((int(program.length.max()) + 1 for program in programs), default=0)
-        self._led: tuple[Planner, FollowingPlanner] | None = None
-        if following := appliance.following:
-            self._led = Planner(following.parent, appliances), FollowingPlanner(following)
+    """The programs of all the makes are numbered in a row, and so are their clusters."""
 
-    def uses(self, span: Span, home: Home, instance: int = 0, parent_instance: int = 0) -> PlannedUses:
-        """The uses that overlap the span. A parent is planned even if nobody asked for it."""
-        if not self._led:
-            return self._own(span, home, instance)
-        parent, following = self._led
-        # Whether an own use runs at all depends on the parent at its start, and an earlier use may end it.
-        wider = span.wider(self.longest, 0) if self._schedule else span
-        led = parent.uses(wider, home, parent_instance)
-        salt = root(self._name, instance, "companion")
-        return following.join(self._own(span, home, instance), led, salt).within(span)
+    def __init__(self, appliances: dict[str, Appliance]) -> None:
+        self._makes, self._first_makes = makes, _ = number_makes(appliances)
+        programs = [
+            window_programs(x.schedule, x.clusters) if isinstance(x.schedule, Windows) else x.programs
+            for x in makes
+        ]
+        self._first_programs = firsts_of([len(own) for own in programs])
+        self._first_clusters = firsts_of([len(make.clusters) for make in makes])
+        self.minor = np.array([program.minor for own in programs for program in own], bool)  # By program.
+        self._layout = Layout(programs, [make.affinity for make in makes]) if any(programs) else None
+        self._schedules = _schedule_planners(makes)
+        self._followers = {
+            number: FollowingPlanner(x.following) for number, x in enumerate(makes) if x.following
+        }
+        # Whether a follower's own use runs at all depends on the parent at its start, so many steps ago.
+        self._look_back = [longest_use(x.programs) if x.following and x.schedule else 0 for x in makes]
 
-    def _own(self, span: Span, home: Home, instance: int) -> PlannedUses:
-        if not self._schedule:
-            return PlannedUses.none()
-        keys = span.keys(self._name, instance, "uses")
-        if not (home.manner and home.manner.shift_h.any()):
-            return self._schedule.plan(span, keys, home)
-        shifts = np.rint(home.manner.shift_h * HOUR_MS / span.clock.step).astype(np.int64)
-        uses = self._schedule.plan(span.wider(shifts.max(initial=0), -shifts.min(initial=0)), keys, home)
-        shift = shifts[uses.profile]
-        return uses._replace(start=uses.start + shift, stop=uses.stop + shift).within(span)
+    def uses(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
+        """For each of the owners, the uses that overlap the span.
 
-    def segments(self, uses: PlannedUses, span: Span, manner: Manner | None = None) -> Segments | None:
-        return self._layout.segments(uses, span, manner) if self._layout and len(uses.start) else None
+        A parent is planned even if nobody asked for it.
+        """
+        followers = [place for place, x in enumerate(owners) if x.make in self._followers]
+        parents = [self._parent_of(owners[place]) for place in followers]
+        look_back = max((self._look_back[x.make] for x in owners), default=0)
+        plans = self._own([*owners, *parents], span, look_back, home)
+        for place, parent_plan in zip(followers, plans[len(owners) :], strict=True):
+            theirs = owners[place]
+            salt = root(theirs.appliance, theirs.instance, "companion")
+            plans[place] = self._followers[theirs.make].join(plans[place], parent_plan, salt).within(span)
+        return [
+            plan._replace(program=plan.program + self._first_programs[x.make])
+            for x, plan in zip(owners, plans, strict=False)
+        ]
+
+    def segments(self, uses: PlannedUses, units: Units, span: Span) -> Segments | None:
+        """Those that overlap `span`, of a plan of all the units."""
+        if not (self._layout and len(uses.start)):
+            return None
+        segments = self._layout.segments(uses, span, units.manner)
+        firsts = self._first_clusters.take(units.make).take(segments.profile)
+        return segments._replace(cluster=segments.cluster + firsts)
+
+    def _parent_of(self, follower: Owners) -> Owners:
+        following = self._makes[follower.make].following
+        assert following
+        name = following.parent
+        return Owners(follower.rows, self._first_makes[name], name, follower.parent_instance)
+
+    def _own(self, owners: Sequence[Owners], span: Span, look_back: int, home: Home) -> list[PlannedUses]:
+        """The uses that each make's own schedule starts, with the programs counted within the make."""
+        plans = [PlannedUses.none()] * len(owners)
+        for planner, numbers in self._schedules:
+            if places := [place for place, x in enumerate(owners) if x.make in numbers]:
+                units = Units([owners[place] for place in places], span.wider(look_back, 0))
+                uses = _shifted(planner, units, units.each([numbers[x.make] for x in units.owners]), home)
+                for place, plan in zip(places, units.split(uses), strict=True):
+                    plans[place] = plan
+        return plans
+
+
+def _shifted(planner: SchedulePlanner, units: Units, schedule: Ints, home: Home) -> PlannedUses:
+    """The plan in each unit's manner, whose routine may run earlier or later than its make's."""
+    span, keys, home = units.span, units.keys("uses"), replace(home, manner=units.manner)
+    if not (units.manner and units.manner.shift_h.any()):
+        return planner.plan(span, keys, schedule, home)
+    shifts = np.rint(units.manner.shift_h * HOUR_MS / span.clock.step).astype(np.int64)
+    uses = planner.plan(span.wider(shifts.max(initial=0), -shifts.min(initial=0)), keys, schedule, home)
+    shift = shifts[uses.profile]
+    return uses._replace(start=uses.start + shift, stop=uses.stop + shift).within(span)
+
+
+def _schedule_planners(makes: Sequence[Appliance]) -> list[tuple[SchedulePlanner, dict[int, int]]]:
+    """Schedules that cut time alike share a planner. With each comes its own number for each of its makes."""
+    alike: dict[Hashable, list[int]] = defaultdict(list)
+    planners: list[tuple[SchedulePlanner, dict[int, int]]] = []
+    for number, make in enumerate(makes):
+        if isinstance(make.schedule, Windows):
+            planners.append((WindowPlanner(make.schedule, make.clusters), {number: 0}))
+        elif make.schedule:
+            block_days = make.schedule.block_days if isinstance(make.schedule, Habit) else None
+            alike[make.schedule.chain.by_time.shape[1], block_days].append(number)
+    for numbers in alike.values():
+        schedules: list[Any] = [makes[number].schedule for number in numbers]
+        kind = CyclePlanner if isinstance(schedules[0], Cycle) else HabitPlanner
+        planner = kind(schedules, [makes[number].programs for number in numbers])
+        planners.append((planner, {number: place for place, number in enumerate(numbers)}))
+    return planners

@@ -1,6 +1,6 @@
 """What is asked of a schedule, and what it answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -85,8 +85,18 @@ class PlannedUses(NamedTuple):
         empty = np.zeros(0, np.int64)
         return cls(empty, empty, empty, empty, empty, np.zeros(0, np.uint64))
 
-    def select(self, which: Bools | Ints) -> "PlannedUses":
+    @classmethod
+    def chain(cls, plans: Iterable["PlannedUses"]) -> "PlannedUses":
+        """The uses of one plan after those of another."""
+        plans = list(plans) or [cls.none()]
+        return plans[0] if len(plans) == 1 else cls._make(map(np.concatenate, zip(*plans, strict=True)))
+
+    def select(self, which: Bools | Ints | slice) -> "PlannedUses":
         return PlannedUses._make([column[which] for column in self])
+
+    def moved(self, profiles: int) -> "PlannedUses":
+        """With its profiles' numbers raised by so many."""
+        return PlannedUses(self.profile + profiles, *self[1:])
 
     def cut_by_next(self) -> "PlannedUses":
         """The uses, each ending at the latest where any later one of its profile starts."""

@@ -42,13 +42,13 @@ class Stages:
         if not self._any:
             return Runs(use, (turn == 0).nonzero()[0], uses.length * 0, uses.length)
         counts = self._counts[uses.program]
-        cell = (counts.cumsum() - counts)[use] + self._of_state[state]
-        opens = np.diff(cell, prepend=-1) != 0
+        cell = (counts.cumsum() - counts).take(use) + self._of_state.take(state)
+        opens = np.append(True, cell[1:] != cell[:-1])
         firsts = opens.nonzero()[0]
         owner = use[firsts]
-        lasts = np.diff(owner, append=-1).nonzero()[0]
+        lasts = np.append(owner[1:] != owner[:-1], True).nonzero()[0]
 
-        # A stage that a walk skips leaves its time to the next one, or at the end to the last.
+        # A stage that a path skips leaves its time to the next one, or at the end to the last.
         sums, reach = self._lengths(uses, counts).cumsum(), cell[firsts]
         reach[lasts] = counts.cumsum() - 1
         weights = np.diff(sums[reach], prepend=0)

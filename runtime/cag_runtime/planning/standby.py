@@ -9,7 +9,10 @@ from cag_runtime.planning.spans import Segments, Span
 
 
 def standby_spells(standby: Standby, span: Span, keys: Keys) -> Segments:
-    """The spells that overlap `span`, and that are not of the standby's first cluster."""
+    """The spells that overlap `span`, and that are not of the standby's first cluster.
+
+    Each profile has a key.
+    """
     # Spell k starts somewhere within the k-th stretch of `standby.spell` steps.
     numbers = np.arange(span.lo // standby.spell - 1, span.hi // standby.spell + 2)
     spell_keys = derive(derive(keys, 0)[:, None], numbers)

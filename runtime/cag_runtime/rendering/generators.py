@@ -1,14 +1,18 @@
 """Running ONNX generators: the one place that opens sessions."""
 
 import os
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.draws import advance, mix
 from cag_runtime.errors import CagError
 from cag_runtime.model.generators import Band, Generator
+
+Bytes = NDArray[np.int8]
 
 DEVICES = ("cpu", "cuda")
 LARGEST = 1 + 1e-5  # Of a generator's values, with room for rounding.
@@ -28,20 +32,20 @@ class Noise:
     """The random bytes that a generator's bands ask for."""
 
     def __init__(self, bands: tuple[Band, ...]) -> None:
-        self._owner = np.array([band.per == "use" for band in bands], np.intp)
-        self._blocks = sorted({band.blocks for band in bands})  # NumPy divides fastest by one number.
-        self._pace = np.array([self._blocks.index(band.blocks) for band in bands])
-        self._stride = np.array([[band.stride] for band in bands])
-        self._band_of, place = unroll(np.array([band.words for band in bands]))
-        self._places = advance(np.zeros(1, np.uint64), place + ((self._band_of + 1) << 48))[:, None]
+        self._bands, borders = bands, accumulate((band.words for band in bands), initial=0)
+        self._words = [slice(*ends) for ends in pairwise(borders)]
+        band, place = unroll(np.array([band.words for band in bands]))
+        self._places = advance(np.zeros(1, np.uint64), place + ((band + 1) << 48))[:, None]
 
-    def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> np.ndarray[Any, np.dtype[np.int8]]:
+    def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> Bytes:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
-        own = np.array([keys, use_keys]).take(self._owner, axis=0)
-        moves = np.array([blocks // each for each in self._blocks]).take(self._pace, axis=0)
-        words = advance(own, moves * self._stride).take(self._band_of, axis=0)
-        words += self._places
-        return np.ascontiguousarray(mix(words).T).view(np.int8)
+        states = np.empty((len(self._places), len(keys)), np.uint64)
+        for band, words in zip(self._bands, self._words, strict=True):
+            own = use_keys if band.per == "use" else keys
+            if band.stride:
+                own = advance(own, blocks // band.blocks if band.blocks > 1 else blocks, band.stride)
+            np.add(own, self._places[words], out=states[words])
+        return np.ascontiguousarray(mix(states).T).view(np.int8)
 
 
 class Session:
@@ -91,13 +95,3 @@ class Session:
         if not -LARGEST <= values.min() <= values.max() <= LARGEST:
             raise self._fault("its values are not all from -1 to 1")
         return values
-
-    def blocks(self, clusters: Ints, lengths: Ints, blocks: Ints, keys: Keys, use_keys: Keys) -> Floats:
-        return self.run(
-            {
-                "noise": self.noise.draw(keys, use_keys, blocks),
-                "cluster": clusters,
-                "length": lengths.astype(np.float32),
-                "block": blocks.astype(np.float32),
-            }
-        )

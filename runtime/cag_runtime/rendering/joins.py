@@ -13,8 +13,9 @@ MARGIN = RAMP + SIDE  # Steps beyond each end of a span that can decide how its 
 
 _STEPS = np.arange(RAMP)
 _RAMPS = (1 - _STEPS / np.arange(RAMP + 1).clip(1)[:, None]).clip(0).astype(np.float32)  # By their length.
-# For the side before a join and the side after it: the steps away from it, and the share of its jump.
-_AWAY, _HALVES = np.array([[-1 - _STEPS], [_STEPS]]), np.array([[0.5], [-0.5]], np.float32)
+_WITHIN = np.minimum(_STEPS, np.arange(RAMP + 1)[:, None] - 1)
+# For the side before a join and the side after it: a ramp's steps away from it, and the share of its jump.
+_AWAY, _HALVES = np.array([-1 - _WITHIN, _WITHIN]), np.array([[0.5], [-0.5]], np.float32)
 
 
 def needed_steps(segments: Segments, span: Span) -> tuple[Ints, Ints]:
@@ -37,23 +38,29 @@ def _jumps(around: Floats) -> Floats:
     return np.where(np.abs(across) > 1.5 * np.abs(steps).max(axis=0), across - slope, 0)
 
 
-def blend(tape: Tape, generated: Bools, top_w: float) -> None:
-    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`."""
+def blend(tape: Tape, generated: Bools, top_w: Floats) -> None:
+    """Bend both segments at each smooth join, so that they meet halfway, within 0 and `top_w`.
+
+    `generated` and `top_w` are by cluster.
+    """
     watts, segments = tape.watts, tape.segments
     if not segments.smooth.any():
         return
     steps = segments.stop - segments.start
-    usable = generated & (steps >= SIDE)
+    usable = generated.take(segments.cluster) & (steps >= SIDE)
     before = (segments.smooth[1:] & usable[1:] & usable[:-1] & segments.meeting()).nonzero()[0]
     if not len(before):
         return
     sides = before + np.arange(2)[:, None]  # (2, joins): the two segments, and where the join is on each.
-    places = tape.zero.take(sides) + tape.end.take(before)
+    places, top_w = tape.zero.take(sides) + tape.end.take(before), top_w.take(segments.cluster.take(before))
     jump = _jumps(watts.take(places.repeat(SIDE, axis=0) + np.arange(-SIDE, SIDE)[:, None]))
     bent = ((jump != 0) & (np.abs(jump) < LARGEST_BEND * (watts.take(places[1]) + 0.1 * top_w))).nonzero()[0]
     sides, places, jump = sides.take(bent, axis=1), places.take(bent, axis=1), jump.take(bent)
-    bends = _RAMPS.take(np.minimum(steps.take(sides), RAMP), axis=0) * (jump * _HALVES)[..., None]
-    # A ramp is 0 beyond its segment, so it does no harm to whatever lies there.
-    where = (places[..., None] + _AWAY).ravel()
-    np.add.at(watts, np.maximum(np.minimum(where, len(watts) - 1, out=where), 0, out=where), bends.ravel())
-    watts.clip(0, top_w, out=watts)
+    lengths = np.minimum(steps.take(sides), RAMP)
+    bends = _RAMPS.take(lengths, axis=0) * (jump * _HALVES)[..., None]
+    # A ramp is 0 beyond its segment, and there it stays on the segment's last step.
+    where = places[..., None] + _AWAY[np.arange(2)[:, None], lengths]
+    np.add.at(watts, where.ravel(), bends.ravel())
+    bent_w, top_w = watts.take(where), top_w.take(bent)[:, None]
+    if bent_w.min(initial=0) < 0 or (bent_w > top_w).any():
+        watts[where] = bent_w.clip(0, top_w)

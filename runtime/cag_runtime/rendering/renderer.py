@@ -4,67 +4,89 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.standby import standby_spells
+from cag_runtime.planning.units import Units
 from cag_runtime.rendering.edges import EdgeMixer
-from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.joins import MARGIN, blend, needed_steps
-from cag_runtime.rendering.tape import Recorder
+from cag_runtime.rendering.recorder import Recorder
+from cag_runtime.rendering.tracks import OpenSession
 
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
 HIDING_STEPS = 256  # Standby is not generated under uses this long. Shorter ones hide no whole block of it.
 
 
 class Renderer:
-    """Both methods write into `out`, which is (profiles, steps) and contiguous."""
+    """For all the makes of a model, whose clusters are numbered in a row.
 
-    def __init__(self, appliance: Appliance, sessions: Sequence[Session]) -> None:
-        self.sessions, self._recorder = sessions, Recorder(appliance, sessions)
-        self.top_w = self._recorder.top_w
-        self._standby, self._clusters = appliance.standby, appliance.clusters
-        resting = appliance.clusters[appliance.standby.clusters[0]].scaler_w if appliance.standby else [0]
-        self._edges = appliance.edges and EdgeMixer(appliance.edges, resting[len(resting) // 2])
+    Its methods write into `out`, which is (units, steps) and contiguous.
+    """
 
-    def lay_standby(self, out: Floats, span: Span, uses: PlannedUses, keys: Keys) -> None:
-        """`keys` has one per profile. The first of the standby's clusters lies under the others' spells."""
-        if not self._standby:
-            out.fill(0)
+    def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
+        self._makes, self.recorder, self._edges = makes, Recorder(makes, open_session), EdgeMixer(makes)
+        self._first_clusters = firsts_of([len(make.clusters) for make in makes])
+        # The first of a standby's clusters lies under the others' spells.
+        self._idle_clusters = self._first_clusters + [
+            x.standby.clusters[0] if x.standby else 0 for x in makes
+        ]
+        self._idle_w = [_constant_standby_w(make) for make in makes]
+
+    def lay_standby(self, out: Floats, units: Units, uses: PlannedUses) -> None:
+        span, keys = units.span, units.keys("idle")
+        generated, spells = np.zeros(span.n, bool), []
+        for owners, rows in zip(units.owners, units.slices, strict=True):
+            if (idle_w := self._idle_w[owners.make]) is None:
+                generated[rows] = True
+            else:
+                out[rows] = idle_w
+            if (standby := self._makes[owners.make].standby) and len(standby.clusters) > 1:
+                own = standby_spells(standby, span.wider(MARGIN, MARGIN), keys[rows])
+                cluster = own.cluster + self._first_clusters[owners.make]
+                spells.append(own._replace(profile=own.profile + rows.start, cluster=cluster))
+        if generated.any():
+            self._lay_between(out, units, uses, keys, generated)
+        if spells:
+            self.lay_segments(out, span, Segments._make(map(np.concatenate, zip(*spells, strict=True))))
+
+    def _lay_between(
+        self, out: Floats, units: Units, uses: PlannedUses, keys: Keys, generated: Bools
+    ) -> None:
+        # Each gap is a piece of its unit's one endless segment, which starts at step 0.
+        unit, begin, end = _gaps(units.span, uses.select(uses.stop - uses.start >= HIDING_STEPS))
+        if not len(shown := (generated.take(unit) & (begin < end)).nonzero()[0]):
             return
-        first = int(self._standby.clusters[0])
-        if self._recorder.generated[first]:
-            self._lay_between(out, span, uses, keys, first)
-        else:
-            out.fill(self._clusters[first].scaler_w[0])
-        if len(self._standby.clusters) > 1:
-            self.lay_segments(out, span, standby_spells(self._standby, span.wider(MARGIN, MARGIN), keys))
-
-    def _lay_between(self, out: Floats, span: Span, uses: PlannedUses, keys: Keys, cluster: int) -> None:
-        # Each gap is a piece of its profile's one endless segment, which starts at step 0.
-        profile, begin, end = _gaps(span, uses.select(uses.stop - uses.start >= HIDING_STEPS))
-        keys, zeros = keys.take(profile), np.zeros_like(profile)
+        unit, begin, end = unit.take(shown), begin.take(shown), end.take(shown)
+        keys, zeros = keys.take(unit), np.zeros_like(unit)
         pieces = Segments(
-            profile=profile,
+            profile=unit,
             start=zeros,
             length=zeros + IDLE_LENGTH,
             stop=end,
-            cluster=zeros + cluster,
+            cluster=self._idle_clusters[units.make[unit]],
             key=keys,
             use_key=keys,
             smooth=zeros.astype(bool),
         )
-        self._recorder.record(pieces, begin, end).copy_to(out, span)
+        self.recorder.record(pieces, begin, end).copy_to(out, units.span)
 
     def lay_segments(self, out: Floats, span: Span, segments: Segments) -> None:
         """The segments are those that overlap the span, or its `MARGIN`."""
         if not len(segments.start):
             return
-        tape = self._recorder.record(segments, *needed_steps(segments, span))
-        blend(tape, self._recorder.generated.take(segments.cluster), self.top_w)
-        if self._edges:
-            self._edges.mix(tape)
+        tape = self.recorder.record(segments, *needed_steps(segments, span))
+        blend(tape, self.recorder.generated, self.recorder.top_w)
+        self._edges.mix(tape)
         tape.copy_to(out, span)
+
+
+def _constant_standby_w(make: Appliance) -> float | None:
+    """None if it is generated."""
+    if not make.standby:
+        return 0
+    idle = make.clusters[make.standby.clusters[0]]
+    return idle.scaler_w[0] if idle.generator is None else None
 
 
 def _gaps(span: Span, uses: PlannedUses) -> tuple[Ints, Ints, Ints]:

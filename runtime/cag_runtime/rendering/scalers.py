@@ -7,14 +7,15 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.generators import Cluster
 
-TABLE_VALUES = 2**16  # Entries that the look-up tables of one appliance's scalers share.
+TABLE_VALUES = 2**15  # Entries that the look-up tables of one generator's scalers share.
+CLUSTER_VALUES = 385, 2**13  # The fewest and the most for each.
 
 
 class Scalers:
-    """Every cluster's map from [-1, 1] to watts, as one finely stepped look-up table."""
+    """One generator's clusters' maps from [-1, 1] to watts, as one finely stepped look-up table."""
 
     def __init__(self, clusters: Sequence[Cluster], peak_w: float) -> None:
-        size = max(TABLE_VALUES // max(len(clusters), 1), 385)
+        size = int(np.clip(TABLE_VALUES // len(clusters), *CLUSTER_VALUES))
         grid = np.linspace(0, 1, size)
         self._table = np.empty(len(clusters) * size, np.float32)
         for row, cluster in zip(self._table.reshape(-1, size), clusters, strict=True):
@@ -27,7 +28,12 @@ class Scalers:
     def write(self, values: Floats, clusters: Ints, out: Floats) -> None:
         """The watts of `values` into `out`. Both are (rows, width), and `values` is overwritten."""
         values *= self._half
-        # NumPy adds a whole array faster than a column, casts faster in two steps than in one,
+        # NumPy adds a whole array faster than a column, casts to int32 faster than to int64,
         # and wraps an index faster than it checks one.
-        values += self._middles.take(clusters).repeat(values.shape[1]).reshape(values.shape)
-        self._table.take(values.astype(np.int32).astype(np.intp), mode="wrap", out=out)
+        alone = len(self._middles) == 1
+        values += (
+            self._middles[0]
+            if alone
+            else self._middles.take(clusters).repeat(values.shape[1]).reshape(values.shape)
+        )
+        self._table.take(values.astype(np.int32), mode="wrap", out=out)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.loads import Events
+from cag_runtime.events import Events, events_of
 from cag_runtime.progress import Advance, progress
 from cag_runtime.request import Request
 from cag_runtime.writers import text
@@ -65,7 +65,7 @@ def _uses(source: Source, request: Request, advance: Advance) -> Iterator[Events
         yield from (uses for uses in found if len(uses.profile))
         return
     last = None  # The final use of a part is held back, as the next part may continue it.
-    for uses in source.map(lambda part: load.events(part.span), split(request, PART_ROWS), advance):
+    for uses in source.map(lambda part: events_of(load, part.span), split(request, PART_ROWS), advance):
         if last is not None:
             uses = Events._make(map(np.concatenate, zip(last, uses, strict=True))).joined()
         if len(uses.profile) > 1:

@@ -41,16 +41,16 @@ def chain(closes):
 def habit(hours, per_hour, use, days=DAYS, block_days=1):
     hazard, borders_s = np.array([per_hour] * 2, float), np.array(hours) * 3600.0
     schedule = Habit(days, chain(True), np.array([0, 1.0, 0]), borders_s, hazard, 10, block_days)
-    return HabitPlanner(schedule, (use,))
+    return HabitPlanner([schedule], [(use,)])
 
 
 def plan(planner, over, home=Home()):  # noqa: B008
-    return planner.plan(over, over.keys("test"), home)
+    return planner.plan(over, over.keys("test"), np.zeros(over.n, int), home)
 
 
 TIMER = habit([0, 20, 20 + 1 / 60, 24], [0, 1200, 0], program(600))
 CROWDED = habit([0, 24], [0.3], program(30, 200, 1300), block_days=2)
-FRIDGE = CyclePlanner(Cycle(DAYS, chain(False), np.zeros(0, int), 800), (program(18, 22, gap=(27, 33)),))
+FRIDGE = CyclePlanner([Cycle(DAYS, chain(False), np.zeros(0, int), 800)], [(program(18, 22, gap=(27, 33)),)])
 
 
 def test_a_timer_starts_every_day_at_its_minute_by_the_wall_clock():
@@ -104,7 +104,7 @@ def test_any_span_is_planned_as_the_whole_is_and_no_uses_overlap(planner, lo, st
 
 def laid(program, lengths):
     each = np.arange(len(lengths))
-    return Layout((program,), None).lay(
+    return Layout([(program,)], [None]).lay(
         PlannedUses(each, each * 0, lengths, lengths, each * 0, span(len(each), 1).keys("x"))
     )
 

@@ -65,11 +65,11 @@ class Trial:
         # Days that forget each other have the same totals, and reach them with far less chance.
         schedule = replace(schedule, days=replace(schedule.days, memory=np.array([1.0, 0, 0])))
         planner = (
-            HabitPlanner(schedule, programs)
+            HabitPlanner([schedule], [programs])
             if isinstance(schedule, Habit)
-            else CyclePlanner(schedule, programs)
+            else CyclePlanner([schedule], [programs])
         )
-        return planner.plan(span, span.keys("trial"), Home())
+        return planner.plan(span, span.keys("trial"), np.zeros(profiles, np.int64), Home())
 
     def profiles_for(self, uses: int, per_day: float) -> int:
         """How many profiles hold about so many uses."""

@@ -31,7 +31,7 @@ def with_time_shares(programs: list[Program], affinity: Floats, wanted: Floats) 
     """`wanted` is (2, states): the steps and the segments of a mean use, in all programs' states."""
     borders = np.cumsum([len(program.phases) for program in programs])[:-1]
     for turn in range(ROUNDS):
-        laid = Layout(tuple(programs), affinity).lay(typical_uses(tuple(programs), USES, turn))
+        laid = Layout([tuple(programs)], [affinity]).lay(typical_uses(tuple(programs), USES, turn))
         steps = laid.end - laid.begin
         planned = np.array([totals(laid.state, x, wanted.shape[1]) for x in (steps, steps > 0)]) / USES
         gain = min(1, 3 / (turn + 1))  # Falling, so that the last rounds average out the chance in each.

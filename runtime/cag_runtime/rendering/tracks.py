@@ -1,0 +1,87 @@
+"""Tracks: a track turns blocks into watts, by one generator and its clusters' scalers."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.model.generators import Generator
+from cag_runtime.model.manifest import Appliance
+from cag_runtime.rendering.generators import Bytes, Session
+from cag_runtime.rendering.scalers import Scalers
+
+CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fit in the CPU's cache.
+CALL_ROWS = 4096
+# onnxruntime rounds differently the rows that do not fill its last vector, and a value would then
+# depend on what else was asked for. So every call gets a multiple of this many rows.
+ROW_MULTIPLE = 16
+CONSTANT_WIDTH = 16
+
+OpenSession = Callable[[Generator], Session]
+
+
+class Blocks(NamedTuple):
+    """A row for each."""
+
+    cluster: Ints  # Counted among its track's.
+    length: Floats  # Of its segment.
+    number: Ints  # Within its segment.
+    key: Keys
+    use_key: Keys
+    level_w: Floats
+
+    def select(self, rows: slice) -> "Blocks":
+        return Blocks._make([column[rows] for column in self])
+
+
+class Track:
+    """For the clusters of one of a make's generators or, with None, for its constant ones."""
+
+    def __init__(self, make: Appliance, generator: int | None, open_session: OpenSession) -> None:
+        self._make, self._open_session = make, open_session
+        self._generator = None if generator is None else make.generators[generator]
+        self._clusters = [cluster for cluster in make.clusters if cluster.generator == generator]
+        self._levelled = any(cluster.level_w is not None for cluster in self._clusters)
+        self.width = self._generator.width if self._generator else CONSTANT_WIDTH
+        self.shape = self.width, self._generator.noise if self._generator else ()
+
+    @cached_property
+    def session(self) -> Session | None:
+        """It opens when it is first needed."""
+        return self._open_session(self._generator) if self._generator else None
+
+    @cached_property
+    def _scalers(self) -> Scalers:
+        return Scalers(self._clusters, self._make.peak_w)
+
+    @cached_property
+    def _constants_w(self) -> Floats:
+        return np.array([[min(x.scaler_w[0], self._make.peak_w)] for x in self._clusters], np.float32)
+
+    def fill(self, blocks: Blocks, noise: Bytes, out: Floats) -> None:
+        """`out` is (blocks, width)."""
+        if self.session:
+            block = blocks.number.astype(np.float32)
+            inputs = {"noise": noise, "cluster": blocks.cluster, "length": blocks.length, "block": block}
+            self._scalers.write(self.session.run(inputs), blocks.cluster, out)
+        else:
+            out[:] = self._constants_w[blocks.cluster]
+        if self._levelled:
+            out += blocks.level_w.repeat(self.width).reshape(out.shape)
+            out.clip(0, self._make.top_w, out=out)
+
+
+def fill_tracks(tracks: Sequence[Track], counts: Sequence[int], blocks: Blocks, out: Floats) -> None:
+    """Tracks of one `shape`, each with so many of the blocks. Those with few draw their noise together."""
+    session, borders = tracks[0].session, list(pairwise(accumulate(counts, initial=0)))
+    step = max(min(CALL_VALUES // out.shape[1], CALL_ROWS) // ROW_MULTIPLE, 1) * ROW_MULTIPLE
+    for at in range(0, len(out), step):
+        some, watts = blocks.select(slice(at, at + step)), out[at : at + step]
+        noise = session.noise.draw(some.key, some.use_key, some.number) if session else np.empty(0, np.int8)
+        for track, (first, end) in zip(tracks, borders, strict=True):
+            if first < at + step and end > at:
+                rows = slice(max(first - at, 0), end - at)
+                track.fill(some.select(rows), noise[rows], watts[rows])
