@@ -44,6 +44,11 @@ def unroll(counts: Ints) -> tuple[Ints, Ints]:
     return group, np.arange(len(group)) - (ends - counts).take(group)
 
 
+def take_runs(source: Floats, starts: Ints, length: int) -> Floats:
+    """(starts, length): `source[start : start + length]` for each start."""
+    return _as_items(source, length)[starts].view(source.dtype).reshape(-1, length)
+
+
 def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, lengths: Ints) -> None:
     """Do `target[place : place + length] = source[start : start + length]` for each run, on flat arrays.
 

@@ -20,7 +20,7 @@ _LAST_SHIFT = _word(31)
 DRAW_BITS = 16  # A key holds four draws.
 _DRAWS = np.array(2**DRAW_BITS)
 SLOT_BITS = 9  # Each row of `RaggedChoices` has 128 slots in its guide.
-GUIDED_DRAWS = 128  # For fewer draws, one search is faster than the guide's several steps.
+GUIDED_DRAWS = 64  # For fewer draws, one search is faster than the guide's several steps.
 
 
 @lru_cache(maxsize=1024)

@@ -89,13 +89,18 @@ class Generation:
         return watts
 
     def _tasks(self) -> list[Task]:
-        """By profiles and then by appliance, so that the appliances of a home can share work on its house."""
+        """An appliance's tasks take alike times, so they come together, and workers seldom wait for another.
+
+        But appliances that stand in houses go a few homes at a time, so that they can share work on those.
+        """
         whole, loads = self.request.span, self.sampler.loads
         splits = {
             names: partial(groups if names[0] in self._controlled else batch_spans, loads[names[0]])
             for names in self._companies(whole)
         }
-        together = max((next(split(whole)).n for split in splits.values()), default=whole.n)
+        together = whole.n
+        if any(loads[name].housing for name in self.request.appliances):
+            together = max(next(split(whole)).n for split in splits.values())
         return [
             Task(names, span)
             for part in whole.split(together * self.request.steps, together)

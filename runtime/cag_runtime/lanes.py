@@ -1,4 +1,4 @@
-"""A lane of a stream: some profiles of one load, generated ahead into a ring."""
+"""A lane of a stream: some profiles of one load, generated ahead."""
 
 from dataclasses import replace
 
@@ -7,32 +7,33 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.batches import Batch, batch_spans
 from cag_runtime.loads import Load
+from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import PlannedUses, Span
-from cag_runtime.times import DAY_S
 
-PLANNED_RINGS = 32  # A plan covers whole days however short its span, so one is kept: for a day at most.
+PLANNED_FILLS = 32  # A plan covers whole days however short its span, so one is kept: for a day at most.
 
 
 class Lane:
-    def __init__(self, load: Load, span: Span, ring: Floats) -> None:
-        """`span` gives the profiles and the first step. Step t will lie in column t % steps of `ring`."""
-        self._load, self._span, self._ring = load, span, ring
-        self._planned, self._uses = replace(span, hi=span.lo), PlannedUses.none()
-        self.filled = span.lo  # The first step that is not in the ring.
+    def __init__(self, load: Load, span: Span, most_steps: int) -> None:
+        """`span` gives the profiles and the first step."""
+        self._load, self._most_steps = load, most_steps
+        self._memory = np.empty(span.n * most_steps, np.float32)
+        self.span = self._planned = replace(span, hi=span.lo)  # What it holds now, and what its plan covers.
+        self._watts, self._uses = self.span.empty(), PlannedUses.none()
+
+    def watts(self, lo: int, hi: int) -> Floats:
+        """(profiles, steps), from within its `span`."""
+        return self._watts[:, lo - self.span.lo : hi - self.span.lo]
 
     def refill(self, position: int, steps: int) -> None:
-        span = replace(self._span, lo=position, hi=position + steps)
-        watts = span.empty()
-        for batch in batch_spans(self._load, span):
-            Batch([self._load], batch).watts(span.cut(watts, batch), self._plan(batch))
-        at = position % self._ring.shape[1]
-        head, tail = np.split(watts, [self._ring.shape[1] - at], axis=1)
-        self._ring[:, at : at + steps], self._ring[:, : tail.shape[1]] = head, tail
-        self.filled = span.hi
+        span = replace(self.span, lo=position, hi=position + steps)
+        self._watts = self._memory[: span.n * steps].reshape(span.n, steps)
+        for part in batch_spans(self._load, span):
+            Batch([self._load], part).watts(span.cut(self._watts, part), self._plan(part))
+        self.span = span
 
-    def _plan(self, batch: Span) -> PlannedUses:
-        if not self._planned.covers(batch):
-            ahead = min(PLANNED_RINGS * self._ring.shape[1], DAY_S * 1000 // batch.clock.step)
-            planned = batch.wider(0, ahead)
+    def _plan(self, part: Span) -> PlannedUses:
+        if not self._planned.covers(part):
+            planned = part.wider(0, min(PLANNED_FILLS * self._most_steps, DAY_MS // part.clock.step))
             self._planned, self._uses = planned, Batch([self._load], planned).plan()
         return self._uses

@@ -25,12 +25,12 @@ STATE_FORMAT = 2  # The version of what `Stream.state` returns.
 # A lane is some profiles of one appliance. It refills within about 20 ms.
 LANE_PROFILES, LANE_VALUES = 1000, 850_000
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
-AHEAD_VALUES = 2**25  # What the ring usually holds: 128 MB.
-# A shorter refill spends much on the uses and blocks that its ends cut. To spare that, the ring takes 512 MB.
+AHEAD_VALUES = 2**25  # What the lanes usually hold: 128 MB.
+# A shorter refill spends much on the uses and blocks that its ends cut. To spare that, they take 512 MB.
 THRIFTY_STEPS, MOST_AHEAD_VALUES = 2**10, 2**27
-PAGE_VALUES = 2**18  # `step` copies about so many values at once out of the ring: a page.
+PAGE_VALUES = 2**18  # `step` copies about so many values at once out of the lanes: a page.
 FEWEST_PAGE_STEPS = 16
-FEWEST_PAGES = 56  # In the ring. Lanes run out at the ends of pages, and few are to do so together.
+FEWEST_PAGES = 56  # In a full lane. Lanes run out at the ends of pages, and few are to do so together.
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,8 @@ class Stream:
     """Made by `Sampler.stream`. Use each stream from one thread at a time.
 
     Any span can be generated without those before it, so a stream's state is its position, and the backlogs
-    of any appliances under control. The rest is a cache. Steps are generated ahead into a ring buffer, in
-    which step t has column t % its length. Its rows are divided into lanes, which run out at different steps,
-    so that no one step refills them all. What is under control is written over the ring's values.
+    of any appliances under control. The rest is a cache. Steps are generated ahead in lanes, which run out
+    at different steps, so that no one step refills them all. What is under control overwrites their values.
     """
 
     def __init__(
@@ -63,11 +62,10 @@ class Stream:
         self._ahead -= self._ahead % self._page_steps
         lane_profiles = min(int(LANE_VALUES / (self._ahead * model_steps)), LANE_PROFILES)
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
-        self._ring = np.empty((len(self.appliances), request.n, self._ahead), np.float32)
         span = replace(request, steps=1).span
         self._lanes = [
-            Lane(sampler.loads[name], part, ring[part.first - span.first :][: part.n])
-            for name, ring in zip(self.appliances, self._ring, strict=True)
+            Lane(sampler.loads[name], part, self._ahead)
+            for name in self.appliances
             for part in span.split(AHEAD_VALUES, lane_profiles)
         ]
         self._position = request.offset
@@ -166,7 +164,7 @@ class Stream:
         """The next `steps` steps."""
         steps = whole_number(steps, "steps", 1)
         request = self._next(steps)
-        if steps > self._ahead // 2:  # So long a block gains nothing from the ring.
+        if steps > self._ahead // 2:  # So long a block gains nothing from the lanes.
             check_memory(request.values, "take fewer steps at a time")
             free = tuple(name for column, name in enumerate(self.appliances) if column not in self._controls)
             made = self._sampler.generate(replace(request, appliances=free))
@@ -195,28 +193,28 @@ class Stream:
         self._page = iter(())
 
     def _next_page(self) -> Floats:
-        """(steps, profiles, appliances). Transposing a compact copy is faster than transposing the ring."""
-        return self._ready(self._page_steps).copy().T.copy()
+        """(steps, profiles, appliances)."""
+        return self._ready(self._page_steps).T.copy()
 
     def _ready(self, most: int) -> Floats:
-        """(appliances, profiles, steps): from one to `most` steps of the ring, from the position on."""
-        if (
-            self._request.weather
-        ):  # One day at a time, so that the error comes with the first step that lacks it.
+        """(appliances, profiles, steps): from one to `most` steps of the lanes, from the position on."""
+        # One day at a time, so that the error comes with the first step that lacks weather.
+        if self._request.weather:
             clock = self._next(1).span.clock
             midnight = (clock.days(self._position, self._position + 1)[-1:] + 1) * DAY_MS
             most = min(most, max(int(clock.steps(midnight)[0]) - self._position, 1))
         for lane in self._lanes:
-            if lane.filled <= self._position:
+            if lane.span.hi <= self._position:
                 # After a skip, fill only up to where it would have run out anyway, to stay staggered.
-                skipped = (self._position - lane.filled) % self._ahead
+                skipped = (self._position - lane.span.hi) % self._ahead
                 lane.refill(self._position, self._ahead - skipped)
-        at, filled = self._position % self._ahead, min(lane.filled for lane in self._lanes)
-        return self._ring[:, :, at : at + min(most, filled - self._position)]
+        end = min(self._position + most, *(lane.span.hi for lane in self._lanes))
+        watts = np.concatenate([lane.watts(self._position, end) for lane in self._lanes])
+        return watts.reshape(len(self.appliances), self._request.n, -1)
 
 
 def _steps_ahead(width: int, model_steps: float) -> int:
-    """The length of the ring, for steps of `width` values that each take so many steps of the model."""
+    """The length of a full lane, for steps of `width` values that each take so many steps of the model."""
     most, fewest = AHEAD_STEPS
     affordable = max(
         AHEAD_VALUES // width, min(MOST_AHEAD_VALUES // width, THRIFTY_STEPS // model_steps), fewest

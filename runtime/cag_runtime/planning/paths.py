@@ -10,7 +10,7 @@ from cag_runtime.draws import RaggedChoices, as_shares, derive, whole_draws
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.spans import PlannedUses
 
-DRAWS_AT_ONCE = 2048  # Few uses draw for many segments at once, since NumPy's calls then cost the most.
+DRAWS_AT_ONCE = 4096  # Few uses draw for many segments at once, since NumPy's calls then cost the most.
 LONGEST_ROUND = 32
 MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manifest can ask for.
 # Factors on the chance of leaving a phase before it is due, and after. They keep a path near its use's

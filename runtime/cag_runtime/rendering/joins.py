@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, copy_runs, take_runs
 from cag_runtime.planning.spans import Segments, Span
-from cag_runtime.rendering.tape import Tape
+from cag_runtime.rendering.tape import SPARE, Tape
 
 SIDE = 4  # Steps on each side of a join that show how much the level moves by itself.
-RAMP = 32  # The most steps on each side over which a jump is taken out.
+RAMP = SPARE  # The most steps on each side over which a jump is taken out.
 LARGEST_BEND = 0.2  # Of the level. A larger jump is a switching edge after all.
 MARGIN = RAMP + SIDE  # Steps beyond each end of a span that can decide how its segments are bent.
 
 _STEPS = np.arange(RAMP)
 _RAMPS = (1 - _STEPS / np.arange(RAMP + 1).clip(1)[:, None]).clip(0).astype(np.float32)  # By their length.
-_WITHIN = np.minimum(_STEPS, np.arange(RAMP + 1)[:, None] - 1)
-# For the side before a join and the side after it: a ramp's steps away from it, and the share of its jump.
-_AWAY, _HALVES = np.array([-1 - _WITHIN, _WITHIN]), np.array([[0.5], [-0.5]], np.float32)
+_RISING = np.ascontiguousarray(_RAMPS[:, ::-1])
 
 
 def needed_steps(segments: Segments, span: Span) -> tuple[Ints, Ints]:
@@ -51,16 +49,24 @@ def blend(tape: Tape, generated: Bools, top_w: Floats) -> None:
     before = (segments.smooth[1:] & usable[1:] & usable[:-1] & segments.meeting()).nonzero()[0]
     if not len(before):
         return
-    sides = before + np.arange(2)[:, None]  # (2, joins): the two segments, and where the join is on each.
-    places, top_w = tape.zero.take(sides) + tape.end.take(before), top_w.take(segments.cluster.take(before))
-    jump = _jumps(watts.take(places.repeat(SIDE, axis=0) + np.arange(-SIDE, SIDE)[:, None]))
-    bent = ((jump != 0) & (np.abs(jump) < LARGEST_BEND * (watts.take(places[1]) + 0.1 * top_w))).nonzero()[0]
-    sides, places, jump = sides.take(bent, axis=1), places.take(bent, axis=1), jump.take(bent)
-    lengths = np.minimum(steps.take(sides), RAMP)
-    bends = _RAMPS.take(lengths, axis=0) * (jump * _HALVES)[..., None]
-    # A ramp is 0 beyond its segment, and there it stays on the segment's last step.
-    where = places[..., None] + _AWAY[np.arange(2)[:, None], lengths]
-    np.add.at(watts, where.ravel(), bends.ravel())
-    bent_w, top_w = watts.take(where), top_w.take(bent)[:, None]
-    if bent_w.min(initial=0) < 0 or (bent_w > top_w).any():
-        watts[where] = bent_w.clip(0, top_w)
+    # Where each join lies on the tape: at the end of one segment, and at the start of the next.
+    time, top_w = tape.end.take(before), top_w.take(segments.cluster.take(before))
+    ends, starts = tape.zero.take(before) + time, tape.zero.take(before + 1) + time
+    around = np.hstack([take_runs(watts, ends - SIDE, SIDE), take_runs(watts, starts, SIDE)]).T.copy()
+    jump = _jumps(around)
+    bent = ((jump != 0) & (np.abs(jump) < LARGEST_BEND * (around[SIDE] + 0.1 * top_w))).nonzero()[0]
+    before, half, top_w = before.take(bent), jump.take(bent)[:, None] / 2, top_w.take(bent)[:, None]
+
+    lengths = np.minimum(steps.take(before), RAMP)
+    _bend(watts, ends.take(bent) - RAMP, _RISING.take(lengths, axis=0) * half, RAMP - lengths, lengths, top_w)
+    lengths = np.minimum(steps.take(before + 1), RAMP)
+    _bend(watts, starts.take(bent), _RAMPS.take(lengths, axis=0) * -half, 0, lengths, top_w)
+
+
+def _bend(
+    watts: Floats, places: Ints, bends: Floats, skipped: Ints | int, lengths: Ints, top_w: Floats
+) -> None:
+    """Add a row of `bends` from each place on. Only `lengths` of its steps, after those `skipped`, count."""
+    bends += take_runs(watts, places, RAMP)
+    np.minimum(np.maximum(bends, 0, out=bends), top_w, out=bends)
+    copy_runs(bends.ravel(), np.arange(len(places)) * RAMP + skipped, watts, places + skipped, lengths)

@@ -10,7 +10,7 @@ from cag_runtime.draws import Laws, derive, uniform
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import Segments
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.tape import FOR_LEVEL, FOR_SHARING, Tape
+from cag_runtime.rendering.tape import FOR_LEVEL, FOR_SHARING, SPARE, Tape
 from cag_runtime.rendering.tracks import ROW_MULTIPLE, Blocks, OpenSession, Track, fill_tracks
 
 
@@ -66,9 +66,10 @@ class Recorder:
         track_rows += spare
 
         room, zero = counts * width, np.empty_like(begin)
-        zero[order] = room.cumsum() - room - first_blocks * width - start
-        watts = np.empty(room.sum(), np.float32)
-        self._fill(tracks, track_rows, self._blocks(segments, order, first_blocks, counts), watts)
+        zero[order] = SPARE + room.cumsum() - room - first_blocks * width - start
+        watts = np.empty(room.sum() + 2 * SPARE, np.float32)
+        watts[:SPARE] = watts[-SPARE:] = 0
+        self._fill(tracks, track_rows, self._blocks(segments, order, first_blocks, counts), watts[SPARE:])
         return Tape(watts, segments, zero, begin, end)
 
     def _fill(self, numbers: Ints, counts: Ints, blocks: Blocks, watts: Floats) -> None:
