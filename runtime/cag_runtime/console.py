@@ -1,5 +1,6 @@
 """How both commands talk: progress on standard error, and a fault as one line with no traceback."""
 
+import gc
 import io
 import logging
 import os
@@ -13,6 +14,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.progress import bars_hidden
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+NEW_OBJECTS = 100_000  # Between searches for garbage. At Python's own pace, those slow imports by a quarter.
 
 
 class _Handler(logging.Handler):
@@ -23,6 +25,7 @@ class _Handler(logging.Handler):
 
 
 def run_command(command: click.Command) -> None:
+    gc.set_threshold(NEW_OBJECTS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8, not a code page that lacks some names. A terminal keeps its own.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

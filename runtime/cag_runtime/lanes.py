@@ -5,12 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.batches import Batch, batch_spans
+from cag_runtime.batches import BATCH_PROFILES, Batch, batch_spans
 from cag_runtime.loads import Load
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import PlannedUses, Span
 
 PLANNED_FILLS = 32  # A plan covers whole days however short its span, so one is kept: for a day at most.
+LANE_VALUES = 2_200_000  # At the model's period. A lane of so many refills within about 20 ms.
+SEGMENT_VALUES = 25  # A segment takes about as long as so many values.
+PROBED_PROFILES, PROBED_STEPS = 32, 2**14
+
+
+def open_lanes(load: Load, span: Span, steps: int) -> list["Lane"]:
+    """For the profiles of `span`, from its first step. Each lane holds up to so many `steps`."""
+    own_steps = steps * span.clock.step / load.period_ms
+    values = own_steps  # Of one profile.
+    if span.n > PROBED_PROFILES:  # Segments bunch at some times of day, so a day is tried out.
+        day = load.own_steps(replace(span, n=PROBED_PROFILES))
+        day = replace(day, hi=day.lo + max(min(DAY_MS // load.period_ms, PROBED_STEPS), 1))
+        refills = (Batch([load], day).segment_starts() - day.lo).clip(0) // max(int(own_steps), 1)
+        values += SEGMENT_VALUES * np.bincount(refills, minlength=1).max() / PROBED_PROFILES
+    parts = span.split(span.n, min(int(LANE_VALUES / values), BATCH_PROFILES))
+    return [Lane(load, part, steps) for part in parts]
 
 
 class Lane:

@@ -251,7 +251,6 @@ class Sampler:
             first=first,
             weather=weather,
         )
-        self.note_unseen_months(request)
         return Stream(self, request)
 
     def resume(self, state: Mapping[str, Any]) -> Stream:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.control.live import ControlState, LiveControl
 from cag_runtime.errors import CagError
-from cag_runtime.lanes import Lane
+from cag_runtime.lanes import open_lanes
 from cag_runtime.model.schema import check_format, from_plain, require, to_plain
 from cag_runtime.names import match_name
 from cag_runtime.planning.calendar import DAY_MS
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
 
 STATE_FORMAT = 2  # The version of what `Stream.state` returns.
-# A lane is some profiles of one appliance. It refills within about 20 ms.
-LANE_PROFILES, LANE_VALUES = 1000, 850_000
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
 AHEAD_VALUES = 2**25  # What the lanes usually hold: 128 MB.
 # A shorter refill spends much on the uses and blocks that its ends cut. To spare that, they take 512 MB.
@@ -53,6 +51,7 @@ class Stream:
         self, sampler: "Sampler", request: Request, control: Mapping[str, ControlState] | None = None
     ) -> None:
         require(not (request.total or request.sum), "a stream gives every appliance of every home")
+        sampler.note_unseen_months(request)
         self._sampler, self._request = sampler, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         width = request.n * len(self.appliances)  # Values in a step.
@@ -60,14 +59,10 @@ class Stream:
         self._ahead = _steps_ahead(width, model_steps)
         self._page_steps = min(max(PAGE_VALUES // width, FEWEST_PAGE_STEPS), -(-self._ahead // FEWEST_PAGES))
         self._ahead -= self._ahead % self._page_steps
-        lane_profiles = min(int(LANE_VALUES / (self._ahead * model_steps)), LANE_PROFILES)
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
         span = replace(request, steps=1).span
-        self._lanes = [
-            Lane(sampler.loads[name], part, self._ahead)
-            for name in self.appliances
-            for part in span.split(AHEAD_VALUES, lane_profiles)
-        ]
+        loads = (sampler.loads[name] for name in self.appliances)
+        self._lanes = [lane for load in loads for lane in open_lanes(load, span, self._ahead)]
         self._position = request.offset
         self._page: Iterator[Floats] = iter(())
         pages = self._ahead // self._page_steps

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime.arrays import copy_runs
+from cag_runtime.arrays import copy_runs, take_runs, unroll
 
-LENGTHS = st.sampled_from([-3, 0, 1, 7, 8, 9, 63, 64, 65, 1023, 1024]) | st.integers(0, 1500)
+LENGTHS = st.sampled_from([-3, 0, 1, 7, 8, 9, 63, 64, 65, 511, 512]) | st.integers(0, 1500)
 
 
 @given(runs=st.lists(st.tuples(st.integers(0, 500), st.integers(0, 3), LENGTHS), max_size=12))
@@ -17,3 +17,14 @@ def test_copy_runs_copies_each_run_and_nothing_else(runs):
         wanted[place : place + length] = source[start : start + length]
     copy_runs(source, starts, target, places, lengths)
     assert np.array_equal(target, wanted)
+
+
+@given(counts=st.lists(st.integers(0, 5), max_size=12))
+def test_unroll_numbers_the_members_of_groups_of_any_size(counts):
+    wanted = [(group, place) for group, count in enumerate(counts) for place in range(count)]
+    assert list(zip(*unroll(np.array(counts, np.int64)), strict=True)) == wanted
+
+
+def test_take_runs_gives_a_row_per_start():
+    runs = take_runs(np.arange(9, dtype=np.float32), np.array([6, 0, 1]), 3)
+    assert runs.tolist() == [[6, 7, 8], [0, 1, 2], [1, 2, 3]]

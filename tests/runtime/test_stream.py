@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cag_runtime import CagError, Sampler, stream
+from cag_runtime import CagError, Sampler, lanes, stream
 
 OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Fridge"]}
 
@@ -32,7 +32,7 @@ def expected(sampler):
 def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expected, moves):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stream, "AHEAD_STEPS", (300, 300))
-        patch.setattr(stream, "LANE_PROFILES", 2)
+        patch.setattr(lanes, "LANE_VALUES", 600)  # Two profiles.
         live, at = sampler.stream(3, **OPTIONS), 0
         for move, steps in moves:
             if move == "skip":
@@ -45,6 +45,16 @@ def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expe
                 assert np.array_equal(np.stack(list(block.values())).T, expected[at : at + steps])
                 assert block.times[0] == np.datetime64("2027-01-04T21:00") + np.timedelta64(300 * at, "s")
             at += steps
+
+
+@pytest.mark.parametrize(("model", "period"), [("household", "10s"), ("town", "15min"), ("london", "1h")])
+def test_lanes_that_are_sized_by_their_appliances_give_the_values_of_sample(model, period, monkeypatch):
+    monkeypatch.setattr(stream, "AHEAD_STEPS", (150, 10))
+    monkeypatch.setattr(lanes, "LANE_VALUES", 7000)
+    sampler, n = Sampler.load(model), lanes.PROBED_PROFILES + 8
+    live = sampler.stream(n, seed=0, period=period, first=3)
+    made = sampler.sample(n, 160 * live.period_s, seed=0, period=period, first=3)
+    assert np.array_equal([live.step() for _ in range(160)], np.stack(list(made.values())).T)
 
 
 @pytest.mark.parametrize("period", ["5min", "450s", "1h"])

@@ -106,7 +106,7 @@ def export(run: Path | None, out: Path | None) -> None:
     "--holdout", type=Path, multiple=True, help="Days, or homes, that the model has not seen; repeatable."
 )
 @click.option("--refit/--no-refit", default=True, help="Without --holdout: fit again on two days in three.")
-@click.option("--jobs", type=int, help="Appliances to refit at once. [default: every core]")
+@click.option("--jobs", type=int, help="Appliances to refit and judge at once. [default: every core]")
 @click.option("--report", type=Path, help="Also write this HTML page, which shows real recordings.")
 @click.option("--days", type=int, help="Days to generate per appliance. [default: 400 at a period of 10s]")
 @click.option("--seed", default=0, show_default=True)

@@ -75,7 +75,7 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
 
 
 def with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
-    """The appliance with its generators' entries filled in, and their checked graphs by file."""
+    """The appliance with its generators' files and hashes filled in, and their checked graphs by file."""
     graphs: dict[str, bytes] = {}
     if population := fitted.appliance.population:
         makes, networks = [], iter(fitted.networks)
@@ -89,8 +89,7 @@ def with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]
     for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
         graph = to_onnx(network)
         digest = hashlib.sha256(graph).hexdigest()
-        file = f"{file_stem(name, digest)}.onnx"
-        generators.append(replace(generator, file=file, sha256=digest, noise=network.bands))
+        generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
         check_graph(graph, generators[-1], network)
         graphs[generators[-1].file] = graph
     return replace(fitted.appliance, generators=tuple(generators)), graphs

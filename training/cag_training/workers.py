@@ -1,4 +1,4 @@
-"""Fitting on this machine's cores, in joblib's workers.
+"""Fitting and evaluating on this machine's cores, in joblib's workers.
 
 They are started afresh, since neither OpenMP nor CUDA survives a fork.
 """
@@ -18,7 +18,7 @@ def map_on_cores(
     workers: int, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
 ) -> Iterator[Result]:
     """The results, as they finish. With one worker, the calls run in this process."""
-    # Idle workers leave soon, as each holds torch in memory.
+    # Idle workers leave soon, as each may hold torch in memory.
     with joblib.parallel_config("loky", idle_worker_timeout=3, initializer=end_with, initargs=(os.getpid(),)):
         count = max(min(workers, len(calls)), 1)
         parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, max_nbytes=None)

@@ -12,8 +12,9 @@ from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle
 from cag_runtime.planning.calendar import DAY_MS
+from cag_runtime.planning.chains import Calendar, Chains
 from cag_runtime.planning.spans import PlannedUses, Span
-from cag_runtime.planning.walker import Calendar, Walked, Walker, Walks
+from cag_runtime.planning.walker import Walked, Walker, Walks
 
 
 class CyclePlanner:
@@ -24,7 +25,7 @@ class CyclePlanner:
     """
 
     def __init__(self, cycles: Sequence[Cycle], programs: Sequence[tuple[Program, ...]]) -> None:
-        self._walker = Walker([cycle.chain for cycle in cycles], programs, [0] * len(cycles))
+        self._chains = Chains([cycle.chain for cycle in cycles], programs, [0] * len(cycles))
         self._kinds, self._block = DayKinds([x.days for x in cycles]), np.array([x.block for x in cycles])
         kinds = np.arange(self._kinds.away.max() + 1)
         self._unplugged = np.array([np.isin(kinds, cycle.unplugged) for cycle in cycles])
@@ -38,9 +39,8 @@ class CyclePlanner:
         wall_end = wall_begin + (end - begin) * step_ms
         days = np.arange(wall_begin.min() // DAY_MS, wall_end.max() // DAY_MS + 1)
         calendar = Calendar(days, self._kinds.draw(schedule, home, span, days), schedule)
-        uses = self._walker.walk(
-            Walks(profile, wall_begin, wall_end, wall_end, block_keys), calendar, step_ms, manner=home.manner
-        )
+        walker = Walker(self._chains, calendar, step_ms, home.manner)
+        uses = walker.walk(Walks(profile, wall_begin, wall_end, wall_end, block_keys))
 
         scale = _scales(uses, wall_begin, end - begin, step_ms)
         wall_lo, wall_hi = wall_begin + (np.array([[span.lo], [span.hi]]) - begin) / scale * step_ms

@@ -1,7 +1,6 @@
 """Planning an appliance that people, or a timer, switch on."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -13,10 +12,11 @@ from cag_runtime.model.programs import Program, longest_use
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard, step_weights
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, weekdays
+from cag_runtime.planning.chains import Calendar, Chains
 from cag_runtime.planning.demand import more_days, more_wishes
 from cag_runtime.planning.hazards import Hazards, Wishes
 from cag_runtime.planning.spans import NEVER, PlannedUses, Span
-from cag_runtime.planning.walker import Calendar, Walked, Walker, Walks
+from cag_runtime.planning.walker import Walked, Walker, Walks
 
 CLOCK_CHANGE_MS = 3 * HOUR_MS  # No zone puts its clocks back by more for the winter.
 
@@ -31,7 +31,7 @@ class HabitPlanner:
 
     def __init__(self, habits: Sequence[Habit], programs: Sequence[tuple[Program, ...]]) -> None:
         """The habits have blocks of the same length."""
-        self._walker = Walker([x.chain for x in habits], programs, [x.rest for x in habits])
+        self._chains = Chains([x.chain for x in habits], programs, [x.rest for x in habits])
         self._kinds, self._hazards = DayKinds([habit.days for habit in habits]), Hazards(habits)
         self._block_days, self._rates = habits[0].block_days, padded([habit.rates for habit in habits], 0)
         self._usual_rates = np.array([[habit.rates[1:-1].mean()] for habit in habits])
@@ -47,18 +47,10 @@ class HabitPlanner:
         days = np.arange(blocks[0] * per_block, (blocks[-1] + 2) * per_block)
         calendar, rates = self._days(span, schedule, home, days)
         wishes = Wishes(self._hazards, calendar, rates, keys, step_ms, self._active(span, home, calendar))
-        walk = partial(
-            self._walker.walk, calendar=calendar, step_ms=step_ms, wait=wishes.next, manner=home.manner
-        )
         walks = self._walks(span, keys, schedule, blocks)
-        leading = walks.begin == walks.begin[0]  # Walked only for the time at which they end.
-        uses = walk(walks)
-        free, clashing = _clashes(uses, len(leading))
-        kept = ~(leading | clashing)[uses.walk]
-        if len(again := (clashing & ~leading & (free < walks.last_bout)).nonzero()[0]):
-            redone = walk(walks._replace(begin=free).select(again))
-            both = zip(uses, redone._replace(walk=again[redone.walk]), strict=True)
-            uses, kept = Walked._make(map(np.concatenate, both)), np.append(kept, redone.walk >= 0)
+        uses, kept = _without_clashes(
+            Walker(self._chains, calendar, step_ms, home.manner, wishes.next), walks
+        )
         if home.housing:  # A bout that runs into a day away ends there.
             profile = walks.profile[uses.walk]
             kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
@@ -106,6 +98,19 @@ class HabitPlanner:
                 activity[theirs], days, self._hazards.by_step(habit, steps), use_days
             )
         return ActiveHazard(weights)
+
+
+def _without_clashes(walker: Walker, walks: Walks) -> tuple[Walked, Bools]:
+    """The uses of every walk, then those of the walks that were made again; and which of them all count."""
+    leading = walks.begin == walks.begin[0]  # Walked only for the time at which they end.
+    uses = walker.walk(walks)
+    free, clashing = _clashes(uses, len(leading))
+    kept = ~(leading | clashing)[uses.walk]
+    if not len(again := (clashing & ~leading & (free < walks.last_bout)).nonzero()[0]):
+        return uses, kept
+    redone = walker.walk(walks._replace(begin=free).select(again))
+    both = zip(uses, redone._replace(walk=again[redone.walk]), strict=True)
+    return Walked._make(map(np.concatenate, both)), np.append(kept, np.ones(len(redone.walk), bool))
 
 
 def _clashes(uses: Walked, walks: int) -> tuple[Ints, Bools]:

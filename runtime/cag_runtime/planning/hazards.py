@@ -9,8 +9,8 @@ from cag_runtime.draws import derive, uniform
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, SATURDAY, weekdays
+from cag_runtime.planning.chains import Calendar
 from cag_runtime.planning.spans import NEVER
-from cag_runtime.planning.walker import Calendar
 
 # The habits' weeks lie on one line, and their summed hazards on another, with room between them.
 WEEKS_APART_MS, SUMS_APART = 8 * DAY_MS, 2

@@ -55,6 +55,14 @@ class Meter(mosaik_api_v3.Simulator):
         return self.seen
 
 
+def test_a_month_that_the_model_never_saw_gets_its_warning(released, caplog):
+    homes = Households()
+    homes.init("CAG", 1.0, manifest=str(released.with_name("composed") / "home.json"), start="2027-11-17")
+    homes.create(1, "Household")
+    homes.setup_done()
+    assert "never saw Nov" in caplog.text
+
+
 def test_entities_are_the_samplers_profiles(model_path):
     homes_of = {"appliances": [{"model": str(model_path), "appliance": x} for x in ("Fridge", "Server")]}
     with mosaik.World(SIMULATORS, time_resolution=300, skip_greetings=True) as world:

@@ -13,6 +13,7 @@ from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation.comparison import compare
 from cag_training.evaluation.generating import Source
+from cag_training.evaluation.home import RECORDINGS_PER_WORKER
 from cag_training.evaluation.paper_metrics import METRICS
 from cag_training.homes.loading import read_home
 
@@ -207,3 +208,13 @@ def test_real_stretches_with_no_clock(fitted, real_data):
         "reach",
     }
     assert not pd.DataFrame(result["appliances"]["Refrigerator"]["paper"]).isna().any(axis=None)
+
+
+def test_two_cores_give_the_result_and_the_report_of_one(planted_model, tmp_path):
+    data, reports = planted.home(), [tmp_path / "one.html", tmp_path / "two.html"]
+    one, two = (
+        evaluate(planted_model / "model.json", data, data, report, days=10, jobs=jobs)
+        for jobs, report in enumerate(reports, start=1)
+    )
+    assert len(one["appliances"]) >= 2 * RECORDINGS_PER_WORKER
+    assert json.dumps(one) == json.dumps(two) and reports[0].read_bytes() == reports[1].read_bytes()

@@ -52,9 +52,9 @@ def evaluate(
 ) -> dict[str, Any]:
     """Compare a model with `data`, which it was fitted on. Returns plain data; see docs/evaluation.md.
 
-    `holdout` is data that it has not seen. Without any, `refit` fits again on two days in three, on `jobs`
-    cores. `report` is an HTML page to write, and `days` how many to generate per appliance. Of the reading
-    `options`, the period and the zone default to the model's, and `homes` judges a population.
+    `holdout` is data that it has not seen. Without any, `refit` fits again on two days in three.
+    `report` is an HTML page to write, `days` how many to generate per appliance, and `jobs` the cores to use.
+    Of the reading `options`, the period and the zone default to the model's, and `homes` judges a population.
     """
     whole_number(seed, "the seed", 0, 2**32 - 1)
     if days is not None:
@@ -77,10 +77,11 @@ def evaluate(
         judge: HomeJudge | PopulationJudge
         if many:
             judge = PopulationJudge(Sampler.of(model), homes, held, by_name, days, seed)
+            entries, plots = judge.run(with_plots=report is not None)
         else:
             judge = _home_judge(model, homes[0], by_name, days, seed)
             judge = _with_held_out_days(judge, model, held, workers if refit else 0)
-        entries, plots = judge.run(with_plots=report is not None)
+            entries, plots = judge.run(report is not None, workers)
     total = entries.pop(TOTAL, None)
     result = {
         "model": path.name,

@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from cag_runtime.progress import progress
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.advice import FOR_TOTAL, History
@@ -19,8 +21,11 @@ from cag_training.evaluation.table import label
 from cag_training.evaluation.verdicts import MEASURES, TOTAL, Scores, judge
 from cag_training.evaluation.windows import MOST_SEARCHED, all_windows
 from cag_training.recording import Dataset, Recording
+from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
+
+RECORDINGS_PER_WORKER = 3  # A worker takes about as long to start as to judge one.
 
 
 @dataclass(frozen=True)
@@ -44,23 +49,39 @@ class HomeJudge:
     notes: list[str]  # On what is left out.
     left_out: dict[str, str] = field(default_factory=dict)  # Why an appliance is not in the experiment.
 
-    def run(self, with_plots: bool) -> tuple[dict[str, Any], dict[str, list[Plot]]]:
+    def run(self, with_plots: bool, workers: int) -> tuple[dict[str, Any], dict[str, list[Plot]]]:
         """The entries of the result and their pictures, by appliance or TOTAL."""
-        recordings, entries, plots = _recordings(self.home), {}, {}
-        with progress("Evaluating", len(recordings), at_once=True) as advance:
-            for number, (name, recording) in enumerate(recordings.items(), start=1):
-                source = self._source(self.sampler, name, self.home)
-                comparison = compare(source, recording)
-                real, generated = (
-                    Tally.count(x, comparison) for x in (comparison.real, comparison.generated)
-                )
-                year = Year.of(comparison, source.weather)
-                entries[name] = self._entry(name, real, generated, year)
-                if with_plots:
-                    plots[name] = draw(real, generated, year, self.histories.get(name))
-                log.info("%s: %s [%d/%d]", label(name), entries[name]["verdict"], number, len(recordings))
+        names, entries, plots = list(_recordings(self.home)), {}, {}
+        calls = [(self if name == TOTAL else self._only(name), name, with_plots) for name in names]
+        workers = min(workers, len(names) // RECORDINGS_PER_WORKER)
+        with progress("Evaluating", len(names), at_once=True) as advance:
+            for name, entry, pictures in map_on_cores(workers, HomeJudge._judge, calls):
+                entries[name], plots[name] = entry, pictures
+                log.info("%s: %s [%d/%d]", label(name), entry["verdict"], len(entries), len(names))
                 advance(1)
-        return entries, plots
+        return {name: entries[name] for name in names}, {name: plots[name] for name in names}
+
+    def _only(self, name: str) -> "HomeJudge":
+        """With no other recordings than one appliance's, which is all that a worker needs."""
+
+        def own(home: Dataset) -> Dataset:
+            return replace(
+                home, appliances={x: y for x, y in home.appliances.items() if x == name}, mains=None
+            )
+
+        trial = self.experiment and replace(
+            self.experiment, seen=own(self.experiment.seen), unseen=own(self.experiment.unseen)
+        )
+        return replace(self, home=own(self.home), histories={name: self.histories[name]}, experiment=trial)
+
+    def _judge(self, name: str, with_plots: bool) -> tuple[str, dict[str, Any], list[Plot]]:
+        with threadpool_limits(1):  # So that the number of cores changes no result.
+            source = self._source(self.sampler, name, self.home)
+            comparison = compare(source, _recordings(self.home)[name])
+            real, generated = (Tally.count(x, comparison) for x in (comparison.real, comparison.generated))
+            year = Year.of(comparison, source.weather)
+            entry = self._entry(name, real, generated, year)
+            return name, entry, draw(real, generated, year, self.histories.get(name)) if with_plots else []
 
     def _source(self, sampler: Sampler, name: str, home: Dataset) -> Source:
         names = tuple(self.home.appliances) if name == TOTAL else (name,)

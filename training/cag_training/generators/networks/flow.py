@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cag_runtime.model.generators import Band
-from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, Coefficients, SegmentNetwork
+from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
 
 WIDTH = 32
 DECAYS = (1.0, 3.0, 10.0, 30.0, 120.0)  # Steps. Inrush and warming up are sums of these.
@@ -22,19 +22,15 @@ class Scale(NamedTuple):
     columns: list[int]  # The bytes that serve as a block's impulses, in order of time.
 
 
-DRIFT_BAND = Band(2, stride=1, blocks=DRIFT_BLOCKS)
-# The first and the last band also hold a word of the block before, so that a kernel runs on from there.
-DETAIL_BANDS = (Band(5, stride=4), Band(1, stride=1), Band(2, stride=1))
-SLOW_BYTES, DETAIL_BYTES = HEAD_BYTES + 16, 64
+# Each band holds the block's own words and the one before, so that a kernel runs on into the next block.
+DETAIL_BANDS = (Band(5, stride=4), Band(2, stride=1), Band(2, stride=1))
+DETAIL_BYTES = 72
 SCALES = (
     Scale(1, 8, list(range(40))),
-    Scale(4, 16, [48, 49, 50, *range(40, 45), 56, 57, 58]),
-    Scale(16, 48, [51, 52, 59, 60]),
-    Scale(32, 64, [53, 61]),
+    Scale(4, 16, list(range(40, 56))),
+    Scale(16, 48, [56, 57, 64, 65]),
+    Scale(32, 64, [58, 66]),
 )
-# The network's outputs. The trend is a parabola, with weights for 1, x and x squared.
-TREND, DECAY, TONE, DRIFT = range(3), range(3, 3 + len(DECAYS)), range(8, 8 + TONES), 11
-LEAST_EXPONENT = -30  # Smaller numbers would slow some processors down.
 
 
 def _kernel_layout() -> tuple[Tensor, Tensor, list[Tensor]]:
@@ -49,34 +45,6 @@ def _kernel_layout() -> tuple[Tensor, Tensor, list[Tensor]]:
     return taps, members, kernels
 
 
-class Term(NamedTuple):
-    """A part of the slow path, which is one shape in every block, and grows or fades from block to block.
-
-    Its size in block b of a segment of L steps is `weights` on the outputs, times b^i / L^j / e^(kb).
-    """
-
-    weights: dict[int, float]
-    shape: Tensor
-    i: int = 0
-    j: int = 0
-    k: float = 0.0
-
-
-def _fading_terms() -> list[Term]:
-    """The trend and the decays. With x = 2t / L - 1 and t = WIDTH * b + step, the trend is multiplied out."""
-    steps, (constant, linear, square) = torch.arange(float(WIDTH)), TREND
-    on_t, on_square = {linear: 2.0, square: -4.0}, {square: 4.0}
-    return [
-        Term({constant: 1, linear: -1, square: 1}, steps**0),
-        Term(on_t, steps**0 * WIDTH, i=1, j=1),
-        Term(on_t, steps, j=1),
-        Term(on_square, steps**0 * WIDTH**2, i=2, j=2),
-        Term(on_square, steps * 2 * WIDTH, i=1, j=2),
-        Term(on_square, steps**2, j=2),
-        *(Term({n: 2}, (-steps / x).exp(), k=WIDTH / x) for n, x in zip(DECAY, DECAYS, strict=True)),
-    ]
-
-
 class Flow(SegmentNetwork):
     """A segment of any length, as a sum of paths that each run on unbroken from block to block.
 
@@ -87,45 +55,36 @@ class Flow(SegmentNetwork):
 
     width = WIDTH
     downsample = WIDTH
-    bands = (*HEAD_BANDS, DRIFT_BAND, *DETAIL_BANDS)
+    bands = (*HEAD_BANDS, *DETAIL_BANDS, Band(2, stride=1, blocks=DRIFT_BLOCKS))
     tones: Tensor
     taps: Tensor
     members: Tensor
     tent: Tensor
-    weighting: Tensor
-    exponents: Tensor
-    shapes: Tensor
-    phases: Tensor
+    paths: Tensor
+    fading: Tensor
     knots: Tensor
 
     def __init__(self, clusters: int) -> None:
         scales = len(SCALES)
-        # The first values of: trend, decays, tones, drift, uniform and sparse noise.
-        starts = [0.0] * (len(TREND) + len(DECAY)) + [0.1] * (TONES + 1) + [0.2] * scales + [0.0] * scales
-        super().__init__(clusters, len(starts), constants=1, head_bytes=SLOW_BYTES)
-        self.bias.data[:] = torch.tensor(starts)
+        # The first values of: trend (3), decays, tones, drift, uniform and sparse noise.
+        starts = [[0.0], [0.0], [0.0], [0.0] * len(DECAYS), [0.1] * TONES, [0.1], [0.2] * scales]
+        starts += [[0.0] * scales]
+        self._sizes = [len(group) for group in starts]
+        super().__init__(clusters, sum(self._sizes))
+        self.bias.data[:] = torch.tensor([value for group in starts for value in group])
         taps, members, kernels = _kernel_layout()
         self.kernels = nn.Parameter(torch.cat(kernels[1:-1]))
         self.rarity = nn.Parameter(torch.zeros(()))
         self.register_buffer("tones", torch.ones(TONES, 1))  # Radians per step.
-
-        fading, outputs, ramp = _fading_terms(), torch.eye(len(starts) + 1), torch.arange(WIDTH) / WIDTH
-        weighting = [torch.tensor([float(x.weights.get(n, 0)) for n in range(len(outputs))]) for x in fading]
-        # After those terms come: the tones' cosines and sines; the level; and three of the drift.
-        weighting += [*outputs[[*TONE, *TONE, -1, DRIFT, DRIFT, DRIFT]]]
-        knots = torch.zeros(2, SLOW_BYTES)  # From the drift's bytes to its knot behind, and the rise.
-        behind, ahead = slice(HEAD_BYTES, HEAD_BYTES + 4), slice(HEAD_BYTES + 8, HEAD_BYTES + 12)
-        knots[0, behind], knots[1, behind], knots[1, ahead] = UNIT / 2, -UNIT / 2, UNIT / 2
+        steps, decays = torch.arange(WIDTH), torch.tensor(DECAYS)[:, None]
+        knots = torch.zeros(2, 16)  # From the drift's bytes to its knot behind, and its rise to the next.
+        knots[0, :4], knots[1, :4], knots[1, 8:12] = UNIT / 2, -UNIT / 2, UNIT / 2
         fixed = {
             "taps": taps,
             "members": members,
             "tent": kernels[-1],  # The widest kernel is not learned, which keeps the level continuous.
-            "weighting": torch.stack(weighting),
-            "exponents": torch.tensor([[term.i, -term.j, -term.k] for term in fading]),
-            "shapes": torch.stack(
-                [*(term.shape for term in fading), ramp**0, ramp**0, ramp / DRIFT_BLOCKS, ramp**0]
-            ),
-            "phases": torch.eye(SLOW_BYTES)[HEAD_BYTES - TONES : HEAD_BYTES] * 2.4,
+            "paths": torch.cat([(steps / WIDTH) ** torch.arange(3)[:, None], (-steps / decays).exp()]),
+            "fading": -WIDTH / decays,
             "knots": knots,
         }
         for name, value in fixed.items():
@@ -134,35 +93,33 @@ class Flow(SegmentNetwork):
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
-        head, detail = (part.float() for part in torch.split(noise, [SLOW_BYTES, DETAIL_BYTES], 1))
-        coefficients = self.coefficients(
-            head, cluster, length, level, [self.phases, self.knots[:1], self.knots[1:]]
+        head, detail, wander = (
+            part.float() for part in torch.split(noise, [HEAD_BYTES, DETAIL_BYTES, 16], 1)
         )
-        slow = self._slow_path(coefficients, block[None])
+        coefficients, base, factor = self.coefficients(head, cluster, length, level)
+        constant, linear, square, decay, tone, drift, even, sparse = torch.split(
+            coefficients * factor, self._sizes
+        )
+        block = block[None]
 
-        _, even, sparse, _ = torch.split(coefficients.values, [DRIFT + 1, len(SCALES), len(SCALES), 1])
-        cut = (1.2 + self.rarity).clamp(0, 1.7) / UNIT  # Unit noise ends at the root of 3.
-        members = self.members * UNIT
+        # The trend is a parabola in x, which runs from -1 to 1 through the segment.
+        pace = (2 * WIDTH) / length[None]
+        x, place = block * pace - 1, block / DRIFT_BLOCKS
+        behind, rise = torch.split(drift * self.knots.mm(wander.T), 1)
+        phase = head.T[-TONES:] * 2.4 + block * (self.tones * WIDTH)
+        threshold = (1.2 + self.rarity).clamp(0, 1.7)  # Unit noise ends at the root of 3.
+        slow = [
+            base + constant + x * (linear + x * square) + behind + rise * (place - place.floor()),
+            pace * (linear + 2 * x * square) + rise / DRIFT_BLOCKS,
+            pace * pace * square,
+            decay * (block * self.fading).clamp(min=-30).exp() * 2,
+            tone * phase.cos(),
+            tone * phase.sin(),
+        ]
+
+        cut, members = threshold / UNIT, self.members * UNIT
         impulses = detail * even.T.mm(members) + (detail - cut).relu() * sparse.T.mm(members * 4)
-        return torch.addmm(slow, impulses, torch.cat([self.tent[:1] * 0, self.kernels, self.tent])[self.taps])
-
-    def _slow_path(self, coefficients: Coefficients, block: Tensor) -> Tensor:
-        logs = torch.cat([block.clamp(min=1e-20).log(), coefficients.log_length, block])
-        fading = self.exponents.mm(logs).clamp(min=LEAST_EXPONENT).exp()
-        phase, behind, rise = coefficients.drawn
-        phase, place = torch.addmm(phase, self.tones * WIDTH, block), block / DRIFT_BLOCKS
-        sizes = torch.cat(
-            [
-                fading,
-                phase.cos(),
-                phase.sin(),
-                coefficients.level,
-                behind,
-                rise,
-                rise * (place - place.floor()),
-            ]
-        )
-
-        angles = self.tones * torch.arange(WIDTH, device=block.device)
-        shapes = torch.cat([self.shapes[:-4], angles.cos(), -angles.sin(), self.shapes[-4:]])
-        return (self.weighting.mm(coefficients.values) * sizes).T.mm(shapes)
+        synthesis = torch.cat([self.tent[:1] * 0, self.kernels, self.tent])[self.taps]
+        angles = self.tones * torch.arange(WIDTH, device=noise.device)
+        paths = torch.cat([self.paths, angles.cos(), -angles.sin()])
+        return torch.addmm(torch.cat(slow).T.mm(paths), impulses, synthesis)

@@ -2,8 +2,6 @@
 
 Inside them, a tensor of a few values per row is shaped (values, rows): onnxruntime is several times
 faster along a long last axis. A product with a transposed side is written `mm`, which exports as one Gemm.
-Each step of a graph costs a microsecond however few its rows. So as much as can be is done to the weights,
-which export works out once.
 """
 
 from typing import NamedTuple
@@ -41,10 +39,9 @@ class ShapedNetwork(GeneratorNetwork):
 
 
 class Coefficients(NamedTuple):
-    values: Tensor  # (outputs + 1, rows), within the bounds. The last is the weight of the level.
-    level: Tensor  # (1, rows)
-    log_length: Tensor  # (1, rows)
-    drawn: list[Tensor]  # (values, rows) for each of the `mixers` that were given.
+    values: Tensor  # (outputs, rows)
+    base: Tensor  # (1, rows): what the level adds to the output, with the bounds' offset.
+    factor: Tensor  # (1, rows): the bounds' factor, which the rest of the output is to be multiplied by.
 
 
 class SegmentNetwork(ShapedNetwork):
@@ -57,14 +54,9 @@ class SegmentNetwork(ShapedNetwork):
 
     log_length: Tensor
     mixer: Tensor
-    constant: Tensor
-    first_bytes: Tensor
 
-    def __init__(self, clusters: int, outputs: int, constants: int, head_bytes: int) -> None:
-        """The first outputs are `constants`: each is added to some steps as it is."""
+    def __init__(self, clusters: int, outputs: int) -> None:
         super().__init__(clusters)
-        self.register_buffer("constant", (torch.arange(outputs + 1) < constants).float(), persistent=False)
-        self.register_buffer("first_bytes", torch.eye(HEAD_BYTES, head_bytes), persistent=False)
         self.entry = nn.Parameter(torch.randn(HIDDEN, 2 + LATENTS) * 0.25)
         self.exit = nn.Parameter(torch.randn(outputs, HIDDEN) * 0.015)
         self.hidden_bias = nn.Parameter(torch.randn(clusters, HIDDEN) * 0.5)
@@ -82,25 +74,16 @@ class SegmentNetwork(ShapedNetwork):
         self.mixer[0, :8], self.mixer[0, 8:12] = UNIT * (share / 8) ** 0.5, UNIT * ((1 - share) / 4) ** 0.5
 
     def coefficients(
-        self, head: Tensor, cluster: Tensor, length: Tensor, level: Tensor | None, mixers: list[Tensor]
+        self, head: Tensor, cluster: Tensor, length: Tensor, level: Tensor | None
     ) -> Coefficients:
-        """`head` is (rows, bytes) as floats, and begins with the HEAD_BYTES.
-
-        `mixers` are (values, bytes): further sums of its bytes, which cost least if drawn with the level.
-        """
-        factor, offset = torch.split(self.bounds, 1, 1)
-        table = [
-            self.hidden_bias - self.log_length * self.entry[:, 1],  # Centres the length on its cluster's.
-            torch.cat([self.bias, self.slope], 1) * factor + offset * self.constant,
-            factor,
-        ]
-        hidden_bias, bias, factor = torch.split(
-            torch.cat(table, 1).index_select(0, cluster).T, [HIDDEN, len(self.constant), 1]
+        """`head` is (rows, HEAD_BYTES), as floats."""
+        table = torch.cat([self.hidden_bias, self.bias, self.slope, self.log_length, self.bounds], 1)
+        sizes = [HIDDEN, len(self.exit), 1, 1, 1, 1]
+        hidden_bias, bias, slope, log_length, factor, offset = torch.split(
+            table.index_select(0, cluster).T, sizes
         )
-        own = self.mixer.mm(self.first_bytes)
-        sizes = [1, LATENTS, *(len(mixer) for mixer in mixers)]
-        own_level, latents, *drawn = torch.split(torch.cat([own, *mixers]).mm(head.T), sizes)
-        level, log_length = own_level if level is None else level[None], length.log()[None]
-        hidden = torch.addmm(hidden_bias, self.entry, torch.cat([level, log_length, latents])).relu()
-        exit = torch.cat([self.exit, self.exit[:1] * 0])
-        return Coefficients(torch.addmm(bias, exit, hidden * factor), level, log_length, drawn)
+        drawn, latents = torch.split(self.mixer.mm(head.T), [1, LATENTS])
+        level = drawn if level is None else level[None]
+        inputs = torch.cat([level, length.log()[None] - log_length, latents])
+        hidden = torch.addmm(hidden_bias, self.entry, inputs).relu()
+        return Coefficients(torch.addmm(bias, self.exit, hidden), level * slope * factor + offset, factor)

@@ -1,0 +1,134 @@
+"""Chains: which type of use comes next, and with what program, length and gap."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints, firsts_of
+from cag_runtime.draws import Choices, Laws
+from cag_runtime.homes.manner import Manner
+from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Chain
+from cag_runtime.planning.calendar import DAY_MS, SATURDAY, weekdays
+
+FOR_WAIT, FOR_TYPE, FOR_LENGTH, FOR_GAP = range(4)  # The uniform draws of a use.
+OPENING = 0  # The state before a bout. After a use of its chain's type t, the state is t + 1.
+
+
+class Calendar(NamedTuple):
+    days: Ints  # Consecutive local days.
+    kinds: Ints  # (profiles, days)
+    schedule: Ints  # Per profile: the number of its schedule, and so of its chain.
+
+    def origins(self, profile: Ints) -> Ints:
+        """What to add to a day's number to get its cell in `kinds`, flattened."""
+        return np.asarray(profile * len(self.days) - self.days[0])
+
+
+class Terms(NamedTuple):
+    """What the next use of some walks depends on, besides their times and states."""
+
+    contexts: Ints  # (profiles, days, slots): the first of the rows of chances that hold in each slot.
+    origins: Ints  # Per walk, as `Calendar.origins` gives them.
+    first_types: Ints  # Per walk: the number of its chain's first type.
+    factors: Floats | None  # (2, walks): on lengths and on gaps.
+    tastes: Floats | None  # (walks, types): the factors on the types' chances.
+
+    def select(self, walks: Ints) -> "Terms":
+        factors = None if self.factors is None else self.factors[:, walks]
+        tastes = None if self.tastes is None else self.tastes[walks]
+        return Terms(self.contexts, self.origins[walks], self.first_types[walks], factors, tastes)
+
+
+class NextUse(NamedTuple):
+    """A value for each walk."""
+
+    program: Ints  # Counted within its make.
+    length: Ints  # In steps,
+    gap: Ints  # as is the gap, or the rest after a bout.
+    state: Ints  # After it.
+
+
+class Chains:
+    """Several that have the same slots of the day. Their types are numbered in a row."""
+
+    def __init__(
+        self, chains: Sequence[Chain], programs: Sequence[tuple[Program, ...]], rests: Sequence[int]
+    ) -> None:
+        self._slots = chains[0].by_time.shape[1]
+        tables = [_chances(chain) for chain in chains]
+        self._types, self._first_rows = Choices(*tables), firsts_of([len(table) for table in tables])
+        self._type_counts = np.array([len(chain.types) for chain in chains])
+        self._first_types = firsts_of(self._type_counts)
+        self._states = np.array(
+            [OPENING if x.closes else t + 1 for chain in chains for t, x in enumerate(chain.types)]
+        )
+        # An option is a program as one type runs it. A type's options lie together.
+        self._counts = np.array([len(x.programs) for chain in chains for x in chain.types], float)
+        self._firsts = self._counts.cumsum() - self._counts
+        self._programs = np.concatenate([x.programs for chain in chains for x in chain.types])
+        lengths, gaps = [], []
+        for chain, own, rest in zip(chains, programs, rests, strict=True):
+            for use_type in chain.types:
+                for program in (own[number] for number in use_type.programs):
+                    gap = np.zeros(1) if program.gap is None else program.gap
+                    lengths.append(program.length)
+                    gaps.append(np.array([rest]) if use_type.closes else gap)
+        self._steps = Laws([*lengths, *gaps])  # Every option's length, and then every option's gap.
+
+    def terms(self, profile: Ints, calendar: Calendar, manner: Manner | None, cycle: bool) -> Terms:
+        """For walks of these profiles."""
+        first_types, factors, tastes = self._first_types[calendar.schedule], None, None
+        if manner:
+            on_gaps = 1 / manner.rate if cycle else np.ones_like(manner.rate)
+            factors = np.array([manner.length, on_gaps])[:, profile]
+        if manner and not cycle and manner.variety.any():
+            # Beyond a chain's own types these are another's, which have no chance anyway.
+            types = first_types[:, None] + np.arange(self._type_counts.max())
+            tastes = manner.tastes(self._programs[self._firsts.take(types, mode="clip").astype(int)])[profile]
+        return Terms(
+            self._contexts(calendar), calendar.origins(profile), first_types[profile], factors, tastes
+        )
+
+    def settled(self, terms: Terms, now: Ints, draws: Floats) -> Ints:
+        """The state after a use for each row of `draws`, with the time standing still."""
+        rows, state = self._rows(terms, now), np.full(len(now), OPENING)
+        for uniform in draws:
+            state = self._types.draw(rows + state, uniform) + 1
+        return state
+
+    def next_use(self, terms: Terms, now: Ints, state: Ints, draws: Floats) -> NextUse:
+        rows = self._rows(terms, now) + state
+        if terms.tastes is None:
+            types = terms.first_types + self._types.draw(rows, draws[FOR_TYPE])
+        else:
+            types = terms.first_types + self._types.draw_tilted(rows, draws[FOR_TYPE], terms.tastes)
+        # The draw for the length first picks the option. What is left of it is still uniform.
+        place = self._counts[types] * draws[FOR_LENGTH] + self._firsts[types]
+        option = place.astype(np.int64)
+        steps = self._steps.at(np.array([place, draws[FOR_GAP] + (option + len(self._programs))]))
+        if terms.factors is not None:
+            steps *= terms.factors
+        whole = np.rint(steps).astype(np.int64)
+        return NextUse(self._programs[option], np.maximum(whole[0], 1), whole[1], self._states[types])
+
+    def _contexts(self, calendar: Calendar) -> Ints:
+        rows_per_slot = self._type_counts.take(calendar.schedule)[:, None] + 1
+        days = calendar.kinds * 2 + (weekdays(calendar.days) >= SATURDAY)
+        first_rows = days * (self._slots * rows_per_slot) + self._first_rows.take(calendar.schedule)[:, None]
+        return np.asarray(first_rows[..., None] + (np.arange(self._slots) * rows_per_slot)[:, None])
+
+    def _rows(self, terms: Terms, now: Ints) -> Ints:
+        """The context of each walk at its time."""
+        rows: Ints = terms.contexts.take(terms.origins * self._slots + now * self._slots // DAY_MS)
+        return rows
+
+
+def _chances(chain: Chain) -> Floats:
+    """The weights of the next type. There is a row per kind of day, weekend or not, slot, and state."""
+    by_context = chain.by_kind[:, None, None] * chain.by_time
+    weights = by_context[..., None, :] * np.roll(chain.after, 1, axis=0)
+    if chain.openings is not None:
+        weights[..., OPENING, :] = by_context * chain.openings[:, None, None]
+    return np.asarray(weights.reshape(-1, len(chain.types)))
