@@ -26,7 +26,7 @@ class Recorder:
             for make in makes
         ]
         every = (track for own in self._by_make for track in own.values())
-        self._tracks = sorted(every, key=lambda track: repr(track.shape))
+        self._tracks = sorted(every, key=lambda track: track.shape)
         self._widths = np.array([track.width for track in self._tracks])
 
         # By cluster.
@@ -75,9 +75,9 @@ class Recorder:
     def _fill(self, numbers: Ints, counts: Ints, blocks: Blocks, watts: Floats) -> None:
         """The tracks with these numbers have so many blocks each."""
         each = zip((self._tracks[number] for number in numbers.tolist()), counts.tolist(), strict=True)
-        for (width, _), alike in groupby(each, lambda pair: pair[0].shape):
+        for _, alike in groupby(each, lambda pair: pair[0].shape):
             tracks, own_counts = zip(*alike, strict=True)
-            rows = sum(own_counts)
+            rows, width = sum(own_counts), tracks[0].width
             fill_tracks(
                 tracks, own_counts, blocks.select(slice(rows)), watts[: rows * width].reshape(rows, width)
             )

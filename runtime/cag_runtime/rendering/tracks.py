@@ -46,7 +46,7 @@ class Track:
         self._clusters = [cluster for cluster in make.clusters if cluster.generator == generator]
         self._levelled = any(cluster.level_w is not None for cluster in self._clusters)
         self.width = self._generator.width if self._generator else CONSTANT_WIDTH
-        self.shape = self.width, self._generator.noise if self._generator else ()
+        self.shape = repr((self.width, self._generator and self._generator.noise))  # Text, which sorts.
 
     @cached_property
     def session(self) -> Session | None:
