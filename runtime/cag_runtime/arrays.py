@@ -38,9 +38,8 @@ def padded(tables: Sequence[Floats], filler: float) -> Floats:
 def unroll(counts: Ints) -> tuple[Ints, Ints]:
     """For groups of these sizes: each member's group, and its place within it."""
     ends = counts.cumsum()
-    group = np.bincount(ends, minlength=1)[
-        :-1
-    ].cumsum()  # Several times faster than `repeat` on small groups.
+    # This is several times faster than `repeat` where the groups are small.
+    group = np.bincount(ends, minlength=1)[:-1].cumsum()
     return group, np.arange(len(group)) - (ends - counts).take(group)
 
 

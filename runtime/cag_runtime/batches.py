@@ -13,7 +13,7 @@ from cag_runtime.planning.units import Owners, Units
 BATCH_VALUES = 9_000_000  # Rendered at once. This bounds the working memory.
 BATCH_DAYS = 8192  # Of all its profiles together, which bounds a plan.
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
-BATCH_UNITS = 16384  # And where it has several loads, of them all.
+BATCH_UNITS = 4096  # For the same reason, the most profiles times loads.
 SMALL_BATCH_VALUES = 2**17  # Up to here, a batch needs little new memory.
 
 

@@ -78,14 +78,16 @@ class Generation:
         watts = {name: whole.empty() for name in self.request.appliances}
 
         def work(task: Task) -> Floats | None:
+            """Returns nothing where it can write straight into place."""
             if self.jobs > 1 or len(task.names) > 1:
                 return self._watts(task)
-            self._watts(task, whole.cut(watts[task.names[0]], task.span))  # Straight into place.
+            self._watts(task, whole.cut(watts[task.names[0]], task.span))
             return None
 
         for task, each in self._each(work):
-            for name, part in zip(task.names, () if each is None else each, strict=False):
-                whole.cut(watts[name], task.span)[:] = part
+            if each is not None:
+                for name, part in zip(task.names, each, strict=True):
+                    whole.cut(watts[name], task.span)[:] = part
         return watts
 
     def _tasks(self) -> list[Task]:

@@ -18,15 +18,19 @@ PROBED_PROFILES, PROBED_STEPS = 32, 2**14
 
 def open_lanes(load: Load, span: Span, steps: int) -> list["Lane"]:
     """For the profiles of `span`, from its first step. Each lane holds up to so many `steps`."""
-    own_steps = steps * span.clock.step / load.period_ms
-    values = own_steps  # Of one profile.
-    if span.n > PROBED_PROFILES:  # Segments bunch at some times of day, so a day is tried out.
-        day = load.own_steps(replace(span, n=PROBED_PROFILES))
-        day = replace(day, hi=day.lo + max(min(DAY_MS // load.period_ms, PROBED_STEPS), 1))
-        refills = (Batch([load], day).segment_starts() - day.lo).clip(0) // max(int(own_steps), 1)
-        values += SEGMENT_VALUES * np.bincount(refills, minlength=1).max() / PROBED_PROFILES
+    values = own_steps = steps * span.clock.step / load.period_ms  # Of one profile.
+    if span.n > PROBED_PROFILES:
+        values += SEGMENT_VALUES * _most_segments(load, span, max(int(own_steps), 1))
     parts = span.split(span.n, min(int(LANE_VALUES / values), BATCH_PROFILES))
     return [Lane(load, part, steps) for part in parts]
+
+
+def _most_segments(load: Load, span: Span, own_steps: int) -> float:
+    """Of a profile within so many steps, at its busiest time of day. A few profiles are laid out to tell."""
+    probe = load.own_steps(replace(span, n=PROBED_PROFILES))
+    probe = replace(probe, hi=probe.lo + min(DAY_MS // load.period_ms, PROBED_STEPS))
+    starts = (Batch([load], probe).segment_starts() - probe.lo).clip(0)
+    return float(np.bincount(starts // own_steps, minlength=1).max() / PROBED_PROFILES)
 
 
 class Lane:

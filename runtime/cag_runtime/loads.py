@@ -53,8 +53,8 @@ class Load:
     @cached_property
     def company(self) -> Hashable:
         """Loads that have the same can be planned and rendered together."""
-        if self.law.house or self.law.detail:
-            return self
+        if self.law.house or self.law.detail:  # These have no plan, and are rendered each by itself.
+            return self.model, self.housing, self.appliance, self.instance
         days = json.dumps([law and to_plain(law) for law in (self.home.climate, self.home.away)])
         return self.model, self.housing, days, bool(self.law.population)
 

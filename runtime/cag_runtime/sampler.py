@@ -30,6 +30,7 @@ from cag_runtime.stream import Stream
 from cag_runtime.times import DAY_S, Duration, format_duration, parse_duration, parse_start, parse_zone
 
 DEFAULT_START = "2027-01-04"  # A Monday.
+ONE_STEP_S = 0.001  # The duration to ask of a stream, whose weather need only cover its first step.
 COARSEST_RATIO = 2**22  # Of a requested period to the model's: one step must fit in a batch or two.
 TRAIT_VALUES = 1000  # About the memory that drawing the traits of one load takes, per home.
 FORK_VALUES = 2**26  # At the model's period. A smaller request goes to threads, which start faster.
@@ -243,6 +244,7 @@ class Sampler:
         """Endless profiles, with the values that `sample` gives for the same options."""
         request = self.request(
             n,
+            ONE_STEP_S,
             seed=seed,
             start=start,
             period=period,

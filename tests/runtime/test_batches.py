@@ -1,5 +1,7 @@
 """Appliances that share a batch come out as each does alone."""
 
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -47,3 +49,27 @@ def test_many_of_one_appliance_share_their_generators_calls(monkeypatch):
     made = Sampler.from_scenario(fridges).sample(seed=0)
     assert len(calls) == len(set(calls)) == 2
     assert len({watts.tobytes() for watts in made.values()}) == 8
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "hours"),
+    [
+        ("Europe/London", "2027-10-30T20:00", 6),
+        ("Antarctica/Vostok", "1994-01-31T12:00", 13),  # Its clocks went back by 7 hours,
+        ("Pacific/Kwajalein", "1969-09-30T01:00", 24),  # and these by 23.
+    ],
+)
+def test_a_run_that_ends_after_the_clocks_went_back_begins_a_longer_one(zone, start, hours):
+    short, long = (
+        SAMPLERS["household"].sample(10, x, seed=0, tz=zone, start=start) for x in (hours * 3600, "3d")
+    )
+    assert all(np.array_equal(short[name], long[name][:, : hours * 360]) for name in short)
+
+
+@pytest.mark.parametrize("name", ["uvic", "london"])
+def test_a_sampler_that_is_dropped_frees_its_model_at_once(name):
+    sampler = Sampler.load(name)
+    sampler.sample(seed=0)
+    model = weakref.ref(sampler.loads[sampler.appliances[0]].model)
+    del sampler
+    assert model() is None

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from cag_runtime import CagError, Sampler
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import read_weather
 
@@ -98,3 +99,16 @@ def test_other_bad_weather_is_refused(source):
 def test_it_needs_no_pandas():
     code = "import sys, cag_runtime.homes.weather; assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_stream_opens_in_the_last_hours_of_its_weather():
+    options = {
+        "seed": 0,
+        "start": "2027-02-02T20:00",
+        "weather": (np.array(["2027-02-01", "2027-02-02"], "M8[D]"), [1, 2]),
+    }
+    sampler = Sampler.load("heatpump")
+    stream = sampler.stream(2, **options)
+    assert np.array_equal(stream.take(4).total, sampler.sample(2, "4h", **options).total)
+    with pytest.raises(CagError, match="too few readings for 2027-02-03"):
+        stream.step()

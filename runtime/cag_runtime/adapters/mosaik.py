@@ -10,7 +10,7 @@ from cag_runtime.control.signals import read_held, read_limit
 from cag_runtime.errors import CagError
 from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
-from cag_runtime.sampler import load_sampler
+from cag_runtime.sampler import ONE_STEP_S, load_sampler
 from cag_runtime.stream import Stream
 
 require_extra("mosaik", "the mosaik adapter")
@@ -40,7 +40,7 @@ class Households(mosaik_api_v3.Simulator):
     ) -> Any:
         """`options` are those of `Sampler.stream`, such as `seed`, `start`, `period` and `appliances`."""
         self._sampler = load_sampler(manifest, scenario)
-        self._request = request = self._sampler.request(**options)
+        self._request = request = self._sampler.request(**{"duration": ONE_STEP_S} | options)
         self._step_size = round(request.period_s / time_resolution)
         require(
             math.isclose(self._step_size * time_resolution, request.period_s),

@@ -121,8 +121,9 @@ class Model:
 
     @cached_property
     def renderer(self) -> Renderer:
+        graphs, device = self.graphs, self.device  # Not `self`, which would then outlive its last user.
         makes, _ = number_makes(self.manifest.appliances)
-        return Renderer(makes, lambda generator: Session(generator, self.graphs[generator.file], self.device))
+        return Renderer(makes, lambda generator: Session(generator, graphs[generator.file], device))
 
     @cached_property
     def first_makes(self) -> dict[str, int]:
@@ -134,7 +135,7 @@ class Model:
         return self.renderer.recorder.sessions(self.first_makes[name])[0]
 
     def prepare(self, name: str) -> None:
-        """Do now what is otherwise done when a home first needs it: build the tables, and open the graphs."""
+        """Build the planner and open an appliance's graphs, which otherwise wait until a home needs them."""
         _ = self.planner
         for number in range(len(self.manifest.appliances[name].makes)):
             self.renderer.recorder.sessions(self.first_makes[name] + number)

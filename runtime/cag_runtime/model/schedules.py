@@ -84,6 +84,10 @@ class Chain:
         )
         require(self.by_time.size * len(self.by_kind) * count <= LONGEST_STEPS, "the tables are too large")
 
+    @property
+    def slots(self) -> int:
+        return len(self.by_time[0])
+
 
 @dataclass(frozen=True, eq=False)
 class Habit:

@@ -45,6 +45,11 @@ class Clock:
         changes, offsets = self._offsets(utc)
         return utc + offsets.take(changes.searchsorted(utc, side="right"))
 
+    def latest(self, step: int) -> int:
+        """A wall time that no earlier step shows, even if the clocks were put back meanwhile."""
+        utc = step * self.step + self.origin
+        return utc + int(self._offsets(np.array([utc]))[1].max())
+
     def steps(self, wall_times: Ints) -> Ints:
         """The step that holds each time.
 

@@ -56,7 +56,7 @@ class Chains:
     def __init__(
         self, chains: Sequence[Chain], programs: Sequence[tuple[Program, ...]], rests: Sequence[int]
     ) -> None:
-        self._slots = chains[0].by_time.shape[1]
+        self._slots = chains[0].slots
         tables = [_chances(chain) for chain in chains]
         self._types, self._first_rows = Choices(*tables), firsts_of([len(table) for table in tables])
         self._type_counts = np.array([len(chain.types) for chain in chains])
@@ -68,6 +68,7 @@ class Chains:
         self._counts = np.array([len(x.programs) for chain in chains for x in chain.types], float)
         self._firsts = self._counts.cumsum() - self._counts
         self._programs = np.concatenate([x.programs for chain in chains for x in chain.types])
+        self._usual_programs = np.array([x.programs[0] for chain in chains for x in chain.types])
         lengths, gaps = [], []
         for chain, own, rest in zip(chains, programs, rests, strict=True):
             for use_type in chain.types:
@@ -86,7 +87,7 @@ class Chains:
         if manner and not cycle and manner.variety.any():
             # Beyond a chain's own types these are another's, which have no chance anyway.
             types = first_types[:, None] + np.arange(self._type_counts.max())
-            tastes = manner.tastes(self._programs[self._firsts.take(types, mode="clip").astype(int)])[profile]
+            tastes = manner.tastes(self._usual_programs.take(types, mode="clip"))[profile]
         return Terms(
             self._contexts(calendar), calendar.origins(profile), first_types[profile], factors, tastes
         )

@@ -11,14 +11,12 @@ from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program, longest_use
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard, step_weights
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, weekdays
+from cag_runtime.planning.calendar import DAY_MS, weekdays
 from cag_runtime.planning.chains import Calendar, Chains
 from cag_runtime.planning.demand import more_days, more_wishes
 from cag_runtime.planning.hazards import Hazards, Wishes
 from cag_runtime.planning.spans import NEVER, PlannedUses, Span
 from cag_runtime.planning.walker import Walked, Walker, Walks
-
-CLOCK_CHANGE_MS = 3 * HOUR_MS  # No zone puts its clocks back by more for the winter.
 
 
 class HabitPlanner:
@@ -61,10 +59,9 @@ class HabitPlanner:
         """Each profile's blocks. They are walked no further than the span needs."""
         block_ms, profile = self._block_days * DAY_MS, np.arange(span.n).repeat(len(blocks))
         begin = np.tile(blocks * block_ms, span.n)
-        spill = np.maximum(
-            block_ms - self._longest * span.clock.step, 0
-        )  # Leaves the longest use time to end.
-        end = span.clock.wall_times(np.array([span.hi])) + CLOCK_CHANGE_MS
+        # A bout may run on into the next block, for as long as leaves the longest use time to end there.
+        spill = np.maximum(block_ms - self._longest * span.clock.step, 0)
+        end = span.clock.latest(span.hi)
         return Walks(
             profile=profile,
             begin=begin,

@@ -55,7 +55,7 @@ class Wishes:
         """`rates` is (profiles, days): the factor on the hazard. Each profile has a key."""
         self._hazards, self._step_ms, self._active = hazards, step_ms, active
         habit, weekday = calendar.schedule[:, None], weekdays(calendar.days)
-        # These are all (profiles, days). The last four are on the line of the summed hazards.
+        # These are all (profiles, days). All but the midnights lie on the line of the summed hazards.
         self._midnights_ms = habit * WEEKS_APART_MS + weekday * DAY_MS
         self._before = hazards.at_midnight[habit, weekday]
         self._daily = (hazards.at_midnight[habit, weekday + 1] - self._before).clip(1e-30)

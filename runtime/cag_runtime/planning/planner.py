@@ -1,7 +1,7 @@
 """The plans of a model's appliances, whatever their kinds of schedule."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,7 +46,7 @@ class Planner:
         self._look_back = [longest_use(x.programs) if x.following and x.schedule else 0 for x in makes]
 
     def uses(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
-        """For each of the owners, the uses that overlap the span.
+        """For each of the owners, the uses that overlap the span, and perhaps some earlier ones.
 
         A parent is planned even if nobody asked for it.
         """
@@ -102,17 +102,18 @@ def _shifted(planner: SchedulePlanner, units: Units, schedule: Ints, home: Home)
 
 def _schedule_planners(makes: Sequence[Appliance]) -> list[tuple[SchedulePlanner, dict[int, int]]]:
     """Schedules that cut time alike share a planner. With each comes its own number for each of its makes."""
-    alike: dict[Hashable, list[int]] = defaultdict(list)
+    alike: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     planners: list[tuple[SchedulePlanner, dict[int, int]]] = []
     for number, make in enumerate(makes):
         if isinstance(make.schedule, Windows):
             planners.append((WindowPlanner(make.schedule, make.clusters), {number: 0}))
-        elif make.schedule:
-            block_days = make.schedule.block_days if isinstance(make.schedule, Habit) else None
-            alike[make.schedule.chain.by_time.shape[1], block_days].append(number)
-    for numbers in alike.values():
-        schedules: list[Any] = [makes[number].schedule for number in numbers]
-        kind = CyclePlanner if isinstance(schedules[0], Cycle) else HabitPlanner
-        planner = kind(schedules, [makes[number].programs for number in numbers])
+        elif isinstance(make.schedule, Habit):
+            alike[HabitPlanner, make.schedule.chain.slots, make.schedule.block_days].append(number)
+        elif isinstance(make.schedule, Cycle):
+            alike[CyclePlanner, make.schedule.chain.slots].append(number)
+    for (kind, *_), numbers in alike.items():
+        planner = kind(
+            [makes[number].schedule for number in numbers], [makes[number].programs for number in numbers]
+        )
         planners.append((planner, {number: place for place, number in enumerate(numbers)}))
     return planners

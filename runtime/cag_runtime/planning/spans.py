@@ -73,11 +73,11 @@ def _even_parts(low: int, high: int, most: int) -> Iterator[tuple[int, int]]:
 class PlannedUses(NamedTuple):
     """Uses that do not overlap, by profile and then by time."""
 
-    profile: Ints  # Counted from the span's first.
+    profile: Ints  # Its row in the span. In the span of `Units`, that is a unit.
     start: Ints
     length: Ints  # As drawn.
     stop: Ints  # Before start + length where something cuts the use short.
-    program: Ints
+    program: Ints  # A schedule counts it within its make, and `Planner` through the whole model.
     key: Keys
 
     @classmethod

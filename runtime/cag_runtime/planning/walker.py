@@ -83,9 +83,7 @@ class Walker:
         """Take all walks forward together, a use at a turn. Each must begin before its `last_bout`."""
         terms = self.chains.terms(walks.profile, self.calendar, self.manner, cycle=not self.wait)
         walk, state = np.arange(len(walks.key)), np.full(len(walks.key), OPENING)
-        if (
-            not self.wait
-        ):  # A cycle is in mid-run at any time, so its chain first settles to that time's state.
+        if not self.wait:  # A cycle is in mid-run at any time, so its chain first settles.
             state = self.chains.settled(terms, walks.begin, uniforms(derive(walks.key, -1)))
         position, found, done = _Position(walks.begin, state, np.ones(len(walk), bool)), [], 0
         while len(walk):  # A round of turns. The walks that are over are dropped after it.
