@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import read_weather
 
 ZONE = ZoneInfo("Europe/Berlin")

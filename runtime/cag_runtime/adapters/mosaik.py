@@ -40,7 +40,8 @@ class Households(mosaik_api_v3.Simulator):
     ) -> Any:
         """`options` are those of `Sampler.stream`, such as `seed`, `start`, `period` and `appliances`."""
         self._sampler = load_sampler(manifest, scenario)
-        self._request = request = self._sampler.request(**{"duration": ONE_STEP_S} | options)
+        options.setdefault("duration", ONE_STEP_S)
+        self._request = request = self._sampler.request(**options)
         self._step_size = round(request.period_s / time_resolution)
         require(
             math.isclose(self._step_size * time_resolution, request.period_s),
