@@ -10,9 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-CACHED_BYTES = (
-    2**30
-)  # Of a file that is being written. What lies beyond leaves the system's cache once on disk.
+# Of a file that is being written. What lies beyond leaves the system's cache once on disk.
+CACHED_BYTES = 2**30
 
 
 @contextmanager

@@ -25,9 +25,8 @@ from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
 
 Plain = dict[str, Any]
-Segment = tuple[
-    int, float, float, bool
-]  # Its cluster, its length, how far that is redrawn, and if it is smooth.
+# Its cluster, its length, how far that is redrawn, and if it is smooth.
+Segment = tuple[int, float, float, bool]
 
 # The identities of the bundled models of format 1. Their stream states resume on today's of that name.
 RELEASED_BUNDLES = {

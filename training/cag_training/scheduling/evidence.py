@@ -72,9 +72,8 @@ class Evidence:
             own = followed & (self.program_of == number)
             enough = len(np.unique(witnesses[own])) >= fewest_of(witnesses)
             gaps, law = own if enough else followed, None
-            if (
-                own.any()
-            ):  # The mean is kept, even that of a lone long gap, since a cycle's energy rests on it.
+            # The mean is kept, even that of a lone long gap, since a cycle's energy rests on it.
+            if own.any():
                 law = fit_law(self.gaps[gaps], witnesses[gaps], float(self.gaps[gaps].mean()))
             programs.append(replace(program, gap=law))
         return replace(self, programs=tuple(programs))

@@ -73,9 +73,8 @@ def on_a_timer(recording: Recording, on_above_w: float) -> bool:
     row, cell = np.unique(day, return_inverse=True)[1], (time * cells).astype(np.int64)
     started = np.zeros((row.max() + 1, cells), bool)
     started[row, cell] = True
-    if (
-        recording.period_s < TIMER_CELL_S
-    ):  # A timer on the border of two cells falls now in one, now in the other.
+    # A timer on the border of two cells falls now in one, now in the other.
+    if recording.period_s < TIMER_CELL_S:
         started |= np.roll(started, 1, axis=1)
     usual = started.mean(axis=0)
     timed = np.maximum(usual, np.roll(usual, -1) * (recording.period_s < TIMER_CELL_S)) >= 0.85

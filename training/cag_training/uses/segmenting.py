@@ -107,12 +107,8 @@ def log_levels(watts: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class EdgeCutter:
-    resolution: float = float(
-        __import__("os").environ.get("RES", 0.01)
-    )  # Relative changes smaller than this are left to the generators.
-    penalty: float = float(
-        __import__("os").environ.get("PEN", 10)
-    )  # The log-likelihood that a cut must gain.
+    resolution: float = 0.01  # Relative changes smaller than this are left to the generators.
+    penalty: float = 10.0  # The log-likelihood that a cut must gain.
     longest: int | None = None  # Steps. Without it, a segment lasts as long as nothing changes.
 
     def __call__(self, recording: Recording, usage: Usage) -> CutUses:

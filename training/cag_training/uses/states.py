@@ -139,9 +139,8 @@ def _due(sequences: Sequences, phase_of: Ints) -> Floats | None:
     """A phase of many segments would vary too much in length if each could be its last."""
     time, held = totals(phase_of, sequences.lengths), np.bincount(phase_of)
     present = support(phase_of, sequences.owners)
-    due = (
-        time.cumsum() - time / held * present / 2
-    ) / time.sum()  # Half a segment early, as the last runs over.
+    # Half a segment early, as the last runs over.
+    due = (time.cumsum() - time / held * present / 2) / time.sum()
     paced = held >= PACED_SEGMENTS * present
     return (due * paced).round(4) if paced.any() else None
 

@@ -14,9 +14,8 @@ from cag_training.evaluation.comparison import day_and_slot
 from cag_training.evaluation.generating import Source, recorded_steps
 from cag_training.recording import Dataset, Recording
 
-ALIKE_S = (
-    32 * DAY_S
-)  # Homes whose recordings begin and end about this near each other are generated together.
+# Homes whose recordings begin and end about this near each other are generated together.
+ALIKE_S = 32 * DAY_S
 WORKING_COPIES = 4  # Of a fleet, while it is measured.
 
 

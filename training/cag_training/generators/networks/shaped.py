@@ -63,9 +63,8 @@ class SegmentNetwork(ShapedNetwork):
         self.bias = nn.Parameter(torch.zeros(clusters, outputs))
         self.slope = nn.Parameter(torch.zeros(clusters, 1))
         self.register_buffer("log_length", torch.zeros(clusters, 1))  # Each cluster's mean.
-        self.register_buffer(
-            "mixer", torch.zeros(1 + LATENTS, HEAD_BYTES)
-        )  # From bytes to level and latents.
+        # From bytes to level and latents.
+        self.register_buffer("mixer", torch.zeros(1 + LATENTS, HEAD_BYTES))
         self.mixer[1:, -LATENTS:] = torch.eye(LATENTS) * UNIT
         self.share_level(0)
 
