@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 STATE_FORMAT = 2  # The version of what `Stream.state` returns.
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
+MOST_AHEAD_DAYS = 32  # With hourly steps, a stream would otherwise generate a year when it opens.
 AHEAD_VALUES = 2**25  # What the lanes usually hold: 128 MB.
 # A shorter refill spends much on the uses and blocks that its ends cut. To spare that, they take 512 MB.
 THRIFTY_STEPS, MOST_AHEAD_VALUES = 2**10, 2**27
@@ -55,8 +56,7 @@ class Stream:
         self._sampler, self._request = sampler, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         width = request.n * len(self.appliances)  # Values in a step.
-        model_steps = request.period_s / sampler.period_s  # In one of the stream's.
-        self._ahead = _steps_ahead(width, model_steps)
+        self._ahead = _steps_ahead(width, request.period_s, sampler.period_s)
         self._page_steps = min(max(PAGE_VALUES // width, FEWEST_PAGE_STEPS), -(-self._ahead // FEWEST_PAGES))
         self._ahead -= self._ahead % self._page_steps
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
@@ -208,10 +208,12 @@ class Stream:
         return watts.reshape(len(self.appliances), self._request.n, -1)
 
 
-def _steps_ahead(width: int, model_steps: float) -> int:
-    """The length of a full lane, for steps of `width` values that each take so many steps of the model."""
+def _steps_ahead(width: int, period_s: float, model_period_s: float) -> int:
+    """The length of a full lane, for steps of `width` values."""
     most, fewest = AHEAD_STEPS
+    model_steps = period_s / model_period_s  # In one of the stream's.
+    longest = min(most / model_steps, MOST_AHEAD_DAYS * DAY_MS / 1000 / period_s)
     affordable = max(
         AHEAD_VALUES // width, min(MOST_AHEAD_VALUES // width, THRIFTY_STEPS // model_steps), fewest
     )
-    return max(int(min(affordable, most / model_steps)), 1)
+    return max(int(min(affordable, longest)), 1)
