@@ -65,6 +65,13 @@ def test_a_stream_runs_on_from_one_kept_plan_to_the_next(sampler, monkeypatch, p
     assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
 
 
+@pytest.mark.parametrize("model", ["heatpump", "london"])
+def test_a_stream_of_long_steps_runs_on_past_the_days_that_it_generates_ahead(model):
+    sampler = Sampler.load(model)
+    wanted, live = sampler.sample(2, f"{2 * stream.MOST_AHEAD_DAYS + 1}d", seed=0), sampler.stream(2, seed=0)
+    assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
+
+
 def test_a_step_that_was_handed_out_never_changes(sampler, expected):
     live = sampler.stream(3, **OPTIONS)
     first = live.step()

@@ -46,6 +46,14 @@ def test_every_form_reads_the_same(form, tmp_path):
     assert (weather.times_s.tolist(), weather.temperature_c.tolist()) == (SECONDS.tolist(), DEGREES.tolist())
 
 
+def test_a_file_that_was_read_before_is_read_anew_once_it_or_the_zone_changes(tmp_path):
+    (path := tmp_path / "w.csv").write_text(table())
+    assert read_weather(path, ZONE).temperature_c[0] == -3
+    path.write_text(table().replace(",-3.0", ",-4.0"))
+    assert read_weather(path, ZONE).temperature_c[0] == -4
+    assert read_weather(path, "UTC").times_s[0] == START + 7200
+
+
 WALL = [time.replace(tzinfo=None) for time in TIMES]
 
 

@@ -7,6 +7,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 from zoneinfo import ZoneInfo
@@ -51,8 +52,11 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
     """
     zone = parse_zone(zone) if isinstance(zone, str) else zone
     if isinstance(source, str | os.PathLike):
-        times, degrees = _columns(Path(source))
-        return _checked(_seconds(times, zone, str(source)), np.array(degrees), str(source))
+        try:  # Only a header, with its degree sign, can be anything but ASCII.
+            text = Path(source).read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            raise CagError(f"{source}: {error.strerror}; {_FORM}") from None
+        return _parsed(text, Path(source), zone)
     try:
         pair = (source.times_s, source.temperature_c) if isinstance(source, Weather) else source
         moments, values = map(np.asarray, pair)
@@ -64,6 +68,12 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
             f"the weather has {moments.size} times and {values.size} degrees; give as many of each"
         )
     return _checked(_seconds(moments, zone, "the weather"), values, "the weather")
+
+
+@lru_cache(maxsize=1)  # Calls in a loop name the same file, and parsing it can take longer than sampling.
+def _parsed(text: str, path: Path, zone: ZoneInfo) -> Weather:
+    times, degrees = _columns(text, path)
+    return _checked(_seconds(times, zone, str(path)), np.array(degrees), str(path))
 
 
 def _checked(times_s: Floats, degrees: Floats, where: str) -> Weather:
@@ -83,15 +93,12 @@ def _checked(times_s: Floats, degrees: Floats, where: str) -> Weather:
     return Weather(moments, means)
 
 
-def _columns(path: Path) -> tuple[list[str], list[float]]:
+def _columns(text: str, path: Path) -> tuple[list[str], list[float]]:
     """The file's times, still as text, and its degrees."""
-    try:  # Only a header, with its degree sign, can be anything but ASCII.
-        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
-        lines = _NAMED_MONTH.sub(_numeric_date, text).splitlines()
+    lines = _NAMED_MONTH.sub(_numeric_date, unicodedata.normalize("NFKC", text)).splitlines()
+    try:
         tables = (list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS)
         rows, first = next((rows, first) for rows in tables if (first := _first_reading(rows)) is not None)
-    except OSError as error:
-        raise CagError(f"{path}: {error.strerror}; {_FORM}") from None
     except (csv.Error, StopIteration):
         raise CagError(f"{path}: holds no row of a time and a temperature in UTF-8; {_FORM}") from None
     rows = [[cell.strip() for cell in row] for row in rows]
