@@ -1,5 +1,6 @@
 """How both commands talk: progress on standard error, and a fault as one line with no traceback."""
 
+import atexit
 import gc
 import io
 import logging
@@ -26,6 +27,7 @@ class _Handler(logging.Handler):
 
 def run_command(command: click.Command) -> None:
     gc.set_threshold(NEW_OBJECTS)
+    atexit.register(gc.freeze)  # Spares the last search, which takes half a second with scikit-learn loaded.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8, not a code page that lacks some names. A terminal keeps its own.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
