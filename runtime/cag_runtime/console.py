@@ -25,9 +25,14 @@ class _Handler(logging.Handler):
             click.echo(prefix + record.getMessage(), err=True)
 
 
-def run_command(command: click.Command) -> None:
+def collect_garbage_seldom() -> None:
+    """For CAG's own processes, never for a program that imports it."""
     gc.set_threshold(NEW_OBJECTS)
     atexit.register(gc.freeze)  # Spares the last search, which takes half a second with scikit-learn loaded.
+
+
+def run_command(command: click.Command) -> None:
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Files and pipes get UTF-8, not a code page that lacks some names. A terminal keeps its own.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
