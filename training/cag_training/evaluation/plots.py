@@ -184,8 +184,9 @@ def _training(clustering: Clustering, training: dict[str, Any]) -> Plot:
     if 1 < len(np.unique(labels)) < len(labels):
         widths = silhouette_samples(features, labels)
         order = np.lexsort((-widths, labels))
-        for colour in np.unique(colours):
-            silhouette.stairs(np.where(colours == colour, widths, 0)[order], fill=True, color=colour, lw=0)
+        for colour in np.unique(colours):  # `stairs` is slow to find the limits of so many.
+            own = np.append(np.where(colours == colour, widths, 0)[order], 0)
+            silhouette.fill_between(np.arange(len(own)), own, step="post", color=colour, lw=0)
         silhouette.axhline(widths.mean(), color="black", linestyle="--")
         silhouette.set_title(f"Silhouette: mean {widths.mean():.2f}")
     else:

@@ -76,7 +76,7 @@ def _load(file: IO[str], where: str, name: str, options: ReadOptions, notes: Not
         return Table(pd.DataFrame(), where, name)
     if word := next(filter(None, layout.header_row), None):  # A later header may be wider than the first.
         file.seek(0)
-        widths = [line.count(separator) + 1 for line in file if word in line[: len(word) + 2]]
+        widths = [line.count(separator) + 1 for line in file if word in line and line.index(word) <= 2]
         layout = replace(layout, width=max([layout.width, *widths[1:]]))
     points = separator == "," and options.decimal != ","
     numeric = _plain_columns(rows[layout.first_row :]) if points else []
