@@ -1,4 +1,4 @@
-"""Time and memory of fitting 100 to 1,000 whole houses, and of sampling them. Rewrites docs/results/city.md.
+"""Time and memory of fitting 100 to 1,000 whole houses. Rewrites docs/results/city.md.
 
 python benchmarks/city_speed.py [DATA]
 """
@@ -7,13 +7,11 @@ import os
 import subprocess
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import click
 import pandas as pd
 
-from cag_runtime import Sampler
 from cag_runtime.console import run_command
 from cag_runtime.model.schema import require
 from pages import markdown, rewrite
@@ -45,12 +43,6 @@ def time_fit(meters: Path, weather: Path, epochs: int | None) -> list[str]:
     return [*(f"{x:.0f}" for x in seconds), f"{usage.ru_maxrss / 2**20:.2f}"]
 
 
-def time_sampling() -> str:
-    london = Sampler.load("london")
-    runs = timeit.repeat(lambda: london.sample(1000, "365d", seed=0), timer=time.process_time, number=1)
-    return f"Generating 1,000 homes for a year takes {min(runs):.2f} s of one core, at best of {len(runs)}."
-
-
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default="../shared/data")
 def command(data: Path) -> None:
@@ -63,11 +55,8 @@ def command(data: Path) -> None:
             rows.append(
                 [f"{homes:,}", epochs or "default", *time_fit(meters, folder / "weather.csv", epochs)]
             )
-    parts = {
-        "fits": markdown(["Homes", "Epochs", "Seconds", "Seconds of CPU", "Peak memory, GB"], rows),
-        "sampling": time_sampling(),
-    }
-    rewrite(PAGE, parts)
+    heads = ["Homes", "Epochs", "Seconds", "Seconds of CPU", "Peak memory, GB"]
+    rewrite(PAGE, {"fits": markdown(heads, rows)})
 
 
 if __name__ == "__main__":
