@@ -17,6 +17,7 @@ from cag_runtime.names import match_name
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
+from cag_runtime.times import DAY_S
 
 if TYPE_CHECKING:
     from cag_runtime.sampler import Sampler
@@ -212,7 +213,7 @@ def _steps_ahead(width: int, period_s: float, model_period_s: float) -> int:
     """The length of a full lane, for steps of `width` values."""
     most, fewest = AHEAD_STEPS
     model_steps = period_s / model_period_s  # In one of the stream's.
-    longest = min(most / model_steps, MOST_AHEAD_DAYS * DAY_MS / 1000 / period_s)
+    longest = min(most / model_steps, MOST_AHEAD_DAYS * DAY_S / period_s)
     affordable = max(
         AHEAD_VALUES // width, min(MOST_AHEAD_VALUES // width, THRIFTY_STEPS // model_steps), fewest
     )

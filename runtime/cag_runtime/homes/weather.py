@@ -52,11 +52,12 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
     """
     zone = parse_zone(zone) if isinstance(zone, str) else zone
     if isinstance(source, str | os.PathLike):
+        path = Path(source)
         try:  # Only a header, with its degree sign, can be anything but ASCII.
-            text = Path(source).read_text("utf-8-sig", errors="replace")
+            text = path.read_text("utf-8-sig", errors="replace")
         except OSError as error:
-            raise CagError(f"{source}: {error.strerror}; {_FORM}") from None
-        return _parsed(text, Path(source), zone)
+            raise CagError(f"{path}: {error.strerror}; {_FORM}") from None
+        return _parsed(text, path, zone)
     try:
         pair = (source.times_s, source.temperature_c) if isinstance(source, Weather) else source
         moments, values = map(np.asarray, pair)
