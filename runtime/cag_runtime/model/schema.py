@@ -43,6 +43,17 @@ SignedMatrix = Annotated[Floats, Array(np.float64, 2, -LARGEST)]
 Law = Annotated[Floats, Array(np.float64, 1, 0, LONGEST_STEPS, LAW_SIZES)]
 
 
+class Range(NamedTuple):
+    """Values from which each home draws its own, evenly. A file gives a pair, or one number for both ends."""
+
+    low: float
+    high: float
+
+    def at(self, uniform: Floats) -> Floats:
+        """The values for draws from 0 to 1, such as `draws.uniform(keys)`."""
+        return self.low + (self.high - self.low) * uniform
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise CagError(message)
@@ -75,6 +86,8 @@ def _reader(kind: Any) -> Reader:
         return partial(_literal, args)
     if origin in (tuple, dict):
         return partial(_list, _reader(args[0])) if origin is tuple else partial(_table, _reader(args[1]))
+    if kind is Range:
+        return _range
     if dataclasses.is_dataclass(kind):
         return partial(_record, kind)
     return partial(_scalar, kind)
@@ -118,6 +131,14 @@ def _scalar(kind: Any, value: Any, place: str) -> Any:
         return value
     wanted = {float: "a number", int: "a whole number", str: "text", bool: "true or false"}
     raise CagError(f"{place} must be {wanted[kind]}")
+
+
+def _range(value: Any, place: str) -> Range:
+    ends = value if isinstance(value, list | tuple) else [value, value]
+    require(len(ends) == 2, f"{place} must be a number, or a pair as [lowest, highest]")
+    low, high = (_scalar(float, end, place) for end in ends)
+    require(low <= high, f"{place} must give its lowest value first, as [{high:g}, {low:g}]")
+    return Range(low, high)
 
 
 def _array(kind: Array, value: object, place: str) -> Any:
