@@ -17,6 +17,7 @@ from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.seasons import note_unseen_months
 from cag_runtime.homes.weather import WeatherSource, read_weather
 from cag_runtime.loads import Load
+from cag_runtime.mains import Mains
 from cag_runtime.model.loading import Model, find_manifest, released_identity
 from cag_runtime.names import match_name
 from cag_runtime.parallel.cores import Result, Task, map_in_order
@@ -39,9 +40,10 @@ FORK_VALUES = 2**26  # At the model's period. A smaller request goes to threads,
 class Sampler:
     """Generates profiles. It never changes once loaded, so threads may share it, and it pickles."""
 
-    def __init__(self, loads: Mapping[str, Load], noise_w: float = 0.0) -> None:
+    def __init__(self, loads: Mapping[str, Load], mains: Mains | float = 0.0) -> None:
         manifests = [model.manifest for load in loads.values() for model in load.models]
-        self.loads, self.noise_w = dict(loads), noise_w
+        self.loads, self.mains = dict(loads), mains if isinstance(mains, Mains) else Mains(mains)
+        self.noise_w = self.mains.noise_w
         self.period_s = max(load.model.manifest.period_s for load in loads.values())
         self.has_clock = any(manifest.clock for manifest in manifests)
         self.tz = next((manifest.tz for manifest in manifests if manifest.clock), "UTC")
