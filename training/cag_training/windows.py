@@ -7,6 +7,8 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, unroll
 from cag_training.recording import Recording
 
+PAPER_STEPS = 436  # The paper's L, and the longest window that any score looks at.
+
 
 def stretch_lengths(recording: Recording) -> Ints:
     return np.array([len(stretch.watts) for stretch in recording.stretches])
