@@ -23,14 +23,14 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def released():
-    """The folder of models, a run and stream states that the first release wrote."""
+    """The folder of models, runs and stream states that earlier releases wrote."""
     return Path(__file__).parent / "released"
 
 
 @pytest.fixture(scope="session")
 def model_path(released):
     """The tests' own model, of `planted.home()`: six appliances in Europe/Berlin, at 5 minutes."""
-    return released / "home.json"
+    return released / "format2" / "home.json"
 
 
 @pytest.fixture(scope="session")

@@ -14,21 +14,24 @@ from cag_runtime.cli import command
 
 PINNED = Path(__file__).with_name("pinned.npz")
 RELEASED = Path(__file__).parents[1] / "released"
-SOURCES = {"home": "manifest", "windows": "manifest", "scenario": "scenario", "composed": "manifest"}
+SOURCES = {
+    "home": ("manifest", "home.json"),
+    "windows": ("manifest", "windows.json"),
+    "scenario": ("scenario", "scenario.json"),
+    "format2-home": ("manifest", "format2/home.json"),
+    "format2-houses": ("manifest", "format2/houses.json"),
+    "format2-makes": ("manifest", "format2/makes.json"),
+    "format2-town": ("scenario", "format2/town.toml"),
+    "composed": ("manifest", "../composed/home.json"),
+}
 # From a Friday, into the weekend on which summer time begins.
 OPTIONS = {"n": 3, "seed": 0, "first": 2, "start": "2027-03-26T05:00"}
-DURATION, STEPS = "3d", 864
-
-
-def path_of(source):
-    return (
-        RELEASED.with_name("composed") / "home.json" if source == "composed" else RELEASED / f"{source}.json"
-    )
+DURATION, DURATION_S = "3d", 3 * 86400
 
 
 def load(source):
-    path = path_of(source)
-    return Sampler.load(path) if SOURCES[source] == "manifest" else Sampler.from_scenario(path)
+    kind, file = SOURCES[source]
+    return (Sampler.load if kind == "manifest" else Sampler.from_scenario)(RELEASED / file)
 
 
 def arrays(profiles):
@@ -59,13 +62,14 @@ def test_sample(source):
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_stream(source):
     stream = load(source).stream(**OPTIONS)
-    watts = np.array([stream.step() for _ in range(STEPS)]).T
+    watts = np.array([stream.step() for _ in range(round(DURATION_S / stream.period_s))]).T
     assert moved(source, dict(zip(stream.appliances, watts, strict=True))) == []
 
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_command(source, tmp_path):
-    options = OPTIONS | {SOURCES[source]: path_of(source), "duration": DURATION}
+    kind, file = SOURCES[source]
+    options = OPTIONS | {kind: RELEASED / file, "duration": DURATION}
     options["out"] = tmp_path / "x.npz"
     command.main([f"--{key}={value}" for key, value in options.items()], standalone_mode=False)
     with np.load(options["out"]) as stored:

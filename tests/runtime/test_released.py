@@ -45,6 +45,36 @@ def test_a_stream_state_resumes_where_it_was(released, file, load, time):
     np.testing.assert_array_equal(stream.take(300).mains, unbroken.take(300).mains)
 
 
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("home", lambda folder: Sampler.load(folder / "home.json")),
+        ("houses", lambda folder: Sampler.load(folder / "houses.json")),
+        ("makes", lambda folder: Sampler.load(folder / "makes.json")),
+        ("town", lambda folder: Sampler.from_scenario(folder / "town.toml")),
+        ("bundled-town", lambda _: Sampler.load("town")),
+        ("bundled-heatpump", lambda _: Sampler.load("heatpump")),
+    ],
+)
+def test_a_state_of_format_2_resumes_where_it_was(released, name, load):
+    sampler = load(released / "format2")
+    state = json.loads((released / "format2" / f"{name}-state.json").read_text())
+    stream = sampler.resume(state)
+    assert (stream.position, stream.period_s) == (30, state["request"]["period_s"])
+    assert stream.take(48).total.any()
+
+
+def test_a_state_of_format_2_keeps_its_backlog(released):
+    state = json.loads((released / "format2" / "control-state.json").read_text())
+    stream = Sampler.load(released / "format2" / "home.json").resume(state)
+    washer, fridge = map(stream.appliances.index, ("Washer", "Fridge"))
+    assert stream.waiting[:, washer].tolist() == [1, 1, 1]
+    assert (stream.owed_wh[:, fridge] > 0).all()
+    assert stream.take(12)["Fridge"].max() <= 20
+    stream.hold("Washer", False)
+    assert (stream.take(12)["Washer"].max(axis=1) > 1000).all()
+
+
 def test_a_state_of_a_later_release_asks_for_an_upgrade(sampler):
     with pytest.raises(CagError, match=r"format version is 99.*upgrade"):
         sampler.resume(sampler.stream().state() | {"format": 99, "weather": []})

@@ -1,4 +1,4 @@
-"""The run of tests/released opens in this release."""
+"""The runs of tests/released open in this release."""
 
 import json
 import shutil
@@ -9,9 +9,13 @@ import cag_training
 from cag_runtime import CagError, Sampler
 
 
-def test_it_exports_the_model_that_it_gave_then(released, tmp_path):
-    exported = Sampler.load(cag_training.export(released / "run", tmp_path / "home.json"))
-    now, then = (x.sample(20, "2d", seed=0) for x in (exported, Sampler.load(released / "home.json")))
+@pytest.mark.parametrize(
+    ("run", "model"),
+    [("run", "home.json"), *((f"format2/{x}-run", f"format2/{x}.json") for x in ("home", "houses", "makes"))],
+)
+def test_it_exports_the_model_that_it_gave_then(released, tmp_path, run, model):
+    exported = Sampler.load(cag_training.export(released / run, tmp_path / "model.json"))
+    now, then = (x.sample(20, "2d", seed=0) for x in (exported, Sampler.load(released / model)))
     assert list(now) == list(then)
     for name in then:
         assert now[name].mean(axis=1) == pytest.approx(then[name].mean(axis=1), rel=1e-3)
