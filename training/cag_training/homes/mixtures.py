@@ -21,9 +21,7 @@ SPREAD_PRIOR_HOMES = 2  # How strongly a component's spreads are drawn towards t
 SHAPE_PRIOR_HOMES = 3  # and, per trait, its correlations.
 BLUR = 0.5  # Over the number of homes: the variance that is added to every score of every component.
 HUMPED_TRAITS = 3
-BY_CHANCE = (
-    1.5  # Components' means that differ by less than so many times the variance of chance are made one.
-)
+BY_CHANCE = 1.5  # Means that differ by less than so many times the variance of chance are made one.
 
 
 class Mixture(NamedTuple):
@@ -43,8 +41,11 @@ class Mixture(NamedTuple):
         return float(logsumexp(self.log_densities(scores), axis=1).sum())
 
 
-def fit_mixture(scores: Floats, least_homes: int, seed: int) -> Mixture:
-    """The one under which homes that were left out are likeliest, of those with no small component."""
+def fit_mixture(scores: Floats, weights: Floats, least_homes: int, seed: int) -> Mixture:
+    """The one under which homes that were left out are likeliest, of those with no small component.
+
+    The homes' `weights` enter its numbers, but not the choice of its components.
+    """
     folds = list(KFold(FOLDS, shuffle=True, random_state=seed).split(scores))
     tried: list[tuple[float, Mixture]] = []
     for count in range(1, min(MOST_COMPONENTS, len(scores) // least_homes) + 1):
@@ -54,7 +55,7 @@ def fit_mixture(scores: Floats, least_homes: int, seed: int) -> Mixture:
             held_out += [_estimate(scores[kept], members, x).log_likelihood(scores[left]) for x in THRESHOLDS]
         members = _members(scores, count, seed)
         sound = members.sum(axis=0).round().min() >= least_homes
-        mixture = _estimate(scores, members, THRESHOLDS[held_out.argmax()])
+        mixture = _estimate(scores, members * weights[:, None], THRESHOLDS[held_out.argmax()])
         tried.append((held_out.max() if sound else -np.inf, mixture))
         if np.argmax([likelihood for likelihood, _ in tried]) < count - 2:  # Two more have not helped.
             break
@@ -96,7 +97,7 @@ def _members(scores: Floats, count: int, seed: int) -> Floats:
 
 def _distinct_means(scores: Floats, members: Floats, sizes: Floats) -> Floats:
     """Kinds of home differ in some traits, and in the others share a mean."""
-    overall = scores.mean(axis=0)
+    overall = members.sum(axis=1) @ scores / members.sum()
     offsets = members.T @ scores / sizes - overall
     between = (sizes * offsets**2).sum(axis=0)
     by_chance = (scores.var(axis=0) - between / len(scores)) * (len(sizes) - 1)
@@ -105,7 +106,7 @@ def _distinct_means(scores: Floats, members: Floats, sizes: Floats) -> Floats:
 
 
 def _estimate(scores: Floats, members: Floats, threshold: float) -> Mixture:
-    homes, traits = scores.shape
+    homes, traits = members.sum(), scores.shape[1]
     sizes = members.sum(axis=0)[:, None] + 1e-6
     means = _distinct_means(scores, members, sizes)
     strays = (scores - means[:, None]) * np.sqrt(members.T)[..., None]  # (components, homes, traits)

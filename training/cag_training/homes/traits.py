@@ -1,11 +1,11 @@
-"""Fitting a law of traits to a table with a row per home, so that the law shows none of the rows."""
+"""Fitting the distribution of traits to a table with a row per home, so that it shows none of the rows."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats
 from cag_runtime.model.schema import require
 from cag_runtime.model.traits import Component, Traits
 from cag_training.homes.mixtures import fit_mixture, gap_filling
@@ -15,30 +15,33 @@ LEAST_HOMES = 2 * CROWD
 MOST_KNOTS = 40
 FARTHEST_SD = 3  # A long tail counts up to here in a score, and by its ranks alone from there on.
 RANK_WEIGHTS = (0.1, 0.5)  # Of the normal scores: for a trait with two humps, and with one.
-RUN_ON = 0.5  # In scores, beyond the outermost crowds.
+RUN_ON = 0.5  # In scores, beyond the outermost groups of homes.
 DIGITS = 4
 
 
-def fit_traits(table: Mapping[str, Floats], seed: int) -> Traits:
+def fit_traits(table: Mapping[str, Floats], seed: int, weights: Floats | None = None) -> Traits:
     """`table` holds each trait's value in each home, or NaN where a home does not show it.
 
-    Drawn values stay within the range of the recorded ones.
+    `weights` are the homes' own, from `home_weights`. Drawn values stay within the recorded range.
     """
     rng = np.random.default_rng(seed)
     homes = len(next(iter(table.values())))
     require(
         homes >= LEAST_HOMES, f"{homes} homes are too few to hide any one of them; give {LEAST_HOMES} or more"
     )
+    weights = np.ones(homes) if weights is None else weights
     columns = [_pulled_in(_filled(np.asarray(column, float), rng)) for column in table.values()]
-    weights, means, covariances = fit_mixture(
-        np.column_stack([_scores(x, rng) for x in columns]), CROWD, seed
+    shares, means, covariances = fit_mixture(
+        np.column_stack([_scores(x, weights, rng) for x in columns]), weights, CROWD, seed
     )
     sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
-    knots = [_knots(np.sort(x), weights, means[:, i], sds[:, i]) for i, x in enumerate(columns)]
+    grid = np.linspace(-8, 8, 1601)
+    chances = ndtr((grid[:, None, None] - means.T) / sds.T) @ shares  # (grid, traits): of a lower score.
+    knots = [_knots(x, weights, own, grid) for x, own in zip(columns, chances.T, strict=True)]
     scores, values = np.array(knots).transpose(1, 0, 2)
     components = tuple(
-        Component(round(float(weight), DIGITS), np.vstack([mean, np.linalg.cholesky(cov).T]).round(DIGITS))
-        for weight, mean, cov in zip(weights, means, covariances, strict=True)
+        Component(round(float(share), DIGITS), np.vstack([mean, np.linalg.cholesky(cov).T]).round(DIGITS))
+        for share, mean, cov in zip(shares, means, covariances, strict=True)
     )
     significant = np.vectorize(lambda value: float(f"{value:.{DIGITS}g}"))
     return Traits(tuple(table), scores.round(DIGITS), significant(values), components)
@@ -58,41 +61,52 @@ def _pulled_in(column: Floats) -> Floats:
     return pulled
 
 
-def _scores(column: Floats, rng: np.random.Generator) -> Floats:
+def _percentiles(weights: Floats) -> Floats:
+    """The share of all the weight that lies below the middle of each home, for homes in rising order."""
+    return np.asarray((weights.cumsum() - weights / 2) / weights.sum())
+
+
+def _scores(column: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
     """A blend of normal scores, which tame a skew, and standard ones, which keep two kinds apart."""
-    ranks = np.lexsort((rng.random(len(column)), column)).argsort()  # Ties fall by chance.
+    order = np.lexsort((rng.random(len(column)), column))  # Ties fall by chance.
+    normal = ndtri(_percentiles(weights[order]))[order.argsort()]
     standard = ((column - column.mean()) / (column.std() or 1)).clip(-FARTHEST_SD, FARTHEST_SD)
     by_rank = np.clip(gap_filling(column) / 2, *RANK_WEIGHTS)
-    scores: Floats = by_rank * ndtri((ranks + 0.5) / len(column)) + (1 - by_rank) * standard
+    scores: Floats = by_rank * normal + (1 - by_rank) * standard
     return scores
 
 
-def _knots(ordered: Floats, weights: Floats, means: Floats, sds: Floats) -> tuple[Floats, Floats]:
-    """Scores and values that turn the mixture's law of one score into the recorded law of the trait."""
-    grid = np.linspace(-8, 8, 1601)
-    chances = ndtr((grid[:, None] - means) / sds) @ weights
-    by_rank = np.interp((np.arange(len(ordered)) + 0.5) / len(ordered), chances, grid)
-    starts = _crowds(len(ordered))
+def _knots(column: Floats, weights: Floats, chances: Floats, grid: Floats) -> tuple[Floats, Floats]:
+    """Scores and values that turn one score of the mixture into the trait, as it was recorded.
 
-    def averaged(column: Floats) -> Floats:
-        crowds = np.add.reduceat(column, starts) / np.diff(starts, append=len(column))
-        return np.maximum.accumulate(crowds)  # Rounding must not let equal values fall.
+    `chances` is the distribution function of that score, on `grid`. A knot is the mean of a group of homes.
+    """
+    borders, order = _group_borders(weights), column.argsort()
+    ordered, weights = column[order], weights[order]
 
-    scores, values = averaged(by_rank), averaged(ordered)
+    def group_means(of_homes: Floats) -> Floats:
+        """A home that lies across a border counts in part on each side."""
+        sums = np.interp(borders, np.r_[0, weights.cumsum()], np.r_[0, (weights * of_homes).cumsum()])
+        return np.maximum.accumulate(np.diff(sums) / np.diff(borders))  # Rounding must not let them fall.
+
+    scores, values = group_means(np.interp(_percentiles(weights), chances, grid)), group_means(ordered)
     # The outermost lines run on a little, so that few homes keep their spread, but never past the records.
     slopes = (np.diff(values) / np.diff(scores))[[0, -1]]
-    ends = (values[[0, -1]] + slopes * [-RUN_ON, RUN_ON]).clip(ordered[:2].mean(), ordered[-2:].mean())
-    return (
-        np.r_[scores[0] - RUN_ON, scores, scores[-1] + RUN_ON],
-        np.maximum.accumulate(np.r_[ends[0], values, ends[1]]),
-    )
+    lowest, highest = (np.average(ordered[pair], weights=weights[pair]) for pair in ([0, 1], [-2, -1]))
+    ends = (values[[0, -1]] + slopes * [-RUN_ON, RUN_ON]).clip(lowest, highest)
+    values = np.maximum.accumulate(np.r_[ends[0], values, ends[1]]).clip(ordered[0], ordered[-1])
+    return np.r_[scores[0] - RUN_ON, scores, scores[-1] + RUN_ON], values
 
 
-def _crowds(homes: int) -> Ints:
-    """The ranks at which groups of CROWD or more homes start. They are smallest in the tails."""
-    reach = -ndtri(CROWD / homes)
-    starts = [0]
-    for rank in np.rint(ndtr(np.linspace(-reach, reach, MOST_KNOTS - 3)) * homes).astype(int).tolist():
-        if rank - starts[-1] >= CROWD and (rank == homes - CROWD or rank <= homes - 2 * CROWD):
-            starts.append(rank)
-    return np.array(starts)
+def _group_borders(weights: Floats) -> Floats:
+    """The summed weights at which groups begin and end. The smallest, in the tails, outweigh two homes."""
+    total = weights.sum()
+    least = min(max(CROWD, (CROWD - 1) * weights.max()), total / 2)
+    reach = -ndtri(least / total)
+    borders = [0.0, least]
+    for border in ndtr(np.linspace(-reach, reach, MOST_KNOTS - 3)) * total:
+        if borders[-1] + least <= border <= total - 2 * least:
+            borders.append(border)
+    if borders[-1] + least <= total - least:
+        borders.append(total - least)
+    return np.array([*borders, total])
