@@ -33,6 +33,7 @@ class Recording:
     origin_s: float | None  # The Unix time at which step 0 begins; None without timestamps.
     tz: str = "UTC"  # The IANA zone of the home's clock. Times that name no zone are read as UTC.
     homes: tuple[int, ...] = ()  # Where it pools several homes: the number of each stretch's.
+    sessions: Floats | None = None  # (n, 2), from a log of sessions: the Unix times of plug-in and plug-out.
 
     @property
     def watts(self) -> Floats:

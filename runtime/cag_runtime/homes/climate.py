@@ -10,10 +10,12 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.draws import root
 from cag_runtime.errors import CagError
 from cag_runtime.homes.memory import lasting_normal
-from cag_runtime.homes.weather import Weather
+from cag_runtime.homes.weather import Irradiance, Weather
+from cag_runtime.homes.weather_times import YEAR_S, in_typical_year
 from cag_runtime.model.homes import Climate
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import HOUR_MS, Clock
+from cag_runtime.times import DAY_S
 
 YEAR_DAYS = 365.2425
 LONGEST_BRIDGED_H = 72  # A longer gap between readings leaves its days without weather.
@@ -31,25 +33,36 @@ class DailyWeather:
     first_day: int  # Since 1970.
     means_c: tuple[float, ...]
     missing: tuple[int, ...] = ()  # The days that had too few readings. Their means only bridge the gap.
+    irradiance: Irradiance | None = None
+    typical: bool = False  # The days are those of 1970, and stand for the same dates of every year.
 
     def __post_init__(self) -> None:
         require(self.means_c, "the weather holds no day")
 
     @classmethod
     def of(cls, weather: Weather, zone: ZoneInfo) -> "DailyWeather":
-        clock = Clock(1000, 0, zone)
-        hours = clock.wall_times(weather.times_s.astype(np.int64)) / HOUR_MS
-        hours, degrees = np.maximum.accumulate(hours), weather.temperature_c
+        dated = weather.laid_over(0, YEAR_S)
+        hours = Clock(1000, 0, zone).wall_times(dated.times_s.astype(np.int64)) / HOUR_MS
+        hours = np.maximum.accumulate(hours)
         step = np.median(np.diff(hours))
         if step > 20 and not np.median(hours % 24):  # Daily means, which are stamped at the day's start.
             hours = hours + 12
         days = np.arange(hours[0] // 24, hours[-1] // 24 + 1, dtype=np.int64)
         grid = days[:, None] * 24 + np.arange(24) + 0.5
+        # A first or last day with under half of its readings takes the nearest 24 hours that have them.
+        if step < 12 and hours[0] > grid[0, 12]:
+            grid[0] += hours[0] - grid[0, 0]
+        if step < 12 and grid[-1, 0] < hours[-1] < grid[-1, 11] - step:
+            grid[-1] -= grid[-1, -1] - hours[-1]
         after = hours.searchsorted(grid).clip(1, len(hours) - 1)
         inside = (grid >= hours[0] - step / 2) & (grid <= hours[-1] + step)
         covered = inside & (hours[after] - hours[after - 1] <= max(LONGEST_BRIDGED_H, 1.5 * step))
-        means_c = np.interp(grid, hours, degrees).mean(axis=1).round(2)
-        return cls(int(days[0]), tuple(means_c.tolist()), tuple(days[covered.mean(axis=1) < 0.5].tolist()))
+        means_c = np.interp(grid, hours, dated.temperature_c).mean(axis=1).round(2)
+        missing = days[covered.mean(axis=1) < 0.5].tolist()
+        return cls(int(days[0]), tuple(means_c.tolist()), tuple(missing), weather.irradiance, weather.typical)
+
+    def _own(self, days: Ints) -> Ints:
+        return (in_typical_year(days * float(DAY_S)) // DAY_S).astype(np.int64) if self.typical else days
 
     @cached_property
     def _means_c(self) -> Floats:
@@ -57,9 +70,10 @@ class DailyWeather:
 
     def on(self, days: Ints) -> Floats:
         """Planning looks at some days beyond a request. Those take the nearest day's temperature."""
-        return self._means_c.take(days - self.first_day, mode="clip")
+        return self._means_c.take(self._own(days) - self.first_day, mode="clip")
 
     def covers(self, days: Ints) -> Bools:
+        days = self._own(days)
         within = (days >= self.first_day) & (days < self.first_day + len(self.means_c))
         return within & ~np.isin(days, self.missing)
 

@@ -1,89 +1,125 @@
-"""Outdoor temperatures that a user gives: reading them, and checking that they are degrees Celsius."""
+"""The weather that a user gives: temperatures outdoors and, for solar roofs, irradiance."""
 
-import csv
+import gzip
+import logging
 import os
-import re
-import unicodedata
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cag_runtime.arrays import Floats, totals
+from cag_runtime.arrays import Bools, Floats, totals
 from cag_runtime.errors import CagError
-from cag_runtime.times import parse_zone
+from cag_runtime.homes.weather_files import FORM, PLAUSIBLE_C, Readings, read_table
+from cag_runtime.homes.weather_times import YEAR_S, in_typical_year, parse_times
+from cag_runtime.model.schema import require
+from cag_runtime.times import DAY_S, parse_zone
 
-PLAUSIBLE_C = (-70, 60)  # The coldest and the hottest that towns have seen.
-HOTTEST_MEAN_C = 42  # No month anywhere is hotter, but a mild one in Fahrenheit is.
-UNIX_RANGE_S = (1e8, 1e10)  # 1973 to 2286. Smaller numbers count rows or days.
-SEPARATORS = "\t;|,"  # The comma comes last, since it is also a decimal mark.
-NO_READING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "unavailable")
-_FORM = "give a CSV file of time,temperature_c, with rows like 2024-01-31 18:00,4.5"
-_STAMP = re.compile(
-    r"(\d{1,4})([./-])(\d\d?)\2(\d{1,4})(?:[T, ]+(\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?))?\s*([AP]M)?\s*(.*)"
-)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAMED_MONTH = re.compile(
-    rf"\b(?:(\d\d?)[ -])?({'|'.join(_MONTHS)})[a-z]*[ -](?(1)|(\d\d?),? )(\d{{4}}|\d\d)\b", re.I
-)
-_OTHER_SCALE = re.compile(r"fahrenheit|kelvin|(?<![a-z])(deg)?[fk](?![a-z])")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Irradiance:
+    """Global horizontal irradiance, as means over even steps."""
+
+    origin_s: float  # The Unix time at which the first step begins.
+    step_s: float
+    ghi_w_m2: tuple[float, ...]  # -1 where there is no reading.
+    latitude: float | None = None  # Degrees north and east, where the file states them.
+    longitude: float | None = None
+    typical: bool = False  # It is a typical year, which stands for every year.
+
+    def __post_init__(self) -> None:
+        require(self.step_s >= 1 and self.ghi_w_m2, "the irradiance needs steps of a second or more")
+
+    def between(self, start_s: float, end_s: float) -> tuple[Floats, Floats]:
+        """The middle, in Unix time, and the irradiance of each step that touches this time."""
+        first, end = (np.array([start_s, end_s]) - self.origin_s) / self.step_s
+        middles_s = self.origin_s + (np.arange(np.floor(first), np.ceil(end)) + 0.5) * self.step_s
+        own_s = in_typical_year(middles_s) if self.typical else middles_s
+        steps = ((own_s - self.origin_s) // self.step_s).astype(np.int64)
+        # One step beyond either end repeats the nearest, since a file's steps may end at its stamps.
+        inside = (steps >= -1) & (steps <= len(self.ghi_w_m2))
+        ghi_w_m2 = np.array(self.ghi_w_m2).take(steps, mode="wrap" if self.typical else "clip")
+        ghi_w_m2[~inside] = -1
+        for lacking in middles_s[ghi_w_m2 < 0][:1]:
+            raise CagError(
+                f"the weather has no irradiance for {_shown(lacking)} UTC; give some for all times"
+            )
+        return middles_s, ghi_w_m2
 
 
 @dataclass(frozen=True, eq=False)
 class Weather:
     times_s: Floats  # (readings,) rising Unix times, at any steps and with any gaps.
     temperature_c: Floats  # (readings,) finite.
+    irradiance: Irradiance | None = None
+    typical: bool = False  # It stands for every year, and its times are those of `in_typical_year`.
+
+    def laid_over(self, start_s: float, end_s: float) -> "Weather":
+        """A typical year's readings on these dates, and on the days next to them. Others stay as they are."""
+        if not self.typical:
+            return self
+        midnights_s = np.arange(start_s // DAY_S - 1, end_s // DAY_S + 2) * DAY_S
+        own_s = in_typical_year(midnights_s)
+        days = list(map(slice, self.times_s.searchsorted(own_s), self.times_s.searchsorted(own_s + DAY_S)))
+        times_s = [self.times_s[day] + shift for day, shift in zip(days, midnights_s - own_s, strict=True)]
+        degrees = [self.temperature_c[day] for day in days]
+        return Weather(np.concatenate(times_s), np.concatenate(degrees), self.irradiance)
 
 
 WeatherSource: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike] | Weather
 
 
 def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
-    """The weather in a CSV file of `time,temperature_c`, or in a pair of times and degrees.
+    """The weather in a file, or in a pair of times and degrees Celsius.
 
-    Times are dates, text or Unix seconds. Those without an offset are on the wall clock of `zone`.
-    Empty readings are left out.
+    Times are dates, text or Unix seconds. Unless they or the file state a zone, they are on the wall clock
+    of `zone`. Empty readings are left out.
     """
     zone = parse_zone(zone) if isinstance(zone, str) else zone
+    if isinstance(source, Weather):
+        return source
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         try:  # Only a header, with its degree sign, can be anything but ASCII.
-            text = path.read_text("utf-8-sig", errors="replace")
-        except OSError as error:
-            raise CagError(f"{path}: {error.strerror}; {_FORM}") from None
-        return _parsed(text, path, zone)
+            with (gzip.open if path.suffix == ".gz" else open)(
+                path, "rt", encoding="utf-8-sig", errors="replace"
+            ) as file:
+                return _read_text(str(file.read()), str(path), zone)
+        except (OSError, EOFError) as error:
+            raise CagError(f"{path}: {getattr(error, 'strerror', None) or error}; {FORM}") from None
     try:
-        pair = (source.times_s, source.temperature_c) if isinstance(source, Weather) else source
-        moments, values = map(np.asarray, pair)
-        values = values.astype(np.float64)
+        moments, degrees = map(np.asarray, source)
+        degrees = degrees.astype(np.float64)
     except (TypeError, ValueError):
         raise CagError("the weather must be a file, or a pair of times and degrees Celsius") from None
-    if moments.ndim != 1 or moments.shape != values.shape:
+    if moments.ndim != 1 or moments.shape != degrees.shape:
         raise CagError(
-            f"the weather has {moments.size} times and {values.size} degrees; give as many of each"
+            f"the weather has {moments.size} times and {degrees.size} degrees; give as many of each"
         )
-    return _checked(_seconds(moments, zone, "the weather"), values, "the weather")
+    return _checked(Readings(parse_times(moments, zone, "the weather"), degrees), "the weather")
 
 
 @lru_cache(maxsize=1)  # Calls in a loop name the same file, and parsing it can take longer than sampling.
-def _parsed(text: str, path: Path, zone: ZoneInfo) -> Weather:
-    times, degrees = _columns(text, path)
-    return _checked(_seconds(times, zone, str(path)), np.array(degrees), str(path))
+def _read_text(text: str, where: str, zone: ZoneInfo) -> Weather:
+    return _checked(read_table(text, where, zone), where)
 
 
-def _checked(times_s: Floats, degrees: Floats, where: str) -> Weather:
-    known = ~np.isnan(degrees)
-    times_s, degrees = times_s[known], degrees[known]
-    moments, moment = np.unique(times_s, return_inverse=True)
-    if len(moments) < 2:
-        raise CagError(f"{where}: holds fewer than two temperatures; {_FORM}")
-    if degrees.min() < PLAUSIBLE_C[0] or degrees.max() > PLAUSIBLE_C[1] or degrees.mean() > HOTTEST_MEAN_C:
+def _checked(readings: Readings, where: str) -> Weather:
+    dated = ~np.isnan(readings.times_s)
+    dated[dated] = ~_is_mistyped(readings.times_s[dated], where)
+    known = dated & ~np.isnan(readings.temperature_c)
+    degrees = readings.temperature_c[known]
+    times_s, moment = np.unique(readings.times_s[known], return_inverse=True)
+    if len(times_s) < 2:
+        raise CagError(f"{where}: holds fewer than two temperatures; {FORM}")
+    coldest, hottest_mean, hottest = PLAUSIBLE_C
+    if degrees.min() < coldest or degrees.max() > hottest or degrees.mean() > hottest_mean:
         raise CagError(
             f"{where}: temperatures from {degrees.min():g} to {degrees.max():g} are not plausible degrees "
             "Celsius outdoors; convert Fahrenheit or kelvins, and leave missing readings empty"
@@ -91,128 +127,36 @@ def _checked(times_s: Floats, degrees: Floats, where: str) -> Weather:
     means = totals(moment, degrees) / np.bincount(moment)
     if np.mean(np.abs(degrees - means[moment]) > 0.1) > 0.1:
         raise CagError(f"{where}: has several temperatures for the same times; keep those of one place")
-    return Weather(moments, means)
+    return Weather(times_s, means, _irradiance(readings, dated), readings.typical)
 
 
-def _columns(text: str, path: Path) -> tuple[list[str], list[float]]:
-    """The file's times, still as text, and its degrees."""
-    lines = _NAMED_MONTH.sub(_numeric_date, unicodedata.normalize("NFKC", text)).splitlines()
-    try:
-        tables = (list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS)
-        rows, first = next((rows, first) for rows in tables if (first := _first_reading(rows)) is not None)
-    except (csv.Error, StopIteration):
-        raise CagError(f"{path}: holds no row of a time and a temperature in UTF-8; {_FORM}") from None
-    rows = [[cell.strip() for cell in row] for row in rows]
-    at = next(at for at, cell in enumerate(rows[first]) if _is_time(cell))
-    clock = at + 1 < len(rows[first]) and bool(re.match(r"\d\d?:\d\d", rows[first][at + 1]))
-    timed = range(at, at + 1 + clock)
-    header = next((row for row in reversed(rows[:first]) if len(list(filter(None, row))) > 1), [])
-    column = _temperature_column(header, rows[first], timed, path)
-    in_utc = at < len(header) and bool(re.search("utc|gmt", header[at], re.IGNORECASE))
-    times, degrees, width = [], [], len(header or rows[first])
-    for number, row in enumerate(rows[first:], start=first + 1):
-        if row == header or len(row) <= column or row[column].lower() in NO_READING:
-            continue
-        time, value = " ".join(row[timed.start : timed.stop]), _number(row[column])
-        if time.isalpha():  # A row of totals.
-            continue
-        if value is None or not _is_time(time) or any(row[width:]):
-            raise CagError(f"{path}, row {number}: cannot read {','.join(row)[:60]!r}; {_FORM}")
-        times.append(f"{time}Z" if in_utc and (stamp := _STAMP.fullmatch(time)) and not stamp[8] else time)
-        degrees.append(value)
-    return times, degrees
+def _is_mistyped(times_s: Floats, where: str) -> Bools:
+    """Which readings are alone in a year far from all others. They would stretch the weather over ages."""
+    years, year, counts = np.unique(times_s // YEAR_S, return_inverse=True, return_counts=True)
+    apart = np.diff(years, prepend=-np.inf, append=np.inf) > 1
+    mistyped: Bools = (apart[:-1] & apart[1:] & (counts <= 2) & (counts < len(times_s) / 2))[year]
+    for moment in times_s[mistyped][:1]:
+        log.warning(f"{where}: left out the reading of {_shown(moment)}, which is years from all others")
+    if (kept := times_s[~mistyped]).size and np.ptp(kept) > 200 * YEAR_S:
+        raise CagError(f"{where}: runs from {_shown(kept.min())} to {_shown(kept.max())}; check its years")
+    return mistyped
 
 
-def _numeric_date(date: re.Match[str]) -> str:
-    """For "31-Jan-24" and "January 31, 2024"."""
-    return f"{date[1] or date[3]}.{_MONTHS.index(date[2].lower()) + 1}.{date[4]}"
+def _irradiance(readings: Readings, dated: Bools) -> Irradiance | None:
+    """On the file's own step, if that is an hour or less. A missing step or two is interpolated."""
+    if readings.ghi_w_m2 is None:
+        return None
+    known = dated & (readings.ghi_w_m2 > -50) & (readings.ghi_w_m2 < 2000)  # Others are codes for no reading.
+    times_s, first = np.unique(readings.times_s[known], return_index=True)
+    if len(times_s) < 2 or (step_s := max(round(np.median(np.diff(times_s))), 60)) > 3600:
+        return None
+    stamps_s = np.arange(times_s[0], times_s[-1] + 1, step_s)
+    ghi_w_m2 = np.interp(stamps_s, times_s, readings.ghi_w_m2[known][first]).clip(0).round(1)
+    before, after = times_s.searchsorted(stamps_s, "right") - 1, times_s.searchsorted(stamps_s)
+    ghi_w_m2[times_s.take(after, mode="clip") - times_s[before] > 3 * step_s] = -1
+    origin_s = float(times_s[0] - readings.stamp_within_step * step_s)
+    return Irradiance(origin_s, float(step_s), tuple(ghi_w_m2.tolist()), *readings.place, readings.typical)
 
 
-def _first_reading(rows: list[list[str]]) -> int | None:
-    """The first row with a time and a number in it, below any titles and headers."""
-    for at, row in enumerate(rows[:1000]):
-        times = [_is_time(cell.strip()) for cell in row]
-        if any(times) and any(
-            _number(cell) is not None for cell, time in zip(row, times, strict=True) if not time
-        ):
-            return at
-    return None
-
-
-def _temperature_column(header: list[str], row: list[str], timed: range, path: Path) -> int:
-    """The only column beside the time, or else the one that is called a temperature."""
-    names = {at: name.lower() for at, name in enumerate(header or row) if name and at not in timed}
-    found = list(names) if len(names) == 1 else [at for at, name in names.items() if "temp" in name]
-    found = [at for at in found if names[at] in ("temperature_c", "temperature")] or found
-    if len(found) != 1 or re.search("dew|humid|wind|rain|pressure", names[found[0]]):
-        raise CagError(f"{path}: no one column is the temperature; call it temperature_c")
-    if _OTHER_SCALE.search(names[found[0]]):
-        raise CagError(f"{path}: {names[found[0]]!r} is not in degrees Celsius; convert it to temperature_c")
-    return found[0]
-
-
-def _number(cell: str) -> float | None:
-    with suppress(ValueError):
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°Cc "))
-    return None
-
-
-def _is_time(cell: str) -> bool:
-    return bool(_STAMP.fullmatch(cell.upper()) or re.fullmatch(r"\d{9,13}(\.\d+)?", cell))
-
-
-def _seconds(times: Any, zone: ZoneInfo, where: str) -> Floats:
-    """Unix times. Of a wall-clock time that comes twice in autumn, the second is an hour later."""
-    moments = np.asarray(times)
-    if moments.dtype.kind != "M":
-        with suppress(TypeError, ValueError):
-            seconds = moments.astype(np.float64)
-            seconds[seconds > 100 * UNIX_RANGE_S[1]] /= 1000  # Milliseconds.
-            if ((seconds > UNIX_RANGE_S[0]) & (seconds < UNIX_RANGE_S[1])).all():
-                return seconds
-    texts = [str(moment).strip().upper() for moment in moments]
-    day_first, seen, found = _is_day_first(texts, where), set(), []
-    for text in texts:
-        try:
-            moment = _moment(text, day_first)
-            found.append(
-                (
-                    moment if moment.tzinfo else moment.replace(tzinfo=zone, fold=int(moment in seen))
-                ).timestamp()
-            )
-        except (ValueError, OverflowError):
-            raise CagError(
-                f"{where}: cannot read the time {text[:40]!r}; write it like 2024-01-31 18:00"
-            ) from None
-        seen.add(moment)
-    return np.array(found)
-
-
-def _is_day_first(texts: list[str], where: str) -> bool:
-    """For dates that end with their year, as all of them together show it."""
-    stamps = [stamp for stamp in map(_STAMP.fullmatch, texts) if stamp and len(stamp[1]) < 3]
-    if not stamps or any(stamp[2] == "." or int(stamp[1]) > 12 for stamp in stamps):
-        return True
-    if any(int(stamp[3]) > 12 for stamp in stamps):
-        return False
-    raise CagError(
-        f"{where}: {stamps[0][0]!r} may have its day or its month first; write dates like 2024-01-31"
-    )
-
-
-def _moment(text: str, day_first: bool) -> datetime:
-    stamp = _STAMP.fullmatch(text)
-    if not stamp:
-        raise ValueError(text)
-    first, _, second, third, hour, rest, half, offset = stamp.groups("")
-    year, month, day = (
-        (first, second, third)
-        if len(first) > 2
-        else (third, *((second, first) if day_first else (first, second)))
-    )
-    hours = int(hour or 0) % 12 + 12 * (half == "PM") if half else int(hour or 0)
-    if len(year) not in (2, 4) or hours > 24:
-        raise ValueError(text)
-    offset = re.sub("^(UTC|GMT)", "", offset) or ("Z" if offset else "")
-    iso = f"{year.rjust(3, '0').rjust(4, '2')}-{month:0>2}-{day:0>2}T00:{rest or '00'}{offset}"
-    return datetime.fromisoformat(iso) + timedelta(hours=hours)
+def _shown(time_s: float) -> str:
+    return str(np.datetime64(int(time_s), "s"))[:-3].replace("T", " ")

@@ -127,8 +127,12 @@ def _given_weather(homes: dict[str, Dataset], grid: Grid, options: ReadOptions) 
     weather = read_weather(options.weather, grid.tz)
     if grid.origin_ms is None:
         raise CagError("the data has no timestamps to match the weather's; add them, or leave out --weather")
-    first, last = (weather.times_s[[0, -1]] - grid.origin_ms / 1000) / grid.period_s
     recordings = [r for home in homes.values() for r in (home.mains, *home.appliances.values()) if r]
+    origin_s = grid.origin_ms / 1000
+    weather = weather.laid_over(
+        origin_s, origin_s + max(r.stretches[-1].stop for r in recordings) * grid.period_s
+    )
+    first, last = (weather.times_s[[0, -1]] - origin_s) / grid.period_s
     if not any(r.stretches[0].start <= last and first < r.stretches[-1].stop for r in recordings):
         days = weather.times_s[[0, -1]].astype("datetime64[s]").astype("datetime64[D]")
         raise CagError(

@@ -8,7 +8,8 @@ import pandas as pd
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
-from cag_runtime.homes.weather import HOTTEST_MEAN_C, Weather, read_weather
+from cag_runtime.homes.weather import Weather, read_weather
+from cag_runtime.homes.weather_files import PLAUSIBLE_C
 from cag_training.reading.channel import Channel
 from cag_training.reading.headers import WATT, word_set, words_of
 from cag_training.reading.notes import Notes, option
@@ -49,7 +50,7 @@ def read_temperature(
     degrees, written = degrees[known], f"{column} {cells[known].iloc[0]}"
     scale = _stated_scale(written)
     sure = bool(told.role) or _says_outdoors(column)
-    if not scale and np.median(degrees) > HOTTEST_MEAN_C and sure:
+    if not scale and np.median(degrees) > PLAUSIBLE_C[1] and sure:
         scale = "K" if np.median(degrees) > 180 else "°F"
     celsius = {"K": degrees - 273.15, "°F": (degrees - 32) / 1.8}.get(scale or "", degrees)
     unclear = celsius.max() > (55 if scale else 45)
