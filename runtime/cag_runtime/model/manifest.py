@@ -15,6 +15,7 @@ from cag_runtime.model.detail import Detail
 from cag_runtime.model.generators import Cluster, Edges, Generator, Standby
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.house import House, day_width
+from cag_runtime.model.parking import Parking
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
 from cag_runtime.model.schema import LARGEST, Matrix, Vector, require
@@ -46,6 +47,7 @@ class Appliance:
     house: House | None = None  # For a population of whole houses, in place of clusters and uses.
     population: "Population | None" = None  # Where homes differ, in place of clusters and uses.
     detail: Detail | None = None  # For the rest of the manifest's `house`, in place of clusters and uses.
+    parking: Parking | None = None  # For a car: how long it stays once it is charged.
     climate: Climate | None = None  # Of its home. The appliances of one home hold the same,
     away: Away | None = None  # and so draw the same weather and the same days away.
     months: tuple[int, ...] = ()  # Those that were recorded, from 1 to 12, if it has a clock.

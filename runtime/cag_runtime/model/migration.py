@@ -41,6 +41,8 @@ TRIAL_HOMES, TRIAL_DAYS, TRIAL_ROUNDS = 120, 28, 6
 
 
 def migrate_manifest(plain: Plain) -> Plain:
+    if plain["format"] > 1:
+        return plain
     for key in ("appliances", "period_s"):
         require(key in plain, f"the top level lacks the key {key!r}")
     try:

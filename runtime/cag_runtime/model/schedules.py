@@ -104,6 +104,7 @@ class Habit:
     hazard: Matrix  # (2, parts): wishes per hour, on working days and at weekends.
     rest: int  # After a bout, it is not free for so many steps.
     block_days: int  # So many days are planned in one go. A bout ends within the block after its own.
+    by_hand: bool = True  # Whether people start it. If a timer or a thermostat does, no house leads it.
     kind: Literal["habit"] = "habit"
 
     def __post_init__(self) -> None:
