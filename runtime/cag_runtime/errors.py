@@ -2,4 +2,4 @@
 
 
 class CagError(ValueError):
-    """Bad input. The message is one line that names the cause and what to do."""
+    """Bad input. The message names the cause and what to do. Options that settle it may follow, a line each."""

@@ -15,7 +15,7 @@ import torch
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
 from cag_runtime.model.manifest import FORMAT, Appliance
-from cag_runtime.model.migration import migrate_appliance
+from cag_runtime.model.migration import migrate_appliances
 from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
@@ -26,7 +26,7 @@ from cag_training.job import Fitted
 from cag_training.paper.generators import GENERATORS
 from cag_training.storage.origins import Origin
 
-RUN_FORMAT = 2  # The version of run.json. Format 1 is the same without `origin` and `other_settings`.
+RUN_FORMAT = 3  # The version of run.json. Earlier ones only lack some of its keys.
 INDEX = "run.json"
 STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
 # Every generator that a run may hold, by the name that it is stored under.
@@ -161,19 +161,21 @@ def load_fitted(path: Path) -> Fitted:
             network.load_state_dict(stored)
             networks.append(network.eval())
         losses = {k.removeprefix("losses/"): v.tolist() for k, v in arrays.items() if k.startswith("losses/")}
-        appliance = (
-            description["appliance"] if description.get("format", 1) > 1 else _migrated(path, description)
-        )
-        return Fitted(from_plain(Appliance, appliance), networks, losses)
+        return Fitted(from_plain(Appliance, _migrated(path, description)), networks, losses)
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:120]
         raise CagError(f"{path} is missing or damaged ({reason}); run `cag-train fit` again") from None
 
 
 def _migrated(path: Path, description: dict[str, Any]) -> dict[str, Any]:
-    """An appliance of format 1. That takes the run's period and, for a follower, its parent's uses."""
-    index, old, parent = Run.open(path.parent).index, description["appliance"], None
-    if old["companions"]:
-        file = path.with_name(index.appliances[old["companions"]["parent"]])
-        parent = json.loads(_arrays(file)["description"].tobytes())["appliance"]
-    return migrate_appliance(old, parent, index.period_s)
+    """The appliance in the present format. An old one needs the run's period, and perhaps its parent."""
+    version = description.get("format", 1)
+    check_format(description, FORMAT)
+    appliance: dict[str, Any] = description["appliance"]
+    if version == FORMAT:
+        return appliance
+    index, appliances = Run.open(path.parent).index, {"": appliance}
+    if companions := appliance.get("companions"):
+        file = path.with_name(index.appliances[companions["parent"]])
+        appliances[companions["parent"]] = json.loads(_arrays(file)["description"].tobytes())["appliance"]
+    return migrate_appliances(appliances, version, index.period_s)[""]

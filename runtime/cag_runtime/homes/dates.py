@@ -8,21 +8,20 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.homes.climate import time_of_year
-from cag_runtime.model.house import SEASON_PARTS, House, Seasons
+from cag_runtime.homes.effects import through_the_year
+from cag_runtime.model.house import Seasons
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 
 HEATING_BELOW_C = 16  # Near the usual bases of degree days.
 COOLING_ABOVE_C = 21
 DEGREES = 10  # A response grows ever more slowly past so many, as it is one of log energy.
-MID_PARTS = (np.arange(SEASON_PARTS) + 0.5) / SEASON_PARTS
 
 
 def covariates(seasons: Seasons, days: Ints, temperature_c: Floats | None) -> Floats:
     """(days, COVARIATES): cold, heat, weekend, and two waves of the year. Each is 0 on an average day."""
     table = np.zeros((len(days), len(seasons.centre)))
     if seasons.range_c is not None and temperature_c is not None:
-        known_c = temperature_c.clip(*seasons.range_c)
-        degrees = np.column_stack([HEATING_BELOW_C - known_c, known_c - COOLING_ABOVE_C]).clip(0)
+        degrees = np.column_stack([HEATING_BELOW_C - temperature_c, temperature_c - COOLING_ABOVE_C]).clip(0)
         table[:, :2] = np.log1p(degrees / DEGREES) - seasons.centre[:2]
     table[:, 2] = (weekdays(days) >= SATURDAY) - seasons.centre[2]
     angle = 2 * np.pi * time_of_year(days)
@@ -41,18 +40,3 @@ def _is_forward(zone: ZoneInfo | None, day: int) -> bool:
     noon = datetime(1970, 1, 1, 12, tzinfo=zone) + timedelta(days=day)
     winters = noon.replace(month=1, day=1), noon.replace(month=7, day=1)
     return (noon.utcoffset() or timedelta()) > min(x.utcoffset() or timedelta() for x in winters)
-
-
-def through_the_year(by_part: Floats, days: Ints) -> Floats:
-    values: Floats = np.interp(time_of_year(days), MID_PARTS, by_part, period=1)
-    return values
-
-
-def shared_effects(law: House, days: Ints, temperature_c: Floats | None) -> Floats:
-    """What each day adds to the log energy of all houses."""
-    added: Floats = law.by_weekday[weekdays(days)] + through_the_year(law.by_season, days)
-    if law.seasons.range_c is not None and temperature_c is not None:
-        coldest, warmest = law.seasons.range_c
-        knots_c = np.linspace(coldest, warmest, len(law.by_temperature))
-        added += np.interp(temperature_c, knots_c, law.by_temperature)
-    return added

@@ -6,7 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, firsts_of, padded, unroll
 from cag_runtime.draws import derive, root
-from cag_runtime.homes.climate import time_of_year
+from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.model.schedules import SURE, Days
@@ -14,7 +14,6 @@ from cag_runtime.planning.calendar import weekdays
 from cag_runtime.planning.demand import spread_draws
 from cag_runtime.planning.spans import Span
 
-MID_MONTHS = (np.arange(12) + 0.5) / 12
 
 
 class DayKinds:
@@ -54,7 +53,7 @@ class DayKinds:
     def _effects(self, law: Ints, home: Home, span: Span, days: Ints) -> Floats:
         added, temperature_c = np.zeros((len(self._laws), len(days))), home.temperature(span, days)
         for number in np.bincount(law).nonzero()[0].tolist():
-            added[number] = effects(self._laws[number], days, temperature_c)
+            added[number] = day_shifts(self._laws[number], days, temperature_c)
         return added[law]
 
     def _draws(self, law: Ints, span: Span, days: Ints) -> Floats:
@@ -67,11 +66,9 @@ class DayKinds:
         return np.asarray(np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0]))
 
 
-def effects(law: Days, days: Ints, temperature_c: Floats | None) -> Floats:
-    """What the season and the weather add to each day's level."""
-    added = np.zeros(len(days))
-    if law.months is not None:
-        added += np.interp(time_of_year(days), MID_MONTHS, law.months, period=1)
-    if law.temperature is not None and temperature_c is not None:
-        added += np.interp(temperature_c, *law.temperature)
-    return added
+def day_shifts(model: Days, days: Ints, temperature_c: Floats | None) -> Floats:
+    """What the season and the weather add to each day's draw."""
+    if model.effects is None:
+        return np.zeros(len(days))
+    logs = log_factors(model.effects, days, temperature_c)
+    return logs if model.shifts is None else np.asarray(np.interp(logs, *model.shifts))

@@ -5,7 +5,8 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.draws import derive, normal
 from cag_runtime.homes.away import draw_away
-from cag_runtime.homes.dates import covariates, shared_effects
+from cag_runtime.homes.dates import covariates
+from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, House
@@ -68,7 +69,7 @@ class Houses:
         share = self._of["away_share"].clip(max=0.9)
         at_home_w = (self._of["mean_w"] - share * self._away_w()) / (1 - share)
         logs = _weighted(gains, covariates(self.law.seasons, days, temperature_c).T[: len(GAINS)])
-        expected: Floats = np.exp(logs + shared_effects(self.law, days, temperature_c)) * (
+        expected: Floats = np.exp(logs + log_factors(self.law.effects, days, temperature_c)) * (
             at_home_w / on_average
         )
         return expected

@@ -1,11 +1,12 @@
-"""The manifest's entries on what all of a home's appliances share: its climate, and its days away."""
+"""The manifest's entries on a home's days: its climate, its days away, and what moves a day's energy."""
 
 from dataclasses import dataclass
 
-from cag_runtime.model.schema import Law, Vector, require
+from cag_runtime.model.schema import Law, SignedMatrix, SignedVector, Vector, require
 
 MEMORY_DAYS = (1, 4, 32)  # A day's draw is a sum of parts that last about so long each.
 LONGEST_AWAY_DAYS = 42
+SEASON_PARTS = 24  # A season is learned by half months.
 
 
 def check_memory_shares(shares: Vector) -> None:
@@ -36,3 +37,21 @@ class Away:
     def __post_init__(self) -> None:
         require(0 <= self.share <= 1, "share must be from 0 to 1")
         require(self.days.min() >= 1 and self.days.max() <= LONGEST_AWAY_DAYS, "days is out of range")
+
+
+@dataclass(frozen=True, eq=False)
+class DayEffects:
+    """What the date and the weather add to the logarithm of a day's expected energy."""
+
+    by_weekday: SignedVector | None = None  # From Monday.
+    by_season: SignedVector | None = None  # In the middles of equal parts of the year.
+    # (2, knots): rising degrees Celsius, and the effect at each. It stays level beyond the ends.
+    by_temperature: SignedMatrix | None = None
+    recorded_c: SignedVector | None = None  # The coldest and the hottest day that this was learned from.
+
+    def __post_init__(self) -> None:
+        require(self.by_weekday is None or len(self.by_weekday) == 7, "by_weekday needs 7 values")
+        require(self.by_season is None or len(self.by_season), "by_season is empty")
+        if self.by_temperature is not None:
+            require(len(self.by_temperature) == 2 and self.by_temperature.size, "by_temperature needs 2 rows")
+        require(self.recorded_c is None or len(self.recorded_c) == 2, "recorded_c needs two temperatures")

@@ -1,8 +1,8 @@
-"""The manifest's entry on a population of whole houses. docs/populations.md explains the model."""
+"""The manifest's entry on a population of whole houses. docs/feeders.md explains the model."""
 
 from dataclasses import dataclass
 
-from cag_runtime.model.homes import LONGEST_AWAY_DAYS
+from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
 from cag_runtime.model.schema import Law, SignedMatrix, SignedVector, Vector, require
 from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S
@@ -12,7 +12,6 @@ PERIODS_S = (900, 1800, 3600)
 # two days share, when most homes sleep, one fades into the other.
 DAY_START_S = 3 * 3600
 OVERLAP_S = 2 * 3600
-SEASON_PARTS = 24  # Of a year.
 
 # The traits of a house. A gain is added to the logarithm of a day's energy, per unit of its covariate.
 GAINS = ("cold_gain", "heat_gain", "weekend_gain", "january_gain", "april_gain")
@@ -68,10 +67,7 @@ class House:
     traits: Traits
     seasons: Seasons
     typical_days: SignedMatrix  # (days, GAINS): covariates over which a house averages its mean_w.
-    # What all houses add to log energy: by weekday from Monday, by part of the year, and along range_c.
-    by_weekday: SignedVector
-    by_season: SignedVector
-    by_temperature: SignedVector
+    effects: DayEffects  # What all houses share, on top of their own gains.
     away_days: Law  # The length of a spell away.
     # (1 + routine traits, 2 * steps): the log of a mean weekday and weekend day, and what each trait adds.
     routines: SignedMatrix
@@ -85,8 +81,6 @@ class House:
         require(abs(gains).max() <= 20, "a gain is out of range")
         require(self.routines.shape[1] in [2 * DAY_S // x for x in PERIODS_S], "routines has a wrong shape")
         require(self.typical_days.size and self.typical_days.shape[1] == len(GAINS), "typical_days is wrong")
-        require(len(self.by_weekday) == 7 and len(self.by_season) == SEASON_PARTS, "an effect lacks values")
-        require(len(self.by_temperature), "by_temperature is empty")
         require(1 <= self.away_days.min() <= self.away_days.max() <= LONGEST_AWAY_DAYS, "away_days is wrong")
 
     @property

@@ -13,7 +13,7 @@ import numpy as np
 from cag_runtime.arrays import firsts_of
 from cag_runtime.model.detail import Detail
 from cag_runtime.model.generators import Cluster, Edges, Generator, Standby
-from cag_runtime.model.homes import Away, Climate
+from cag_runtime.model.homes import Away, Climate, DayEffects
 from cag_runtime.model.house import House, day_width
 from cag_runtime.model.parking import Parking
 from cag_runtime.model.programs import Program
@@ -22,7 +22,7 @@ from cag_runtime.model.schema import LARGEST, Matrix, Vector, require
 from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S, parse_zone
 
-FORMAT = 2
+FORMAT = 3
 MAKE_TRAITS = ("power", "length", "rate", "shift_h")  # `homes.manner.Manner` says what each one does.
 LARGEST_FACTOR = 100.0
 LARGEST_SHIFT_H = 6.0
@@ -73,6 +73,12 @@ class Appliance:
     def makes(self) -> tuple["Appliance", ...]:
         """The appliances that render it: those of its population, or else itself."""
         return tuple(make.appliance for make in self.population.makes) if self.population else (self,)
+
+    @property
+    def day_effects(self) -> list[DayEffects]:
+        """Those of its house, or of each of its makes that has any."""
+        schedules = (make.schedule for make in self.makes if isinstance(make.schedule, Habit | Cycle))
+        return [self.house.effects] if self.house else [x.days.effects for x in schedules if x.days.effects]
 
     @cached_property
     def top_w(self) -> float:

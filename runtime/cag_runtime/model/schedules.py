@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cag_runtime.model.homes import check_memory_shares
+from cag_runtime.model.homes import DayEffects, check_memory_shares
 from cag_runtime.model.schema import (
     LONGEST_STEPS,
     Counts,
@@ -27,8 +27,8 @@ SURE = 999.0  # No day's draw and effects get this far from 0.
 class Days:
     """Sorts days into kinds: first the empty ones, then from the quietest to the busiest, and last days away.
 
-    Each day has a standard normal draw, and the effects of its month and its temperature. It is empty if
-    their sum is below `empty`. Otherwise the borders sort it, by the effects plus `noise` times the draw.
+    Each day has a standard normal draw, and a shift for its season and its temperature. It is empty if
+    their sum is below `empty`. Otherwise the borders sort it, by the shift plus `noise` times the draw.
     """
 
     empty: SignedVector  # From Monday.
@@ -36,17 +36,16 @@ class Days:
     noise: float
     shared: dict[str, float]  # The draw is this weighted sum of draws that the home's appliances share.
     memory: Vector  # The shares of the draw's variance that last for each of `homes.MEMORY_DAYS`.
-    months: SignedVector | None = None  # The effect in the middle of each month.
-    # (2, knots): rising degrees Celsius, and the effect at each. It stays level beyond the ends.
-    temperature: SignedMatrix | None = None
+    effects: DayEffects | None = None  # Of the season and the weather. The weekday's are in the rows above.
+    # (2, knots): rising sums of the effects, and the shift that gives a day so much energy. Without it, the
+    # sum is the shift.
+    shifts: SignedMatrix | None = None
 
     def __post_init__(self) -> None:
         require(len(self.empty) == len(self.borders) == 7, "empty and borders need a row per weekday")
         require(self.shared, "shared is empty")
         check_memory_shares(self.memory)
-        require(self.months is None or len(self.months) == 12, "months needs 12 values")
-        if self.temperature is not None:
-            require(len(self.temperature) == 2 and self.temperature.size, "temperature needs 2 rows")
+        require(self.shifts is None or (len(self.shifts) == 2 and self.shifts.size), "shifts needs 2 rows")
 
     @property
     def kinds(self) -> int:

@@ -44,6 +44,8 @@ def routine_units(law: House) -> Floats:
 def describe_dates(law: House, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None) -> Floats:
     """(days, DATE_INPUTS): the columns of the input `day` that all houses share."""
     usual = law.seasons.summer_time
+    if temperature_c is not None and law.seasons.range_c is not None:  # A network does not extrapolate well.
+        temperature_c = temperature_c.clip(*law.seasons.range_c)
     # It says nothing unless both were recorded.
     forward = (summer_time(zone, days) - usual) * (0 < usual < 1)
     columns = covariates(law.seasons, days, temperature_c), forward[:, None], np.eye(7)[weekdays(days)]

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from cag_runtime.homes.effects import log_factors
 from cag_runtime.model.schedules import SURE, UseType
+from cag_training.homes.effects import fit_effects
 from cag_training.homes.setting import Setting
 from cag_training.scheduling.chain import Observed, fit_chain
-from cag_training.scheduling.covariates import fit_effects
 from cag_training.scheduling.days import RecordedDays, sort_days
 from cag_training.scheduling.hazard import Exposure, choose_penalty, fit_hazard
 
@@ -48,10 +49,18 @@ def test_a_chain_learns_what_depends_on_the_hour_and_invents_nothing_else():
 def test_a_covariate_is_kept_only_where_it_predicts():
     rng, days = np.random.default_rng(0), np.arange(20_000, 20_400)
     temperature_c, noise = rng.uniform(-5, 25, 400), rng.normal(0, 1, 400)
-    unmoved = fit_effects(days, noise, temperature_c)
-    assert unmoved.months is None and unmoved.temperature is None and not unmoved.weekdays.any()
-    knots, added = fit_effects(days, noise + 0.2 * (15 - temperature_c).clip(0), temperature_c).temperature
-    assert np.diff(np.interp([0, 15, 24], knots, added)) == pytest.approx([-3, 0], abs=0.5)
+    unmoved = fit_effects(days, 10 + noise, temperature_c).effects
+    assert unmoved.by_season is None and unmoved.by_temperature is None and not np.ptp(unmoved.by_weekday)
+
+
+@pytest.mark.parametrize("threshold_c", [2, 15])
+def test_heating_starts_at_its_threshold_and_goes_on_rising(threshold_c):
+    rng, days = np.random.default_rng(0), np.arange(20_000, 20_400)
+    temperature_c, asked_c = rng.uniform(-8, 25, 400), np.array([-20, -8, -3, 20, 40])
+    energy = (threshold_c - temperature_c).clip(0) * rng.normal(100, 10, 400)
+    effects = fit_effects(days, energy, temperature_c).effects
+    expected = np.exp(log_factors(effects, days[:5], asked_c))
+    assert expected == pytest.approx((threshold_c - asked_c).clip(0) * 100, rel=0.12, abs=5)
 
 
 def test_a_weekday_that_is_always_empty_stays_so():

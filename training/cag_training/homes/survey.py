@@ -10,12 +10,12 @@ from cag_runtime.model.homes import Away
 from cag_training.homes.away import find_away
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.diary import LEAST_COVERAGE, Diary
+from cag_training.homes.effects import fit_effects
 from cag_training.homes.followers import Lead, find_parents, follow
 from cag_training.homes.setting import Setting
 from cag_training.homes.shared_days import shared_days
 from cag_training.homes.unmetered import UNMETERED
 from cag_training.recording import Recording
-from cag_training.scheduling.covariates import fit_effects
 from cag_training.uses.finding import Usage
 
 # An appliance keeps to the season if the calendar and the weather leave less than this share of its variance,
@@ -53,11 +53,12 @@ def survey_home(
 def _keeps_to_the_season(diary: Diary, setting: Setting) -> bool:
     """Whether it follows the weather or the season in an empty home too, as heating that is left on does."""
     known = diary.coverage >= LEAST_COVERAGE
-    days, levels = diary.days[known], np.sqrt(diary.daily_w[known])
+    days, daily_w = diary.days[known], diary.daily_w[known]
     away = np.isin(days, setting.away_days)
     if away.all() or not away.any():
         return False
-    residuals = fit_effects(days, levels / (levels.std() + 1e-9), setting.temperature(days)).residuals
+    expected_w = fit_effects(days, daily_w, setting.temperature(days)).expected
+    residuals = (np.sqrt(daily_w) - np.sqrt(expected_w)) / (np.sqrt(daily_w).std() + 1e-9)
     return bool(residuals.var() < MOST_UNEXPLAINED and residuals[away].mean() > -MOST_DROP)
 
 

@@ -9,12 +9,12 @@ from sklearn.decomposition import PCA
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.draws import derive, root
 from cag_runtime.homes.climate import time_of_year
-from cag_runtime.homes.dates import covariates, summer_time, through_the_year
+from cag_runtime.homes.dates import covariates, summer_time
 from cag_runtime.homes.houses import Houses
-from cag_runtime.model.homes import LONGEST_AWAY_DAYS
-from cag_runtime.model.house import COVARIATES, GAINS, SEASON_PARTS, TRAITS, House, Seasons, routine_names
+from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
+from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, House, Seasons, routine_names
 from cag_runtime.model.schema import LAW_KNOTS
-from cag_runtime.planning.calendar import weekdays
+from cag_training.homes.effects import fit_effects
 from cag_training.homes.traits import CROWD, fit_traits
 from cag_training.houses.days import HomeDays
 from cag_training.houses.measuring import (
@@ -29,9 +29,7 @@ from cag_training.houses.measuring import (
 MOST_ROUTINES = 20
 HOMES_PER_ROUTINE = 10  # With fewer, a shape of the day could be one home's.
 GAIN_PRIOR_DAYS = 3  # How strongly a home's gains are drawn towards the population's, and those towards 0.
-EFFECT_PRIOR_DAYS = 1  # Likewise for the effects that all houses share.
 TYPICAL_DAYS = 24
-TEMPERATURE_KNOTS = 5
 TRIAL_HOUSES = 5000  # For up to a year. A longer calendar gets fewer, which bounds the memory.
 DIGITS = 4
 
@@ -98,9 +96,7 @@ def fit_population(homes: list[HomeDays], calendar: Calendar, steps: int, seed: 
         traits=fit_traits(dict(zip(TRAITS + routine_names(amounts.shape[1]), table.T, strict=True)), seed),
         seasons=seasons,
         typical_days=typical_days.round(DIGITS),
-        by_weekday=np.zeros(7),
-        by_season=np.zeros(SEASON_PARTS),
-        by_temperature=np.zeros(TEMPERATURE_KNOTS),
+        effects=DayEffects(),
         away_days=_spell_law([home.days[gone] for home, gone in zip(homes, away, strict=True)]),
         routines=routines.round(DIGITS),
     )
@@ -177,19 +173,7 @@ def _with_shared_effects(
     real_w = totals(places, np.concatenate([home.daily_w for home in homes]) * weights)
     usual_w = totals(places, population.traits[owner, size] * weights)
     crowded = counts >= min(CROWD, counts.max())
-    wanted = np.log(real_w[crowded] / usual_w[crowded] / made[crowded])
-
-    by_season = [through_the_year(part, days) for part in np.diag(law.seasons.seen)]
-    by_temperature = np.zeros((TEMPERATURE_KNOTS, len(days)))
-    if temperature_c is not None and law.seasons.range_c is not None:
-        knots_c = np.linspace(law.seasons.range_c[0], law.seasons.range_c[1], TEMPERATURE_KNOTS)
-        by_temperature[:] = [np.interp(temperature_c, knots_c, knot) for knot in np.eye(TEMPERATURE_KNOTS)]
-    terms = np.vstack([np.eye(7)[weekdays(days)].T, by_season, by_temperature]).T[crowded]
-    weighted = terms.T * (counts[crowded] / counts.max())
-    level = np.average(wanted, weights=counts[crowded])
-    effects = np.linalg.solve(
-        weighted @ terms + EFFECT_PRIOR_DAYS * np.eye(len(weighted)), weighted @ (wanted - level)
-    )
-    effects[:7] += level
-    weekday, season, temperature = np.split(effects.round(DIGITS), [7, 7 + SEASON_PARTS])
-    return replace(law, by_weekday=weekday, by_season=season, by_temperature=temperature)
+    lacking = real_w[crowded] / usual_w[crowded] / made[crowded]
+    known_c = None if temperature_c is None else temperature_c[crowded]
+    fitted = fit_effects(days[crowded], lacking, known_c, counts[crowded] * made[crowded])
+    return replace(law, effects=replace(fitted.effects, recorded_c=law.seasons.range_c))

@@ -8,16 +8,17 @@ from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
-from cag_runtime.homes.days import effects
+from cag_runtime.homes.days import day_shifts
 from cag_runtime.homes.memory import correlations
 from cag_runtime.model.schedules import SURE, Days
 from cag_runtime.planning.calendar import SATURDAY, weekdays
+from cag_training.homes.effects import fit_effects
 from cag_training.homes.setting import Setting
-from cag_training.scheduling.covariates import fit_effects
 from cag_training.scheduling.shrinkage import shrunk_ratio
 
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
+LEAST_SPREAD = 0.15  # Of all the days' spread. With less, the weather would move days by whole kinds only.
 LAGS = np.arange(1, 22)
 # A weekday that was never empty, or always, stays so once its chance is this far below the usual.
 CERTAIN = 0.5
@@ -43,34 +44,35 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
         counted = recorded.energy > 0
     days, energy = recorded.days[counted], recorded.energy[counted]
     weekday, empty = weekdays(days), energy == 0
-    scores = _levels(energy)
-    temperature_c = setting.temperature(days)
-    fitted = fit_effects(days, scores, temperature_c)
-    sd = max(float(fitted.residuals.std()), 0.05) if scores.any() else 1.0
-    law = replace(
-        one_kind(""),
-        shared=setting.shared,
-        memory=memory_shares(days, fitted.residuals),
-        months=None if fitted.months is None else (fitted.months / sd).round(3),
-        temperature=None
-        if fitted.temperature is None
-        else (fitted.temperature / np.array([[1.0], [sd]])).round(3),
-    )
-    added = effects(law, days, setting.weather.on(days) if setting.weather else None)
-    empty_below = np.array([_border(added, share) for share in _empty_shares(weekday, empty)])
+    fitted = fit_effects(days, energy, setting.temperature(days))
+    # In roots of energy, chance moves quiet days and busy ones about equally. The draws' unit is that much.
+    roots, mean = np.sqrt(energy), fitted.expected.mean()
+    residuals = roots - np.sqrt(fitted.expected)
+    spread = np.sqrt(np.cov(residuals, aweights=fitted.expected, ddof=0))
+    unit = max(float(spread), LEAST_SPREAD * roots.std(), 1e-6 * mean**0.5)
+
+    def shift_of(log_factors: Floats) -> Floats:
+        return np.asarray((np.exp(log_factors / 2) - 1) * mean**0.5 / unit)
+
+    model = replace(one_kind(""), shared=setting.shared, memory=memory_shares(days, residuals))
+    if fitted.effects.by_season is not None or fitted.effects.by_temperature is not None:
+        logs = np.linspace(-7, 5, 49)  # A first guess at the shifts, which calibration replaces.
+        effects = replace(fitted.effects, by_weekday=None)
+        model = replace(model, effects=effects, shifts=np.array([logs, shift_of(logs)]))
+    shifts = day_shifts(model, days, setting.weather.on(days) if setting.weather else None)
+    empty_below = np.array([_border(shifts, share) for share in _empty_shares(weekday, empty)])
 
     below = _kind_shares(int((~empty).sum()))
     place = (rankdata(energy, "ordinal") - empty.sum() - 0.5) / (~empty).sum()
-    kinds = np.where(empty, 0, 1 + below.searchsorted(place))
-    by_weekday = fitted.weekdays / sd
-    level, least = added + by_weekday[weekday], empty_below[weekday] + by_weekday[weekday]
+    kinds = np.where(away, len(below) + 2, -1)
+    kinds[counted] = np.where(empty, 0, 1 + below.searchsorted(place))
+
+    assert fitted.effects.by_weekday is not None
+    by_weekday = shift_of(fitted.effects.by_weekday - np.log(mean))
+    level, least = shifts + by_weekday[weekday], empty_below[weekday] + by_weekday[weekday]
     # The borders give each kind its share of the days that are not empty.
-    borders = [_border(level, share, least) for share in below]
-    all_kinds = np.where(away, len(below) + 2, -1)
-    all_kinds[counted] = kinds
-    return replace(
-        law, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)
-    ), all_kinds
+    borders = np.array([_border(level, share, least) for share in below])
+    return replace(model, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)), kinds
 
 
 def _kind_shares(days: int) -> Floats:
@@ -113,12 +115,6 @@ def memory_shares(days: Ints, residuals: Floats) -> Floats:
     lasting = nnls(correlations(LAGS)[:, 1:] * weights[:, None], seen * weights)[0]
     lasting /= max(lasting.sum(), 1)
     return np.asarray(np.r_[1 - lasting.sum(), lasting].round(3).clip(0))
-
-
-def _levels(energy: Floats) -> Floats:
-    """On a scale on which chance moves quiet days and busy ones about equally, and with a spread of 1."""
-    roots = np.sqrt(energy.clip(*np.quantile(energy, [0.005, 0.995])))
-    return np.asarray((roots - roots.mean()) / (roots.std() + 1e-12)).round(6)
 
 
 def _empty_shares(weekday: Ints, empty: Bools) -> Floats:

@@ -45,7 +45,7 @@ class Trial:
             return cls(0, cells, cells * recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1))
         diary = Diary.of(recording)
         day = diary.days - diary.days[0]
-        if law.months is None and law.temperature is None:
+        if law.effects is None:
             day %= FOLDED_DAYS
         at_home = diary.recorded * ~np.isin(diary.days, setting.away_days)[:, None]
         recorded, energy = np.zeros((2, max(day.max() + 1, FOLDED_DAYS), HOURS))

@@ -1,4 +1,4 @@
-"""Format 1, turned into format 2 as it is read. Only the data changes.
+"""Format 1, which kept every recorded use.
 
 A use of format 1 becomes a program with one path. A habit's counts and times of bouts become the hazard
 that gives as many starts at the same times.
@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.errors import CagError
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program, one_path
 from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
-from cag_runtime.model.schema import from_plain, require, to_plain
+from cag_runtime.model.schema import from_plain, to_plain
 from cag_runtime.planning.calendar import DAY_MS, SATURDAY, Clock
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.spans import Span
@@ -40,29 +39,8 @@ WOBBLE = np.array([-2, -1.22, -0.72, -0.33, 0, 0.33, 0.72, 1.22, 2])
 TRIAL_HOMES, TRIAL_DAYS, TRIAL_ROUNDS = 120, 28, 6
 
 
-def migrate_manifest(plain: Plain) -> Plain:
-    if plain["format"] > 1:
-        return plain
-    for key in ("appliances", "period_s"):
-        require(key in plain, f"the top level lacks the key {key!r}")
-    try:
-        old, period_s = plain["appliances"], plain["period_s"]
-        parents = {name: old.get((x.get("companions") or {}).get("parent")) for name, x in old.items()}
-    except (KeyError, TypeError, AttributeError) as error:
-        raise CagError(f"it is no whole manifest of format 1 ({error!r})") from None
-    appliances = {name: migrate_appliance(x, parents[name], period_s) for name, x in old.items()}
-    return plain | {"format": 2, "appliances": appliances}
-
-
-def migrate_appliance(old: Plain, parent: Plain | None, period_s: float) -> Plain:
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            return _appliance(old, parent, period_s)
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise CagError(f"it holds no whole appliance of format 1 ({error!r})") from None
-
-
-def _appliance(old: Plain, parent: Plain | None, period_s: float) -> Plain:
+def migrate(old: Plain, appliances: dict[str, Plain], period_s: float) -> Plain:
+    """One appliance, among those of its model."""
     new = {key: old[key] for key in ("route", "routing", "generators", "schedule")}
     new["training"] = old.get("training", {})
     new["clusters"] = [{key: x[key] for key in x.keys() - {"length_sd"}} for x in old["clusters"]]
@@ -80,7 +58,7 @@ def _appliance(old: Plain, parent: Plain | None, period_s: float) -> Plain:
         else:
             new["schedule"] = _cycle(schedule, period_s)
     if old.get("companions"):
-        new["following"] = _following(old, parent or {}, new)
+        new["following"] = _following(old, appliances[old["companions"]["parent"]], new)
     return new
 
 

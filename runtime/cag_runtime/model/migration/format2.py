@@ -1,0 +1,34 @@
+"""Format 2, whose appliances and houses each kept the effects of the date and the weather in their own keys."""
+
+from typing import Any
+
+import numpy as np
+
+Plain = dict[str, Any]
+
+
+def migrate(appliance: Plain) -> Plain:
+    """Change the appliance in place, and return it. It gives the same watts as before."""
+    if days := (appliance.get("schedule") or {}).get("days"):
+        _gather_day_effects(days)
+    if house := appliance.get("house"):
+        _gather_house_effects(house)
+    for make in (appliance.get("population") or {}).get("makes", ()):
+        migrate(make["appliance"])
+    return appliance
+
+
+def _gather_day_effects(days: Plain) -> None:
+    by_season, by_temperature = days.pop("months", None), days.pop("temperature", None)
+    if by_season or by_temperature:
+        recorded_c = by_temperature and [by_temperature[0][0], by_temperature[0][-1]]
+        days["effects"] = {"by_season": by_season, "by_temperature": by_temperature, "recorded_c": recorded_c}
+
+
+def _gather_house_effects(house: Plain) -> None:
+    effects = {key: house.pop(key) for key in ("by_weekday", "by_season")}
+    along_range = house.pop("by_temperature")
+    if range_c := house["seasons"].get("range_c"):
+        knots_c = np.linspace(range_c[0], range_c[1], len(along_range)).tolist()
+        effects |= {"by_temperature": [knots_c, along_range], "recorded_c": range_c}
+    house["effects"] = effects

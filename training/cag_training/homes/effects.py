@@ -1,0 +1,169 @@
+"""Fitting what the weekday, the season and the temperature do to a day's energy.
+
+The expected energy is a product of factors, each of which is a piecewise linear curve. They are fitted by
+penalised quasi-Poisson regression, which keeps the mean. Each curve is as smooth as predicts the weeks left
+out best, and is dropped if it does not help to. Single appliances, makes and whole houses all use this.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.homes.effects import through_the_year
+from cag_runtime.model.homes import SEASON_PARTS, DayEffects
+from cag_runtime.planning.calendar import SATURDAY, weekdays
+from cag_training.homes.diary import covers_a_year
+from cag_training.uses.witnesses import held_out
+
+PENALTIES = (np.inf, 1000, 300, 100, 30, 10, 3, 1, 0.1)  # On a curve's roughness, in days. Infinity drops it.
+LEAST_GAIN = 2.0  # The log-likelihood that any added freedom must gain on the days left out.
+FEWEST_WEATHER_DAYS = 56
+TEMPERATURE_KNOTS = 13
+LEAST_FACTOR = 1e-3  # Stands for "not at all", which has no logarithm.
+EXTREMES_C = (-60, 50)  # The response is extrapolated as far as these daily means.
+
+
+class FittedEffects(NamedTuple):
+    effects: DayEffects  # Its `by_weekday` includes the mean level.
+    expected: Floats  # The energy that it expects of each of the days.
+
+
+@dataclass(frozen=True)
+class _Curve:
+    basis: Floats  # (days, coefficients)
+    differences: Floats  # (rows, coefficients): what the penalty pulls towards 0.
+
+
+def fit_effects(
+    days: Ints, energy: Floats, temperature_c: Floats | None, weights: Floats | None = None
+) -> FittedEffects:
+    """`temperature_c` is NaN on days without weather. `weights` say how much each day counts."""
+    weights = np.ones(len(days)) if weights is None else weights / weights.mean()
+    level = float(np.average(energy, weights=weights)) + 1e-12
+    knots_c = _knots(temperature_c)
+    curves = _curves(days, temperature_c, knots_c)
+    means = {name: np.average(x.basis, axis=0, weights=weights) for name, x in curves.items()}
+    centred = {name: _Curve(x.basis - means[name], x.differences) for name, x in curves.items()}
+    coefficients = _fit_product(centred, energy / level, weights, days // 7)
+    # At its knots, a factor is 1 plus its coefficients less their mean effect.
+    factors = {name: 1 + values - means[name] @ values for name, values in coefficients.items()}
+
+    shape = _product([curves[name].basis @ values for name, values in factors.items()], len(days))
+    level /= float(np.average(shape, weights=weights))
+    weekend = (np.arange(7) >= SATURDAY).astype(int)
+    by_weekday = _product([factors.get("weekend", np.ones(2))[weekend], factors.get("weekday", np.ones(7))], 7)
+    effects = DayEffects(
+        by_weekday=np.log(by_weekday * level).round(4),
+        by_season=_by_season(factors["season"]) if "season" in factors else None,
+        by_temperature=_by_temperature(knots_c, factors["temperature"]) if "temperature" in factors else None,
+        recorded_c=knots_c[[0, -1]] if "temperature" in factors else None,
+    )
+    return FittedEffects(effects, level * shape)
+
+
+def _knots(temperature_c: Floats | None) -> Floats:
+    """Evenly spaced from the coldest day to the hottest; or none, for too little weather."""
+    if temperature_c is None or np.isfinite(temperature_c).sum() < FEWEST_WEATHER_DAYS:
+        return np.zeros(0)
+    coldest, hottest = np.floor(np.nanmin(temperature_c)), np.floor(np.nanmax(temperature_c)) + 1
+    return np.linspace(coldest, hottest, TEMPERATURE_KNOTS)
+
+
+def _curves(days: Ints, temperature_c: Floats | None, knots_c: Floats) -> dict[str, _Curve]:
+    """The temperature comes before the season, so that it gets the first chance to explain a winter."""
+    weekday = weekdays(days)
+    curves = {
+        "weekend": _Curve(np.eye(2)[(weekday >= SATURDAY).astype(int)], np.diff(np.eye(2), axis=0)),
+        "weekday": _Curve(np.eye(7)[weekday], np.eye(7)),
+    }
+    if temperature_c is not None and len(knots_c):
+        each = np.eye(len(knots_c))
+        basis = np.column_stack([np.interp(temperature_c, knots_c, knot) for knot in each])
+        basis = np.where(np.isnan(basis), np.nanmean(basis, axis=0), basis)
+        curves["temperature"] = _Curve(basis, np.diff(each, 2, axis=0))  # At its smoothest, a straight line.
+    if covers_a_year(days):  # In a part of a year, a season cannot be told from a change of habits.
+        each = np.eye(SEASON_PARTS)
+        basis = np.column_stack([through_the_year(part, days) for part in each])
+        curves["season"] = _Curve(basis, each - np.roll(each, 1, axis=1))
+    return curves
+
+
+def _product(factors: list[Floats], size: int) -> Floats:
+    return np.asarray(np.prod([np.ones(size), *(x.clip(LEAST_FACTOR) for x in factors)], axis=0))
+
+
+def _fit_product(curves: dict[str, _Curve], values: Floats, weights: Floats, weeks: Ints) -> dict[str, Floats]:
+    """The coefficients of the curves that are kept, by the Gauss-Newton method. `values` average 1."""
+    found: dict[str, Floats] = {}
+    for _ in range(6):
+        factors = {name: 1 + curves[name].basis @ coefficients for name, coefficients in found.items()}
+        predicted = _product(list(factors.values()), len(values))
+        # Around the present fit, each curve acts linearly, times all the other factors.
+        linear = {}
+        for name, curve in curves.items():
+            others = _product([x for other, x in factors.items() if other != name], len(values))
+            linear[name] = _Curve(curve.basis * others[:, None], curve.differences)
+        targets = values - predicted + sum(linear[name].basis @ found[name] for name in found)
+        precision = weights / (predicted + 0.1)  # Days that draw little also vary little.
+        found = _Ridge(linear, targets, precision, weeks).best()
+    return found
+
+
+class _Ridge:
+    """Weighted least squares with a penalty on each curve, and an intercept."""
+
+    def __init__(self, curves: dict[str, _Curve], targets: Floats, weights: Floats, weeks: Ints) -> None:
+        self._curves, self._days = curves, len(targets)
+        self._names = np.array(["", *(name for name, x in curves.items() for _ in x.basis.T)])  # Per column.
+        table = np.column_stack([np.ones(len(targets)), *(x.basis for x in curves.values()), targets])
+        table *= np.sqrt(weights)[:, None]
+        # These sums of products are all that least squares needs of the days.
+        self._whole, self._folds = table.T @ table, [table[out].T @ table[out] for out in held_out(weeks)]
+
+    def best(self) -> dict[str, Floats]:
+        penalties = dict.fromkeys(self._curves, np.inf)
+        for name in [*self._curves, *self._curves]:
+            penalties = max((penalties | {name: penalty} for penalty in PENALTIES), key=self._score)
+        solution = self._solve(self._whole[None], penalties)[0]
+        return {name: solution[self._names == name] for name in penalties if np.isfinite(penalties[name])}
+
+    def _score(self, penalties: dict[str, float]) -> float:
+        """The log-likelihood of the weeks left out, less what the kept curves must gain."""
+        errors, kept = 1e-9, np.isfinite(list(penalties.values())).sum()
+        if self._folds:
+            solutions = self._solve(self._whole - np.array(self._folds), penalties)
+            for solution, products in zip(solutions, self._folds, strict=True):
+                errors += max(np.append(solution, -1) @ products @ np.append(solution, -1), 0)
+        return float(-self._days / 2 * np.log(errors) - LEAST_GAIN * kept)
+
+    def _solve(self, products: Floats, penalties: dict[str, float]) -> Floats:
+        """(tables, columns): the coefficients for each table of products. A dropped curve's are 0."""
+        kept = [name for name in penalties if np.isfinite(penalties[name])]
+        used = np.flatnonzero(np.isin(self._names, ["", *kept]))
+        roughness = [penalties[x] * self._curves[x].differences.T @ self._curves[x].differences for x in kept]
+        normal = products[:, used[:, None], used] + block_diag(0, *roughness) + 1e-4 * np.eye(len(used))
+        solutions = np.zeros((len(products), len(self._names)))
+        solutions[:, used] = np.linalg.solve(normal, products[:, used, -1:])[..., 0]
+        return solutions
+
+
+def _by_season(factors: Floats) -> Floats:
+    """A model joins logarithms by straight lines, so it needs a finer table to follow the fitted curve."""
+    middles = (np.arange(3 * len(factors)) + 0.5) / 3
+    finer = np.interp(middles, np.arange(len(factors)) + 0.5, factors, period=len(factors))
+    return np.asarray(np.log(finer.clip(LEAST_FACTOR)).round(3))
+
+
+def _by_temperature(knots_c: Floats, factors: Floats) -> Floats:
+    """(2, degrees). Heating and cooling go on rising beyond the recorded range, and all else stays level."""
+    coldest, hottest = knots_c[[0, -1]]
+    beyond = np.arange(*EXTREMES_C, 4)
+    degrees = np.r_[beyond[beyond < coldest], np.arange(coldest, hottest + 1), beyond[beyond > hottest]]
+    factors, inner = factors.astype(float), len(knots_c) // 4  # The slopes are those of the outer quarters.
+    rises = (factors[[0, -1]] - factors[[inner, -1 - inner]]).clip(0) / (knots_c[inner] - coldest)
+    curve = np.interp(degrees, knots_c, factors)
+    curve += rises[0] * (coldest - degrees).clip(0) + rises[1] * (degrees - hottest).clip(0)
+    return np.array([degrees, np.log(curve.clip(LEAST_FACTOR)).round(3)])
