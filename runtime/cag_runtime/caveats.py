@@ -21,7 +21,7 @@ def note_caveats(loads: Iterable[Load], span: Span) -> None:
         own = by_model[load.model.manifest.folder]
         own[load.appliance] = load.model.manifest.appliances[load.appliance]
         for model in load.models:  # What stands in a house follows that house's seasons and weather.
-            own |= {"the houses": x for x in model.manifest.appliances.values() if x.house and load.housing}
+            own |= {name: x for name, x in model.manifest.appliances.items() if x.house}
     days = span.clock.days(span.lo, span.hi)
     for name, appliances in by_model.items():
         _note_months(name, appliances, set(months_of(days[:366]).tolist()))
@@ -47,7 +47,9 @@ def _months(numbers: set[int]) -> str:
 
 
 def _note_weather(model: str, appliances: dict[str, Appliance], coldest_c: float, hottest_c: float) -> None:
-    ranges_c = [x.recorded_c for own in appliances.values() for x in own.day_effects if x.recorded_c is not None]
+    ranges_c = [
+        x.recorded_c for own in appliances.values() for x in own.day_effects if x.recorded_c is not None
+    ]
     if not ranges_c:
         _warn_once(f"the model {model} learned no response to temperature, so it ignores the weather")
         return

@@ -2,4 +2,4 @@
 
 
 class CagError(ValueError):
-    """Bad input. The message names the cause and what to do. Options that settle it may follow, a line each."""
+    """Bad input. The message names the cause and what to do. Options may follow, a line each."""

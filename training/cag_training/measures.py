@@ -39,9 +39,9 @@ class Miss:
 def misses(comparison: Comparison) -> dict[str, Miss]:
     """Those of LIMITS that the recording can show.
 
-    `energy` is the mean power, and `peak` the level of its highest watts. `clock` is the share of the energy in
-    the wrong three hours of the day, season by season, and `months` that in the wrong month. `cold` and `hot`
-    are the mean power on the coldest and the hottest days.
+    `energy` is the mean power, and `peak` the level of its highest watts. `clock` is the share of the energy
+    in the wrong three hours of the day, season by season, and `months` that in the wrong month. `cold`
+    and `hot` are the mean power on the coldest and the hottest days.
     """
     days, dates = _Days.of(comparison), comparison.dates
     found = {"energy": days.level("energy", np.ones(len(days.real), bool)), "peak": _peak(comparison)}
@@ -80,7 +80,9 @@ class _Days:
         rounds = np.array([by_part(watts) for watts in comparison.generated])
         with_whole = np.concatenate([rounds, rounds.sum(axis=2, keepdims=True)], axis=2)
         variance = with_whole.var(axis=0, ddof=1) if len(rounds) > 1 else with_whole[0] * 0
-        return cls(by_part(np.isfinite(comparison.real)), by_part(comparison.real), rounds.mean(axis=0), variance)
+        return cls(
+            by_part(np.isfinite(comparison.real)), by_part(comparison.real), rounds.mean(axis=0), variance
+        )
 
     def whole(self) -> "_Days":
         """With each day as one part."""
@@ -118,7 +120,10 @@ class _Days:
         return np.array(table).swapaxes(0, 1)
 
     def _share(self, name: str, differences: Floats, chance: Floats) -> Miss:
-        twice, samples = 2 * max(self.real.sum(), 1e-9), self.recorded.sum()  # What one place lacks, another has.
+        twice, samples = (
+            2 * max(self.real.sum(), 1e-9),
+            self.recorded.sum(),
+        )  # What one place lacks, another has.
         usual = chance.sum() * np.sqrt(2 / np.pi)  # The mean size of a normal error.
         levels_w = self.real.sum() / samples, self.generated.sum() / samples
         return Miss(np.abs(differences).sum() / twice, usual / twice, LIMITS[name], *levels_w)

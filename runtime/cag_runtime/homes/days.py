@@ -15,7 +15,6 @@ from cag_runtime.planning.demand import spread_draws
 from cag_runtime.planning.spans import Span
 
 
-
 class DayKinds:
     """Its methods take the number of each profile's `law`, and consecutive local days.
 

@@ -54,7 +54,9 @@ def fit_effects(
     shape = _product([curves[name].basis @ values for name, values in factors.items()], len(days))
     level /= float(np.average(shape, weights=weights))
     weekend = (np.arange(7) >= SATURDAY).astype(int)
-    by_weekday = _product([factors.get("weekend", np.ones(2))[weekend], factors.get("weekday", np.ones(7))], 7)
+    by_weekday = _product(
+        [factors.get("weekend", np.ones(2))[weekend], factors.get("weekday", np.ones(7))], 7
+    )
     effects = DayEffects(
         by_weekday=np.log(by_weekday * level).round(4),
         by_season=_by_season(factors["season"]) if "season" in factors else None,
@@ -95,7 +97,9 @@ def _product(factors: list[Floats], size: int) -> Floats:
     return np.asarray(np.prod([np.ones(size), *(x.clip(LEAST_FACTOR) for x in factors)], axis=0))
 
 
-def _fit_product(curves: dict[str, _Curve], values: Floats, weights: Floats, weeks: Ints) -> dict[str, Floats]:
+def _fit_product(
+    curves: dict[str, _Curve], values: Floats, weights: Floats, weeks: Ints
+) -> dict[str, Floats]:
     """The coefficients of the curves that are kept, by the Gauss-Newton method. `values` average 1."""
     found: dict[str, Floats] = {}
     for _ in range(6):
@@ -162,8 +166,8 @@ def _by_temperature(knots_c: Floats, factors: Floats) -> Floats:
     coldest, hottest = knots_c[[0, -1]]
     beyond = np.arange(*EXTREMES_C, 4)
     degrees = np.r_[beyond[beyond < coldest], np.arange(coldest, hottest + 1), beyond[beyond > hottest]]
-    factors, inner = factors.astype(float), len(knots_c) // 4  # The slopes are those of the outer quarters.
-    rises = (factors[[0, -1]] - factors[[inner, -1 - inner]]).clip(0) / (knots_c[inner] - coldest)
+    inner = len(knots_c) // 6  # The slopes are those of the outer sixths of the range.
+    rises = (factors[[0, -1]] - factors[[inner, -1 - inner]].clip(0)).clip(0) / (knots_c[inner] - coldest)
     curve = np.interp(degrees, knots_c, factors)
     curve += rises[0] * (coldest - degrees).clip(0) + rises[1] * (degrees - hottest).clip(0)
     return np.array([degrees, np.log(curve.clip(LEAST_FACTOR)).round(3)])

@@ -1,4 +1,4 @@
-"""Format 2, whose appliances and houses each kept the effects of the date and the weather in their own keys."""
+"""Format 2, whose appliances and houses each had their own keys for the effects of date and weather."""
 
 from typing import Any
 
