@@ -149,7 +149,9 @@ def fit_and_compare(name, seed, folder, **options):
     real = function(site) * site.rng.normal(1, 0.02, len(site.times))
     weather = {"weather": (site.dates.to_numpy(), site.daily_c)} if days >= 365 else {}
     sampler = planted.learn(pd.DataFrame({"Load": real}, site.times), folder, **weather, **options)
-    return errors(site, real, sampler.sample(60, f"{days}d", start=site.dates[0].date(), seed=0, **weather).total)
+    return errors(
+        site, real, sampler.sample(60, f"{days}d", start=site.dates[0].date(), seed=0, **weather).total
+    )
 
 
 if __name__ == "__main__":

@@ -8,13 +8,13 @@ from cag_runtime.arrays import Ints
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.calendar import months_of
-from cag_training.checking import FEW_USES, Meter, check_following, check_schedule
 from cag_training.generators.settings import TrainingSettings
 from cag_training.homes.diary import Diary
 from cag_training.homes.survey import Role, survey_home
 from cag_training.method import Learned
 from cag_training.recording import Recording
 from cag_training.scheduling.cycle import fit_cycle
+from cag_training.scheduling.energy import program_watts
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.following import fit_following
 from cag_training.scheduling.habit import fit_habit
@@ -28,7 +28,7 @@ from cag_training.uses.segmenting import CutUses, EdgeCutter
 from cag_training.uses.standby import find_rests, fit_standby
 from cag_training.uses.states import Vocabulary
 
-FEW_DAYS = 7
+FEW_USES, FEW_DAYS = 8, 7  # With less, `fit` warns.
 NOTABLE_LOSS = 0.05  # Of the energy, in uses that were left out.
 
 
@@ -104,25 +104,19 @@ class EdgeMethod:
                 fit_programs(part, clustering.labels[chosen[cut.owners]], program_of, vocabulary, usage),
             )
 
-        def meter(programs: tuple[Program, ...]) -> Meter:
-            return Meter(programs, vocabulary.affinity, edges, cluster_w)
-
         led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
         if (~led).sum() >= 2:
             own, program_of, programs = programs_of(~led)
-            program_w = meter(programs).program_w()
+            program_w = program_watts(programs, vocabulary.affinity, edges, cluster_w)
             evidence = Evidence(
                 recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed
             )
             schedule, programs = (fit_habit if usage.rhythm == "habit" else fit_cycle)(evidence)
-            if not role.lead:
-                check_schedule(evidence, schedule, programs, meter(programs))
             learned = replace(learned, schedule=schedule, programs=programs)
         if role.lead and led.any():
             brought, program_of, programs = programs_of(led)
             following = fit_following(role.lead, brought, program_of, len(learned.programs))
             learned = replace(learned, following=following, programs=learned.programs + programs)
-            check_following(role.lead, following, meter(learned.programs), usage.idle_w, kept_energy)
         return learned
 
 

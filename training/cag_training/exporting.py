@@ -1,33 +1,19 @@
 """Export: a run becomes a manifest and a folder of checked ONNX graphs."""
 
-import hashlib
-import io
 import logging
-import tempfile
-import warnings
-from dataclasses import replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-import torch
-
 from cag_runtime.errors import CagError
-from cag_runtime.model.generators import Generator
 from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
 from cag_runtime.model.schema import require, to_json
 from cag_runtime.progress import progress
-from cag_runtime.rendering.generators import Session
-from cag_training.generators.networks.generator import GeneratorNetwork
-from cag_training.job import Fitted
-from cag_training.run import Run, file_stem
+from cag_training.graphs import with_graphs
+from cag_training.run import Run
 from cag_training.storage.publishing import check_target, publish
 
 log = logging.getLogger(__name__)
-
-CHECKED_BATCHES = (1, 2, 37, 256)
-TOLERANCE = 1e-3  # On outputs from -1 to 1.
 
 
 def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str] | None = None) -> Path:
@@ -72,78 +58,3 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
     publish(path, text, graphs)
     log.info("Exported %d appliances from %s to %s", len(appliances), source.path, path)
     return path
-
-
-def with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
-    """The appliance with its generators' files and hashes filled in, and their checked graphs by file."""
-    graphs: dict[str, bytes] = {}
-    if population := fitted.appliance.population:
-        makes, networks = [], iter(fitted.networks)
-        for make in population.makes:
-            own = [next(networks) for _ in make.appliance.generators]
-            appliance, own_graphs = with_graphs(name, Fitted(make.appliance, own, {}))
-            makes.append(replace(make, appliance=appliance))
-            graphs |= own_graphs
-        return replace(fitted.appliance, population=replace(population, makes=tuple(makes))), graphs
-    generators = []
-    for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
-        graph = to_onnx(network)
-        digest = hashlib.sha256(graph).hexdigest()
-        generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
-        check_graph(graph, generators[-1], network)
-        graphs[generators[-1].file] = graph
-    return replace(fitted.appliance, generators=tuple(generators)), graphs
-
-
-def to_onnx(network: GeneratorNetwork) -> bytes:
-    graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        # The TorchScript exporter is deprecated, but it is quick and its bytes are repeatable.
-        torch.onnx.export(
-            network.eval(),
-            network.example(3),
-            graph,  # type: ignore[arg-type]
-            input_names=list(network.inputs),
-            output_names=["values"],
-            dynamic_axes={name: {0: "rows"} for name in (*network.inputs, "values")},
-            opset_version=17,
-            dynamo=False,
-        )
-    return _folded(graph.getvalue())
-
-
-def _folded(graph: bytes) -> bytes:
-    """With its constants folded, by the optimisations that keep to standard ONNX and suit any machine."""
-    import onnxruntime  # After cag_runtime, which turns its telemetry off.
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    with tempfile.TemporaryDirectory() as folder:
-        options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
-        try:
-            # The networks place their transposes for speed, and that optimiser would move them.
-            onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], disabled_optimizers=["TransposeOptimizer"]
-            )
-        except Exception as error:  # onnxruntime's exceptions share no narrower base, and have no errno.
-            raise CagError(
-                f"onnxruntime could not save a graph in {Path(folder).parent}, so nothing was exported; "
-                f"check that its disk has room, or set TMPDIR ({' '.join(str(error).split())[:200]})"
-            ) from None
-        return Path(options.optimized_model_filepath).read_bytes()
-
-
-@torch.no_grad()
-def check_graph(graph: bytes, generator: Generator, network: GeneratorNetwork) -> None:
-    """Run the graph as the runtime will, and compare it with torch."""
-    session = Session(generator, graph)
-    for rows in CHECKED_BATCHES:
-        inputs = network.example(rows)
-        made = session.run({name: x.numpy() for name, x in zip(network.inputs, inputs, strict=True)})
-        error = np.abs(made - network(*inputs).numpy()).max()
-        require(
-            error <= TOLERANCE,
-            f"{generator.file} differs from torch by {error:.2g} at batch size {rows}, so nothing was "
-            "exported; try other releases of torch and onnxruntime",
-        )

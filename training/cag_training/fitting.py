@@ -112,6 +112,13 @@ def fit(
             files = {name: run.path / planned.appliances[name] for name in left}
             new_fits, new_failures = _fit_all(work, files, runner)
             fits, failures = fits | new_fits, failures | new_failures
+        for name, result in _judged_followers(work, fits):
+            if isinstance(result, str):
+                failures[name] = result
+                del fits[name]
+            elif result is not fits[name]:
+                fits[name] = result
+                save_fitted(result, run.path / planned.appliances[name])
         return _conclude(run, merge, fits, failures)
 
 
@@ -189,6 +196,17 @@ def _fit_all(
                 _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]")
             advance(1)
     return fits, failures
+
+
+def _judged_followers(work: dict[str, AnyJob], fits: dict[str, Fitted]) -> Iterator[tuple[str, Fitted | str]]:
+    """A follower can be sampled only once its parent is fitted too."""
+    for name, parent in sorted(ties_of(fits)):
+        job = work[name]
+        if parent in fits and isinstance(job, Job):
+            try:
+                yield name, job.beside(fits[name], fits[parent])
+            except CagError as error:
+                yield name, str(error)
 
 
 def _conclude(earlier: Run, merge: Merge, fits: dict[str, Fitted], failures: dict[str, str]) -> Run:

@@ -1,33 +1,29 @@
 """One appliance's fit, from its recording to all that a run keeps of it."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
 from cag_runtime.errors import CagError
 from cag_runtime.model.generators import Generator
 from cag_runtime.model.manifest import Appliance
-from cag_training.generators.networks.generator import GeneratorNetwork
+from cag_runtime.times import DAY_S
+from cag_training.checking import Judgement, judge
+from cag_training.default_method import FEW_DAYS, FEW_USES
+from cag_training.fitted import Fitted as Fitted
+from cag_training.fitted import check_finite as check_finite
+from cag_training.fitted import repeatable as repeatable
+from cag_training.fitted import thinned as thinned
+from cag_training.homes.survey import Role
 from cag_training.method import Learned, Method
 from cag_training.recording import Recording
+from cag_training.sessions import fit_parking
+from cag_training.uses.finding import find_usage
+from cag_training.uses.rhythm import Rhythm
 from cag_training.uses.routing import Routing
 
 LEAST_LIVELINESS = 0.1  # Generators whose output spreads less than this share of the real one have collapsed.
-CURVE_POINTS = 40  # Of each loss curve in the manifest. The run keeps them whole.
-_TORCH = threading.Lock()  # Its seed belongs to the process, and a Dask worker runs jobs on threads.
-
-
-@dataclass(frozen=True)
-class Fitted:
-    appliance: Appliance  # Its generators get their file and sha256 at export.
-    networks: list[GeneratorNetwork]
-    losses: dict[str, list[float]]
+DOUBTFUL = 0.5  # From this severity on, other kinds of schedule are tried.
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,53 @@ class Job:
         return self.recording.period_s
 
     def run(self) -> Fitted:
+        """Fit, and fail unless the model is right. A follower is judged later, by `beside`."""
+        fitted = self._fit()
+        if not self._can_be_judged or self.role.lead:
+            return fitted
+        best = self._judge(fitted)
+        for rhythm in self._other_rhythms():
+            if best.severity <= DOUBTFUL:
+                break
+            with suppress(CagError):
+                other = self._with_rhythm(rhythm)._fit()
+                # The first guess gives more lifelike uses, which the judge does not see. So it is favoured.
+                to_beat = max(best.severity - DOUBTFUL / 2, 1 if best.severity > 1 else 0)
+                if (judgement := self._judge(other)).severity < to_beat:
+                    fitted, best = other, judgement
+        best.require_right()
+        return fitted
+
+    def beside(self, fitted: Fitted, parent: Fitted) -> Fitted:
+        """For a follower: its fit, if that is right beside its parent's; or else one that follows nobody."""
+        if not self._can_be_judged or self._judge(fitted, {self.role.lead.parent: parent}).severity <= 1:
+            return fitted
+        return self._with_rhythm(None).run()
+
+    @property
+    def _can_be_judged(self) -> bool:
+        """The paper's recipes promise no routine, and `fit` warns of a few short uses instead."""
+        if not isinstance(self.role, Role):
+            return False
+        uses = self.role.usage.found + (self.role.lead.companions if self.role.lead else [])
+        days_on = sum(use.length for use in uses) * self.period_s / DAY_S
+        return len(uses) >= FEW_USES or days_on >= FEW_DAYS
+
+    def _judge(self, fitted: Fitted, others: dict[str, Fitted] | None = None) -> Judgement:
+        fits, setting = {self.recording.name: fitted} | (others or {}), self.role.setting
+        with repeatable(self.seed):
+            return judge(fits, [self.recording], [setting.weather], setting.away_days)
+
+    def _other_rhythms(self) -> list[Rhythm]:
+        if self.routing.route == "continuous" or self.role.has_followers:
+            return []
+        rhythms: list[Rhythm] = ["cycle", "habit", "steady"] if self.role.usage.clock else ["steady"]
+        return [rhythm for rhythm in rhythms if rhythm != self.role.usage.rhythm]
+
+    def _with_rhythm(self, rhythm: Rhythm | None) -> "Job":
+        return replace(self, role=Role(find_usage(self.recording, self.routing, rhythm), self.role.setting))
+
+    def _fit(self) -> Fitted:
         with repeatable(self.seed):
             learned = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
         check_finite(learned.networks, learned.losses)
@@ -62,6 +105,7 @@ class Job:
             programs=learned.programs,
             affinity=learned.affinity,
             following=learned.following,
+            parking=fit_parking([self.recording]),
             climate=learned.climate,
             away=learned.away,
             months=learned.months,
@@ -84,32 +128,5 @@ class Job:
         }
 
 
-def check_finite(networks: list[GeneratorNetwork], losses: dict[str, list[float]]) -> None:
-    weights = [w for network in networks for w in network.state_dict().values()]
-    if not all(np.isfinite(np.asarray(x)).all() for x in [*weights, *losses.values()]):
-        raise CagError("its training diverged; try another --seed, or fewer --epochs")
-
-
-def thinned(losses: dict[str, list[float]]) -> dict[str, list[float]]:
-    return {
-        name: [round(float(part.mean()), 4) for part in np.array_split(curve, min(CURVE_POINTS, len(curve)))]
-        for name, curve in losses.items()
-        if curve
-    }
-
-
 def summarise(recording: Recording) -> dict[str, Any]:
     return {"hours": round(recording.hours, 2), "mean_w": round(float(recording.watts.mean(dtype=float)), 3)}
-
-
-@contextmanager
-def repeatable(seed: int) -> Iterator[None]:
-    """One thread and a seeded torch, so that neither the number of cores nor of jobs changes a result."""
-    with _TORCH, threadpool_limits(1), torch.random.fork_rng(devices=[]):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        torch.manual_seed(seed)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.planning.calendar import months_of
-from cag_training.homes.diary import covers_a_year
+from cag_training.homes.diary import FEWEST_DAYS_A_MONTH, covers_a_year
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 from cag_training.twins import Comparison
 
@@ -48,9 +48,8 @@ def misses(comparison: Comparison) -> dict[str, Miss]:
     if dates is None:
         return found
     months = months_of(dates) - 1
-    seasonal = covers_a_year(dates)
-    found["clock"] = days.misplaced("clock", months // 3 * seasonal)
-    if seasonal:
+    found["clock"] = days.misplaced("clock", months // 3 * covers_a_year(dates))
+    if (np.bincount(months) >= FEWEST_DAYS_A_MONTH).sum() >= 3:
         found["months"] = days.whole().misplaced_between("months", months)
     known = np.isfinite(comparison.temperature_c) & days.recorded.any(axis=1)
     if known.sum() >= FEWEST_WEATHER_DAYS:

@@ -17,12 +17,12 @@ from cag_runtime.files import replacing
 from cag_runtime.model.manifest import FORMAT, Appliance
 from cag_runtime.model.migration import migrate_appliances
 from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
+from cag_training.fitted import Fitted
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.standby import Standby
 from cag_training.houses.network import HouseDay
-from cag_training.job import Fitted
 from cag_training.paper.generators import GENERATORS
 from cag_training.storage.origins import Origin
 

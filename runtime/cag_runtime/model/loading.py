@@ -47,13 +47,13 @@ def parse_manifest(text: bytes, path: Path) -> Manifest:
         raise CagError(f"{path} is not a whole JSON manifest ({error}); export the model again") from None
     if not isinstance(plain, dict) or "format" not in plain:
         raise CagError(f"{path} is not a CAG manifest; `cag-train export` writes one")
-    if plain["format"] not in (1, FORMAT):
+    if plain["format"] not in range(1, FORMAT + 1):
         raise CagError(
             f"{path} has format version {plain['format']!r}, and this release reads up to {FORMAT}; "
             "upgrade cag-synth, or export the model again"
         )
     try:
-        return from_plain(Manifest, migrate_manifest(plain) if plain["format"] == 1 else plain)
+        return from_plain(Manifest, migrate_manifest(plain))
     except CagError as error:
         raise CagError(f"{path}: {error}; export the model again") from None
 

@@ -60,7 +60,7 @@ class UseType:
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """Which type of use comes next. Its chance is proportional to the product of the three tables."""
+    """Which type of use comes next. Its chance is proportional to the product of the tables."""
 
     types: tuple[UseType, ...]
     after: Matrix  # (types + 1, types): by the previous type. The last row opens a bout.
@@ -69,6 +69,8 @@ class Chain:
     # (kinds of day, types): for a cycle, in place of the last row of `after`. Where each use is much like the
     # last, the other tables say too little of where a day of each kind begins.
     openings: Matrix | None = None
+    by_season: Cube | None = None  # (equal parts of the year, slots of the day, types): if its hours move.
+    gaps: Vector | None = None  # Per kind of day: the factor on the gaps between uses.
 
     def __post_init__(self) -> None:
         count = len(self.types)
@@ -78,10 +80,13 @@ class Chain:
             and self.by_time.shape[::2] == (2, count)
             and self.by_time.size
             and self.by_kind.shape[1] == count
-            and (self.openings is None or self.openings.shape == self.by_kind.shape),
+            and (self.openings is None or self.openings.shape == self.by_kind.shape)
+            and (self.by_season is None or (self.by_season.size and self.by_season.shape[2] == count))
+            and (self.gaps is None or len(self.gaps) == len(self.by_kind)),
             "the tables disagree in shape",
         )
         require(self.by_time.size * len(self.by_kind) * count <= LONGEST_STEPS, "the tables are too large")
+        require(self.gaps is None or self.gaps.max() <= 1, "a factor on the gaps is above 1")
 
     @property
     def slots(self) -> int:
@@ -100,7 +105,8 @@ class Habit:
     chain: Chain
     rates: Vector  # Per kind of day: the factor on the hazard.
     borders_s: Vector  # Seconds from 0 to 86,400, which cut the day into parts.
-    hazard: Matrix  # (2, parts): wishes per hour, on working days and at weekends.
+    # (2 * seasons, parts): arrivals per hour, on working days and at weekends, in equal parts of the year.
+    hazard: Matrix
     rest: int  # After a bout, it is not free for so many steps.
     block_days: int  # So many days are planned in one go. A bout ends within the block after its own.
     by_hand: bool = True  # Whether people start it. If a timer or a thermostat does, no house leads it.
@@ -108,7 +114,8 @@ class Habit:
 
     def __post_init__(self) -> None:
         require(len(self.rates) == len(self.chain.by_kind) == self.days.kinds, "each kind needs a rate")
-        require(self.hazard.size and self.hazard.shape == (2, len(self.borders_s) - 1), "bad hazard shape")
+        rows, parts = self.hazard.shape
+        require(rows and parts and not rows % 2 and parts == len(self.borders_s) - 1, "bad hazard shape")
         rising = (np.diff(self.borders_s) > 0).all()
         require(rising and self.borders_s[[0, -1]].tolist() == [0, DAY_S], "borders_s must rise over a day")
         require(1 <= self.rest <= LONGEST_STEPS, "rest is out of range")

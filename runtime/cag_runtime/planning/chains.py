@@ -7,6 +7,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, firsts_of
 from cag_runtime.draws import Choices, Laws
+from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain
@@ -31,14 +32,14 @@ class Terms(NamedTuple):
 
     contexts: Ints  # (profiles, days, slots): the first of the rows of chances that hold in each slot.
     origins: Ints  # Per walk, as `Calendar.origins` gives them.
-    first_types: Ints  # Per walk: the number of its chain's first type.
+    chain: Ints  # Per walk: the number of its chain.
     factors: Floats | None  # (2, walks): on lengths and on gaps.
     tastes: Floats | None  # (walks, types): the factors on the types' chances.
 
     def select(self, walks: Ints) -> "Terms":
         factors = None if self.factors is None else self.factors[:, walks]
         tastes = None if self.tastes is None else self.tastes[walks]
-        return Terms(self.contexts, self.origins[walks], self.first_types[walks], factors, tastes)
+        return Terms(self.contexts, self.origins[walks], self.chain[walks], factors, tastes)
 
 
 class NextUse(NamedTuple):
@@ -50,6 +51,25 @@ class NextUse(NamedTuple):
     state: Ints  # After it.
 
 
+class _SeasonTables:
+    """The factors of several chains' `by_season`, which are 1 for a chain that has none."""
+
+    def __init__(self, chains: Sequence[Chain]) -> None:
+        tables = [np.ones((1, 1, 1)) if x.by_season is None else x.by_season for x in chains]
+        self._seasons, self._slots, _ = np.array([table.shape for table in tables]).T
+        self._firsts = firsts_of(self._seasons * self._slots)
+        self._factors = np.ones((self._seasons @ self._slots, max(len(x.types) for x in chains)))
+        for first, table in zip(self._firsts, tables, strict=True):
+            rows = table.reshape(-1, table.shape[2])
+            self._factors[first : first + len(rows), : rows.shape[1]] = rows
+
+    def at(self, chain: Ints, now: Ints) -> Floats:
+        """(times, types)."""
+        day, time = np.divmod(now, DAY_MS)
+        season, slots = (time_of_year(day) * self._seasons[chain]).astype(np.int64), self._slots[chain]
+        return self._factors.take(self._firsts[chain] + season * slots + time * slots // DAY_MS, axis=0)
+
+
 class Chains:
     """Several that have the same slots of the day. Their types are numbered in a row."""
 
@@ -59,6 +79,13 @@ class Chains:
         self._slots = chains[0].slots
         tables = [_chances(chain) for chain in chains]
         self._types, self._first_rows = Choices(*tables), firsts_of([len(table) for table in tables])
+        self._by_season = _SeasonTables(chains) if any(x.by_season is not None for x in chains) else None
+        self._gaps = None  # The factor on the gap, for each row of chances.
+        if any(chain.gaps is not None for chain in chains):
+            by_kind = [np.ones(1) if chain.gaps is None else chain.gaps for chain in chains]
+            self._gaps = np.concatenate(
+                [x.repeat(len(y) // len(x)) for x, y in zip(by_kind, tables, strict=True)]
+            )
         self._type_counts = np.array([len(chain.types) for chain in chains])
         self._first_types = firsts_of(self._type_counts)
         self._states = np.array(
@@ -88,31 +115,39 @@ class Chains:
             # Beyond a chain's own types these are another's, which have no chance anyway.
             types = first_types[:, None] + np.arange(self._type_counts.max())
             tastes = manner.tastes(self._usual_programs.take(types, mode="clip"))[profile]
-        return Terms(
-            self._contexts(calendar), calendar.origins(profile), first_types[profile], factors, tastes
-        )
+        chain = calendar.schedule[profile]
+        return Terms(self._contexts(calendar), calendar.origins(profile), chain, factors, tastes)
 
     def settled(self, terms: Terms, now: Ints, draws: Floats) -> Ints:
         """The state after a use for each row of `draws`, with the time standing still."""
         rows, state = self._rows(terms, now), np.full(len(now), OPENING)
         for uniform in draws:
-            state = self._types.draw(rows + state, uniform) + 1
+            state = self._draw(terms, now, rows + state, uniform) + 1
         return state
 
     def next_use(self, terms: Terms, now: Ints, state: Ints, draws: Floats) -> NextUse:
         rows = self._rows(terms, now) + state
-        if terms.tastes is None:
-            types = terms.first_types + self._types.draw(rows, draws[FOR_TYPE])
-        else:
-            types = terms.first_types + self._types.draw_tilted(rows, draws[FOR_TYPE], terms.tastes)
+        types = self._first_types.take(terms.chain) + self._draw(terms, now, rows, draws[FOR_TYPE])
         # The draw for the length first picks the option. What is left of it is still uniform.
         place = self._counts[types] * draws[FOR_LENGTH] + self._firsts[types]
         option = place.astype(np.int64)
         steps = self._steps.at(np.array([place, draws[FOR_GAP] + (option + len(self._programs))]))
+        if self._gaps is not None:
+            steps[1] *= self._gaps.take(rows)
         if terms.factors is not None:
             steps *= terms.factors
         whole = np.rint(steps).astype(np.int64)
         return NextUse(self._programs[option], np.maximum(whole[0], 1), whole[1], self._states[types])
+
+    def _draw(self, terms: Terms, now: Ints, rows: Ints, uniform: Floats) -> Ints:
+        """The next type of each, counted within its chain."""
+        factors = terms.tastes
+        if self._by_season:
+            seasonal = self._by_season.at(terms.chain, now)
+            factors = seasonal if factors is None else seasonal * factors
+        if factors is None:
+            return self._types.draw(rows, uniform)
+        return self._types.draw_tilted(rows, uniform, factors)
 
     def _contexts(self, calendar: Calendar) -> Ints:
         rows_per_slot = self._type_counts.take(calendar.schedule)[:, None] + 1

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of
 from cag_runtime.draws import derive, uniform
+from cag_runtime.homes.climate import time_of_year
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, SATURDAY, weekdays
@@ -17,27 +18,39 @@ WEEKS_APART_MS, SUMS_APART = 8 * DAY_MS, 2
 
 
 class Hazards:
-    """Each habit's hazard, summed from Monday's midnight on, as a share of its week's."""
+    """A week of each habit in each season: the hazard summed from Monday, as a share of the week's."""
 
     def __init__(self, habits: Sequence[Habit]) -> None:
+        self._seasons = np.array([len(habit.hazard) // 2 for habit in habits])
+        self._first_weeks = firsts_of(self._seasons)
+        weeks = [(x.borders_s, hazard) for x in habits for hazard in np.split(x.hazard, len(x.hazard) // 2)]
         borders_ms, sums, at_midnight, weekly = [], [], [], []
-        for number, habit in enumerate(habits):
-            of_day_ms = habit.borders_s * 1000
+        for number, (borders_s, hazard) in enumerate(weeks):
+            of_day_ms = borders_s * 1000
             of_week_ms = np.append(np.arange(7)[:, None] * DAY_MS + of_day_ms[:-1], 7 * DAY_MS)
-            by_weekday = habit.hazard[(np.arange(7) >= SATURDAY).astype(int)]
+            by_weekday = hazard[(np.arange(7) >= SATURDAY).astype(int)]
             summed = np.r_[0, (by_weekday * np.diff(of_day_ms) / HOUR_MS).cumsum()]
             weekly.append(max(summed[-1], 1e-30))
             borders_ms.append(of_week_ms + number * WEEKS_APART_MS)
             sums.append(summed / weekly[-1] + number * SUMS_APART)
-            at_midnight.append(sums[-1][:: habit.hazard.shape[1]])
+            at_midnight.append(sums[-1][:: hazard.shape[1]])
         self.borders_ms, self.sums = np.concatenate(borders_ms), np.concatenate(sums)
-        self.at_midnight, self.weekly = np.array(at_midnight), np.array(weekly)[:, None]
-        self.daily = np.diff(self.at_midnight) * self.weekly  # (habits, 7): the wishes at a rate of 1.
+        self.at_midnight, self.weekly = np.array(at_midnight), np.array(weekly)
+        self.daily = (
+            np.diff(self.at_midnight) * self.weekly[:, None]
+        )  # (weeks, 7): the arrivals at a rate of 1.
+
+    def weeks(self, habits: Ints, days: Ints) -> Ints:
+        """(profiles, days): the week that holds on each day, for the number of each profile's habit."""
+        season = (time_of_year(days) * self._seasons[habits, None]).astype(np.int64)
+        return np.asarray(self._first_weeks[habits, None] + season)
 
     def by_step(self, habit: int, steps: int) -> Floats:
-        """(2, steps): one habit's hazard over even steps of a working day, and of a day at the weekend."""
+        """(2, steps): one habit's mean hazard over even steps of a working day, and of a weekend day."""
         borders_ms = np.linspace(0, DAY_MS, steps + 1) + np.array([[0], [SATURDAY * DAY_MS]])
-        return np.asarray(np.diff(np.interp(borders_ms + habit * WEEKS_APART_MS, self.borders_ms, self.sums)))
+        weeks = self._first_weeks[habit] + np.arange(self._seasons[habit])[:, None, None]
+        sums = np.interp(borders_ms + weeks * WEEKS_APART_MS, self.borders_ms, self.sums)
+        return np.asarray(np.diff(sums).mean(axis=0))
 
 
 class Wishes:
@@ -54,13 +67,13 @@ class Wishes:
     ) -> None:
         """`rates` is (profiles, days): the factor on the hazard. Each profile has a key."""
         self._hazards, self._step_ms, self._active = hazards, step_ms, active
-        habit, weekday = calendar.schedule[:, None], weekdays(calendar.days)
+        week, weekday = hazards.weeks(calendar.schedule, calendar.days), weekdays(calendar.days)
         # These are all (profiles, days). All but the midnights lie on the line of the summed hazards.
-        self._midnights_ms = habit * WEEKS_APART_MS + weekday * DAY_MS
-        self._before = hazards.at_midnight[habit, weekday]
-        self._daily = (hazards.at_midnight[habit, weekday + 1] - self._before).clip(1e-30)
-        self._spacing = 1 / np.maximum(rates * hazards.weekly[calendar.schedule], 1e-30)  # After the first.
-        any_chance = -np.expm1(-rates * hazards.daily[habit, weekday])
+        self._midnights_ms = week * WEEKS_APART_MS + weekday * DAY_MS
+        self._before = hazards.at_midnight[week, weekday]
+        self._daily = (hazards.at_midnight[week, weekday + 1] - self._before).clip(1e-30)
+        self._spacing = 1 / np.maximum(rates * hazards.weekly[week], 1e-30)  # After the first.
+        any_chance = -np.expm1(-rates * hazards.daily[week, weekday])
         draws = uniform(derive(derive(keys, NEVER)[:, None], calendar.days))
         first = self._before - np.log1p(-draws * any_chance) * self._spacing
         self._first = np.where(any_chance > 0, first, np.inf)

@@ -21,6 +21,7 @@ from cag_training.uses.witnesses import held_out
 PENALTIES = (np.inf, 1000, 300, 100, 30, 10, 3, 1, 0.1)  # On a curve's roughness, in days. Infinity drops it.
 LEAST_GAIN = 2.0  # The log-likelihood that any added freedom must gain on the days left out.
 FEWEST_WEATHER_DAYS = 56
+MOST_UNEXPLAINED = 0.5  # The season or the weather drives a load if they leave less of its days' variance.
 TEMPERATURE_KNOTS = 13
 LEAST_FACTOR = 1e-3  # Stands for "not at all", which has no logarithm.
 EXTREMES_C = (-60, 50)  # The response is extrapolated as far as these daily means.

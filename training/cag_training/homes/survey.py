@@ -1,6 +1,6 @@
 """The one pass over a whole home, which tells each appliance's fit what it needs to know of the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cag_runtime.model.homes import Away
 from cag_training.homes.away import find_away
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.diary import LEAST_COVERAGE, Diary
-from cag_training.homes.effects import fit_effects
+from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.followers import Lead, find_parents, follow
 from cag_training.homes.setting import Setting
 from cag_training.homes.shared_days import shared_days
@@ -18,9 +18,7 @@ from cag_training.homes.unmetered import UNMETERED
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage
 
-# An appliance keeps to the season if the calendar and the weather leave less than this share of its variance,
-MOST_UNEXPLAINED = 0.5
-MOST_DROP = 0.3  # and its days away lie less far below what they predict, in standard deviations of all days.
+MOST_DROP = 0.3  # In standard deviations of all days: how much less heating may draw while people are away.
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Role:
     usage: Usage  # For a follower, only the uses that no parent brings on.
     setting: Setting
     lead: Lead | None = None
+    has_followers: bool = False
 
 
 def survey_home(
@@ -47,6 +46,7 @@ def survey_home(
     for child, parent in find_parents(recordings, usages).items():
         usage, lead = follow(recordings[child], usages[child], parent, usages[parent])
         roles[child] = Role(usage, roles[child].setting, lead)
+        roles[parent] = replace(roles[parent], has_followers=True)
     return roles
 
 

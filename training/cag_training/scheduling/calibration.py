@@ -9,13 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from cag_runtime.arrays import Floats, totals
+from cag_runtime.homes.days import day_shifts
+from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.programs import Program
-from cag_runtime.model.schedules import Chain, Cycle, Habit
+from cag_runtime.model.schedules import SURE, Cycle, Days, Habit
 from cag_runtime.planning.spans import PlannedUses
 from cag_training.homes.diary import HOURS
-from cag_training.scheduling.days import with_noise
+from cag_training.homes.effects import LEAST_FACTOR
+from cag_training.scheduling.days import day_factors, with_noise
 from cag_training.scheduling.trial import Trial
 from cag_training.uses.laws import significant
 
@@ -25,6 +29,7 @@ LEAST_NOISE, MOST_BY_CHANCE = 0.3, 0.5
 LARGEST_LACK = 0.5
 PROBE = 0.3  # A change by which to measure how the energy responds.
 LEAST_RESPONSE, LARGEST_CHANGE = 0.1, 1.5
+EXTREME_GAPS = (0.7, 0.4, 0.15, 0.0)  # The factors on the gaps, on ever colder or hotter days.
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
 
@@ -40,7 +45,7 @@ class Goal:
     uses_per_day: float
     mean_w: float
     hourly_w: Floats  # What each hour of the day adds to `mean_w`; NaN where too few days show that.
-    variation: float  # The standard deviation of the days' energy, over its mean.
+    variation: float  # Of the days' energy, as `unexplained` gives it.
 
     def plan(self, schedule: Habit | Cycle, seed: int, uses: int) -> tuple[PlannedUses, int]:
         """About so many uses, and the number of profiles that they lie in."""
@@ -60,11 +65,16 @@ class Goal:
         )
         return np.asarray(np.nan_to_num(lack).clip(-LARGEST_LACK, LARGEST_LACK))
 
-    def shortfall(self, uses: PlannedUses, profiles: int) -> float:
-        """The logarithm of the recorded energy over the planned."""
+    def planned_w(self, schedule: Habit | Cycle, seed: int, size: int) -> float:
+        """The mean power of a plan of about `size` uses."""
+        uses, profiles = self.plan(schedule, seed, size)
         hourly_w = self.trial.hourly_w(uses.start, uses.stop, self.program_w[uses.program])
-        planned_w = self.trial.mean_day(hourly_w).sum() / profiles
-        return float(np.log(self.mean_w / planned_w)) if min(planned_w, self.mean_w) > 0 else 0.0
+        return float(self.trial.mean_day(hourly_w).sum() / profiles)
+
+    def mean_factor(self, days: Days) -> float:
+        """Of the season and the weather, over the recording."""
+        factors = day_factors(days, self.trial.days, self.trial.weather)
+        return float(np.average(factors, weights=self.trial.recorded.sum(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -75,35 +85,114 @@ class Levers(Generic[Schedule]):
 
 
 def calibrate(schedule: Schedule, goal: Goal, levers: Levers[Schedule], seed: int) -> Schedule:
-    schedule, busier = _with_daily_spread(schedule, goal, seed), levers.busier
+    busier, responsive = levers.busier, schedule.days.effects is not None
+    if responsive:
+        schedule, busier = _with_shifts(schedule, goal, seed), _expecting_more
+    schedule = _with_daily_spread(schedule, goal, seed)
     for turn, size in enumerate(SHARE_ROUNDS):
         uses, _ = goal.plan(schedule, seed + turn, size)
         schedule = _with_shares(schedule, goal, uses)
         if turn < len(SHARE_ROUNDS) - 1:
             schedule = levers.shifted(schedule, goal.hourly_lack(uses), uses)
-    low, high = (goal.shortfall(*goal.plan(busier(schedule, x), seed, SHARE_ROUNDS[0])) for x in (0, PROBE))
+    if responsive:
+        schedule = _with_shifts(_with_extreme_kinds(schedule, goal), goal, seed)
+    return rounded(_with_energy(schedule, goal, busier, seed))
+
+
+def _with_energy(
+    schedule: Schedule, goal: Goal, busier: Callable[[Schedule, float], Schedule], seed: int
+) -> Schedule:
+    """Newton's method on the logarithm of the energy, with a slope that is measured once."""
+
+    def shortfall(change: float, turn: int, size: int) -> float:
+        planned_w = goal.planned_w(busier(schedule, change), seed + turn, size)
+        return float(np.log(goal.mean_w / planned_w)) if min(planned_w, goal.mean_w) > 0 else 0.0
+
+    low, high = (shortfall(change, 0, SHARE_ROUNDS[0]) for change in (0, PROBE))
     response, change = max((low - high) / PROBE, LEAST_RESPONSE), 0.0
     for turn, size in enumerate(ENERGY_ROUNDS):
-        shortfall = goal.shortfall(*goal.plan(busier(schedule, change), seed + turn, size))
-        change = float(np.clip(change + shortfall / response, -LARGEST_CHANGE, LARGEST_CHANGE))
-    return rounded(busier(schedule, change))
+        change += shortfall(change, turn, size) / response
+    return busier(schedule, change)
+
+
+def _with_shifts(schedule: Schedule, goal: Goal, seed: int) -> Schedule:
+    """Measure the energy that each shift of the days' draws gives, so that a day gets what it expects."""
+    days, yearly = schedule.days, replace(goal, trial=goal.trial.whole_year())
+    borders = np.r_[days.empty, days.borders.ravel()]
+    borders = borders[np.abs(borders) < SURE / 2]
+    shifts = np.linspace(borders.min(initial=0) - 4, borders.max(initial=0) + 4, 2 * days.kinds + 8)
+    planned_w = []
+    for shift in shifts:
+        fixed = replace(days, effects=DayEffects(), shifts=np.array([[0], [shift]]))
+        planned_w.append(yearly.planned_w(replace(schedule, days=fixed), seed, SHARE_ROUNDS[0] // 2))
+    factors = isotonic_regression(planned_w).x / goal.mean_w * goal.mean_factor(days)
+    # Where further shifts change nothing, the nearest will do.
+    logs, nearest = np.unique(np.log(factors.clip(LEAST_FACTOR)).round(3), return_index=True)
+    return replace(schedule, days=replace(days, shifts=np.array([logs, shifts[nearest].round(3)])))
+
+
+def _expecting_more(schedule: Schedule, change: float) -> Schedule:
+    assert schedule.days.shifts is not None
+    logs, shifts = schedule.days.shifts
+    shifts = np.array([(logs - np.clip(change, -PROBE, PROBE)).round(3), shifts])
+    return replace(schedule, days=replace(schedule.days, shifts=shifts))
+
+
+def _with_extreme_kinds(schedule: Schedule, goal: Goal) -> Schedule:
+    """Add kinds of day beyond the busiest recorded one, for colder or hotter weather than was seen.
+
+    Each has more starts, stronger programs and shorter gaps than the last, until the appliance never stops.
+    """
+    days, chain = schedule.days, schedule.chain
+    assert days.effects
+    if days.effects.by_temperature is None:
+        return schedule
+    recorded = day_shifts(days, goal.trial.days, goal.trial.temperature_c)
+    top = days.borders[:, -1:] if days.borders.size else np.zeros((7, 1))
+    first = top + max(recorded.max() - top.mean(), 0)
+    steps = np.arange(1, len(EXTREME_GAPS) + 1)
+    days = replace(days, borders=np.hstack([days.borders, (first + 3 * steps).round(3)]))
+
+    def extended(table: Floats, factors: Floats) -> Floats:
+        """The last row is for days away, and the one before it for the busiest kind."""
+        return np.insert(table, [-1], table[-2] * factors, axis=0)
+
+    programs = [goal.programs[x.programs[0]] for x in chain.types]
+    duty = [x.length.mean() / (x.length.mean() + (0 if x.gap is None else x.gap.mean())) for x in programs]
+    power = goal.program_w[[x.programs[0] for x in chain.types]].clip(1e-9) * duty
+    stronger = (power / power.max()) ** (2.0**steps)[:, None]
+    chain = replace(
+        chain,
+        by_kind=extended(chain.by_kind, stronger),
+        openings=None if chain.openings is None else extended(chain.openings, stronger),
+        gaps=extended(np.ones(len(chain.by_kind)), np.array(EXTREME_GAPS)),
+    )
+    if isinstance(schedule, Habit):
+        return replace(schedule, days=days, chain=chain, rates=extended(schedule.rates, 2.0**steps))
+    return replace(schedule, days=days, chain=chain)
+
+
+def unexplained(energy: Floats, factors: Floats, weights: Floats) -> float:
+    """The standard deviation of days' energy around what their `factors` expect, over its mean."""
+    if not (weights * energy).any():
+        return 0.0
+    errors = energy / np.average(energy, weights=weights) - factors / np.average(factors, weights=weights)
+    return float(np.sqrt(np.average(errors**2, weights=weights)))
 
 
 def _with_daily_spread(schedule: Schedule, goal: Goal, seed: int) -> Schedule:
     """Days were sorted by their energy, chance included, and a plan adds its own chance to that."""
     if not schedule.days.borders.size:
         return schedule
-    days = goal.trial.recorded.mean(axis=1)
-    variances = []
+    trial, variances = goal.trial, []
+    weights, factors = trial.recorded.mean(axis=1), day_factors(schedule.days, trial.days, trial.weather)
     for noise in (LEAST_NOISE, 1):
-        uses, profiles = goal.plan(
-            replace(schedule, days=with_noise(schedule.days, noise)), seed, ENERGY_ROUNDS[0]
-        )
+        noisy = replace(schedule, days=with_noise(schedule.days, noise))
+        uses, profiles = goal.plan(noisy, seed, ENERGY_ROUNDS[0])
         uses = uses.select(uses.start >= 0)
-        day = uses.profile * len(days) + (goal.trial.hours(uses.start) // HOURS).astype(np.int64)
-        energy = totals(day, goal.program_w[uses.program] * uses.length, profiles * len(days))
-        mean, square = (np.average(x, weights=np.tile(days, profiles)) for x in (energy, energy**2))
-        variances.append(float(square) / max(float(mean) ** 2, 1e-9) - 1)
+        day = uses.profile * len(weights) + (trial.hours(uses.start) // HOURS).astype(np.int64)
+        energy = totals(day, goal.program_w[uses.program] * uses.length, profiles * len(weights))
+        variances.append(unexplained(energy, np.tile(factors, profiles), np.tile(weights, profiles)) ** 2)
     by_chance = min(variances[0] / max(goal.variation**2, 1e-9), MOST_BY_CHANCE)
     squared = np.interp(goal.variation**2, np.maximum.accumulate(variances), [LEAST_NOISE**2, 1])
     return replace(schedule, days=with_noise(schedule.days, float(squared**0.5), by_chance))
@@ -126,6 +215,5 @@ def rounded(schedule: Schedule) -> Schedule:
     def tidy(table: Floats) -> Floats:
         return significant(table / table.max(axis=-1, keepdims=True))
 
-    after, by_time, by_kind = tidy(chain.after), tidy(chain.by_time), tidy(chain.by_kind)
-    openings = None if chain.openings is None else tidy(chain.openings)
-    return replace(schedule, chain=Chain(chain.types, after, by_time, by_kind, openings))
+    tables = {name: getattr(chain, name) for name in ("after", "by_time", "by_kind", "openings", "by_season")}
+    return replace(schedule, chain=replace(chain, **{k: tidy(x) for k, x in tables.items() if x is not None}))

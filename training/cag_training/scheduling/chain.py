@@ -12,12 +12,14 @@ from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.model.schedules import Chain, UseType
+from cag_training.homes.diary import HOURS
 from cag_training.uses.witnesses import FOLDS
 
 SWEEPS = 24
 CHOOSING_SWEEPS = (0, 1, 4)  # Those in which each factor's smoothing is chosen anew.
 STRENGTHS = (0.003, 0.03, 0.3, 1, 3, 10, 100)  # Of the pull towards 1, in uses.
 NEVER_AWAY = 0.001  # The factor, on a day away, for a type that no such day had.
+LEAST_SEASONAL_GAIN = 0.02  # In log-likelihood per use.
 WIDTHS_H = (0.01, 0.5, 1, 2, 4)  # Of the smoothing over the time of day.
 
 
@@ -31,6 +33,7 @@ class Observed:
     weekend: Ints
     kinds: Ints  # Of its day; -1 if that is not known.
     witnesses: Ints
+    months: Ints | None = None  # Twelfths of the year, if the hours of its types may move with them.
 
 
 @dataclass
@@ -39,6 +42,12 @@ class _Factor:
     kernels: list[Floats]  # Ways to smooth over the rows, each (rows, rows).
     table: Floats  # (rows + 1, types)
     choice: tuple[int, float] = (0, 1.0)  # A kernel, and a strength.
+    gain: float = 0.0  # The log-likelihood that it adds on the uses left out, as of the last choice.
+
+    @classmethod
+    def of(cls, rows: Ints, kernels: list[Floats], types: int) -> "_Factor":
+        size = len(kernels[0])
+        return cls(np.where(rows < 0, size, rows), kernels, np.ones((size + 1, types)))
 
     def refit(self, observed: Observed, chances: Floats, choose: bool) -> None:
         """`chances` is (uses, types), under all factors."""
@@ -52,6 +61,7 @@ class _Factor:
         if choose:
             choices = product(range(len(self.kernels)), STRENGTHS)
             self.choice = max(choices, key=lambda choice: self._held_out_score(seen, expected, choice))
+            self.gain = self._held_out_score(seen, expected, self.choice)
         self.table[:-1] = self._ratio(seen.sum(axis=0), expected.sum(axis=0), self.choice)
 
     def _ratio(self, seen: Floats | Ints, expected: Floats, choice: tuple[int, float]) -> Floats:
@@ -72,7 +82,7 @@ def fit_chain(
     count = len(types)
     slot = observed.weekend * slots + (observed.times * slots).astype(np.int64)
     factors = [
-        _Factor(np.where(rows < 0, len(kernels[0]), rows), kernels, np.ones((len(kernels[0]) + 1, count)))
+        _Factor.of(rows, kernels, count)
         for rows, kernels in (
             (slot, _time_kernels(slots)),
             (observed.kinds, _kind_kernels(kinds)),
@@ -98,7 +108,28 @@ def fit_chain(
     if is_cycle and (away := observed.kinds == kinds - 1).any():
         # Smoothing would lend an empty home the showers and the cooking of other days.
         by_kind[-1, ~np.isin(np.arange(count), observed.types[away])] *= NEVER_AWAY
-    return Chain(types, after * usual / usual.sum(), by_time.reshape(2, slots, count), by_kind, openings)
+    by_season = None if observed.months is None else _by_season(observed, chances, min(slots, HOURS))
+    after = after * usual / usual.sum()
+    return Chain(types, after, by_time.reshape(2, slots, count), by_kind, openings, by_season)
+
+
+def _by_season(observed: Observed, chances: Floats, slots: int) -> Floats | None:
+    """What the other factors' `chances` miss in each month and hour, if that is worth a table."""
+    assert observed.months is not None
+    kernels = [np.kron(_around(12, x), _around(slots, y)) for x in (0.7, 1.5) for y in (0.01, 0.7, 1.5)]
+    rows = observed.months * slots + (observed.times * slots).astype(np.int64)
+    factor = _Factor.of(rows, kernels, chances.shape[1])
+    for sweep in range(3):
+        tilted = chances * factor.table[rows]
+        factor.refit(observed, tilted / tilted.sum(axis=1, keepdims=True), choose=not sweep)
+    worth = factor.gain > LEAST_SEASONAL_GAIN * len(rows)
+    return factor.table[:-1].reshape(12, slots, -1) if worth else None
+
+
+def _around(count: int, width: float) -> Floats:
+    """(count, count): a bell around each of so many places on a circle."""
+    places = np.arange(count)
+    return _bell((places[:, None] - places + count / 2) % count - count / 2, width)
 
 
 def _bell(distances: Floats, width: float) -> Floats:
@@ -106,10 +137,8 @@ def _bell(distances: Floats, width: float) -> Floats:
 
 
 def _time_kernels(slots: int) -> list[Floats]:
-    hours = np.arange(slots) * 24 / slots
-    apart = np.abs((hours[:, None] - hours + 12) % 24 - 12)
     weekends = ([[1, x], [x, 1]] for x in (1, 0.2, 0))  # How much each learns from the other.
-    return [np.kron(shared, _bell(apart, width)) for shared, width in product(weekends, WIDTHS_H)]
+    return [np.kron(shared, _around(slots, x * slots / HOURS)) for shared, x in product(weekends, WIDTHS_H)]
 
 
 def _kind_kernels(kinds: int) -> list[Floats]:

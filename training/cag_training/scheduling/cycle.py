@@ -12,7 +12,7 @@ from cag_runtime.model.schema import LONGEST_STEPS
 from cag_runtime.planning.spans import PlannedUses
 from cag_runtime.times import DAY_S
 from cag_training.homes.diary import HOURS, LEAST_COVERAGE
-from cag_training.scheduling.calibration import Levers, calibrate
+from cag_training.scheduling.calibration import LARGEST_CHANGE, Levers, calibrate
 from cag_training.scheduling.days import RecordedDays, one_kind, sort_days
 from cag_training.scheduling.evidence import Evidence
 from cag_training.uses.grouping import group_means
@@ -60,7 +60,8 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
 
 def _busier(tilt: Floats, cycle: Cycle, change: float) -> Cycle:
     """A cycle has no count of uses to raise, so it favours its programs of much energy."""
-    return replace(cycle, chain=replace(cycle.chain, by_kind=cycle.chain.by_kind * np.exp(change * tilt)))
+    factors = np.exp(np.clip(change, -LARGEST_CHANGE, LARGEST_CHANGE) * tilt)
+    return replace(cycle, chain=replace(cycle.chain, by_kind=cycle.chain.by_kind * factors))
 
 
 def _shifted(tilt: Floats, cycle: Cycle, lack: Floats, uses: PlannedUses) -> Cycle:

@@ -8,8 +8,11 @@ from scipy.special import ndtr
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.days import day_shifts
+from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.memory import correlations
+from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.schedules import SURE, Days
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_training.homes.effects import fit_effects
@@ -51,8 +54,8 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     spread = np.sqrt(np.cov(residuals, aweights=fitted.expected, ddof=0))
     unit = max(float(spread), LEAST_SPREAD * roots.std(), 1e-6 * mean**0.5)
 
-    def shift_of(log_factors: Floats) -> Floats:
-        return np.asarray((np.exp(log_factors / 2) - 1) * mean**0.5 / unit)
+    def shift_of(logs: Floats) -> Floats:
+        return np.asarray((np.exp(logs / 2) - 1) * mean**0.5 / unit)
 
     model = replace(one_kind(""), shared=setting.shared, memory=memory_shares(days, residuals))
     if fitted.effects.by_season is not None or fitted.effects.by_temperature is not None:
@@ -73,6 +76,11 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     # The borders give each kind its share of the days that are not empty.
     borders = np.array([_border(level, share, least) for share in below])
     return replace(model, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)), kinds
+
+
+def day_factors(model: Days, days: Ints, weather: DailyWeather | None) -> Floats:
+    """The factor by which the season and the weather scale each day's expected energy."""
+    return np.exp(log_factors(model.effects or DayEffects(), days, weather.on(days) if weather else None))
 
 
 def _kind_shares(days: int) -> Floats:

@@ -6,16 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.homes.climate import time_of_year
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain, Days, UseType
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, Diary, start_times
+from cag_training.homes.diary import HOURS, Diary, covers_a_year, start_times
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
-from cag_training.scheduling.calibration import Goal
+from cag_training.scheduling.calibration import Goal, unexplained
 from cag_training.scheduling.chain import Observed, fit_chain
-from cag_training.scheduling.days import RecordedDays
+from cag_training.scheduling.days import RecordedDays, day_factors
 from cag_training.scheduling.trial import Trial
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import group_means
@@ -61,6 +62,10 @@ class Evidence:
             [max(use.watts.sum(dtype=float) - self.usage.idle_w * use.length, 1e-6) for use in self.cut.uses]
         )
 
+    @cached_property
+    def seasonal(self) -> bool:
+        return self.usage.clock and covers_a_year(self.diary.days)
+
     def by_day(self, times: Floats, values: Floats | Bools) -> Floats:
         """The sum, for each day of the diary, of the values at these times."""
         return totals(self.diary.days.searchsorted(np.floor(times)), values, len(self.diary.days))
@@ -94,6 +99,8 @@ class Evidence:
             weekend=(weekdays(days) >= SATURDAY).astype(np.int64),
             kinds=kinds[self.diary.days.searchsorted(days)] if self.usage.clock else days + 1,
             witnesses=self.cut.witnesses,
+            # A habit's hours move with its hazard.
+            months=(time_of_year(days) * 12).astype(np.int64) if self.seasonal and not closes.any() else None,
         )
         lengths = self.cut.lengths
         looks = np.log(
@@ -102,14 +109,12 @@ class Evidence:
         traits = group_means(looks / (looks.std(axis=0) + 1e-9) * (1, 0.5, 0.5), type_of)
         return fit_chain(observed, types, traits, law.kinds, slots)
 
-    def trial(self, law: Days | None) -> Trial:
-        return Trial.of(self.recording, law if self.usage.clock else None, self.setting)
-
     def goal(self, law: Days, days: RecordedDays | None) -> Goal:
-        trial, variation = self.trial(law), 0.0
+        trial, variation = Trial.of(self.recording, law if self.usage.clock else None, self.setting), 0.0
         if days is not None:
-            energy = days.energy[days.known & ~np.isin(days.days, self.setting.away_days)]
-            variation = float(energy.std() / energy.mean()) if energy.any() else 0.0
+            counted = days.known & ~np.isin(days.days, self.setting.away_days)
+            factors = day_factors(law, days.days[counted], self.setting.weather)
+            variation = unexplained(days.energy[counted], factors, np.ones(counted.sum()))
         at_home = ~np.isin(np.floor(self.starts), self.setting.away_days)
         counts = totals(self.program_of, at_home, len(self.programs)) + 1e-3
         steps_per_day = DAY_S * 1000 / trial.step_ms

@@ -13,18 +13,25 @@ from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
 from cag_runtime.planning.spans import PlannedUses
 from cag_runtime.times import DAY_S
 from cag_training.homes.diary import HOURS, LEAST_COVERAGE, local_days
-from cag_training.scheduling.calibration import Goal, Levers, calibrate, rounded
+from cag_training.homes.effects import LEAST_GAIN, MOST_UNEXPLAINED
+from cag_training.scheduling.calibration import (
+    LARGEST_CHANGE,
+    LEAST_RESPONSE,
+    Goal,
+    Levers,
+    calibrate,
+    rounded,
+    unexplained,
+)
 from cag_training.scheduling.days import RecordedDays, sort_days
 from cag_training.scheduling.evidence import Evidence
-from cag_training.scheduling.hazard import Exposure, as_parts, choose_penalty, fit_hazard, likeliest_rate
+from cag_training.scheduling.hazard import Exposure, as_parts, choose_penalty, fit_hazards, likeliest_rate
 from cag_training.uses.laws import fit_law, log_likelihood, significant
 from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out
 
 RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another belongs to its bout.
 MOST_FOLLOWING = 0.7  # Of the uses. With more in bouts, the clock would have too little say.
-LEAST_GAIN = 2.0  # The log-likelihood that a longer rest must add.
 CELL_S = 60
-CHECKED_USES, LARGEST_MISS = 30_000, 0.04  # Of the energy, after calibration.
 
 
 def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
@@ -37,17 +44,16 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
 
     active = exposure.active
     at_home = active & (kinds < law.kinds - 1)
-    hazard = fit_hazard(exposure.select(at_home if at_home.any() else active), penalty)
-    hazard *= _ever_recorded(evidence, exposure)
+    hazards = fit_hazards(exposure.select(at_home if at_home.any() else active), penalty, evidence.seasonal)
+    hazards *= _ever_recorded(evidence, exposure)
     rates = np.zeros(law.kinds)
     for kind in range(1, law.kinds):
         # Only a timer runs on while the home is away.
         if kind < law.kinds - 1 or ((kinds == kind).any() and active[kinds == kind].mean() > 0.5):
-            rates[kind] = likeliest_rate(exposure.select(active & (kinds == kind)), hazard, prior_sd=1)
-
+            rates[kind] = likeliest_rate(exposure.select(active & (kinds == kind)), hazards, prior_sd=1)
     longest = max(program.length.max() for program in evidence.programs)
     block_days = math.ceil(1.5 * (longest + rest) * evidence.recording.period_s / DAY_S)
-    borders_s, per_hour = as_parts(hazard, exposure.cell_s)
+    borders_s, per_hour = as_parts(hazards, exposure.cell_s)
     habit = Habit(
         days=law,
         chain=evidence.fit_chain(~followed, law, kinds, evidence.hourly_slots),
@@ -56,36 +62,33 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
         hazard=significant(per_hour),
         rest=rest,
         block_days=min(block_days * (1 + (block_days > 2)), LONGEST_BLOCK_DAYS),
+        by_hand=evidence.usage.by_hand,
     )
     if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
         return rounded(_busier(habit, 0)), evidence.programs
     goal = evidence.goal(law, days)
-    habit = calibrate(habit, goal, Levers(_busier, partial(_shifted, goal)), evidence.seed)
-    for turn in range(2):
-        if (
-            abs(shortfall := goal.shortfall(*goal.plan(habit, evidence.seed + turn, CHECKED_USES)))
-            > LARGEST_MISS
-        ):
-            habit = _less_regular(habit, math.exp(shortfall))
-    return habit, evidence.programs
-
-
-def _less_regular(habit: Habit, factor: float) -> Habit:
-    """About `factor` times the energy, for a habit of one bout a day, which its rates hardly change."""
-    if factor < 1:
-        empty = -ndtri(ndtr(-habit.days.empty) * factor).clip(-SURE)
-        return replace(habit, days=replace(habit.days, empty=empty.round(3)))
-    wishes_per_day = (habit.hazard @ np.diff(habit.borders_s)).mean() / 3600
-    return replace(
-        habit, rates=significant(habit.rates + (habit.rates > 0) * 2 * (factor - 1) / wishes_per_day)
-    )
+    if (
+        goal.variation**2
+        < MOST_UNEXPLAINED * unexplained(days.energy, days.known * 1.0, days.known * 1.0) ** 2
+    ):
+        habit = replace(habit, by_hand=False)  # The weather or the season drives it.
+    return calibrate(habit, goal, Levers(_busier, partial(_shifted, goal)), evidence.seed), evidence.programs
 
 
 def _busier(habit: Habit, change: float) -> Habit:
-    """More bouts in a day, and fewer empty days; but a weekday that is always or never empty stays so."""
-    empty = habit.days.empty - change / 2 * (np.abs(habit.days.empty) < SURE)
-    days = replace(habit.days, empty=empty.round(3))
-    return replace(habit, days=days, rates=significant(habit.rates * math.exp(change)))
+    """More sessions in a day, and fewer empty days.
+
+    A weekday that is always or never empty stays so, and a timer keeps its one start a day. Only a change
+    beyond LARGEST_CHANGE, which that cannot meet, drops any days or adds to every rate.
+    """
+    gentle = float(np.clip(change, -LARGEST_CHANGE, LARGEST_CHANGE))
+    empty = habit.days.empty - gentle / 2 * (np.abs(habit.days.empty) < SURE)
+    rates, beyond = habit.rates * math.exp(gentle), math.exp(min((change - gentle) * LEAST_RESPONSE, 1))
+    if beyond < 1:
+        empty = -ndtri(ndtr(-empty) * beyond).clip(-SURE)
+    elif beyond > 1:
+        rates += (rates > 0) * 2 * (beyond - 1) / (habit.hazard @ np.diff(habit.borders_s) / 3600).mean()
+    return replace(habit, days=replace(habit.days, empty=empty.round(3)), rates=significant(rates))
 
 
 def _shifted(goal: Goal, habit: Habit, lack: Floats, uses: PlannedUses) -> Habit:

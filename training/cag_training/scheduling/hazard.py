@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.homes.climate import time_of_year
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
 from cag_training.uses.witnesses import held_out
@@ -20,6 +21,8 @@ NEVER_PENALTY = 1.0  # For a part that has starts only on working days, or only 
 BORDER_S = 900  # A part begins on a quarter of an hour, or where starts recur to the minute.
 FEWEST_STARTS = 3  # In a part, unless it has none.
 MOST_EXACT_BORDERS = 100
+SEASON_COUNTS, FEWEST_SEASON_DAYS = (1, 4, 6, 12, 24), 8
+SEASON_COST = 5.0  # The log-likelihood that each season's own hazard must gain on the days left out.
 SURE_START = 20.0  # The hazard of a cell in which it started whenever it could.
 RATES = np.geomspace(0.01, 30, 161)  # Factors on the hazard, among which the likeliest is chosen.
 
@@ -45,10 +48,19 @@ class Exposure:
         """Per day: whether a bout started on it."""
         return np.asarray(self.started.any(axis=1))
 
-    def counts(self) -> tuple[Floats, Floats]:
-        """The starts and the chances to start, each (2, cells): on working days, and at weekends."""
+    def season(self, seasons: int) -> Ints:
+        """Per day: in which of so many equal parts of the year it lies."""
+        return (time_of_year(self.days) * seasons).astype(np.int64)
+
+    def rows(self, seasons: int) -> Ints:
+        """Per day: its row in a hazard. Each season has one for working days and one for weekends."""
+        return 2 * self.season(seasons) + self.weekend
+
+    def counts(self, seasons: int = 1) -> tuple[Floats, Floats]:
+        """The starts and the chances to start, each (rows, cells)."""
+        rows = self.rows(seasons)
         starts, chances = (
-            np.array([table[self.weekend == x].sum(axis=0) for x in (0, 1)], float)
+            np.array([table[rows == row].sum(axis=0) for row in range(2 * seasons)], float)
             for table in (self.started, self.free)
         )
         return starts, chances
@@ -64,6 +76,22 @@ def choose_penalty(exposure: Exposure) -> tuple[float, float]:
             shares = partition.shares(penalty, doubt=0.3)
             scores[number] += (starts * np.log(shares) + (chances - starts) * np.log1p(-shares)).sum()
     return PENALTIES[scores.argmax()], float(scores.max())
+
+
+def fit_hazards(exposure: Exposure, penalty: float, seasonal: bool) -> Floats:
+    """(2 * seasons, cells): one hazard for all the year, or one for each season if its hours move."""
+
+    def score(seasons: int) -> float:
+        parts = [exposure.select(exposure.season(seasons) == x) for x in range(seasons)]
+        if any(0 < len(part.days) < FEWEST_SEASON_DAYS for part in parts):
+            return -np.inf
+        return sum(choose_penalty(part)[1] - SEASON_COST for part in parts if len(part.days))
+
+    whole = fit_hazard(exposure, penalty)
+    if not seasonal or (seasons := max(SEASON_COUNTS, key=score)) == 1:
+        return whole
+    parts = (exposure.select(exposure.season(seasons) == x) for x in range(seasons))
+    return np.vstack([fit_hazard(part, penalty) if len(part.days) else whole for part in parts])
 
 
 def fit_hazard(exposure: Exposure, penalty: float) -> Floats:
@@ -84,11 +112,12 @@ def fit_hazard(exposure: Exposure, penalty: float) -> Floats:
 
 def likeliest_rate(exposure: Exposure, hazard: Floats, prior_sd: float = 3.0) -> float:
     """The factor on `hazard` for these days, of which those with a start were sure to have one."""
-    starts, chances = exposure.counts()
+    seasons = len(hazard) // 2
+    starts, chances = exposure.counts(seasons)
     seen = (starts > 0) & (hazard > 0)
     logs = np.log(-np.expm1(-np.outer(RATES, hazard[seen]))) @ starts[seen]
     logs -= RATES * ((chances - starts) * hazard).sum()
-    active = totals(exposure.weekend, exposure.active, 2)
+    active = totals(exposure.rows(seasons), exposure.active, len(hazard))
     logs -= np.log(-np.expm1(-np.outer(RATES, hazard.sum(axis=1) + 1e-9))) @ active
     return float(RATES[(logs - (np.log(RATES) / prior_sd) ** 2 / 2).argmax()])
 

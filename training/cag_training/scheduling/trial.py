@@ -14,7 +14,7 @@ from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, Diary
+from cag_training.homes.diary import HOURS, Diary, covers_a_year
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
 
@@ -45,7 +45,7 @@ class Trial:
             return cls(0, cells, cells * recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1))
         diary = Diary.of(recording)
         day = diary.days - diary.days[0]
-        if law.effects is None:
+        if law.effects is None and not covers_a_year(diary.days):
             day %= FOLDED_DAYS
         at_home = diary.recorded * ~np.isin(diary.days, setting.away_days)[:, None]
         recorded, energy = np.zeros((2, max(day.max() + 1, FOLDED_DAYS), HOURS))
@@ -53,6 +53,18 @@ class Trial:
         np.add.at(energy, day, at_home * diary.mean_w)
         step_ms = round(recording.period_s * 1000)
         return cls(int(diary.days[0]), recorded, energy / recorded.clip(1e-9), step_ms, setting.weather)
+
+    @property
+    def days(self) -> Ints:
+        return self.first_day + np.arange(len(self.recorded))
+
+    @property
+    def temperature_c(self) -> Floats | None:
+        return self.weather.on(self.days) if self.weather else None
+
+    def whole_year(self) -> "Trial":
+        """One that counts every hour of 52 weeks alike, and has no recording to compare with."""
+        return Trial(self.first_day, np.ones((364, HOURS)), np.zeros((364, HOURS)), self.step_ms)
 
     def span(self, seed: int, profiles: int) -> Span:
         clock = Clock(self.step_ms, self.first_day * DAY_MS, None)
@@ -74,7 +86,7 @@ class Trial:
     def profiles_for(self, uses: int, per_day: float) -> int:
         """How many profiles hold about so many uses."""
         days = min(uses / max(per_day, 1e-9), MOST_PLANNED_DAYS)
-        return int(np.clip(days / len(self.recorded), 4, MOST_PROFILES))
+        return int(np.clip(np.ceil(days / len(self.recorded)), 1, MOST_PROFILES))
 
     def hours(self, steps: Ints) -> Floats:
         return steps * (self.step_ms / 1000 / DAY_S * HOURS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
-from cag_training.job import Fitted
+from cag_training.fitted import Fitted
 from cag_training.run import Index
 
 Ties = set[tuple[str, str]]  # Pairs of a follower and its parent.

@@ -44,22 +44,25 @@ class Usage:
         return float(np.concatenate(self.idle).mean(dtype=float)) if self.idle else 0.0
 
 
-def find_usage(recording: Recording, routing: Routing) -> Usage:
+def find_usage(recording: Recording, routing: Routing, rhythm: Rhythm | None = None) -> Usage:
+    """Without a `rhythm`, the likeliest is taken."""
     clock = has_clock(recording)
     levels = fit_levels(recording)
     on_above_w, flicker_w = levels.on_above_w, 2 * levels.on_above_w - levels.rest_w
     stretches, empty = list(recording.stretches), []
     days = split_days(recording) if clock else []
-    rhythm: Rhythm = "steady" if routing.route == "continuous" else "cycle"
-    timer = clock and rhythm == "cycle" and on_a_timer(recording, on_above_w)
-    if clock and rhythm == "cycle":
-        rhythm = "habit" if timer else find_rhythm(recording, days, on_above_w)
+    switches = clock and routing.route == "intermittent"
+    timer = switches and on_a_timer(recording, on_above_w)
+    likeliest: Rhythm = "steady" if routing.route == "continuous" else "cycle"
+    if switches:
+        likeliest = "habit" if timer else find_rhythm(recording, days, on_above_w)
+    rhythm = rhythm or likeliest
     if rhythm == "steady":
         wholes = [Use((stretch,), 0, cut_start=True, cut_end=True, followed=False) for stretch in stretches]
         return Usage(
             rhythm, clock, -1.0 if routing.route == "continuous" else on_above_w, wholes, [], wholes, 0
         )
-    by_hand = rhythm == "habit" and not timer
+    by_hand = rhythm == likeliest == "habit" and not timer
     if clock and rhythm == "cycle":  # A day on which it is unplugged is no gap between two cycles.
         empty = [day.watts for day in days if day.watts.max() <= on_above_w]
         stretches = rejoin([day for day in days if day.watts.max() > on_above_w])

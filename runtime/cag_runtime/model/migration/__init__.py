@@ -10,6 +10,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.model.manifest import FORMAT
 from cag_runtime.model.migration import format1, format2
 from cag_runtime.model.migration.format1 import RELEASED_BUNDLES as RELEASED_BUNDLES
+from cag_runtime.model.schema import require
 
 Plain = dict[str, Any]
 
@@ -18,6 +19,8 @@ def migrate_manifest(plain: Plain) -> Plain:
     """From what `json.loads` gives for a manifest of any released format."""
     if plain["format"] == FORMAT:
         return plain
+    for key in ("appliances", "period_s"):
+        require(key in plain, f"the top level lacks the key {key!r}")
     with _refusing_damage(plain["format"]):
         appliances = migrate_appliances(plain["appliances"], plain["format"], plain["period_s"])
     return plain | {"format": FORMAT, "appliances": appliances}

@@ -1,0 +1,32 @@
+"""The mean power that programs will have once they are generated."""
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, totals
+from cag_runtime.draws import Laws
+from cag_runtime.model.generators import Edges
+from cag_runtime.model.programs import Program
+from cag_runtime.planning.calendar import Clock
+from cag_runtime.planning.layout import Layout
+from cag_runtime.planning.spans import NEVER, Span
+from cag_runtime.rendering.edges import CLOSING, FALLING, RISING, SHORTEST
+from cag_training.uses.time_shares import typical_uses
+
+PROGRAM_USES = 1024  # Laid out to measure a program.
+
+
+def program_watts(
+    programs: tuple[Program, ...], affinity: Floats, edges: Edges | None, cluster_w: Floats
+) -> Floats:
+    """From the segments of many uses of each, and each cluster's generated mean."""
+    uses = typical_uses(programs, PROGRAM_USES)
+    segments = Layout([programs], [affinity]).segments(uses, Span(0, 0, 0, -NEVER, NEVER, Clock(1, 0, None)))
+    watts, meeting = cluster_w[segments.cluster], segments.meeting()
+    energies = watts * (segments.stop - segments.start)
+    if edges:  # The step in which it switches is partly at the neighbouring level.
+        mixed = 1 - Laws([edges.rising, edges.falling, edges.closing]).means
+        drop = np.append(0, watts[:-1] * meeting) - watts
+        at_start = drop * mixed[np.where(drop > 0, FALLING, RISING)]
+        at_end = -watts * mixed[CLOSING] * ~np.append(meeting, False)
+        energies += (at_start + at_end) * (segments.length >= SHORTEST)
+    return totals(uses.program[segments.profile], energies) / totals(uses.program, uses.length)
