@@ -70,7 +70,6 @@ def command(
 
 
 def _caveats(sampler: Sampler, request: Request) -> None:
-    sampler.note_unseen_months(request)
     loads = {name: sampler.loads[name] for name in request.appliances}
     for name, load in loads.items():
         if load.model.manifest.appliances[load.appliance].training.get("collapsed"):

@@ -1,4 +1,4 @@
-"""How both commands talk: progress on standard error, and a fault as one line with no traceback."""
+"""How both commands talk: progress on standard error, and a fault with no traceback."""
 
 import atexit
 import gc
@@ -48,7 +48,7 @@ def run_command(command: click.Command) -> None:
         error.show()
         sys.exit(2)
     except click.ClickException as error:
-        message, status = error.format_message(), 2
+        message, status = " ".join(error.format_message().splitlines()), 2
     except CagError as error:
         message, status = str(error), 1
     except click.Abort:
@@ -58,5 +58,5 @@ def run_command(command: click.Command) -> None:
     except OSError as error:
         place = f"{error.filename2 or error.filename}: " if error.filename else ""
         message, status = place + (os.strerror(error.errno) if error.errno else str(error)), 1
-    click.echo("Error: " + " ".join(message.splitlines()), err=True)
+    click.echo("Error: " + message, err=True)
     sys.exit(status)

@@ -1,13 +1,19 @@
-"""Events: the uses of a load, as a list."""
+"""Events: the uses of a load as they ran, with any control, as a list."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
-from cag_runtime.batches import Batch, batch_spans
+from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.control.controlled import ControlledLoad, Ran, from_start, groups
+from cag_runtime.control.limits import UNITS_PER_W
+from cag_runtime.control.signals import Signals
 from cag_runtime.loads import Load
 from cag_runtime.planning.spans import Span
+
+# Each step gets a label: the delay of the use that runs in it, or one of these. In the second, no use runs,
+# but energy is owed or lost. In the third, it would draw power, but its cap is 0.
+IDLE, SHORT, CUT_OFF = range(-1, -4, -1)
 
 
 class Events(NamedTuple):
@@ -17,30 +23,71 @@ class Events(NamedTuple):
     start_s: Floats  # From the profile's start.
     end_s: Floats
     energy_wh: Floats
-    waited_s: Floats  # Under control: by how much its start was put off.
-
-    def joined(self) -> "Events":
-        """Uses that touch are one: a long one is planned in parts, and a batch may end within it."""
-        opens = np.ones(len(self.profile), bool)
-        opens[1:] = (self.start_s[1:] != self.end_s[:-1]) | (self.profile[1:] != self.profile[:-1])
-        energy_wh = np.bincount(opens.cumsum() - 1, self.energy_wh).astype(np.float64)
-        end_s = self.end_s[np.roll(opens, -1)]
-        return Events(self.profile[opens], self.start_s[opens], end_s, energy_wh, self.waited_s[opens])
+    waited_s: Floats  # Under control: by how much its start was put off,
+    unmet_wh: Floats  # and the energy that it lost for good.
 
 
-def events_of(load: Load, span: Span) -> Events:
-    """With no control. They are timed at the model's own period."""
+def events_of(load: Load, span: Span, signals: Signals | None = None) -> Events:
+    """They are timed at the model's period or, under control, at the span's if that is finer."""
+    if signals is None or span.clock.step > load.period_ms:
+        span = load.own_steps(span)
     found = []
-    for part in batch_spans(load, load.own_steps(span)):
-        batch = Batch([load], part)
-        watts = batch.watts(uses=(uses := batch.plan()))
-        uses = uses.within(part)
-        uses = uses.select(~load.minor(uses))
-        start, stop = uses.start.clip(part.lo), uses.stop.clip(max=part.hi)
-        sums = np.pad(watts.cumsum(axis=1, dtype=np.float64), ((0, 0), (1, 0)))
-        energy = sums[uses.profile, stop - part.lo] - sums[uses.profile, start - part.lo]
-        found.append((uses.profile + part.first, start, stop, energy))
-    profile, start, stop, energy = map(np.concatenate, zip(*found, strict=True))
-    period_s = load.period_ms / 1000
-    energy_wh, waited_s = energy * period_s / 3600, np.zeros(len(profile))
-    return Events(profile, start * period_s, stop * period_s, energy_wh, waited_s).joined()
+    for group in groups(load, span):
+        homes = from_start(load, group, signals) if signals else ControlledLoad(load, group)
+        found += [
+            _stretches(load, ran) for ran in homes.run(span.hi - span.lo, signals or Signals.none(span))
+        ]
+    columns = [np.concatenate(column) for column in zip(*found, strict=True)]
+    order = columns[0].argsort(kind="stable")
+    profile, start, stop, label, drawn, unmet = (column[order] for column in columns)
+
+    # A use goes on through the batches that it was cut into, and until it has made up its energy.
+    touches = (start == np.roll(stop, 1)) & (profile == np.roll(profile, 1))
+    before = np.roll(label, 1)
+    opens = ~(touches & ((label == before) | ((label == SHORT) & (before != CUT_OFF))))
+    drawn, unmet = (totals(opens.cumsum() - 1, column) for column in (drawn, unmet))
+    stop = stop[np.roll(opens, -1)]
+    profile, start, label, touches = (column[opens] for column in (profile, start, label, touches))
+
+    # The time that it was cut off counts as the wait of what follows, and is listed only if it lost energy.
+    step_s, cut_off = span.clock.step / 1000, label == CUT_OFF
+    waited_s = (
+        label.clip(0) * (load.period_ms / 1000) + np.roll((stop - start) * cut_off, 1) * touches * step_s
+    )
+    listed = profile, start * step_s, stop * step_s, drawn * step_s / 3600, waited_s, unmet * step_s / 3600
+    return Events._make(column[~cut_off | (unmet > 0)] for column in listed)
+
+
+def _stretches(load: Load, ran: Ran) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
+    """Per stretch of one label but IDLE: its profile, start, end, label, and watts drawn and unmet."""
+    labels = _labels(load, ran)
+    firsts = np.flatnonzero(np.diff(labels, prepend=np.int32(CUT_OFF - 1)))
+    profile, start = np.divmod(firsts, labels.shape[1])
+    stop, label = start + np.diff(firsts, append=labels.size), labels[profile, start]
+    drawn = np.add.reduceat(ran.watts.ravel(), firsts, dtype=np.float64)
+    unmet = np.add.reduceat(ran.unmet.ravel(), firsts) / UNITS_PER_W
+    kept, span = label != IDLE, ran.span
+    return (
+        profile[kept] + span.first,
+        start[kept] + span.lo,
+        stop[kept] + span.lo,
+        label[kept],
+        drawn[kept],
+        unmet[kept],
+    )
+
+
+def _labels(load: Load, ran: Ran) -> Ints:
+    """(profiles, steps)."""
+    span, width = ran.span, ran.span.hi - ran.span.lo
+    rises = np.zeros((span.n, width + 1), np.int32)  # Of the label, from one step to the next.
+    rises[:, 0] = IDLE
+    for uses in ran.uses:
+        for own_step, sign in ((uses.start, 1), (uses.stop, -1)):
+            column = (-(-own_step * load.period_ms // span.clock.step) - span.lo).clip(0, width)
+            np.add.at(rises, (uses.profile, column), sign * (uses.delay - IDLE))
+    labels = rises[:, :-1].cumsum(axis=1, dtype=np.int32)
+    if np.isfinite(ran.caps_w).any() or ran.owing.any() or ran.unmet.any():
+        labels[(labels == IDLE) & (ran.owing | (ran.unmet > 0))] = SHORT
+        labels[(labels != IDLE) & (ran.caps_w == 0)] = CUT_OFF
+    return labels

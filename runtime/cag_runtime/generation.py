@@ -1,11 +1,12 @@
 """Generating a request batch by batch, and keeping of each batch only what was asked for."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,14 +14,13 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.batches import Batch, batch_spans, loads_per_batch
 from cag_runtime.control.controlled import from_start, groups
 from cag_runtime.control.signals import ByAppliance, Signals, read_signals
+from cag_runtime.loadset import LoadSet
+from cag_runtime.parallel.cores import map_parts
 from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore
 from cag_runtime.request import Request, check_memory
 from cag_runtime.sums import as_profile, over_homes
-
-if TYPE_CHECKING:
-    from cag_runtime.sampler import Sampler
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Generation:
-    sampler: "Sampler"
+    homes: LoadSet
     request: Request
     jobs: int = 1
     advance: Advance = ignore
@@ -45,7 +45,7 @@ class Generation:
 
     @cached_property
     def _controlled(self) -> dict[str, Signals]:
-        return read_signals(self.sampler.loads, self.request, self.hold, self.limit)
+        return read_signals(self.homes.loads, self.request, self.hold, self.limit)
 
     def profiles(self) -> Profiles:
         request = self.request
@@ -54,7 +54,7 @@ class Generation:
         else:
             check_memory(request.n * request.steps * len(request.names), WAY_OUT)
             watts = {"total": self._totals()} if request.total else self._appliances()
-        return Profiles(watts, request, self.sampler.noise_w)
+        return Profiles(watts, request, self.homes.mains)
 
     def sums(self) -> dict[str, Ints]:
         """Each appliance's sum over the homes, in the units of `over_homes`."""
@@ -74,12 +74,12 @@ class Generation:
         return totals
 
     def _appliances(self) -> dict[str, Floats]:
-        whole = self.request.span
+        whole, parent = self.request.span, os.getpid()
         watts = {name: whole.empty() for name in self.request.appliances}
 
         def work(task: Task) -> Floats | None:
-            """Returns nothing where it can write straight into place."""
-            if self.jobs > 1 or len(task.names) > 1:
+            """Returns nothing where it can write straight into place, which a worker process cannot."""
+            if os.getpid() != parent or len(task.names) > 1:
                 return self._watts(task)
             self._watts(task, whole.cut(watts[task.names[0]], task.span))
             return None
@@ -95,10 +95,10 @@ class Generation:
 
         But appliances that stand in houses go a few homes at a time, so that they can share work on those.
         """
-        whole, loads = self.request.span, self.sampler.loads
+        whole, loads = self.request.span, self.homes.loads
         splits = {
             names: partial(groups if names[0] in self._controlled else batch_spans, loads[names[0]])
-            for names in self._companies(whole)
+            for names in self._batch_groups(whole)
         }
         together = whole.n
         if any(loads[name].housing for name in self.request.appliances):
@@ -110,9 +110,9 @@ class Generation:
             for span in split(part)
         ]
 
-    def _companies(self, whole: Span) -> Iterator[tuple[str, ...]]:
+    def _batch_groups(self, whole: Span) -> Iterator[tuple[str, ...]]:
         """The appliances in their order. In a small request, neighbours that can share a batch do so."""
-        loads = self.sampler.loads
+        loads = self.homes.loads
         for _, alike in groupby(
             self.request.appliances, lambda name: name if name in self._controlled else loads[name].company
         ):
@@ -122,7 +122,7 @@ class Generation:
 
     def _watts(self, task: Task, out: Floats | None = None) -> Floats:
         """(appliances, profiles, steps). `out` is as `Batch.watts` takes it."""
-        loads, span = [self.sampler.loads[name] for name in task.names], task.span
+        loads, span = [self.homes.loads[name] for name in task.names], task.span
         if (signals := self._controlled.get(task.names[0])) is None:
             return Batch(loads, span).watts(out).reshape(len(loads), span.n, -1)
         return from_start(loads[0], span, signals).fill(span.empty() if out is None else out, signals)[None]
@@ -130,7 +130,7 @@ class Generation:
     def _each(self, work: Callable[[Task], T]) -> Iterator[tuple[Task, T]]:
         """Every task with its result, from `jobs` cores. A profile's appliances come in their order."""
         tasks = self._tasks()
-        with closing(self.sampler.map(work, tasks, self.request, self.jobs)) as results:
+        with closing(map_parts(work, tasks, self.homes, self.request, self.jobs)) as results:
             for task, result in zip(tasks, results, strict=True):
                 yield task, result
                 self.advance(len(task.names) * task.span.n * (task.span.hi - task.span.lo))

@@ -1,15 +1,18 @@
 """Generated households, in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.draws import derive, normal
+from cag_runtime.batches import BATCH_VALUES
 from cag_runtime.extras import require_extra
-from cag_runtime.request import Request
+from cag_runtime.mains import Mains
+from cag_runtime.model.schema import require
+from cag_runtime.request import Request, whole_number
+from cag_runtime.sums import as_profile, over_homes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +25,8 @@ AXES = "profile", "time"
 class Profiles(Mapping[str, Floats]):
     """Maps each appliance's name to its float32 watts, shaped (profiles, steps)."""
 
-    def __init__(self, watts: Mapping[str, Floats], request: Request, noise_w: float = 0.0) -> None:
-        self._watts, self._noise_w = watts, noise_w
+    def __init__(self, watts: Mapping[str, Floats], request: Request, mains: Mains) -> None:
+        self._watts, self._mains = watts, mains
         self.request = request
         self.seed, self.start, self.period_s = request.seed, request.start, request.period_s
 
@@ -48,16 +51,40 @@ class Profiles(Mapping[str, Floats]):
         return total
 
     @cached_property
+    def solar(self) -> Floats:
+        """What the homes' roofs generate, as positive watts. It is 0 unless the scenario has solar."""
+        solar, span = self._mains.solar, self.request.span
+        if solar and self.request.sum:
+            sums = np.zeros(self.request.steps, np.int64)
+            for part in span.split(BATCH_VALUES, span.n):
+                sums[part.lo - span.lo : part.hi - span.lo] += over_homes(solar.watts(part))
+            return as_profile({"solar": sums}, total=False)["solar"]
+        return solar.watts(span) if solar else np.zeros_like(self.total)
+
+    @cached_property
+    def net(self) -> Floats:
+        """What the homes take from the grid: the total less solar. It is negative where they export."""
+        return self.total - self.solar if self._mains.solar else self.total
+
+    @cached_property
     def mains(self) -> Floats:
-        """What the home's meter reads: the total, with the scenario's noise if it has any."""
-        if not self._noise_w or self.request.total or self.request.sum:
-            return self.total
-        span, mains = self.request.span, self.total.copy()
-        keys, steps = span.keys("meter")[:, None], np.arange(span.lo, span.hi)
-        rows = max(1, 2**18 // len(steps))
-        for at in range(0, span.n, rows):
-            mains[at : at + rows] += self._noise_w * normal(derive(keys[at : at + rows], steps))
-        return mains.clip(0, out=mains)
+        """What the home's meter reads: `net`, with the scenario's gain and noise if it has any."""
+        if self.request.total or self.request.sum or not (self._mains.noise_w or self._mains.gain):
+            return self.net
+        measured = self._mains.measured(self.total, self.request.span)
+        return measured - self.solar if self._mains.solar else measured
+
+    def admd(self, sizes: Iterable[int]) -> dict[int, float]:
+        """The after-diversity maximum demand: by the size of a group of homes, the peak of `net` per home.
+
+        Each is the mean over as many separate groups as the profiles fill.
+        """
+        require(not self.request.sum, "admd needs each home; sample with total=True in place of sum=True")
+        peaks_w, n = {}, self.request.n
+        for size in (whole_number(size, "a group's size", 1, n) for size in sizes):
+            groups = self.net[: n - n % size].reshape(n // size, size, -1)
+            peaks_w[size] = float(groups.mean(axis=1, dtype=np.float64).max(axis=1).mean())
+        return peaks_w
 
     @cached_property
     def times(self) -> Times:
@@ -71,23 +98,36 @@ class Profiles(Mapping[str, Floats]):
         require_extra("pandas", "to_pandas")
         import pandas as pd
 
-        index = pd.MultiIndex.from_product(self._axes(), names=AXES)
+        times = pd.DatetimeIndex(self.times, tz="UTC").tz_convert(self.request.tz)
+        index = pd.MultiIndex.from_product([self._numbers, times], names=AXES)
         return pd.DataFrame({name: watts.ravel() for name, watts in self._variables().items()}, index)
 
     def to_xarray(self) -> "xr.Dataset":
-        """A variable of watts per appliance, along `profile` and along `time` in the homes' zone."""
+        """A variable of watts per appliance, along `profile` and `time`.
+
+        Neither xarray's tools nor NetCDF take a zone. So `time` is what the homes' clocks show, and a second
+        coordinate, `utc`, tells apart the hours that autumn repeats.
+        """
         require_extra("xarray", "to_xarray")
         import xarray as xr
 
+        span = self.request.span
+        local = (
+            span.clock.wall_times(np.arange(span.lo, span.hi))
+            .astype("datetime64[ms]")
+            .astype(self.times.dtype)
+        )
+        coordinates = {"profile": self._numbers, "time": local, "utc": ("time", self.times)}
         variables = {name: (AXES, watts, {"units": "W"}) for name, watts in self._variables().items()}
-        facts = {"tz": self.request.tz, "period_s": self.period_s, "seed": self.seed}
-        return xr.Dataset(variables, dict(zip(AXES, self._axes(), strict=True)), facts)
+        return xr.Dataset(
+            variables, coordinates, {"tz": self.request.tz, "period_s": self.period_s, "seed": self.seed}
+        )
+
+    @property
+    def _numbers(self) -> range:
+        return range(self.request.first, self.request.first + self.request.rows)
 
     def _variables(self) -> dict[str, Floats]:
-        return {f"{name}_appliance" if name in AXES else name: watts for name, watts in self.items()}
-
-    def _axes(self) -> list[Any]:
-        import pandas as pd
-
-        profiles = pd.RangeIndex(self.request.first, self.request.first + self.request.rows)
-        return [profiles, pd.DatetimeIndex(self.times, tz="UTC").tz_convert(self.request.tz)]
+        solar = {"solar": self.solar, "net": self.net} if self._mains.solar else {}
+        taken = *AXES, "utc", *solar
+        return {f"{name}_appliance" if name in taken else name: watts for name, watts in self.items()} | solar

@@ -1,95 +1,108 @@
 """Endless profiles, a step or a block at a time, in constant memory."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.control.live import ControlState, LiveControl
 from cag_runtime.errors import CagError
-from cag_runtime.lanes import open_lanes
+from cag_runtime.generation import Generation
+from cag_runtime.loadset import LoadSet
 from cag_runtime.model.schema import check_format, from_plain, require, to_plain
 from cag_runtime.names import match_name
 from cag_runtime.planning.calendar import DAY_MS
+from cag_runtime.prefetch import open_buffers
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 from cag_runtime.times import DAY_S
 
-if TYPE_CHECKING:
-    from cag_runtime.sampler import Sampler
+log = logging.getLogger(__name__)
 
-STATE_FORMAT = 2  # The version of what `Stream.state` returns.
+STATE_FORMAT = 3  # The version of what `Stream.state` returns.
 AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
 MOST_AHEAD_DAYS = 32  # With hourly steps, a stream would otherwise generate a year when it opens.
-AHEAD_VALUES = 2**25  # What the lanes usually hold: 128 MB.
-# A shorter refill spends much on the uses and blocks that its ends cut. To spare that, they take 512 MB.
-THRIFTY_STEPS, MOST_AHEAD_VALUES = 2**10, 2**27
-PAGE_VALUES = 2**18  # `step` copies about so many values at once out of the lanes: a page.
-FEWEST_PAGE_STEPS = 16
-FEWEST_PAGES = 56  # In a full lane. Lanes run out at the ends of pages, and few are to do so together.
+AHEAD_VALUES = 2**25  # What the buffers usually hold: 128 MB.
+PAGES = 64  # In a full buffer. `step` turns a page at a time from rows of profiles into rows of steps.
 
 
 @dataclass(frozen=True)
 class State:
     format: int
-    model: str
+    model: str  # The identity of the model or the scenario.
     request: Request  # Its offset is the next step.
     control: dict[str, ControlState] | None = None
+    by_name: str | None = None  # From format 3: `LoadSet.identity_by_name`.
+
+    def fits_successor(self, homes: LoadSet) -> bool:
+        """Whether it can be from an earlier release of the bundled models of `homes`."""
+        if self.by_name is not None:
+            return self.by_name == homes.identity_by_name
+        # Older states hold only a hash, so their appliances have to tell.
+        bundled = homes.identity_by_name != homes.identity
+        return bundled and set(self.request.appliances) <= set(homes.appliances)
 
 
 class Stream:
     """Made by `Sampler.stream`. Use each stream from one thread at a time.
 
     Any span can be generated without those before it, so a stream's state is its position, and the backlogs
-    of any appliances under control. The rest is a cache. Steps are generated ahead in lanes, which run out
+    of any appliances under control. The rest is a cache. Steps are generated ahead in buffers, which run out
     at different steps, so that no one step refills them all. What is under control overwrites their values.
     """
 
     def __init__(
-        self, sampler: "Sampler", request: Request, control: Mapping[str, ControlState] | None = None
+        self, homes: LoadSet, request: Request, control: Mapping[str, ControlState] | None = None
     ) -> None:
         require(not (request.total or request.sum), "a stream gives every appliance of every home")
-        sampler.note_unseen_months(request)
-        self._sampler, self._request = sampler, request
+        homes.note_limits(replace(request, steps=1))
+        self._homes, self._request = homes, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         width = request.n * len(self.appliances)  # Values in a step.
-        self._ahead = _steps_ahead(width, request.period_s, sampler.period_s)
-        self._page_steps = min(max(PAGE_VALUES // width, FEWEST_PAGE_STEPS), -(-self._ahead // FEWEST_PAGES))
-        self._ahead -= self._ahead % self._page_steps
+        ahead = _steps_ahead(width, request.period_s, homes.period_s)
+        self._page_steps = -(-ahead // PAGES)
+        self._ahead = ahead - ahead % self._page_steps
         check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
-        span = replace(request, steps=1).span
-        loads = (sampler.loads[name] for name in self.appliances)
-        self._lanes = [lane for load in loads for lane in open_lanes(load, span, self._ahead)]
-        self._position = request.offset
+        self._position = self._midnight = self._solar_lo = request.offset
         self._page: Iterator[Floats] = iter(())
+        self._solar_w: Floats = np.zeros((request.n, 0))  # From step `_solar_lo` on.
+        span, loads = self._next(1).span, [homes.loads[name] for name in self.appliances]
+        self._buffers = [buffer for load in loads for buffer in open_buffers(load, span, self._ahead)]
         pages = self._ahead // self._page_steps
-        for turn, lane in enumerate(self._lanes, start=1):  # Unequal first fills stagger the refills.
-            lane.refill(self._position, -(-pages * turn // len(self._lanes)) * self._page_steps)
+        for turn, buffer in enumerate(self._buffers, start=1):  # Unequal first fills stagger the refills.
+            buffer.refill(self._position, -(-pages * turn // len(self._buffers)) * self._page_steps)
         self._controls: dict[int, LiveControl] = {}  # By column.
         for name, saved in (control or {}).items():
             self._control(name, saved)
         for name in self.appliances:
-            if sampler.loads[name].windows:
+            if homes.loads[name].windows:
                 self._control(name)
 
     @classmethod
-    def resume(cls, sampler: "Sampler", state: Mapping[str, Any]) -> "Stream":
+    def resume(cls, homes: LoadSet, state: Mapping[str, Any]) -> "Stream":
         check_format(state, STATE_FORMAT)
         saved = from_plain(State, state, "state")
-        if not sampler.made(saved.model):
-            raise CagError("this state comes from another model or scenario; load the one that made it")
-        old = saved.request
-        # Only to check that this sampler can serve it, as a state may have been edited.
-        sampler.request(period=old.period_s, tz=old.tz, appliances=old.appliances)
-        whole_number(old.offset, "the state's offset", 0)
-        return cls(sampler, old, saved.control)
+        if saved.model != homes.identity:
+            if not saved.fits_successor(homes):
+                raise CagError("this state comes from another model or scenario; load the one that made it")
+            log.warning(
+                "this state is from an earlier release of a bundled model, so its homes go on as new ones"
+            )
+        # A state may have been edited.
+        homes.check_period(saved.request.period_s)
+        whole_number(saved.request.offset, "the state's offset", 0)
+        names = saved.request.appliances
+        require(names and set(names) <= set(homes.appliances), "the state has an unknown appliance, or none")
+        return cls(homes, saved.request, saved.control)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stream, (self._sampler, self._next(1), self._control_states())
+        return Stream, (self._homes, self._next(1), self._control_states())
 
     def _next(self, steps: int) -> Request:
         return replace(self._request, offset=self._position, steps=steps)
@@ -106,7 +119,8 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        state = State(STATE_FORMAT, self._sampler.identity, self._next(1), self._control_states())
+        homes, control = self._homes, self._control_states()
+        state = State(STATE_FORMAT, homes.identity, self._next(1), control, homes.identity_by_name)
         plain: dict[str, Any] = to_plain(state)
         return plain
 
@@ -121,24 +135,45 @@ class Stream:
     @property
     def waiting(self) -> Ints:
         """(profiles, appliances): how many uses have come due, and have not started."""
-        waiting = np.zeros((self._request.n, len(self.appliances)), np.int64)
-        for column, control in self._controls.items():
-            waiting[:, column] = control.waiting
-        return waiting
+        return self._table(attrgetter("waiting"), np.int64)
 
     @property
     def owed_wh(self) -> Floats:
-        """(profiles, appliances): the energy that limits have withheld, and that is still to be made up."""
-        owed_wh = np.zeros((self._request.n, len(self.appliances)))
+        """(profiles, appliances): the energy that control has withheld, and that is still to be made up."""
+        return self._table(attrgetter("owed_wh"), np.float64)
+
+    @property
+    def unmet_wh(self) -> Floats:
+        """(profiles, appliances): the energy that control has withheld for good, since the start."""
+        return self._table(attrgetter("unmet_wh"), np.float64)
+
+    def _table(self, count: Callable[[Any], NDArray[Any]], dtype: type) -> NDArray[Any]:
+        table = np.zeros((self._request.n, len(self.appliances)), dtype)
         for column, control in self._controls.items():
-            owed_wh[:, column] = control.owed_wh
-        return owed_wh
+            table[:, column] = control.per_home(count)
+        return table
+
+    @property
+    def solar(self) -> Floats:
+        """(profiles,): the watts that the roofs generated in the latest step."""
+        step, solar = self._position - 1, self._homes.mains.solar
+        if not solar or step < 0:
+            return np.zeros(self._request.n, np.float32)
+        if not 0 <= step - self._solar_lo < self._solar_w.shape[1]:
+            steps = min(self._next_midnight(step) - step, self._ahead)
+            self._solar_lo, self._solar_w = (
+                step,
+                solar.watts(replace(self._request, offset=step, steps=steps).span),
+            )
+        return self._solar_w[:, step - self._solar_lo].copy()
 
     def _control(self, appliance: str, saved: ControlState | None = None) -> LiveControl:
         name = appliance if appliance in self.appliances else match_name(appliance, self.appliances)
         column = self.appliances.index(name)
         if column not in self._controls:
-            self._controls[column] = LiveControl(name, self._sampler.loads[name], self._next(1).span, saved)
+            self._controls[column] = LiveControl(
+                name, self._homes.loads[name], self._next(1).span, self._ahead, saved
+            )
         return self._controls[column]
 
     def _control_states(self) -> dict[str, ControlState] | None:
@@ -148,7 +183,7 @@ class Stream:
         """The next step: (profiles, appliances) float32 watts."""
         watts = next(self._page, None)
         if watts is None:
-            self._page = iter(self._next_page())
+            self._page = iter(self._ready(self._page_steps).T.copy())
             watts = next(self._page)
         self._position += 1
         if self._controls:
@@ -160,10 +195,11 @@ class Stream:
         """The next `steps` steps."""
         steps = whole_number(steps, "steps", 1)
         request = self._next(steps)
-        if steps > self._ahead // 2:  # So long a block gains nothing from the lanes.
+        if steps > self._ahead // 2:  # So long a block gains nothing from the buffers.
             check_memory(request.values, "take fewer steps at a time")
             free = tuple(name for column, name in enumerate(self.appliances) if column not in self._controls)
-            made = self._sampler.generate(replace(request, appliances=free))
+            made = Generation(self._homes, replace(request, appliances=free)).profiles()
+            self._homes.note_limits(request)
             watts = [made[name] if name in made else request.span.empty() for name in self.appliances]
             self._move(steps)
         else:
@@ -175,7 +211,7 @@ class Stream:
             watts = list(block)
         for column, control in self._controls.items():
             control.fill(watts[column])
-        return Profiles(dict(zip(self.appliances, watts, strict=True)), request, self._sampler.noise_w)
+        return Profiles(dict(zip(self.appliances, watts, strict=True)), request, self._homes.mains)
 
     def skip(self, steps: int) -> None:
         """Move on by `steps` steps. Only the appliances under control have to be generated for that."""
@@ -188,33 +224,32 @@ class Stream:
         self._position += steps
         self._page = iter(())
 
-    def _next_page(self) -> Floats:
-        """(steps, profiles, appliances)."""
-        return self._ready(self._page_steps).T.copy()
+    def _next_midnight(self, step: int) -> int:
+        """The first step after this one that begins on a later day, or holds its beginning."""
+        clock = self._request.span.clock
+        return max(int(clock.steps((clock.days(step, step + 1)[-1:] + 1) * DAY_MS)[0]), step + 1)
 
     def _ready(self, most: int) -> Floats:
-        """(appliances, profiles, steps): from one to `most` steps of the lanes, from the position on."""
-        # One day at a time, so that the error comes with the first step that lacks weather.
-        if self._request.weather:
-            clock = self._next(1).span.clock
-            midnight = (clock.days(self._position, self._position + 1)[-1:] + 1) * DAY_MS
-            most = min(most, max(int(clock.steps(midnight)[0]) - self._position, 1))
-        for lane in self._lanes:
-            if lane.span.hi <= self._position:
+        """(appliances, profiles, steps): from one to `most` steps of the buffers, from the position on."""
+        # One day at a time, so that a warning, or an error for a lack of weather, comes when its day does.
+        if self._position >= self._midnight:
+            self._homes.note_limits(self._next(1))
+            self._midnight = self._next_midnight(self._position)
+        for buffer in self._buffers:
+            if buffer.span.hi <= self._position:
                 # After a skip, fill only up to where it would have run out anyway, to stay staggered.
-                skipped = (self._position - lane.span.hi) % self._ahead
-                lane.refill(self._position, self._ahead - skipped)
-        end = min(self._position + most, *(lane.span.hi for lane in self._lanes))
-        watts = np.concatenate([lane.watts(self._position, end) for lane in self._lanes])
+                skipped = (self._position - buffer.span.hi) % self._ahead
+                buffer.refill(self._position, self._ahead - skipped)
+        end = min(self._position + most, self._midnight, *(buffer.span.hi for buffer in self._buffers))
+        watts = np.concatenate([buffer.watts(self._position, end) for buffer in self._buffers])
         return watts.reshape(len(self.appliances), self._request.n, -1)
 
 
 def _steps_ahead(width: int, period_s: float, model_period_s: float) -> int:
-    """The length of a full lane, for steps of `width` values."""
+    """The length of a full buffer, for steps of `width` values."""
     most, fewest = AHEAD_STEPS
     model_steps = period_s / model_period_s  # In one of the stream's.
     longest = min(most / model_steps, MOST_AHEAD_DAYS * DAY_S / period_s)
-    affordable = max(
-        AHEAD_VALUES // width, min(MOST_AHEAD_VALUES // width, THRIFTY_STEPS // model_steps), fewest
-    )
-    return max(int(min(affordable, longest)), 1)
+    # A refill of few steps spends much on the uses that its ends cut. That is worth 4 times the memory.
+    efficient = min(4 * AHEAD_VALUES // width, most / 8 // model_steps)
+    return max(int(min(max(AHEAD_VALUES // width, efficient, fewest), longest)), 1)

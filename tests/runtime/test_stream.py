@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cag_runtime import CagError, Sampler, lanes, stream
+from cag_runtime import CagError, Sampler, prefetch, stream
 
 OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Fridge"]}
 
@@ -32,7 +32,7 @@ def expected(sampler):
 def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expected, moves):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stream, "AHEAD_STEPS", (300, 300))
-        patch.setattr(lanes, "LANE_VALUES", 600)  # Two profiles.
+        patch.setattr(prefetch, "BUFFER_VALUES", 600)  # Two profiles.
         live, at = sampler.stream(3, **OPTIONS), 0
         for move, steps in moves:
             if move == "skip":
@@ -48,10 +48,10 @@ def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expe
 
 
 @pytest.mark.parametrize(("model", "period"), [("household", "10s"), ("town", "15min"), ("london", "1h")])
-def test_lanes_that_are_sized_by_their_appliances_give_the_values_of_sample(model, period, monkeypatch):
+def test_many_small_buffers_give_the_values_of_sample(model, period, monkeypatch):
     monkeypatch.setattr(stream, "AHEAD_STEPS", (150, 10))
-    monkeypatch.setattr(lanes, "LANE_VALUES", 7000)
-    sampler, n = Sampler.load(model), lanes.PROBED_PROFILES + 8
+    monkeypatch.setattr(prefetch, "BUFFER_VALUES", 7000)
+    sampler, n = Sampler.load(model), 40
     live = sampler.stream(n, seed=0, period=period, first=3)
     made = sampler.sample(n, 160 * live.period_s, seed=0, period=period, first=3)
     assert np.array_equal([live.step() for _ in range(160)], np.stack(list(made.values())).T)
@@ -103,6 +103,41 @@ def test_another_model_or_a_broken_state_is_refused(sampler, released):
         Sampler.load(released / "clockless.json").resume(state)
     with pytest.raises(CagError, match="lacks the key 'request'"):
         sampler.resume({"format": 1, "model": state["model"]})
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda: Sampler.load("cars"),
+        lambda: Sampler.from_scenario({"appliances": [{"model": "cars"}], "noise_w": 2}),
+    ],
+)
+def test_a_state_resumes_on_the_successor_of_a_bundled_model_with_a_warning(load, caplog):
+    live = load().stream(2, seed=0)
+    live.skip(7)
+    state = live.state()
+    assert load().resume(state).position == 7 and "earlier release" not in caplog.text
+    assert load().resume(state | {"model": "0" * 64}).position == 7 and "earlier release" in caplog.text
+    with pytest.raises(CagError, match="another model"):
+        Sampler.from_scenario({"appliances": [{"model": "cars", "share": 0.5}]}).resume(state)
+
+
+def test_a_state_with_only_a_hash_resumes_on_bundled_models_that_have_its_appliances(sampler, caplog):
+    state = Sampler.load("town").stream(appliances=["Fridge"]).state() | {"format": 2, "model": "0" * 64}
+    del state["by_name"]
+    assert Sampler.load("town").resume(state).appliances == ["Fridge"] and "earlier release" in caplog.text
+    for other in (Sampler.load("cars"), sampler):
+        with pytest.raises(CagError, match="another model"):
+            other.resume(state)
+
+
+def test_a_stream_warns_when_it_reaches_a_month_that_was_never_seen(released, caplog):
+    live = Sampler.load(released.with_name("composed") / "home.json").stream(start="2027-01-04", period="1h")
+    live.skip(300 * 24)
+    assert "Nov" not in caplog.text
+    for _ in range(2 * 24):
+        live.step()
+    assert "never saw Nov" in caplog.text
 
 
 def test_memory_stays_constant(sampler, monkeypatch):

@@ -18,10 +18,11 @@ pytestmark = [
 PRELUDE = """
 import os, signal, threading, time
 import numpy as np
-from cag_runtime import CagError, Sampler, batches, sampler
-from cag_runtime.parallel import cores as workers, processes
+from cag_runtime import CagError, Sampler, batches
+from cag_runtime.mains import Mains
+from cag_runtime.parallel import cores as workers
 from cag_runtime.writers import events, source, write
-sampler.FORK_VALUES, batches.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
+workers.FORK_VALUES, batches.BATCH_VALUES, source.PART_ROWS, events.PART_ROWS = 0, 900, 500, 500
 os.cpu_count = lambda: 3
 forked = []
 os.register_at_fork(after_in_parent=lambda: forked.append(1))
@@ -54,11 +55,11 @@ def test_workers_give_the_values_and_the_bytes_of_one_core(tmp_path):
 one, three = (home.sample(5, "90h", seed=1, period=750, jobs=jobs) for jobs in (1, 3))
 print(len(forked), all(np.array_equal(one[name], three[name]) for name in one))
 for noise_w in (0, 2):
-    noisy = Sampler(home.loads, noise_w)
+    noisy = Sampler(home.loads, Mains(noise_w))
     for ending in ("npz", "h5", "csv", "csv.gz", "parquet", "nilmtk.h5"):
         for jobs in (1, 3):
             before, folder = len(forked), f"{jobs}/{noise_w}"
-            request = noisy.request(4, "90h", seed=1)
+            request = noisy.request(4, "90h", seed=1, period=750)
             write(noisy, request, f"{folder}/x.{ending}", events=f"{folder}/uses.csv", jobs=jobs)
             assert (len(forked) > before) == (jobs > 1), ending
 """
@@ -69,25 +70,17 @@ for noise_w in (0, 2):
         assert file.read_bytes() == (tmp_path / "3" / file.parent.name / file.name).read_bytes(), file
 
 
-def test_results_keep_their_order_whether_or_not_they_fit_a_slot(tmp_path):
+def test_results_that_are_as_large_as_the_work_come_from_threads(tmp_path):
     code = """
-processes.SLOT_BYTES = 4096
-def make(size):
-    time.sleep(size % 7 / 1000)
-    return np.arange(size, dtype=np.uint8), np.arange(size) / 2
-sizes = np.random.default_rng(0).integers(0, 1000, 100).tolist()
-for size, made in zip(sizes, workers.map_in_order(make, sizes, 3, True), strict=True):
-    time.sleep(0.002)  # Time for a worker to overwrite the slot, if it could.
-    assert all(map(np.array_equal, made, make(size))) and made[1].flags.aligned
-print(len(forked))
+print(np.array_equal(*(home.sample(5, "90h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forked))
 """
-    assert printed(code, tmp_path) == ["3"]
+    assert printed(code, tmp_path) == ["True", "0"]
 
 
 def test_a_program_with_threads_of_its_own_is_not_forked(tmp_path):
     code = """
 threading.Thread(target=time.sleep, args=(100,), daemon=True).start()
-print(np.array_equal(*(home.sample(5, "90h", seed=1, jobs=jobs).total for jobs in (1, 2))), len(forked))
+print(np.array_equal(*(home.sample(5, "90h", seed=1, period=750, jobs=jobs).total for jobs in (1, 2))), len(forked))
 """
     assert printed(code, tmp_path) == ["True", "0"]
 
@@ -96,7 +89,7 @@ def test_a_worker_that_fails_or_is_killed_is_a_plain_error(tmp_path):
     code = """
 for fault in (lambda _: Sampler.load("absent.json"), lambda _: os.kill(os.getpid(), signal.SIGKILL)):
     try:
-        list(workers.map_in_order(fault, range(9), 2, True))
+        list(workers.map_parts(fault, range(9), home, home.request(period=750), 2))
     except CagError as error:
         print(error)
 """
@@ -111,7 +104,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 kept = []  # As an interactive session keeps them.
 def fail(name):
     try:
-        write(home, home.request(30, "90h"), name, jobs=3)
+        write(home, home.request(90, "90h", period=750), name, jobs=3)
     except (OSError, CagError) as error:
         kept.append(error)
     print(len(multiprocessing.active_children()))
@@ -136,7 +129,7 @@ def test_no_worker_outlives_the_command(tmp_path, name, send):
     code = """
 import sys
 from cag_runtime.cli import main
-sys.argv[1:] = "--manifest home.json --n 5000 --duration 30d --jobs 2 --out x.npz".split()
+sys.argv[1:] = "--manifest home.json --n 5000 --duration 30d --period 15min --jobs 2 --out x.npz".split()
 main()
 """
     process = launch(code, tmp_path)

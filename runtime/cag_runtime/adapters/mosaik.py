@@ -10,7 +10,7 @@ from cag_runtime.control.signals import read_held, read_limit
 from cag_runtime.errors import CagError
 from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
-from cag_runtime.sampler import ONE_STEP_S, load_sampler
+from cag_runtime.sampler import ONE_STEP, load_sampler
 from cag_runtime.stream import Stream
 
 require_extra("mosaik", "the mosaik adapter")
@@ -19,7 +19,7 @@ import mosaik_api_v3  # noqa: E402
 
 MODEL = "Household"
 HOLD, LIMIT = "hold", "limit[W]"
-OUTPUTS = "P[W]", "waiting", "owed[Wh]"
+OUTPUTS = "P[W]", "waiting", "owed[Wh]", "unmet[Wh]"
 
 
 class Households(mosaik_api_v3.Simulator):
@@ -40,7 +40,7 @@ class Households(mosaik_api_v3.Simulator):
     ) -> Any:
         """`options` are those of `Sampler.stream`, such as `seed`, `start`, `period` and `appliances`."""
         self._sampler = load_sampler(manifest, scenario)
-        options.setdefault("duration", ONE_STEP_S)
+        options.setdefault("duration", ONE_STEP)
         self._request = request = self._sampler.request(**options)
         self._step_size = round(request.period_s / time_resolution)
         require(
@@ -49,7 +49,8 @@ class Households(mosaik_api_v3.Simulator):
             f"{time_resolution:g} s; give another `period`",
         )
         own = [f"{name}.{kind}" for name in request.appliances for kind in (*OUTPUTS, HOLD, LIMIT)]
-        self.meta["models"] = {MODEL: {"public": True, "params": [], "attrs": ["P[MW]", *OUTPUTS, *own]}}
+        attributes = ["P[MW]", "P_solar[W]", *OUTPUTS, *own]
+        self.meta["models"] = {MODEL: {"public": True, "params": [], "attrs": attributes}}
         return self.meta
 
     def get_seed(self) -> int:
@@ -71,8 +72,9 @@ class Households(mosaik_api_v3.Simulator):
                 self._signals.setdefault(attribute, {}).setdefault(self._rows[eid], {}).update(by_sender)
         for attribute in {attribute for attributes in inputs.values() for attribute in attributes}:
             self._signal(attribute)
+        stream = self._stream
         self._outputs = dict(
-            zip(OUTPUTS, (self._stream.step(), self._stream.waiting, self._stream.owed_wh), strict=True)
+            zip(OUTPUTS, (stream.step(), stream.waiting, stream.owed_wh, stream.unmet_wh), strict=True)
         )
         return time + self._step_size
 
@@ -102,9 +104,12 @@ class Households(mosaik_api_v3.Simulator):
         """For every home."""
         if attribute == "P[MW]":
             return self._output("P[W]") / 1e6
+        if attribute == "P_solar[W]":
+            return self._stream.solar
         name, _, kind = attribute.rpartition(".")
         require(kind in OUTPUTS, f"{attribute} is an input of a {MODEL}, and cannot be read")
         values = self._outputs[kind]
         if name:
             return values[:, self._request.appliances.index(name)]
-        return values.sum(axis=1, dtype=np.promote_types(values.dtype, np.int64))
+        total = values.sum(axis=1, dtype=np.promote_types(values.dtype, np.int64))
+        return total - self._stream.solar if kind == "P[W]" else total

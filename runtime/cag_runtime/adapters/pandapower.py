@@ -1,32 +1,29 @@
 """A data source for pandapower's time series."""
 
-from collections.abc import Iterable
-from datetime import date
+import math
 from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
 from cag_runtime.extras import require_extra
-from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.schema import require
+from cag_runtime.profiles import Profiles
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
-from cag_runtime.stream import Stream
+from cag_runtime.stream import AHEAD_VALUES, Stream
 from cag_runtime.times import DAY_S, Duration
 
 require_extra("pandapower", "the pandapower adapter")
 
+from pandapower.control import ConstControl  # noqa: E402
 from pandapower.timeseries.data_source import DataSource  # noqa: E402
-
-BLOCK_VALUES = 2**24  # Generated at once: 64 MB, or a day if that is less.
 
 
 class HouseholdData(DataSource):  # type: ignore[misc]
-    """The total power of `n` households in MW, at any time step and in constant memory.
+    """The power that `n` households take from the grid, in MW, at any time step and in constant memory.
 
-    A controller's `profile_name` is a number from 0 to `n` - 1, or a list of them. The arguments are
-    those of `Sampler.sample`. `duration` says how long a time series runs if it is given no steps.
+    A controller's `profile_name` is a number from 0 to `n` - 1, or a list of them. `duration` says how long a
+    time series runs if it is given no steps. The `options` are those of `Sampler.stream`.
     """
 
     def __init__(
@@ -35,54 +32,70 @@ class HouseholdData(DataSource):  # type: ignore[misc]
         n: int,
         duration: Duration | None = None,
         *,
-        seed: int | None = None,
-        start: str | date | None = None,
-        period: Duration | None = None,
-        tz: str | None = None,
-        appliances: Iterable[str] | None = None,
-        first: int = 0,
-        weather: WeatherSource | None = None,
+        power_factor: float = 0.95,
+        **options: Any,
     ) -> None:
         super().__init__()
-        request = sampler.request(
-            n,
-            duration,
-            seed=seed,
-            start=start,
-            period=period,
-            tz=tz,
-            appliances=appliances,
-            first=first,
-            weather=weather,
-        )
+        require(0 < power_factor <= 1, "power_factor must be over 0 and at most 1, as 0.95")
+        request = sampler.request(n, duration, **options)
         self.seed, self.start, self.period_s = request.seed, request.start, request.period_s
         self._sampler, self._request = sampler, request
+        self.reactive = _Reactive(self, math.tan(math.acos(power_factor)))
         self._block_steps = max(
-            1, min(int(DAY_S / request.period_s), BLOCK_VALUES // (n * len(request.appliances)))
+            1, min(int(DAY_S / request.period_s), AHEAD_VALUES // (n * len(request.appliances)))
         )
         # A stream, since under a scenario's control each block depends on those before it.
-        self._stream, self._end = Stream(sampler, request), 0
-        self._totals: Floats = np.zeros((n, 0))  # Of the steps just before `_end`.
+        self._stream = Stream(sampler, request)
+        self._block: Profiles | None = None
+
+    def attach(self, net: Any) -> None:
+        """Let home i set the active and the reactive power of the net's load i in every time series."""
+        n = self._request.n
+        require(
+            len(net.load) == n, f"the net has {len(net.load)} loads, and there are {n} homes; give as many"
+        )
+        for variable, source in (("p_mw", self), ("q_mvar", self.reactive)):
+            ConstControl(net, "load", variable, net.load.index, list(range(n)), source)
 
     def get_time_steps_len(self) -> int:
         return self._request.steps
 
     def get_time_step_value(self, time_step: int, profile_name: Any, scale_factor: Any = 1.0) -> Any:
+        return self.megawatts("net", time_step, profile_name) * scale_factor
+
+    def megawatts(self, quantity: str, time_step: int, profile_name: Any) -> Any:
+        """Some homes' `net`, `total` or `solar` at one step."""
         step = whole_number(time_step, "the time step", 0)
         rows, n = np.asarray(profile_name), self._request.n
         require(
             rows.dtype.kind in "iu" and ((rows >= 0) & (rows < n)).all(),
             f"profile_name must be a number from 0 to {n - 1}, or a list of them",
         )
-        if not 0 < self._end - step <= self._totals.shape[1]:
-            self._take_block(step)
-        return self._totals[rows, step - self._end].astype(float) / 1e6 * scale_factor
+        if self._block is None or not self._block.request.offset <= step < self._stream.position:
+            self._block = self._take_block(step)
+        return getattr(self._block, quantity)[rows, step - self._block.request.offset].astype(float) / 1e6
 
-    def _take_block(self, step: int) -> None:
+    def _take_block(self, step: int) -> Profiles:
         lo = step - step % self._block_steps
         hi = lo + self._block_steps
         if step < self._request.steps:  # The weather may end with the duration.
             hi = min(hi, self._request.steps)
-        stream = self._stream if self._stream.position <= lo else Stream(self._sampler, self._request)
-        stream.skip(lo - stream.position)
-        self._stream, self._totals, self._end = stream, stream.take(hi - lo).total, hi
+        if lo < self._stream.position:
+            self._stream = Stream(self._sampler, self._request)
+        self._block = None  # It no longer ends where the stream is.
+        self._stream.skip(lo - self._stream.position)
+        return self._stream.take(hi - lo)
+
+
+class _Reactive(DataSource):  # type: ignore[misc]
+    """The homes' reactive power in Mvar. It follows their consumption, since inverters draw none."""
+
+    def __init__(self, homes: HouseholdData, q_per_p: float) -> None:
+        super().__init__()
+        self._homes, self._q_per_p = homes, q_per_p
+
+    def get_time_steps_len(self) -> int:
+        return self._homes.get_time_steps_len()
+
+    def get_time_step_value(self, time_step: int, profile_name: Any, scale_factor: Any = 1.0) -> Any:
+        return self._homes.megawatts("total", time_step, profile_name) * self._q_per_p * scale_factor

@@ -9,41 +9,41 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.batches import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Batch
-from cag_runtime.control.kinds import is_steady
-from cag_runtime.control.limits import UNITS_PER_W, cap
-from cag_runtime.control.queue import IDLE, Queue
-from cag_runtime.control.signals import NOT_HELD, Signals
-from cag_runtime.draws import uniforms
+from cag_runtime.control.departures import Departures
+from cag_runtime.control.kinds import Kind, kind_of, running_w
+from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
+from cag_runtime.control.queue import Queue, Running
+from cag_runtime.control.signals import Signals
 from cag_runtime.loads import Load
-from cag_runtime.planning.calendar import DAY_MS
+from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_runtime.planning.spans import Span
 
-QUEUE_VALUES = 2**20  # What a queue renders ahead. It keeps about 20 bytes for each.
-QUEUE_STEPS = 2**15  # And for a few homes, so that no step of a stream takes long.
-RUN_VALUES = 2**17  # Controlled at once, so that the working arrays stay in the processor's cache.
+CAPPED_VALUES = 2**16  # Capped at once: few enough to stay in the processor's cache, and to skip most.
 
 
 class Backlog(NamedTuple):
     """All that control remembers, per home."""
 
     lag: Ints  # As `Queue` has it.
-    owed: Ints  # As `limits.cap` has it.
+    owed: Ints  # These two are in the units of `limits`.
+    unmet: Ints
     last_w: Floats  # Of the model's latest step, which may reach into the next that is asked for.
 
 
 class Ran(NamedTuple):
-    """What happened in a span."""
+    """What happened in a span. The arrays broadcast to (profiles, steps), on the steps that were capped."""
 
     span: Span
-    watts: Floats
-    delay: Ints  # As `Queue.run` gives it, for the model's steps that cover the span.
+    watts: Floats  # On the span's own steps.
+    uses: list[Running]  # On the model's steps.
     caps_w: Floats
-    owing: Bools  # As each capped step begins.
+    owing: Bools  # As each step begins.
+    unmet: Ints
 
 
 def groups(load: Load, span: Span) -> Iterator[Span]:
     """The span's profiles, whole, in groups that are small enough for one `ControlledLoad`."""
-    most = min(BATCH_PROFILES, QUEUE_VALUES * load.period_ms // span.clock.step)
+    most = min(BATCH_PROFILES, BATCH_VALUES * load.period_ms // span.clock.step)
     return span.split(max(BATCH_VALUES, span.hi - span.lo), most)
 
 
@@ -52,39 +52,44 @@ class ControlledLoad:
     may begin within one of them. Then it is capped on the steps asked for, so that none exceeds its cap.
     """
 
-    def __init__(self, load: Load, span: Span, backlog: Backlog | None = None) -> None:
-        """`span` gives the profiles and the first step, and nothing is rendered ahead of its last."""
-        self._load, self._span, self._position = load, span, span.lo
-        self._on_own_steps = span.clock.step % load.period_ms == 0
-        self._peaks_w, self._steady = load.peaks_w(span)[:, None], is_steady(load)
-        self._own = load.own_steps(replace(span, hi=span.lo))  # It ends with the last step that was queued.
-        self._own_end = load.own_steps(span).hi
+    def __init__(
+        self, load: Load, span: Span, backlog: Backlog | None = None, ahead: int = BATCH_VALUES
+    ) -> None:
+        """`span` has the profiles and the steps. At most `ahead` of the model's steps are rendered ahead."""
+        self._load, self._span, self._position, self._kind = load, span, span.lo, kind_of(load)
+        self._ahead = max(min(ahead, min(BATCH_VALUES, BATCH_DAYS * DAY_MS // load.period_ms) // span.n), 1)
+        self._capped_ms = span.clock.step if span.clock.step % load.period_ms else load.period_ms
+        self._wh_per_unit = self._capped_ms / HOUR_MS / UNITS_PER_W
+        self._departures = Departures(load, span) if self._kind is Kind.CAR else None
+        before = load.own_steps(replace(span, hi=span.lo))  # One step, if the span begins within it.
         if backlog is None:
             nothing = np.zeros(span.n, np.int64)
-            last_w = Batch([load], self._own).watts()[:, 0] if self._own.lo < self._own.hi else nothing
-            backlog = Backlog(nothing, nothing, last_w.astype(np.float32))
-        self._owed, self._last = backlog.owed[:, None], (backlog.last_w[:, None], np.full((span.n, 1), IDLE))
-        self._queue = self._new_queue(self._own.hi, backlog.lag)
+            last_w = Batch([load], before).watts()[:, 0] if before.lo < before.hi else nothing
+            backlog = Backlog(nothing, nothing, nothing, last_w.astype(np.float32))
+        self._owed, self._unmet, self._last_w = backlog.owed.copy(), backlog.unmet.copy(), backlog.last_w
+        self._last_uses: list[Running] = []
+        self._queued_until = before.hi
+        self._queue = self._new_queue(backlog.lag)
 
     @property
     def backlog(self) -> Backlog:
-        return Backlog(self._queue.lags(self._own.hi), self._owed[:, 0], self._last[0][:, 0])
+        return Backlog(self._queue.lags(self._queued_until), self._owed, self._unmet, self._last_w)
 
     @property
     def waiting(self) -> Ints:
-        if self._steady:
-            return (self._owed[:, 0] > 0).astype(np.int64)
-        return self._queue_at(self._own.hi).waiting(self._own.hi)
+        return self._queue.waiting(self._queued_until) + (self._kind.switched_off_by_hold & (self._owed > 0))
 
     @property
     def owed_wh(self) -> Floats:
-        step_ms = self._load.period_ms if self._on_own_steps else self._span.clock.step
-        return self._owed[:, 0] * (step_ms / 3_600_000 / UNITS_PER_W)
+        return self._owed * self._wh_per_unit
+
+    @property
+    def unmet_wh(self) -> Floats:
+        return self._unmet * self._wh_per_unit
 
     def run(self, steps: int, signals: Signals) -> Iterator[Ran]:
         """The next steps, some at a time."""
-        own_per_step = max(self._span.clock.step // self._load.period_ms, 1)
-        end, most = self._position + steps, max(RUN_VALUES // (self._span.n * own_per_step), 1)
+        end, most = self._position + steps, max(self._ahead * self._capped_ms // self._span.clock.step, 1)
         for lo in range(self._position, end, most):
             self._position = min(lo + most, end)
             yield self._run(replace(self._span, lo=lo, hi=self._position), signals)
@@ -103,63 +108,62 @@ class ControlledLoad:
 
     def _run(self, span: Span, signals: Signals) -> Ran:
         load, own = self._load, self._load.own_steps(span)
-        watts, delay = self._queued(own, signals)
-        capped = own if self._on_own_steps else span
+        capped = own if self._capped_ms == load.period_ms else span
+        unmet = np.zeros((span.n, capped.hi - capped.lo), np.int64)
+        watts, uses = self._queued(own, signals, capped, unmet)
         if capped is not own:
             watts = load.resampled(watts, span)
-        caps_w, owing = self._caps_w(capped, signals), np.zeros((1, 1), bool)
-        if self._owed.any() or (watts > caps_w).any():
-            watts, owed = cap(watts, caps_w, self._peaks_w, self._owed)
-            self._owed, owing = owed[:, -1:].copy(), owed[:, :-1] > 0
-        return Ran(span, watts if capped is span else load.resampled(watts, span), delay, caps_w, owing)
+        caps_w = signals.caps_w(load, capped)
+        if self._kind.switched_off_by_hold:
+            caps_w = np.where(signals.holds(load, capped), 0, caps_w)
+        owing = self._cap(watts, caps_w, capped, unmet)
+        return Ran(span, watts if capped is span else load.resampled(watts, span), uses, caps_w, owing, unmet)
 
-    def _queued(self, own: Span, signals: Signals) -> tuple[Floats, Ints]:
-        """`Queue.run` for these steps, of which the first may have run already."""
-        at = self._own.hi
-        pieces = [self._last] if own.lo < at else []
-        while at < own.hi:
-            queue = self._queue_at(at)
-            piece = replace(own, lo=at, hi=min(own.hi, queue.span.hi))
-            pieces.append(queue.run(at, piece.hi, NOT_HELD if self._steady else self._held(piece, signals)))
-            at = piece.hi
-        watts, delay = (np.hstack(column) for column in zip(*pieces, strict=True))
-        self._own, self._last = own, (watts[:, -1:].copy(), delay[:, -1:].copy())
-        return watts, delay
+    def _queued(self, own: Span, signals: Signals, capped: Span, unmet: Ints) -> tuple[Floats, list[Running]]:
+        """`Queue.run` for these steps, of which the first may have run. Uses given up go into `unmet`."""
+        pieces, uses = ([self._last_w[:, None]], self._last_uses) if own.lo < self._queued_until else ([], [])
+        while (lo := self._queued_until) < own.hi:
+            if lo == self._queue.span.hi:
+                self._queue = self._new_queue(self._queue.lags(lo))
+            if (given_up_w := self._queue.given_up_w(lo)) is not None:
+                units = in_units(given_up_w * self._load.period_ms / self._capped_ms)
+                unmet[:, lo * self._load.period_ms // self._capped_ms - capped.lo] += units
+                self._unmet += units
+            piece = replace(own, lo=lo, hi=min(own.hi, self._queue.span.hi))
+            held = signals.holds(self._load, piece) if self._kind is Kind.USES else np.zeros((1, 1), bool)
+            watts, running = self._queue.run(lo, piece.hi, held)
+            pieces, uses = [*pieces, watts], [*uses, running]
+            self._queued_until, self._last_w, self._last_uses = piece.hi, watts[:, -1].copy(), [running]
+        return np.hstack(pieces) if len(pieces) > 1 else pieces[0], uses
 
-    def _queue_at(self, step: int) -> Queue:
-        if step == self._queue.span.hi:
-            self._queue = self._new_queue(step, self._queue.lags(step))
-        return self._queue
+    def _new_queue(self, lags: Ints) -> Queue:
+        own, lo = self._load.own_steps(self._span), self._queued_until
+        return Queue(self._load, replace(own, lo=lo, hi=max(min(lo + self._ahead, own.hi), lo + 1)), lags)
 
-    def _new_queue(self, step: int, lags: Ints) -> Queue:
-        steps = min(QUEUE_VALUES, BATCH_DAYS * DAY_MS // self._load.period_ms) // self._span.n
-        end = min(step + min(steps, QUEUE_STEPS), self._own_end)
-        return Queue(self._load, replace(self._own, lo=step, hi=max(end, step + 1)), lags)
-
-    def _held(self, span: Span, signals: Signals) -> Bools:
-        held = signals.cut(signals.held, span)
-        for window in self._load.windows:
-            if window.limit_w is None:
-                held = held | window.covers(_wall_times(span), self._lateness)
-        return held
-
-    def _caps_w(self, span: Span, signals: Signals) -> Floats:
-        caps_w = signals.cut(signals.limit_w, span)
-        for window in self._load.windows:
-            if window.limit_w is not None:
-                lower_w = np.minimum(caps_w, window.limit_w)
-                caps_w = np.where(window.covers(_wall_times(span), self._lateness), lower_w, caps_w)
-        # With no gaps between its uses, a queue would never drain. So it is cut off, and catches up later.
-        return np.where(self._held(span, signals), 0, caps_w) if self._steady else caps_w
+    def _cap(self, watts: Floats, caps_w: Floats, span: Span, unmet: Ints) -> Bools:
+        """Cap `watts` in place, and add what is lost to `unmet`. Returns where energy is owed."""
+        over, owing = watts > caps_w, np.zeros(watts.shape, bool)
+        if not (self._owed.any() or over.any()):
+            return owing
+        caps_w, staying = np.broadcast_to(caps_w, watts.shape), np.ones(watts.shape, bool)
+        if self._departures:
+            staying[self._departures.within(span)] = False
+        width = max(CAPPED_VALUES // span.n, 1)
+        for columns in (slice(lo, lo + width) for lo in range(0, watts.shape[1], width)):
+            if len(rows := np.flatnonzero((self._owed > 0) | over[:, columns].any(axis=1))):
+                at, owed, level_w = (rows, columns), self._owed[rows, None], self._running_w[rows, None]
+                most_owed = (
+                    in_units(level_w * self._kind.most_owed_h * HOUR_MS / self._capped_ms) * staying[at]
+                )
+                watts[at], owed_after, lost = cap(watts[at], caps_w[at], level_w, owed, most_owed)
+                owing[at] = np.hstack([owed, owed_after[:, :-1]]) > 0
+                unmet[at] += lost
+                self._owed[rows], self._unmet[rows] = owed_after[:, -1], self._unmet[rows] + lost.sum(axis=1)
+        return owing
 
     @cached_property
-    def _lateness(self) -> Floats:
-        lateness: Floats = uniforms(self._span.keys(self._load.appliance, self._load.instance, "release"))[0]
-        return lateness
-
-
-def _wall_times(span: Span) -> Ints:
-    return span.clock.wall_times(np.arange(span.lo, span.hi))
+    def _running_w(self) -> Floats:
+        return running_w(self._load, self._span)
 
 
 def from_start(load: Load, span: Span, signals: Signals) -> ControlledLoad:

@@ -1,27 +1,73 @@
-"""What holding can mean for an appliance."""
+"""How an appliance responds to control: what a hold does to it, and how much energy it can make up."""
 
+from enum import Enum
+
+import numpy as np
+
+from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Cycle, Windows
+from cag_runtime.planning.spans import Span
+
+# The heat that a thermostat's store can lose, as the time that the appliance runs to put it back. It is set
+# by the rebound of Swiss heat pumps after their daily lock-out, which docs/control.md compares it with.
+STORE_H = 0.3
 
 
-def can_hold(load: Load) -> bool:
-    return any(x.route == "intermittent" and (x.schedule or x.following) for x in load.law.makes)
+class Kind(Enum):
+    ALWAYS_ON = "It has no uses to hold, and never makes up what a cap withheld."
+    THERMOSTAT = "A hold switches it off. It makes up what its store has lost, and no more."
+    CAR = "A hold switches it off. It makes up all that it can before it leaves."
+    USES = "A hold puts off its uses, which then run whole. It makes up what a cap withheld."
+
+    @property
+    def switched_off_by_hold(self) -> bool:
+        return self in (Kind.THERMOSTAT, Kind.CAR)
+
+    @property
+    def most_owed_h(self) -> float:
+        """At its running power. No use takes a day of that, so that bound only stops an endless debt."""
+        return {Kind.ALWAYS_ON: 0, Kind.THERMOSTAT: STORE_H}.get(self, 24)
+
+
+def kind_of(load: Load) -> Kind:
+    makes = [x for x in load.law.makes if x.route == "intermittent" and (x.schedule or x.following)]
+    if not makes:
+        return Kind.ALWAYS_ON
+    if sum(_runs_by_itself(make, load.model.manifest.clock) for make in makes) > len(makes) / 2:
+        return Kind.THERMOSTAT
+    return Kind.CAR if load.law.parking else Kind.USES
 
 
 def check_can_hold(name: str, load: Load) -> None:
-    if not can_hold(load):
+    if kind_of(load) is Kind.ALWAYS_ON:
         raise CagError(f"{name} is always on, and has no uses to hold; give it a limit instead")
 
 
-def is_steady(load: Load) -> bool:
-    """Whether its uses follow one another with no gap, as an hourly heat pump's do."""
-    return all(map(_is_steady, load.law.makes))
+def _runs_by_itself(make: Appliance, clock: bool) -> bool:
+    if isinstance(make.schedule, Windows):
+        return make.schedule.length == make.schedule.spacing
+    # With no clock, even a microwave's schedule is a cycle. Then only one that never pauses tells.
+    never_pauses = all(program.gap is None or program.gap.max() < 0.5 for program in make.programs)
+    return isinstance(make.schedule, Cycle) and (clock or never_pauses)
 
 
-def _is_steady(appliance: Appliance) -> bool:
-    if isinstance(appliance.schedule, Windows):
-        return appliance.schedule.length == appliance.schedule.spacing
-    gaps = (program.gap for program in appliance.programs)
-    return isinstance(appliance.schedule, Cycle) and all(gap is None or gap.max() < 0.5 for gap in gaps)
+def running_w(load: Load, span: Span) -> Floats:
+    """Per profile: the level at which it draws most of its energy."""
+    levels_w = np.zeros(span.n, np.float32)
+    for owners in load.owners(span):
+        make = load.law.makes[load.place_of(owners)]
+        if make.programs:
+            clusters = np.concatenate([x.clusters for x in make.programs])
+            steps = np.concatenate([x.weights * x.lengths.mean(axis=1) for x in make.programs])
+        else:
+            clusters, steps = np.arange(len(make.clusters)), np.array([x.weight for x in make.clusters])
+        watts = np.array(
+            [x.scaler_w.mean() + (0 if x.level_w is None else x.level_w.mean()) for x in make.clusters]
+        )[clusters]
+        if len(watts):
+            level_w = np.quantile(watts, 0.5, weights=watts * steps + 1e-9, method="inverted_cdf")
+            levels_w[owners.rows] = level_w * (owners.manner.power if owners.manner else 1)
+    return load.ratings(span) * levels_w

@@ -9,16 +9,39 @@ from cag_runtime.arrays import Floats, Ints
 UNITS_PER_W = 2**16
 
 
-def cap(wanted_w: Floats, caps_w: Floats, peaks_w: Floats, owed: Ints) -> tuple[Floats, Ints]:
-    """The watts that are drawn, (profiles, steps), and what is owed before each step and after the last.
+def in_units(watts: Floats) -> Ints:
+    units: Ints = np.rint(watts * np.float64(UNITS_PER_W)).astype(np.int64)
+    return units
 
-    `peaks_w` and `owed` are (profiles, 1). An appliance that owes energy draws as much as it may, so
-    `owed = max(0, owed + wanted - allowed)` at each step. This is Lindley's recursion, whose solution is
-    the running sum less its lowest point so far.
+
+def cap(
+    wanted_w: Floats, caps_w: Floats, running_w: Floats, owed: Ints, most_owed: Ints
+) -> tuple[Floats, Ints, Ints]:
+    """Per profile and step: the watts that are drawn, what is owed after it, and what is lost in it.
+
+    `running_w` and `owed`, the debt before the first step, are (profiles, 1). An appliance that owes energy
+    draws its running power, if its cap allows that. What would take its debt above `most_owed` is lost.
     """
-    allowed_w = np.minimum(caps_w, np.maximum(wanted_w, peaks_w))
-    excess = np.rint(np.subtract(wanted_w, allowed_w, dtype=np.float64) * UNITS_PER_W).astype(np.int64)
-    sums = np.hstack([owed, excess]).cumsum(axis=1)
-    owed = sums - np.minimum.accumulate(np.minimum(sums, 0), axis=1)
-    settling_w = np.minimum((wanted_w + owed[:, :-1] / UNITS_PER_W).astype(np.float32), allowed_w)
-    return np.where(owed[:, 1:] > 0, allowed_w, settling_w), owed
+    allowed_w = np.minimum(caps_w, np.maximum(wanted_w, running_w))
+    withheld = in_units(np.subtract(wanted_w, allowed_w, dtype=np.float64))  # Negative where it can make up.
+    owed_after = _bounded_sums(owed, withheld, np.zeros_like(withheld), most_owed)
+    owed_before = np.hstack([owed, owed_after[:, :-1]])
+    settling_w = np.minimum((wanted_w + owed_before / UNITS_PER_W).astype(np.float32), allowed_w)
+    short = owed_before + withheld
+    return np.where(short > 0, allowed_w, settling_w), owed_after, (short - most_owed).clip(0)
+
+
+def _bounded_sums(start: Ints, change: Ints, low: Ints, high: Ints) -> Ints:
+    """The result of `sum = clip(sum + change, low, high)` after each column, with no loop over them.
+
+    Two such steps in a row are again one such step. So the columns are joined in pairs, which gives every
+    second sum from a problem of half the size, and each of the others is one step on from those.
+    """
+    columns = change.shape[1]
+    first, second, sums = np.s_[:, : columns - 1 : 2], np.s_[:, 1::2], np.empty_like(change)
+    if columns > 1:
+        bounds = (np.clip(bound[first] + change[second], low[second], high[second]) for bound in (low, high))
+        sums[second] = _bounded_sums(start, change[first] + change[second], *bounds)
+    before = np.hstack([start, sums[:, 1 : columns - 1 : 2]])
+    sums[:, ::2] = np.clip(before + change[:, ::2], low[:, ::2], high[:, ::2])
+    return sums

@@ -7,152 +7,198 @@ or else the first that waits, is behind its plan. The queue itself is planned an
 import logging
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.batches import Batch
 from cag_runtime.loads import Load
 from cag_runtime.planning.calendar import DAY_MS
-from cag_runtime.planning.spans import NEVER, PROFILES_APART, PlannedUses, Span
+from cag_runtime.planning.spans import NEVER, PlannedUses, Span
 
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT_DAYS = 14  # Longer than any event on a grid, and it bounds what an endless hold costs.
-IDLE = -1  # In place of a delay, where no use runs.
+
+
+class Running(NamedTuple):
+    """The uses that run in some steps, cut at the ends of those steps."""
+
+    profile: Ints
+    start: Ints
+    stop: Ints
+    delay: Ints  # In steps.
 
 
 class Queue:
     """The uses that some homes can run from one step on, until `span.hi`.
 
-    A long use is planned in parts that touch, and each part is a row of the table. A blank row, which is
-    never due, lies before and after each home's. So the row after a home's latest is always its next.
+    A long use is planned in parts that touch, and only its first part can be held. The arrays have a value
+    for each part that is not over, by home and then by time.
     """
 
     def __init__(self, load: Load, span: Span, lags: Ints) -> None:
-        day = -(-DAY_MS // load.period_ms)
-        longest_wait, reached = LONGEST_WAIT_DAYS * day, span.lo - lags  # In the plan, per home.
-        # Uses are given up once a day, and the queue ends before that could next happen.
-        next_review = (max(span.lo, int(reached.min()) + longest_wait) // day + 1) * day
-        self._load, self.span = load, replace(span, hi=min(span.hi, next_review))
-
-        planned = Batch([load], replace(self.span, lo=int(reached.min()) - 1)).plan()
-        planned = planned.select(load.ratings(span)[planned.profile] > 0)
+        self._load, self._day = load, -(-DAY_MS // load.period_ms)
+        self._reached = span.lo - lags  # Per home: how far it has got in its plan.
+        self.span = replace(span, hi=min(span.hi, self._next_review(span.lo)))
         self._batch = Batch([load], self.span)
-        self._own_w, minor = self._batch.watts(uses=planned), load.minor(planned)
-        self._minors, parts = planned.select(minor), planned.select(~minor)
-        self._planned_in_use = _covered(parts, self.span)
+        self._planned = Batch([load], replace(self.span, lo=int(self._reached.min()) - 1)).plan()
+        minor = load.minor(self._planned)
+        self._minors = self._planned.select(minor)  # These are never held.
+        self._kept, self._given_up = self._review(self._planned.select(~minor))
 
-        opens, use_start, use_stop = _whole_uses(parts)
-        begun = use_start < reached[parts.profile]
-        kept = begun | (use_stop > span.lo // day * day - longest_wait)
-        if not kept.all():
-            _say_given_up(load.appliance)
-        self._fill_table(parts.select(kept), (opens & ~begun)[kept], reached)
+        self._left = self._kept.stop > self._reached[self._kept.profile]
+        self._parts = parts = self._kept.select(self._left)
+        self._due = np.maximum(parts.start, self._reached[parts.profile])
+        self._length = parts.stop - self._due
+        self._holdable = opens_a_use(self._kept)[self._left] & (self._due == parts.start)
+        self._start = np.full(len(self._due), NEVER)  # Until it starts.
 
-    def _fill_table(self, parts: PlannedUses, holdable: Bools, reached: Ints) -> None:
-        due = np.maximum(parts.start, reached[parts.profile])
-        left = parts.stop - due  # Not positive if the part is over.
-        # Uses that run late are rendered in a row, with a step between them to keep their edges.
-        room = np.append(0, (left.clip(0) + holdable).cumsum())
-        row_stop = room[1:] - room[parts.profile.searchsorted(parts.profile)]
-        row_stop[left <= 0] = (parts.stop - reached[parts.profile])[left <= 0]
-        shift = self.span.lo + row_stop - parts.stop
-        self._in_a_row = parts._replace(start=parts.start + shift, stop=parts.stop + shift)
+    def _next_review(self, step: int) -> int:
+        """Uses are given up once a day, and a queue ends before that could next happen."""
+        soonest = max(step, int(self._reached.min()) + LONGEST_WAIT_DAYS * self._day)
+        return (soonest // self._day + 1) * self._day
 
-        ahead, homes = left > 0, np.arange(self.span.n + 1)
-        blanks = parts.profile[ahead].searchsorted(homes)
-        self._due = np.insert(due[ahead], blanks, NEVER)
-        self._length, self._row_stop, self._holdable = (
-            np.insert(column[ahead], blanks, 0) for column in (left, row_stop, holdable)
-        )
-        self._order = np.insert(
-            (parts.profile * PROFILES_APART + due)[ahead], blanks, homes * PROFILES_APART - 1
-        )
-        self._uses_so_far = self._holdable.cumsum()
-        self._end = np.full_like(self._due, self.span.lo)  # Of each part that has started,
-        self._delay = np.zeros_like(self._due)  # and how late it is.
-        self._latest = (blanks + homes)[:-1]  # Per home, the row that started last.
+    def _review(self, parts: PlannedUses) -> tuple[PlannedUses, PlannedUses]:
+        """The parts that are kept, and those that the review at the queue's first step gives up."""
+        opens = opens_a_use(parts)
+        use = opens.cumsum() - 1
+        begun = parts.start[opens][use] < self._reached[parts.profile]
+        last_review = self.span.lo // self._day * self._day
+        overdue = last_review - LONGEST_WAIT_DAYS * self._day - parts.stop[np.roll(opens, -1)][use]
+        dropped = ~begun & (overdue >= 0)
+        newly = dropped & (overdue < self._day) & (self.span.lo == last_review)
+        return parts.select(~dropped), parts.select(newly)
 
-    def run(self, lo: int, hi: int, held: Bools) -> tuple[Floats, Ints]:
-        """The watts of the next steps, and the delay of the use that runs in each: (profiles, steps)."""
-        rows = self._start(lo, hi, held)
-        left = self._end.take(rows) - np.arange(lo, hi)
-        delay = np.where(left > 0, self._delay.take(rows), IDLE)
-        columns = slice(lo - self.span.lo, hi - self.span.lo)
-        watts = self._own_w[:, columns].copy()
-        if (vacated := self._planned_in_use[:, columns] & (delay == IDLE)).any():
-            np.copyto(watts, self._between_w[:, columns], where=vacated)
-        home, step = (delay > 0).nonzero()
-        if len(home):
-            late_w = self._row_w[home, self._row_stop.take(rows[home, step]) - left[home, step]]
-            watts[home, step] = late_w + self._minor_w[:, columns][home, step]
-        return watts, delay
+    def given_up_w(self, step: int) -> Floats | None:
+        """Per home: the sum of the watts of the uses that are given up at this step, if any are."""
+        uses = self._given_up
+        if step != self.span.lo or not len(uses.start):
+            return None
+        _say_given_up(self._load.appliance)
+        span = replace(self.span, lo=int(uses.start.min()), hi=int(uses.stop.max()))
+        home, steps, _ = _steps_of(uses.profile, uses.start, uses.stop)
+        return totals(home, Batch([self._load], span).watts(uses=uses)[home, steps - span.lo], span.n)
 
-    def _start(self, lo: int, hi: int, held: Bools) -> Ints:
-        """Start what may start, a use per home at a turn. Returns each step's latest row."""
-        homes, steps = np.arange(self.span.n), hi - lo
-        released = np.where(held, steps, np.arange(steps))  # Then: the next step at which it is not held.
-        released = np.broadcast_to(
-            np.minimum.accumulate(released[:, ::-1], axis=1)[:, ::-1], (len(homes), steps)
-        )
-        rows = self._latest[:, None].repeat(steps, axis=1)
-        while len(homes):
-            row = self._latest.take(homes) + 1
-            ready = np.maximum(np.maximum(self._due.take(row), self._end.take(row - 1)) - lo, 0)
-            start = np.maximum(
-                ready, released[homes, np.minimum(ready, steps - 1)] * self._holdable.take(row)
+    def run(self, lo: int, hi: int, held: Bools) -> tuple[Floats, Running]:
+        """The next steps' (profiles, steps) watts, and the uses that run in them."""
+        self._start_uses(lo, hi, held)
+        parts, first = self._parts, self.span.lo
+        watts = self._planned_w[:, lo - first : hi - first].copy()
+
+        vacated = np.flatnonzero((self._start != self._due) & (self._due < hi) & (parts.stop > lo))
+        if len(vacated):
+            home, step, _ = _steps_of(
+                parts.profile[vacated], self._due[vacated].clip(lo), parts.stop[vacated].clip(max=hi)
             )
-            starting = (start < steps).nonzero()[0]
-            homes, row, start = homes.take(starting), row.take(starting), start.take(starting)
-            self._end[row] = lo + start + self._length.take(row)
-            self._delay[row] = lo + start - self._due.take(row)
-            self._latest[homes] = rows[homes, start] = row
-        return np.asarray(np.maximum.accumulate(rows, axis=1))
+            watts[home, step - lo] = self._between_w[home, step - first]
+
+        part = np.flatnonzero((self._start < hi) & (self._start + self._length > lo))
+        start, stop = self._start[part], self._start[part] + self._length[part]
+        running = Running(parts.profile[part], start.clip(lo), stop.clip(max=hi), start - self._due[part])
+        if (late := running.delay > 0).any():
+            home, step, which = _steps_of(running.profile[late], running.start[late], running.stop[late])
+            late_w, columns = self._late_w
+            into_part = step - start[late][which]
+            watts[home, step - lo] = (
+                late_w[home, columns[part[late]][which] + into_part] + self._minor_w[home, step - first]
+            )
+        return watts, running
+
+    def _start_uses(self, lo: int, hi: int, held: Bools) -> None:
+        """Start each part that can before `hi`: once it is due, the last is over, and any hold has ended."""
+        home_of, waiting = self._parts.profile, (self._start == NEVER) & (self._due < hi)
+        if not held.any() and not self.lags(lo).any():
+            self._start[waiting] = self._due[waiting]
+            return
+        released = _Releases(np.broadcast_to(held, (self.span.n, hi - lo)), lo)
+        has_last = np.append(
+            False, home_of[1:] == home_of[:-1]
+        )  # Whether a part of its home comes before it.
+        has_next = np.append((has_last & waiting)[1:], False)
+        part = np.flatnonzero(waiting & ~(has_last & np.roll(waiting, 1)))
+        while len(part):  # Each turn takes the next part of every home.
+            last_stop = np.where(has_last[part], self._start[part - 1] + self._length[part - 1], lo)
+            ready = np.maximum(self._due[part], last_stop).clip(lo)
+            start = np.where(self._holdable[part], released.next(home_of[part], ready), ready)
+            part, start = part[start < hi], start[start < hi]
+            self._start[part] = start
+            part = part[has_next[part]] + 1
 
     def lags(self, step: int) -> Ints:
         """Per home, once it has run until `step`."""
-        waited = np.maximum(step - self._due[self._latest + 1], 0)
-        return np.asarray(np.where(self._end[self._latest] > step, self._delay[self._latest], waited))
+        part = np.flatnonzero((self._start + self._length > step) & (self._due < step))
+        lags = np.zeros(self.span.n, np.int64)
+        np.maximum.at(lags, self._parts.profile[part], self._start[part].clip(max=step) - self._due[part])
+        return lags
 
     def waiting(self, step: int) -> Ints:
         """Per home: how many uses came due before `step`, and have not started."""
-        last_due = self._order.searchsorted(np.arange(self.span.n) * PROFILES_APART + step) - 1
-        return np.asarray(self._uses_so_far[last_due] - self._uses_so_far[self._latest])
+        waiting = self._holdable & (self._due < step) & (self._start == NEVER)
+        return np.bincount(self._parts.profile[waiting], minlength=self.span.n)
 
     @cached_property
-    def _row_w(self) -> Floats:
-        """As much of each home's row of uses as could run: the span's steps, and at most as many gaps."""
-        steps = min(int(self._row_stop.max()), 2 * (self.span.hi - self.span.lo))
-        return Batch([self._load], replace(self.span, hi=self.span.lo + steps)).watts(uses=self._in_a_row)
+    def _planned_w(self) -> Floats:
+        return self._batch.watts(uses=self._planned)
+
+    @cached_property
+    def _late_w(self) -> tuple[Floats, Ints]:
+        """Each home's parts rendered end to end, ready to run at any time, and the column of each.
+
+        A step between two uses keeps their edges. What is over lies before the first column, so that a use
+        that has begun goes on without a break.
+        """
+        home, steps = self._parts.profile, self._length + self._holdable
+        ends = np.append(0, steps.cumsum())
+        columns = ends[1:] - ends[home.searchsorted(home)] - self._length
+        shift = self.span.lo - self._reached[self._kept.profile]
+        shift[self._left] = self.span.lo + columns - self._due
+        moved = self._kept._replace(start=self._kept.start + shift, stop=self._kept.stop + shift)
+        # No more can run than the span's steps, with at most as many steps between them.
+        width = min(int((columns + self._length).max()), 2 * (self.span.hi - self.span.lo))
+        return Batch([self._load], replace(self.span, hi=self.span.lo + width)).watts(uses=moved), columns
 
     @cached_property
     def _between_w(self) -> Floats:
-        """The standby, with the minor uses. Those are never held."""
+        """The standby, with the minor uses."""
         return self._batch.watts(uses=self._minors)
 
     @cached_property
     def _minor_w(self) -> Floats:
-        """What minor uses add to a late use that covers them, as a fridge's lamp adds to its compressor."""
+        """What minor uses add to a late use that covers them, as a dishwasher's lamp would."""
         if not len(self._minors.start):
-            return np.zeros_like(self._own_w)
+            return np.zeros(self._planned_w.shape, np.float32)
         return np.maximum(self._between_w - self._batch.watts(uses=PlannedUses.none()), 0)
 
 
-def _whole_uses(parts: PlannedUses) -> tuple[Bools, Ints, Ints]:
-    """Per part: whether it opens a use, and when that use starts and stops."""
+class _Releases:
+    """Finds when holds end. `held` is (profiles, steps), from step `lo`."""
+
+    def __init__(self, held: Bools, lo: int) -> None:
+        self._held, self._lo, self._width = held, lo, held.shape[1]
+        # In the flat array: the steps that differ from the next. A held step's next such one ends its hold.
+        self._changes = np.append(np.flatnonzero(np.diff(held, append=False)), held.size)
+
+    def next(self, home: Ints, step: Ints) -> Ints:
+        """For each home: the first step from its own on at which it is not held, or is not known to be."""
+        column = (step - self._lo).clip(max=self._width - 1)
+        place = home * self._width + column
+        free = self._lo + column + self._changes[self._changes.searchsorted(place)] - place + 1
+        return np.where(self._held[home, column], np.maximum(free, step), step)
+
+
+def opens_a_use(parts: PlannedUses) -> Bools:
+    """Per part: whether it is the first of its use."""
     opens = np.ones(len(parts.start), bool)
     opens[1:] = (parts.start[1:] != parts.stop[:-1]) | (parts.profile[1:] != parts.profile[:-1])
-    use = opens.cumsum() - 1
-    return opens, parts.start[opens][use], parts.stop[np.roll(opens, -1)][use]
+    return opens
 
 
-def _covered(uses: PlannedUses, span: Span) -> Bools:
-    """(profiles, steps): where these uses lie."""
-    uses, edges = uses.within(span), np.zeros((span.n, span.hi - span.lo + 1), np.int8)
-    edges[uses.profile, uses.start.clip(span.lo) - span.lo] += 1
-    edges[uses.profile, uses.stop.clip(max=span.hi) - span.lo] -= 1
-    return edges[:, :-1].cumsum(axis=1, dtype=np.int8) > 0
+def _steps_of(home: Ints, start: Ints, stop: Ints) -> tuple[Ints, Ints, Ints]:
+    """For every step of these stretches: its home, its number, and which stretch it is in."""
+    which, into = unroll(stop - start)
+    return home[which], start[which] + into, which
 
 
 @cache

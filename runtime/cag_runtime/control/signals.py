@@ -18,8 +18,6 @@ from cag_runtime.request import Request
 
 ByAppliance = Mapping[str, ArrayLike | None]
 
-NOT_HELD, NO_LIMIT = np.zeros((1, 1), bool), np.full((1, 1), np.inf, np.float32)
-
 
 @dataclass(frozen=True, eq=False)
 class Signals:
@@ -32,9 +30,26 @@ class Signals:
 
     @classmethod
     def none(cls, span: Span) -> "Signals":
-        return cls(span.first, span.clock.step, NOT_HELD, NO_LIMIT)
+        return cls(span.first, span.clock.step, np.zeros((1, 1), bool), np.full((1, 1), np.inf, np.float32))
 
-    def cut(self, signal: NDArray[Any], span: Span) -> NDArray[Any]:
+    def holds(self, load: Load, span: Span) -> Bools:
+        """Where it is held, by these signals or by its windows. It broadcasts to (profiles, steps)."""
+        held = self._cut(self.held, span)
+        for window in load.windows:
+            if window.limit_w is None:
+                held = held | window.covers(span, load.appliance, load.instance)
+        return held
+
+    def caps_w(self, load: Load, span: Span) -> Floats:
+        """The lowest cap of these signals and of its windows. It broadcasts to (profiles, steps)."""
+        caps_w = self._cut(self.limit_w, span)
+        for window in load.windows:
+            if window.limit_w is not None:
+                lower_w = np.minimum(caps_w, window.limit_w)
+                caps_w = np.where(window.covers(span, load.appliance, load.instance), lower_w, caps_w)
+        return caps_w
+
+    def _cut(self, signal: NDArray[Any], span: Span) -> NDArray[Any]:
         """One of the two arrays for `span`, which may have any period: its value as each step begins."""
         if len(signal) > 1:
             signal = signal[span.first - self.first :][: span.n]

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools
+from cag_runtime.draws import uniform
 from cag_runtime.errors import CagError
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import DAY_MS
+from cag_runtime.planning.spans import Span
 from cag_runtime.times import parse_duration
 
 
@@ -21,12 +23,14 @@ class DailyWindow:
     end: Any = "24:00"
     limit_w: float | None = None  # Without it, the appliance is held.
     release: str | None = None  # Each home's window ends later by its own share of this duration.
+    share: float = 1.0  # Of the homes, that take part.
 
     def __post_init__(self) -> None:
         _, length_ms, release_ms = self.times_ms
         require(length_ms, "start and end are the same; for the whole day, give neither")
         require(release_ms <= DAY_MS, "release may be a day at most")
         require(self.limit_w is None or self.limit_w >= 0, "limit_w may not be negative")
+        require(0 <= self.share <= 1, "share must be from 0 to 1, as 0.6 for 60% of homes")
 
     @cached_property
     def times_ms(self) -> tuple[int, int, int]:
@@ -35,10 +39,16 @@ class DailyWindow:
         release_s = 0 if self.release is None else parse_duration(self.release, "release")
         return start, end - start + DAY_MS * (end < start), round(release_s * 1000)
 
-    def covers(self, wall_times: Ints, lateness: Floats) -> Bools:
-        """(profiles, steps). `lateness` is each profile's share of the release."""
+    def covers(self, span: Span, *load: str | int) -> Bools:
+        """(profiles, steps), or one row for all. `load` names the appliance, for the draws of its release."""
         start, length, release = self.times_ms
-        return np.asarray((wall_times - start) % DAY_MS < length + release * lateness[:, None])
+        since_start = (span.clock.wall_times(np.arange(span.lo, span.hi)) - start) % DAY_MS
+        if not release and self.share == 1:
+            return np.asarray(since_start[None] < length)
+        # One draw for all windows, so that a home on a tariff is on it with all its appliances.
+        takes_part = uniform(span.keys("takes part")) < self.share
+        lengths = takes_part * (length + release * uniform(span.keys(*load, "release")))
+        return np.asarray(since_start < lengths[:, None])
 
 
 def _time_of_day_ms(value: Any) -> int:

@@ -32,7 +32,7 @@ def sum_on_cluster(sampler: Sampler, request: Request, scheduler: str, advance: 
         for name, units in share.items():
             sums[name] += units
         advance(request.values / len(tasks))
-    return Profiles(as_profile(sums, request.total), request)
+    return Profiles(as_profile(sums, request.total), request, sampler.mains)
 
 
 def _sums(sampler: Sampler, request: Request, first: int, n: int) -> dict[str, Ints]:

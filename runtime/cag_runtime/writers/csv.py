@@ -4,7 +4,6 @@ import gzip
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from pickle import PickleBuffer
 from typing import BinaryIO
 
 import numpy as np
@@ -13,29 +12,27 @@ from cag_runtime.profiles import Profiles
 from cag_runtime.writers import text
 from cag_runtime.writers.names import spreadsheet_text
 from cag_runtime.writers.source import Source
-from cag_runtime.writers.table import power_columns, power_names
 
 PART_ROWS = 2**18  # Fewer than other formats take, as text is bulky.
 PAGE_ROWS = 2**12  # Formatted at once, so that they stay in the processor's cache.
-MODEL_DIGITS = 12  # Of the model's identity.
 
 # Gzip files may be joined end to end, so each worker compresses its own part.
 compress = partial(gzip.compress, compresslevel=1, mtime=0)
 
 
 def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = bytes) -> None:
-    origin = text.cells([source.request.seed, source.sampler.identity[:MODEL_DIGITS]])
+    origin = text.cells([source.request.seed, source.sampler.identity[:12]])
 
-    def encode(part: Profiles) -> PickleBuffer:
-        request, columns = part.request, power_columns(source, part)
+    def encode(part: Profiles) -> bytes:
+        request, columns = part.request, source.columns(part)
         times, rows, pages = text.timestamps(part.times, request.tz), request.rows * request.steps, []
         for at in range(0, rows, PAGE_ROWS):
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
             watts = [text.decimals(column[at : at + PAGE_ROWS]) for column in columns]
             pages.append(text.lines([text.integers(profile + request.first), times[step], *watts, origin]))
-        return PickleBuffer(pack(b"".join(pages)))  # So that it leaves a worker by shared memory.
+        return pack(b"".join(pages))
 
-    header = ["profile", "time", *power_names(source, spreadsheet_text), "seed", "model"]
+    header = ["profile", "time", *source.column_names(spreadsheet_text), "seed", "model"]
     file.write(pack(text.cells(header) + b"\n"))
     file.writelines(source.parts(encode, PART_ROWS))
 

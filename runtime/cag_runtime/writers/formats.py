@@ -25,7 +25,7 @@ class Format:
 
     def least_bytes(self, source: Source) -> float:
         request = source.request
-        row = (len(request.names) + source.noisy) * self.value_bytes + self.row_bytes
+        row = (len(request.names) + len(source.derived)) * self.value_bytes + self.row_bytes
         return request.rows * request.steps * row
 
     def write(self, source: Source, path: Path) -> None:

@@ -28,11 +28,11 @@ def new_store(path: Path) -> Iterator[tuple[h5py.File, BinaryIO]]:
 def write_hdf5(source: Source, path: Path) -> None:
     whole = source.request
     names = stored_names(whole.names, partial(escaped, unsafe=UNSAFE))
-    if source.noisy:
-        names["_mains"] = "_mains"
+    names |= {f"_{name}": f"_{name}" for name in source.derived}
 
-    def with_mains(part: Profiles) -> list[Piece]:
-        return [Piece(name, part.request, watts) for name, watts in {**part, "_mains": part.mains}.items()]
+    def with_derived(part: Profiles) -> list[Piece]:
+        arrays = {**part, **{f"_{name}": getattr(part, name) for name in source.derived}}
+        return [Piece(name, part.request, watts) for name, watts in arrays.items()]
 
     with new_store(path) as (store, file):
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
@@ -41,7 +41,7 @@ def write_hdf5(source: Source, path: Path) -> None:
             datasets[name] = store.create_dataset(key, (whole.rows, whole.steps), np.float32)
             datasets[name].attrs.update(name=escaped(name), units="W")
         for name, part, watts in (
-            chain.from_iterable(source.parts(with_mains)) if source.noisy else source.arrays()
+            chain.from_iterable(source.parts(with_derived)) if source.derived else source.arrays()
         ):
             row, column = part.first - whole.first, part.offset - whole.offset
             datasets[name][row : row + part.rows, column : column + part.steps] = watts

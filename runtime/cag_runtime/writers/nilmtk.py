@@ -9,21 +9,22 @@ import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
+from cag_runtime.arrays import Bools
 from cag_runtime.model.schema import require
+from cag_runtime.request import Request
+from cag_runtime.sampler import Sampler
 from cag_runtime.writers.hdf5 import new_store
 from cag_runtime.writers.source import Source
 
-PART_ROWS = 2**19
 DEVICE = "cag"
 COLUMNS = [("power", "active")]
 BLOCK = "values_block_0"
 ROW = np.dtype([("index", np.int64), (BLOCK, np.float32, (1,))])
-LAST_YEAR = 2261  # That nanoseconds since 1970 can count.
 
 # NILMTK's types, by what an appliance's name holds. The first that matches counts. One type outside
 # NILMTK's vocabulary breaks every look-up in the store, so anything else is "unknown".
@@ -62,6 +63,15 @@ TYPES = {
     "desktop computer": "desktop|computer|imac|(?<![a-z])pc(?![a-z])",
     "light": "lamp|light",
 }
+# NILMTK finds each of these by the other's name too. So `elec["fridge"]` needs them numbered in one row.
+SYNONYMS = {"freezer": "fridge", "fridge freezer": "fridge", "washer dryer": "washing machine"}
+
+
+class Submeter(NamedTuple):
+    number: int  # The same in every building that has it.
+    name: str
+    type: str
+    owned: Bools  # Per profile.
 
 
 def appliance_type(name: str) -> str:
@@ -69,28 +79,36 @@ def appliance_type(name: str) -> str:
 
 
 def write_nilmtk(source: Source, path: Path) -> None:
-    whole = source.request
+    whole, solar = source.request, source.sampler.mains.solar
     last = replace(whole, offset=whole.offset + whole.steps).start
-    require(last.year <= LAST_YEAR, f"NILMTK's timestamps end in {LAST_YEAR}; give an earlier --start")
+    require(last.timestamp() * 1e9 < 2**63, "NILMTK's timestamps end in 2262; give an earlier --start")
     with new_store(path) as (store, _):
         _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
         blank = _blank_meter(store, source)
-        for part in source.parts(lambda part: part, PART_ROWS):
+        for part in source.parts(lambda part: part):
             rows, at = np.empty(part.request.steps, ROW), part.request.offset - whole.offset
             rows["index"] = part.times.astype("datetime64[ns]").view(np.int64)
+            readings = [part.mains, *([] if whole.total else part.values()), *([part.solar] if solar else [])]
+            submeters = _submeters(source.sampler, part.request)
             for profile in range(part.request.rows):
-                building = part.request.first + profile + 1
                 if at == 0:
-                    tables = _add_building(store, source, building, blank)
-                for table, watts in zip(
-                    tables, [part.mains, *(part[x] for x in _submetered(source))], strict=True
-                ):
-                    rows[BLOCK][:, 0] = watts[profile]
+                    own = [meter for meter in submeters if meter.owned[profile]]
+                    tables = _add_building(store, part.request.first + profile + 1, own, blank)
+                for number, table in tables.items():
+                    rows[BLOCK][:, 0] = readings[number - 1][profile]
                     table[at : at + len(rows)] = rows
 
 
-def _submetered(source: Source) -> tuple[str, ...]:
-    return () if source.request.total else source.request.appliances
+def _submeters(sampler: Sampler, request: Request) -> list[Submeter]:
+    span, solar = request.span, sampler.mains.solar
+    loads = {} if request.total else {name: sampler.loads[name] for name in request.appliances}
+    found = [(name, appliance_type(load.appliance), load.owned(span)) for name, load in loads.items()]
+    if solar:  # NILMTK has no type for it.
+        found.append(("solar", "unknown", solar.roofs(span)["kwp"] > 0))
+    return [
+        Submeter(number, name, kind, owned.any(keepdims=True) if request.sum else owned)
+        for number, (name, kind, owned) in enumerate(found, start=2)
+    ]
 
 
 def _set_attributes(item: h5py.HLObject, **values: Any) -> None:
@@ -105,7 +123,7 @@ def _set_attributes(item: h5py.HLObject, **values: Any) -> None:
 def _dataset(source: Source) -> dict[str, Any]:
     period_s = source.request.period_s
     period = int(period_s) if period_s % 1 == 0 else period_s
-    power = {"physical_quantity": "power", "type": "active", "lower_limit": 0, "upper_limit": 10**9}
+    power = {"physical_quantity": "power", "type": "active", "lower_limit": -(10**9), "upper_limit": 10**9}
     device = {"model": DEVICE, "sample_period": period, "max_sample_period": period, "measurements": [power]}
     return {
         "name": "CAG",
@@ -115,22 +133,25 @@ def _dataset(source: Source) -> dict[str, Any]:
     }
 
 
-def _add_building(store: h5py.File, source: Source, building: int, blank: h5py.Group) -> list[h5py.Dataset]:
-    """Describe a building, and return its meters' empty tables."""
+def _add_building(
+    store: h5py.File, building: int, submeters: list[Submeter], blank: h5py.Group
+) -> dict[int, h5py.Dataset]:
+    """Describe a building, and return its meters' empty tables by their numbers."""
     meters: dict[int, dict[str, Any]] = {1: {"site_meter": True}}
+    meters |= {x.number: {"submeter_of": 1} for x in submeters}
     appliances, counts = [], Counter[str]()
-    for number, name in enumerate(_submetered(source), start=2):
-        meters[number] = {"submeter_of": 1}
-        kind = appliance_type(source.sampler.loads[name].appliance)
-        counts[kind] += 1
-        appliances.append({"type": kind, "instance": counts[kind], "meters": [number], "original_name": name})
+    for number, name, kind, _ in sorted(submeters, key=lambda x: x.type in SYNONYMS):
+        counts[family := SYNONYMS.get(kind, kind)] += 1
+        appliances.append(
+            {"type": kind, "instance": counts[family], "meters": [number], "original_name": name}
+        )
     for number, meter in meters.items():
         meter |= {"device_model": DEVICE, "data_location": f"/building{building}/elec/meter{number}"}
     group = store.create_group(f"building{building}", track_order=True)  # Which lifts a 64 kB limit.
     _set_attributes(group, metadata={"instance": building, "elec_meters": meters, "appliances": appliances})
     for meter in meters.values():
         store.copy(blank, meter["data_location"])
-    return [store[f"{meter['data_location']}/table"] for meter in meters.values()]
+    return {number: store[f"{meter['data_location']}/table"] for number, meter in meters.items()}
 
 
 def _blank_meter(store: h5py.File, source: Source) -> h5py.Group:

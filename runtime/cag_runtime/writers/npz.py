@@ -39,9 +39,9 @@ def write_npz(source: Source, path: Path) -> None:
         with closing(source.arrays()) as arrays:
             for name, pieces in groupby(arrays, attrgetter("name")):
                 write_array(names[name], (piece.watts for piece in pieces))
-        if source.noisy:  # A zip takes one member at a time, so this generates every appliance again.
-            with closing(source.parts(attrgetter("mains"))) as parts:
-                write_array("_mains", parts)
+        for name in source.derived:  # A zip takes one member at a time, so each generates the homes again.
+            with closing(source.parts(attrgetter(name))) as parts:
+                write_array(f"_{name}", parts)
         for key, value in source.metadata.items():
             with member(f"_{key}") as file:
                 np.save(file, value, allow_pickle=False)

@@ -8,13 +8,10 @@ import pyarrow.parquet as pq
 
 from cag_runtime.profiles import Profiles
 from cag_runtime.writers.source import Source
-from cag_runtime.writers.table import power_columns, power_names
-
-GROUP_ROWS = 2**19
 
 
 def write_parquet(source: Source, path: Path) -> None:
-    watts = power_names(source)
+    watts = source.column_names()
     schema = pa.schema(
         [
             pa.field("profile", pa.int64(), nullable=False),
@@ -28,12 +25,12 @@ def write_parquet(source: Source, path: Path) -> None:
         request = part.request
         profile = np.arange(request.first, request.first + request.rows).repeat(request.steps)
         time = np.tile(part.times.astype("datetime64[ms]"), request.rows)
-        return pa.table([profile, time, *power_columns(source, part)], schema=schema)
+        return pa.table([profile, time, *source.columns(part)], schema=schema)
 
     # Generated watts seldom repeat, so building a dictionary of them would only cost time.
     with (
         path.open("wb") as file,
         pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=["profile", "time"]) as writer,
     ):
-        for table in source.parts(encode, GROUP_ROWS):
+        for table in source.parts(encode):
             writer.write_table(table)

@@ -55,9 +55,18 @@ def draw(source: Source) -> Figure:
     for row, panel in enumerate(panels):
         heights = [np.append(each[row], each[row, -1]) for each in watts]
         areas = panel.stackplot(edges, heights, colors=colours, step="post", linewidth=0)
+        if source.sampler.mains.solar:
+            drawn = panel.stairs(-profiles.solar[row], edges, fill=True, color="gold")
+            areas = [
+                drawn,
+                *areas,
+                panel.stairs(profiles.net[row], edges, baseline=None, color="black", linewidth=0.7),
+            ]
         whose = f"Sum of {shown.n:,} profiles" if shown.sum else f"Profile {shown.first + row}"
         panel.set(ylabel=f"{whose} (W)", xlim=(edges[0], edges[-1]))
         panel.spines[["top", "right"]].set_visible(False)
+    if source.sampler.mains.solar:
+        labels = ("solar", *labels, "net")
     ticks = AutoDateLocator(zone)
     panels[-1].xaxis.set(
         major_locator=ticks, major_formatter=ConciseDateFormatter(ticks, zone, show_offset=False)

@@ -7,17 +7,22 @@ from itertools import tee
 from typing import NamedTuple, TypeVar
 
 from cag_runtime.arrays import Floats
+from cag_runtime.generation import Generation
+from cag_runtime.mains import Mains
+from cag_runtime.parallel.cores import map_parts
 from cag_runtime.parallel.shares import sum_on_cluster
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore, progress
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
+from cag_runtime.writers.names import escaped, stored_names
 
 T = TypeVar("T")
 
 PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
 COARSE_GAIN = 3  # A part at a coarse period may cover so many times more, since it is never held whole.
 PART_VALUES = 2**23  # Rows times appliances: 32 MB.
+RESERVED = ("profile", "time", "total", "mains", "seed", "model")  # The columns of a table.
 
 
 def split(request: Request, rows: int) -> Iterator[Request]:
@@ -55,9 +60,24 @@ class Source:
         }
 
     @property
-    def noisy(self) -> bool:
-        """Whether the mains differs from the total."""
-        return bool(self.sampler.noise_w) and not (self.request.total or self.request.sum)
+    def derived(self) -> tuple[str, ...]:
+        """The attributes of `Profiles` that files hold too, since they differ from the total."""
+        mains, whole_homes = self.sampler.mains, not (self.request.total or self.request.sum)
+        return ("solar", "net") * bool(mains.solar) + ("mains",) * (whole_homes and mains != Mains())
+
+    def column_names(self, make_safe: Callable[[str], str] = escaped) -> list[str]:
+        """Of the watts in a table, whose rows are each one step of one profile."""
+        appliances = () if self.request.total else self.request.appliances
+        return [
+            *stored_names(appliances, make_safe, RESERVED + self.derived).values(),
+            "total",
+            *self.derived,
+        ]
+
+    def columns(self, part: Profiles) -> list[Floats]:
+        """Flat columns of watts, in the order of `column_names`."""
+        appliances = () if self.request.total else part.values()
+        return [x.ravel() for x in (*appliances, part.total, *(getattr(part, name) for name in self.derived))]
 
     def parts(self, encode: Callable[[Profiles], T], most_rows: int = PART_ROWS) -> Generator[T, None, None]:
         """Each part as `encode` leaves it, by profile and then by time."""
@@ -78,7 +98,7 @@ class Source:
         """One part, on all the cores or the cluster."""
         if self.scheduler and part.sum:
             return sum_on_cluster(self.sampler, part, self.scheduler, advance)
-        return self.sampler.generate(part, self.jobs, advance)
+        return Generation(self.sampler, part, self.jobs, advance).profiles()
 
     def _generated(
         self, encode: Callable[[Profiles], T], parts: Iterable[Request]
@@ -92,9 +112,9 @@ class Source:
     def map(
         self, function: Callable[[Request], T], parts: Iterable[Request], advance: Advance
     ) -> Generator[T, None, None]:
-        """Results in order, from `jobs` cores. Be done with a result's arrays before taking the next."""
+        """Results in order, from `jobs` cores."""
         to_make, to_count = tee(parts)
-        with closing(self.sampler.map(function, to_make, self.request, self.jobs)) as results:
+        with closing(map_parts(function, to_make, self.sampler, self.request, self.jobs)) as results:
             for result, part in zip(results, to_count, strict=True):
                 yield result
                 advance(part.values)

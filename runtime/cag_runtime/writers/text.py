@@ -48,10 +48,12 @@ def integers(numbers: Ints) -> Field:
 
 
 def decimals(numbers: Floats) -> Field:
-    """For numbers from 0: three decimals, less any zeros at their end."""
-    thousandths = np.rint(numbers.astype(np.float64) * 1000).astype(np.int64)
+    """With three decimals, less any zeros at their end."""
+    thousandths, sign = np.rint(numbers * np.float64(1000)).astype(np.int64), []
+    if thousandths.min(initial=0) < 0:
+        thousandths, sign = np.abs(thousandths), [_words(["-"]) * (thousandths < 0)]
     whole = thousandths // 1000
-    return _field(np.stack([*_digit_words(whole), _DECIMALS[thousandths - 1000 * whole]], axis=1))
+    return _field(np.stack([*sign, *_digit_words(whole), _DECIMALS[thousandths - 1000 * whole]], axis=1))
 
 
 def timestamps(times: Times, tz: str) -> Field:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import mosaik
 import mosaik_api_v3
 import numpy as np
@@ -7,8 +9,9 @@ from cag_runtime import CagError, Sampler
 from cag_runtime.adapters.mosaik import Households
 
 ATTRIBUTES = ["P[W]", "P[MW]", "Server.P[W]"]
+SOLAR = ["P[W]", "P_solar[W]"]
 
-BACKLOG = ["Fridge.P[W]", "Fridge.waiting", "waiting", "Fridge.owed[Wh]"]
+BACKLOG = ["Fridge.P[W]", "Fridge.waiting", "waiting", "Fridge.owed[Wh]", "unmet[Wh]"]
 SIMULATORS = {
     "CAG": {"python": "cag_runtime.adapters.mosaik:Households"},
     "Meter": {"python": f"{__name__}:Meter"},
@@ -40,7 +43,7 @@ class Meter(mosaik_api_v3.Simulator):
     """Reads its inputs at every tick."""
 
     def __init__(self):
-        model = {"public": True, "params": [], "attrs": ATTRIBUTES + BACKLOG}
+        model = {"public": True, "params": [], "attrs": ATTRIBUTES + BACKLOG + SOLAR[1:]}
         super().__init__({"models": {"Meter": model}, "extra_methods": ["readings"]})
         self.seen = []
 
@@ -82,6 +85,25 @@ def test_entities_are_the_samplers_profiles(model_path):
         np.testing.assert_allclose(seen, watts.repeat(2, axis=1), rtol=1e-6)
 
 
+def test_a_home_with_a_roof_gives_its_net_power(model_path):
+    pvlib = pytest.importorskip("pvlib")
+    roofs = {"appliances": [{"model": str(model_path)}], "solar": {}}
+    options = {
+        "seed": 0,
+        "start": "2027-06-01T16:00",
+        "weather": Path(pvlib.__file__).parent / "data" / "723170TYA.CSV",
+    }
+    with mosaik.World(SIMULATORS, time_resolution=300, skip_greetings=True) as world:
+        home, meters = world.start("CAG", scenario=roofs, **options).Household(), world.start("Meter")
+        world.connect(home, meters.Meter(), *SOLAR)
+        readings = meters.readings()
+        world.run(until=24, print_progress=False)
+    wanted = Sampler.from_scenario(roofs).sample(1, "2h", **options)
+    seen = [[tick[name][home.full_id] for tick in readings] for name in SOLAR]
+    np.testing.assert_allclose(seen, [wanted.net[0], wanted.solar[0]], atol=0.01)
+    assert wanted.net.min() < 0
+
+
 def test_inputs_hold_and_limit_a_home(sampler, model_path):
     ticks, options = np.arange(60), {"seed": 0, "appliances": ["Fridge"]}
     sent = [
@@ -105,10 +127,10 @@ def test_inputs_hold_and_limit_a_home(sampler, model_path):
         live.hold("Fridge", [False, tick < 30])
         live.limit("Fridge", [np.inf, 40 if tick < 35 else 50 if tick < 45 else 1000])
         for name, wanted in zip(
-            BACKLOG, (live.step(), live.waiting, live.waiting, live.owed_wh), strict=True
+            BACKLOG, (live.step(), live.waiting, live.waiting, live.owed_wh, live.unmet_wh), strict=True
         ):
             assert [reading[name][home.full_id] for home in homes] == wanted[:, 0].tolist()
-    assert readings[29]["waiting"][homes[1].full_id] > 1
+    assert readings[29]["waiting"][homes[1].full_id] == 1 and live.unmet_wh[1] > 0
 
 
 @pytest.mark.parametrize(

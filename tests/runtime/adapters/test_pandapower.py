@@ -1,9 +1,10 @@
 import copy
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from cag_runtime import CagError
+from cag_runtime import CagError, Sampler
 
 pp = pytest.importorskip("pandapower", reason="needs the pandapower extra, which holds pandas at 2.3")
 
@@ -49,6 +50,24 @@ def test_a_time_series_draws_the_samplers_power(homes, total_mw):
         run_timeseries(each, steps, verbose=False, numba=False)
         np.testing.assert_allclose(results.output["res_load.p_mw"].T, total_mw[[2, 0], 93:99], rtol=1e-6)
         assert (results.output["res_bus.vm_pu"][street] < 1).all()
+
+
+def test_attached_homes_export_their_solar_and_draw_reactive_power_by_their_consumption(model_path):
+    pvlib = pytest.importorskip("pvlib")
+    roofs = Sampler.from_scenario({"appliances": [{"model": str(model_path)}], "solar": {}})
+    weather = Path(pvlib.__file__).parent / "data" / "723170TYA.CSV"
+    options = OPTIONS | {"start": "2027-06-01T17:00", "weather": weather}
+    net, street = two_loads(None)
+    net.controller = net.controller.iloc[:0]
+    with pytest.raises(CagError, match="2 loads, and there are 3 homes"):
+        HouseholdData(roofs, 3, **options).attach(net)
+    HouseholdData(roofs, 2, "1h", power_factor=0.8, **options).attach(net)
+    logged = [("res_load", "p_mw"), ("res_load", "q_mvar"), ("res_bus", "vm_pu")]
+    results, wanted = OutputWriter(net, log_variables=logged), roofs.sample(2, "1h", **options)
+    run_timeseries(net, verbose=False, numba=False)
+    np.testing.assert_allclose(results.output["res_load.p_mw"].T * 1e6, wanted.net, rtol=1e-6)
+    np.testing.assert_allclose(results.output["res_load.q_mvar"].T * 1e6, 0.75 * wanted.total, rtol=1e-6)
+    assert (results.output["res_bus.vm_pu"][street] > 1).all()
 
 
 def test_steps_may_come_in_any_order(homes, total_mw):

@@ -8,20 +8,12 @@ import pandas as pd
 import pytest
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.control import controlled, queue
-from cag_runtime.control.limits import cap
+from cag_runtime.control import queue
 from cag_runtime.writers import source, write
 
 DAY = 288  # Steps of the tests' model.
 HOURS = np.arange(2 * DAY) % DAY / 12
 EVENING = {"appliance": "washer", "start": "16:00", "end": "22:00"}
-
-
-def test_a_cap_is_made_up_at_the_peak():
-    wanted = np.array([[100, 100, 0, 0, 0, 30]], np.float32)
-    caps = np.array([[40, 40, 40, 1000, np.inf, np.inf]], np.float32)
-    watts, _ = cap(wanted, caps, np.array([[70]], np.float32), np.zeros((1, 1), int))
-    assert watts.tolist() == [[40, 40, 40, 70, 10, 30]]
 
 
 def test_other_homes_and_appliances_do_not_change(sampler):
@@ -35,61 +27,107 @@ def test_other_homes_and_appliances_do_not_change(sampler):
 
 
 def test_waiting_counts_the_uses_that_came_due_in_homes_that_own_it(varied):
-    live = varied.stream(20, seed=0, appliances=["Washer", "Fridge"])
-    live.hold("fridge", True)
-    live.skip(DAY)
-    uses = varied.events(varied.request(20, "1d", seed=0, appliances=["Fridge"]))["Fridge"]
-    due = np.bincount(uses.profile[uses.start_s > 0], minlength=20)
-    assert np.isin(live.waiting[:, 1] - due, [0, 1]).all()  # One may be due at the very first step.
-    assert not live.waiting[:, 0].any() and np.array_equal(live.waiting[:, 1] == 0, due == 0) and 0 in due
-    live.hold("Fridge", False)
+    live = varied.stream(20, seed=0, appliances=["Washer", "Monitor"])
+    live.hold("monitor", True)
     live.skip(2 * DAY)
+    uses = varied.events(varied.request(20, "2d", seed=0, appliances=["Monitor"]))["Monitor"]
+    due = np.bincount(uses.profile[uses.start_s > 0], minlength=20)
+    assert not live.waiting[:, 0].any() and np.array_equal(live.waiting[:, 1], due) and 0 in due and due.any()
+    live.hold("Monitor", False)
+    live.skip(6 * DAY)
     assert not live.waiting.any()
 
 
-def test_a_held_heat_pump_stops_at_once_and_catches_up(varied):
+def test_a_held_heat_pump_stops_at_once_and_makes_up_what_its_store_lost(varied):
     options = {"seed": 0, "appliances": ["HeatPump"]}
     free, live = varied.sample(2, **options)["HeatPump"], varied.stream(2, **options)
     live.skip(12)
     live.hold("HeatPump", True)
     assert not live.take(12).total.any() and live.waiting.tolist() == [[1], [1]]
-    np.testing.assert_allclose(live.owed_wh[:, 0], free[:, 12:24].mean(axis=1), rtol=1e-6)
-    live.hold("HeatPump", False)
-    assert (live.step()[:, 0] > free[:, 24]).all()
-    uses = varied.events(varied.request(1, **options), hold={"HeatPump": HOURS[:DAY] // 1 == 1})["HeatPump"]
-    assert uses.start_s[:2].tolist() == [0, 7200] and uses.waited_s[:2].tolist() == [0, 3600]
+    owed_wh, withheld_wh = live.owed_wh, free[:, 12:24].mean(axis=1, keepdims=True)
+    np.testing.assert_allclose(owed_wh + live.unmet_wh, withheld_wh, rtol=1e-6)
+    assert ((owed_wh > 0.25 * withheld_wh) & (owed_wh < 0.55 * withheld_wh)).all()
+    live.skip(DAY)
+    assert np.array_equal(live.owed_wh, owed_wh)
 
 
-def test_a_whole_house_takes_a_limit_but_no_hold():
+def test_a_cut_off_is_listed_with_what_it_lost_and_is_the_wait_of_what_follows(varied):
+    request = varied.request(1, seed=0, appliances=["HeatPump"])
+    uses = varied.events(request, hold={"HeatPump": HOURS[:DAY] // 1 == 1})["HeatPump"]
+    assert uses.start_s[:3].tolist() == [0, 3600, 7200] and uses.waited_s[:3].tolist() == [0, 0, 3600]
+    assert uses.energy_wh[1] == 0 and uses.unmet_wh[1] == uses.unmet_wh.sum() > 0
+
+
+def test_fridges_come_back_at_their_running_power_and_not_at_their_inrush():
+    options = {"seed": 0, "duration": "4h", "period": "1min", "appliances": ["Refrigerator"]}
+    off = np.arange(240) < 120
+    for signal in ({"hold": {"Refrigerator": off}}, {"limit": {"Refrigerator": np.where(off, 0, np.inf)}}):
+        watts = Sampler.load().sample(50, **options, **signal).total.mean(axis=0)
+        assert not watts[:120].any() and 60 < watts[120:130].min() and watts.max() < 120
+
+
+def test_a_whole_house_loses_what_a_cap_withholds_and_takes_no_hold():
     london = Sampler.load("london")
-    (name,), limit = london.appliances, np.where(np.arange(4 * 48) < 48, 200, np.inf)
-    free, made = (london.sample(5, "4d", seed=0, limit={name: x})[name] for x in (None, limit))
-    assert made[:, :48].max() == 200 < free[:, :48].max()
-    np.testing.assert_allclose(made.sum(axis=1), free.sum(axis=1), rtol=1e-5)
+    free, live = london.sample(5, "2d", seed=0).total, london.stream(5, seed=0)
+    live.limit(*london.appliances, 200)
+    assert np.array_equal(live.take(48).total, free[:, :48].clip(max=200)) and not live.owed_wh.any()
+    np.testing.assert_allclose(live.unmet_wh[:, 0], (free[:, :48] - 200).clip(0).sum(axis=1) / 2, rtol=1e-5)
+    live.limit(*london.appliances, None)
+    assert np.array_equal(live.take(48).total, free[:, 48:])
     with pytest.raises(CagError, match="no uses to hold"):
-        london.stream().hold(name)
+        live.hold(*london.appliances)
 
 
 def test_each_car_makes_up_at_its_own_chargers_power():
-    cars, limit = Sampler.load("cars"), np.where(np.arange(14 * DAY) < 7 * DAY, 500, np.inf)
+    cars, limit = Sampler.load("cars"), np.where(np.arange(14 * DAY) % DAY > 200, 500, np.inf)
     free, made = (cars.sample(20, "14d", seed=0, limit={"Car": x})["Car"] for x in (None, limit))
     assert np.ptp(free.max(axis=1)) > 2000
-    charged = free.any(axis=1)
-    assert (made.max(axis=1) <= 1.05 * free.max(axis=1))[charged].all()
+    assert (made.max(axis=1) <= 1.05 * free.max(axis=1)).all()
 
 
-def test_an_endless_hold_gives_up_the_oldest_uses(sampler, monkeypatch):
+def test_a_car_draws_nothing_once_it_has_left(varied):
+    request = varied.request(30, "3d", seed=0, appliances=["Car"])
+    free, made = (varied.generate(request, limit={"Car": x})["Car"] for x in (None, 10))
+    steps = np.arange(request.steps)
+    since_use = steps - np.maximum.accumulate(np.where(free > 5, steps, -1), axis=1)
+    assert (made[(since_use > 0) & (since_use < 12)] == 10).mean() > 0.6  # Most stay for another hour,
+    assert np.array_equal(made[since_use > 6 * 12], free[since_use > 6 * 12])  # and none for over six.
+
+
+def test_a_debt_is_bounded_under_an_endless_cap(sampler):
+    live = sampler.stream(2, seed=0, appliances=["Desktop"])
+    live.limit("Desktop", 0)
+    live.skip(30 * DAY)
+    owed_wh = live.owed_wh
+    live.skip(30 * DAY)
+    assert np.array_equal(live.owed_wh, owed_wh) and (live.unmet_wh > owed_wh).all()
+
+
+def test_an_endless_hold_gives_up_the_oldest_uses_and_counts_them_once(sampler, monkeypatch):
     monkeypatch.setattr(queue, "LONGEST_WAIT_DAYS", 2)
-    held = np.arange(12 * DAY) % (5 * DAY) < 4.9 * DAY  # The few hours between do not drain it.
-    wanted = sampler.sample(3, "12d", seed=0, appliances=["Fridge"], hold={"Fridge": held})["Fridge"]
-    monkeypatch.setattr(controlled, "QUEUE_STEPS", 100)
-    live = sampler.stream(3, seed=0, appliances=["Fridge"])
-    borders = np.union1d(np.flatnonzero(np.diff(held)) + 1, np.arange(0, 12 * DAY + 1, DAY * 3 // 2))
-    for lo, hi in pairwise(borders):
+    steps, options = np.arange(24 * DAY), {"seed": 0, "appliances": ["Washer"]}
+    held = (steps % (5 * DAY) < 4.99 * DAY) & (steps < 14 * DAY)  # The minutes between do not drain it.
+    free, wanted = (sampler.sample(3, "24d", hold={"Washer": x}, **options)["Washer"] for x in (None, held))
+    monkeypatch.setattr("cag_runtime.stream.AHEAD_STEPS", (100, 100))
+    live = sampler.stream(3, **options)
+    for lo, hi in pairwise(np.union1d(np.flatnonzero(np.diff(held)) + 1, np.arange(17) * DAY * 3 // 2)):
         live = sampler.resume(live.state())
-        live.hold("Fridge", held[lo])
-        assert np.array_equal(live.take(hi - lo)["Fridge"], wanted[:, lo:hi])
-        assert 0 < live.waiting.max() < 3 * 31  # It runs about 29 times a day.
+        live.hold("Washer", held[lo])
+        assert np.array_equal(live.take(hi - lo)["Washer"], wanted[:, lo:hi])
+    assert live.unmet_wh.all()
+    np.testing.assert_allclose(live.unmet_wh[:, 0], (free - wanted).sum(axis=1) / 12, rtol=0.01)
+    uses = sampler.events(sampler.request(3, "24d", **options), hold={"Washer": held})["Washer"]
+    assert uses.unmet_wh.sum() == pytest.approx(live.unmet_wh.sum())
+
+
+def test_a_share_of_the_homes_takes_part_with_all_its_appliances(sampler, with_windows):
+    windows = [{"appliance": name, "limit_w": 0, "share": 0.6} for name in ("Fridge", "Server")]
+    homes = with_windows(*windows)
+    free, made = (x.sample(400, "3h", seed=0) for x in (sampler, homes))
+    off = ~made["Server"].any(axis=1)
+    assert 0.53 < off.mean() < 0.67 and not made["Fridge"][off].any()
+    assert np.array_equal(made.total[~off], free.total[~off])
+    assert homes.identity != with_windows(*(x | {"share": 0.5} for x in windows)).identity
 
 
 def test_a_window_is_its_signal_by_the_local_clock(sampler, with_windows):
@@ -140,6 +178,7 @@ def test_a_time_may_be_tomls_own(model_path, with_windows, tmp_path):
         ({"end": "16:00"}, "are the same"),
         ({"release": "soon"}, "not a positive time"),
         ({"limit_w": -1}, "negative"),
+        ({"share": 60}, "from 0 to 1"),
     ],
 )
 def test_a_bad_window_is_refused(with_windows, change, cause):
@@ -169,7 +208,7 @@ def test_a_bad_signal_is_refused(sampler, method, name, value, cause):
         getattr(sampler.stream(3, **options), method)(name, value)
 
 
-@pytest.mark.parametrize("damage", [{"lag": [0]}, {"lag": [0, 10**30]}, {"owed": [0, -1]}])
+@pytest.mark.parametrize("damage", [{"lag": [0]}, {"lag": [0, 10**30]}, {"owed": [0, -1]}, {"unmet": [0]}])
 def test_a_damaged_backlog_is_refused(sampler, damage):
     live = sampler.stream(2, appliances=["Washer"])
     live.hold("Washer")

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cag_runtime.control import controlled
+from cag_runtime.control.limits import cap, in_units
 
 HOMES = 4
-NAMES = st.sampled_from(["Fridge", "Kettle", "Monitor", "Washer", "HeatPump"])
+NAMES = st.sampled_from(["Fridge", "Kettle", "Monitor", "Washer", "HeatPump", "Car"])
 SEEDS = st.integers(0, 10_000)
 
 
@@ -38,11 +39,11 @@ def test_a_stream_agrees_with_sample_however_it_is_stepped_or_resumed(varied, na
         name
     ]
     assert (wanted <= limit).all()
+    request = varied.request(HOMES, held.shape[1] * period, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(controlled, "QUEUE_STEPS", 37)
         patch.setattr(controlled, "BATCH_PROFILES", 3)
-        patch.setattr("cag_runtime.stream.AHEAD_STEPS", (64, 64))
+        patch.setattr("cag_runtime.stream.AHEAD_STEPS", (37, 37))
         live, at = varied.stream(HOMES, **options), untouched
         live.skip(untouched)
         for steps in lengths:
@@ -58,22 +59,50 @@ def test_a_stream_agrees_with_sample_however_it_is_stepped_or_resumed(varied, na
                 made = live.step() if steps == 1 else live.take(steps)[name]
                 assert np.array_equal(made, wanted[:, at : at + steps])
             at += steps
+    unmet_wh = varied.events(request, hold={name: held}, limit={name: limit})[name].unmet_wh.sum()
+    if period <= 300 or period % 300 == 0:  # Otherwise, events are capped on other steps than the stream.
+        assert live.unmet_wh.sum() == pytest.approx(unmet_wh)
     assert np.array_equal(pickle.loads(pickle.dumps(live)).step(), live.step())
 
 
 @given(NAMES, SEEDS, st.sampled_from([100, 300, 450, 900]))
-def test_energy_is_kept_and_made_up_no_faster_than_the_peak(varied, name, seed, period):
-    options = {"duration": "8d", "seed": seed, "period": period, "appliances": [name]}
-    free = varied.sample(HOMES, **options)
-    held, limit = signals(seed, free.request.steps, active=43_200 // period)
-    made = varied.sample(HOMES, hold={name: held}, limit={name: limit}, **options)[name]
-    assert made.min() >= 0 and np.array_equal(made[:, -50:], free[name][:, -50:])
-    np.testing.assert_allclose(made.sum(axis=1, dtype=float), free[name].sum(axis=1, dtype=float), rtol=1e-5)
-    if name != "Kettle":  # Its minor uses add to the late ones.
-        assert (made.max(axis=1) <= varied.loads[name].peaks_w(free.request.span) * 1.000001).all()
+def test_drawn_owed_and_unmet_add_up_to_the_free_energy(varied, name, seed, period):
+    options = {"seed": seed, "period": period, "appliances": [name]}
+    free, live = varied.sample(HOMES, "8d", **options)[name], varied.stream(HOMES, **options)
+    held, limit = signals(seed, 24)
+    made = []
+    for hour in range(24):
+        live.hold(name, held[:, hour])
+        live.limit(name, limit[:, hour])
+        made.append(live.take(3600 // period)[name])
+    live.hold(name, False)
+    live.limit(name, None)
+    made = np.hstack([*made, live.take(free.shape[1] - live.position)[name]])
+    assert made.min() >= 0 and np.array_equal(made[:, -50:], free[:, -50:]) and not live.owed_wh.any()
+    drawn_wh, free_wh = (x.sum(axis=1, dtype=float) * period / 3600 for x in (made, free))
+    np.testing.assert_allclose(drawn_wh + live.unmet_wh[:, 0], free_wh, rtol=1e-5)
+    if name in ("Monitor", "Washer"):
+        assert not live.unmet_wh.any()
 
 
-@given(st.sampled_from(["Fridge", "Monitor", "Washer"]), SEEDS)
+@given(SEEDS, st.integers(1, 70))
+def test_capping_is_its_rule_applied_step_by_step(seed, steps):
+    rng = np.random.default_rng(seed)
+    wanted, caps = (rng.choice(x, (3, steps)).astype(np.float32) for x in ([0, 50, 90], [0, 20, np.inf]))
+    most = rng.choice([0, 100, 100, 100, 1000], (3, steps))
+    watts, owed, lost = cap(
+        wanted, caps, np.full((3, 1), 60.0), in_units(np.full((3, 1), 7.0)), in_units(most)
+    )
+    debt = 7
+    for step in range(steps):
+        drawn = np.minimum(wanted[:, step] + debt, np.minimum(caps[:, step], wanted[:, step].clip(60)))
+        short = debt + wanted[:, step] - drawn
+        debt = np.minimum(short, most[:, step])
+        assert np.array_equal(watts[:, step], drawn)
+        assert np.array_equal([owed[:, step], lost[:, step]], in_units(np.array([debt, short - debt])))
+
+
+@given(st.sampled_from(["Monitor", "Washer"]), SEEDS)
 def test_held_uses_run_whole_in_order_and_as_soon_as_they_may(varied, name, seed):
     request = varied.request(HOMES, "5d", seed=seed, appliances=[name])
     held, _ = signals(seed, request.steps, active=500)
@@ -118,7 +147,8 @@ def test_listed_uses_never_overlap_and_hold_the_energy_of_their_watts(varied, na
     held, limit = signals(seed, request.steps)
     control = {"hold": {name: held}, "limit": {name: limit}}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(controlled, "RUN_VALUES", 400)
+        patch.setattr(controlled, "BATCH_VALUES", 400)
+        patch.setattr(controlled, "CAPPED_VALUES", 50)
         uses = varied.events(request, **control)[name]
     assert all(map(np.allclose, uses, varied.events(request, **control)[name]))
     assert (uses.start_s[1:] >= uses.end_s[:-1])[np.diff(uses.profile) == 0].all()

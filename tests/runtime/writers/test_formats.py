@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime import CagError
+from cag_runtime import CagError, Sampler
 from cag_runtime.writers import write
 from cag_runtime.writers.nilmtk import appliance_type
 from cag_runtime.writers.source import split
@@ -115,6 +115,21 @@ def test_nilmtk(written, expected, metadata):
         np.testing.assert_array_equal(table["power", "active"], expected[name][1])
 
 
+def test_nilmtk_has_meters_only_for_what_a_home_owns_and_one_first_fridge(tmp_path):
+    town = Sampler.load("town")
+    write(town, town.request(12, "1h", seed=0), tmp_path / "x.nilmtk.h5")
+    owned = town.homes(12, seed=0)
+    assert (owned["Fridge"] & owned["Freezer"]).any() and not owned["Freezer"].all()
+    with h5py.File(tmp_path / "x.nilmtk.h5") as store:
+        for home, building in enumerate(store.values()):
+            listed = {x["original_name"]: x for x in pickle.loads(building.attrs["metadata"])["appliances"]}
+            assert set(listed) == {name for name in town.appliances if owned[name][home]}
+            assert set(building["elec"]) == {"meter1", *(f"meter{x['meters'][0]}" for x in listed.values())}
+            # NILMTK takes a freezer for a fridge too.
+            cold = [listed[name]["instance"] for name in ("Fridge", "Freezer") if name in listed]
+            assert cold == [1, 2][: len(cold)]
+
+
 def test_nilmtk_types():
     names = ["Fridge-Freezer", "Dishwasher", "Washer_Dryer", "WashingMachine", "TV_Site", "LCD-LG", "cctv"]
     assert list(map(appliance_type, names)) == [
@@ -135,7 +150,7 @@ def test_nilmtk_types_of_heating_cars_and_babies():
 
 
 def test_nilmtk_refuses_times_that_it_cannot_count(homes, tmp_path):
-    with pytest.raises(CagError, match="2261"):
+    with pytest.raises(CagError, match="2262"):
         write(homes, homes.request(start="2300-01-01"), tmp_path / "x.h5", format="nilmtk")
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cag_runtime.writers import write
 from cag_runtime.writers.names import spreadsheet_text, stored_names
-from cag_runtime.writers.table import RESERVED
+from cag_runtime.writers.source import RESERVED
 
 
 @pytest.fixture

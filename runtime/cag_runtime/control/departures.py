@@ -1,0 +1,43 @@
+"""When cars leave."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cag_runtime.arrays import Ints
+from cag_runtime.batches import Batch
+from cag_runtime.control.queue import opens_a_use
+from cag_runtime.draws import derive, uniform
+from cag_runtime.loads import Load
+from cag_runtime.model.parking import LONGEST_IDLE_H
+from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
+from cag_runtime.planning.spans import Span
+
+
+class Departures:
+    """Of one load, in some homes. They follow from the uses as planned, so control never moves them."""
+
+    def __init__(self, load: Load, span: Span) -> None:
+        self._load, self._planned = load, replace(load.own_steps(span), lo=0, hi=0)
+        self._profile = self._time_ms = np.zeros(0, np.int64)
+
+    def within(self, span: Span) -> tuple[Ints, Ints]:
+        """Of each departure: its profile's row, and the column of the last step in which the car is there."""
+        if not self._planned.covers(own := self._load.own_steps(span)):
+            self._plan(own.wider(0, DAY_MS // self._load.period_ms))
+        column = (self._time_ms - 1) // span.clock.step - span.lo
+        inside = (column >= 0) & (column < span.hi - span.lo)
+        return self._profile[inside], column[inside]
+
+    def _plan(self, span: Span) -> None:
+        load, hour = self._load, HOUR_MS / self._load.period_ms
+        assert load.law.parking
+        uses = Batch([load], span.wider(int(LONGEST_IDLE_H * hour) + 1, 1)).plan()
+        uses = uses.select(~load.minor(uses))
+        keys = derive(span.keys(load.appliance, load.instance, "departure")[uses.profile], uses.stop)
+        idle_h = load.law.parking.draw_idle_h(span.clock.wall_times(uses.stop) // 1000, uniform(keys))
+        # A car has left by the time that it next arrives, unless that is the next part of the same use.
+        stays = uses._replace(stop=uses.stop + np.rint(idle_h * hour).astype(np.int64)).cut_by_next()
+        last_part = np.roll(opens_a_use(uses), -1)
+        self._planned, self._profile = span, uses.profile[last_part]
+        self._time_ms = stays.stop[last_part] * load.period_ms
