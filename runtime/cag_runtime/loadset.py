@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from cag_runtime.batches import BATCH_VALUES
+from cag_runtime.caveats import note_caveats
 from cag_runtime.errors import CagError
-from cag_runtime.homes.seasons import note_unseen_months
 from cag_runtime.loads import Load
 from cag_runtime.mains import Mains
 from cag_runtime.model.loading import BUNDLED, Model, find_manifest
@@ -65,10 +65,9 @@ class LoadSet:
                 f"{format_duration(finest_s)}, its own, to {format_duration(coarsest_s)}"
             )
 
-    def note_limits(self, request: Request) -> None:
+    def note_caveats(self, request: Request) -> None:
         """Warn, once, where `request` goes beyond what the models have seen."""
-        for model in {model for name in request.appliances for model in self.loads[name].models}:
-            note_unseen_months(model.manifest, request.span)
+        note_caveats((self.loads[name] for name in request.appliances), request.span)
 
 
 def loads_of(model: Model) -> dict[str, Load]:

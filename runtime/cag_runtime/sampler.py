@@ -137,7 +137,7 @@ class Sampler(LoadSet):
         )
         with progress("Sampling", request.values) as advance:
             profiles = Generation(self, request, check_jobs(jobs), advance, hold, limit).profiles()
-        self.note_limits(request)
+        self.note_caveats(request)
         return profiles
 
     def generate(

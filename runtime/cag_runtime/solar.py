@@ -114,7 +114,7 @@ def _watts_per_kwp(
     times = pd.to_datetime(times_s, unit="s", utc=True)
     sun = pvlib.solarposition.get_solarposition(times, latitude, longitude)
     facing = tilt, bearing, sun["apparent_zenith"].to_numpy(), sun["azimuth"].to_numpy()
-    day = times.dayofyear.to_numpy()
+    day = times.day_of_year.to_numpy()
     sky = pvlib.irradiance.erbs(ghi_w_m2, sun["zenith"].to_numpy(), day)
     panel = pvlib.irradiance.get_total_irradiance(
         *facing,

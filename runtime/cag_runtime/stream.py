@@ -61,7 +61,7 @@ class Stream:
         self, homes: LoadSet, request: Request, control: Mapping[str, ControlState] | None = None
     ) -> None:
         require(not (request.total or request.sum), "a stream gives every appliance of every home")
-        homes.note_limits(replace(request, steps=1))
+        homes.note_caveats(replace(request, steps=1))
         self._homes, self._request = homes, request
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         width = request.n * len(self.appliances)  # Values in a step.
@@ -199,7 +199,7 @@ class Stream:
             check_memory(request.values, "take fewer steps at a time")
             free = tuple(name for column, name in enumerate(self.appliances) if column not in self._controls)
             made = Generation(self._homes, replace(request, appliances=free)).profiles()
-            self._homes.note_limits(request)
+            self._homes.note_caveats(request)
             watts = [made[name] if name in made else request.span.empty() for name in self.appliances]
             self._move(steps)
         else:
@@ -233,7 +233,7 @@ class Stream:
         """(appliances, profiles, steps): from one to `most` steps of the buffers, from the position on."""
         # One day at a time, so that a warning, or an error for a lack of weather, comes when its day does.
         if self._position >= self._midnight:
-            self._homes.note_limits(self._next(1))
+            self._homes.note_caveats(self._next(1))
             self._midnight = self._next_midnight(self._position)
         for buffer in self._buffers:
             if buffer.span.hi <= self._position:

@@ -132,12 +132,11 @@ def test_a_state_with_only_a_hash_resumes_on_bundled_models_that_have_its_applia
 
 
 def test_a_stream_warns_when_it_reaches_a_month_that_was_never_seen(released, caplog):
-    live = Sampler.load(released.with_name("composed") / "home.json").stream(start="2027-01-04", period="1h")
-    live.skip(300 * 24)
-    assert "Nov" not in caplog.text
+    live = Sampler.load(released.with_name("composed") / "home.json").stream(start="2027-02-28", period="1h")
+    assert not caplog.text
     for _ in range(2 * 24):
         live.step()
-    assert "never saw Nov" in caplog.text
+    assert "never saw Mar" in caplog.text
 
 
 def test_memory_stays_constant(sampler, monkeypatch):

@@ -8,7 +8,7 @@ from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.model.schedules import Cycle, Windows
+from cag_runtime.model.schedules import Cycle, Habit, Windows
 from cag_runtime.planning.spans import Span
 
 # The heat that a thermostat's store can lose, as the time that the appliance runs to put it back. It is set
@@ -33,11 +33,11 @@ class Kind(Enum):
 
 
 def kind_of(load: Load) -> Kind:
-    makes = [x for x in load.law.makes if x.route == "intermittent" and (x.schedule or x.following)]
-    if not makes:
-        return Kind.ALWAYS_ON
-    if sum(_runs_by_itself(make, load.model.manifest.clock) for make in makes) > len(makes) / 2:
+    makes = load.law.makes
+    if sum(_has_thermostat(make, load.model.manifest.clock) for make in makes) > len(makes) / 2:
         return Kind.THERMOSTAT
+    if not any(make.route == "intermittent" and (make.schedule or make.following) for make in makes):
+        return Kind.ALWAYS_ON
     return Kind.CAR if load.law.parking else Kind.USES
 
 
@@ -46,12 +46,18 @@ def check_can_hold(name: str, load: Load) -> None:
         raise CagError(f"{name} is always on, and has no uses to hold; give it a limit instead")
 
 
-def _runs_by_itself(make: Appliance, clock: bool) -> bool:
-    if isinstance(make.schedule, Windows):
-        return make.schedule.length == make.schedule.spacing
+def _has_thermostat(make: Appliance, clock: bool) -> bool:
+    """Whether it follows the weather with nobody's help, or else switches itself on and off."""
+    schedule = make.schedule
+    if isinstance(schedule, Windows):
+        return make.route == "intermittent" and schedule.length == schedule.spacing
+    if schedule is None or (isinstance(schedule, Habit) and schedule.by_hand):
+        return False
+    if any(effects.by_temperature is not None for effects in make.day_effects):
+        return True
     # With no clock, even a microwave's schedule is a cycle. Then only one that never pauses tells.
     never_pauses = all(program.gap is None or program.gap.max() < 0.5 for program in make.programs)
-    return isinstance(make.schedule, Cycle) and (clock or never_pauses)
+    return make.route == "intermittent" and isinstance(schedule, Cycle) and (clock or never_pauses)
 
 
 def running_w(load: Load, span: Span) -> Floats:

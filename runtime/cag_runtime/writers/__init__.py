@@ -69,5 +69,5 @@ def write(
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
             write_rows(source, pipe)
-    sampler.note_limits(request)
+    sampler.note_caveats(request)
     return [output.path for output in data + uses + plots]
