@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.homes.effects import through_the_year
 from cag_runtime.model.homes import SEASON_PARTS, DayEffects
 from cag_runtime.planning.calendar import SATURDAY, weekdays
@@ -48,7 +48,7 @@ def fit_effects(
     curves = _curves(days, temperature_c, knots_c)
     means = {name: np.average(x.basis, axis=0, weights=weights) for name, x in curves.items()}
     centred = {name: _Curve(x.basis - means[name], x.differences) for name, x in curves.items()}
-    coefficients = _fit_product(centred, energy / level, weights, days // 7)
+    coefficients = _fit_simplest(centred, energy / level, weights, days // 7)
     # At its knots, a factor is 1 plus its coefficients less their mean effect.
     factors = {name: 1 + values - means[name] @ values for name, values in coefficients.items()}
 
@@ -98,42 +98,63 @@ def _product(factors: list[Floats], size: int) -> Floats:
     return np.asarray(np.prod([np.ones(size), *(x.clip(LEAST_FACTOR) for x in factors)], axis=0))
 
 
-def _fit_product(
+def _fit_simplest(
     curves: dict[str, _Curve], values: Floats, weights: Floats, weeks: Ints
 ) -> dict[str, Floats]:
-    """The coefficients of the curves that are kept, by the Gauss-Newton method. `values` average 1."""
+    """The season and the temperature can mimic each other. Both stay only if many weeks need both."""
+    both, errors = _fit_product(curves, values, weights, weeks)
+    if not {"season", "temperature"} <= both.keys():
+        return both
+    simpler = []
+    for spared in ("season", "temperature"):
+        found, own = _fit_product({k: x for k, x in curves.items() if k != spared}, values, weights, weeks)
+        simpler.append((totals(weeks - weeks.min(), weights * (own**2 - errors**2)), found))
+    losses, found = min(simpler, key=lambda pair: pair[0].sum())
+    return found if losses.sum() < 2 * np.linalg.norm(losses) else both  # Two standard errors.
+
+
+def _fit_product(
+    curves: dict[str, _Curve], values: Floats, weights: Floats, weeks: Ints
+) -> tuple[dict[str, Floats], Floats]:
+    """By the Gauss-Newton method: the kept curves' coefficients, and each day's error when it is left out."""
     found: dict[str, Floats] = {}
     for _ in range(6):
         factors = {name: 1 + curves[name].basis @ coefficients for name, coefficients in found.items()}
-        predicted = _product(list(factors.values()), len(values))
+        shape = _product(list(factors.values()), len(values))
+        level = np.average(values, weights=weights) / np.average(shape, weights=weights)
         # Around the present fit, each curve acts linearly, times all the other factors.
         linear = {}
         for name, curve in curves.items():
-            others = _product([x for other, x in factors.items() if other != name], len(values))
+            others = level * _product([x for other, x in factors.items() if other != name], len(values))
             linear[name] = _Curve(curve.basis * others[:, None], curve.differences)
-        targets = values - predicted + sum(linear[name].basis @ found[name] for name in found)
-        precision = weights / (predicted + 0.1)  # Days that draw little also vary little.
-        found = _Ridge(linear, targets, precision, weeks).best()
-    return found
+        targets = values - level * shape + sum(linear[name].basis @ found[name] for name in found)
+        precision = weights / (level * shape + 0.1)  # Days that draw little also vary little.
+        found, errors = _Ridge(linear, shape, targets, precision, weeks).best()
+    return found, errors
 
 
 class _Ridge:
-    """Weighted least squares with a penalty on each curve, and an intercept."""
+    """Weighted least squares with a penalty on each curve. The column `free` has none."""
 
-    def __init__(self, curves: dict[str, _Curve], targets: Floats, weights: Floats, weeks: Ints) -> None:
-        self._curves, self._days = curves, len(targets)
+    def __init__(
+        self, curves: dict[str, _Curve], free: Floats, targets: Floats, weights: Floats, weeks: Ints
+    ):
+        self._curves, self._days, self._left_out = curves, len(targets), list(held_out(weeks))
         self._names = np.array(["", *(name for name, x in curves.items() for _ in x.basis.T)])  # Per column.
-        table = np.column_stack([np.ones(len(targets)), *(x.basis for x in curves.values()), targets])
-        table *= np.sqrt(weights)[:, None]
+        self._table = np.column_stack([free, *(x.basis for x in curves.values()), targets])
         # These sums of products are all that least squares needs of the days.
-        self._whole, self._folds = table.T @ table, [table[out].T @ table[out] for out in held_out(weeks)]
+        table = self._table * np.sqrt(weights)[:, None]
+        self._whole, self._folds = table.T @ table, [table[out].T @ table[out] for out in self._left_out]
 
-    def best(self) -> dict[str, Floats]:
+    def best(self) -> tuple[dict[str, Floats], Floats]:
         penalties = dict.fromkeys(self._curves, np.inf)
         for name in [*self._curves, *self._curves]:
             penalties = max((penalties | {name: penalty} for penalty in PENALTIES), key=self._score)
-        solution = self._solve(self._whole[None], penalties)[0]
-        return {name: solution[self._names == name] for name in penalties if np.isfinite(penalties[name])}
+        solution, *of_folds = self._solve(self._whole - np.array([0 * self._whole, *self._folds]), penalties)
+        errors = np.zeros(self._days)
+        for out, own in zip(self._left_out, of_folds, strict=True):
+            errors[out] = self._table[out] @ np.append(own, -1)
+        return {x: solution[self._names == x] for x in penalties if np.isfinite(penalties[x])}, errors
 
     def _score(self, penalties: dict[str, float]) -> float:
         """The log-likelihood of the weeks left out, less what the kept curves must gain."""
