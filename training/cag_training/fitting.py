@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import joblib
 import torch
@@ -20,10 +20,11 @@ from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs
+from cag_training.fitted import Fitted
 from cag_training.homes.loading import read_home, read_homes
 from cag_training.homes.unmetered import UNMETERED
 from cag_training.houses.job import HouseJob, are_houses
-from cag_training.job import Fitted, Job
+from cag_training.job import Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
 from cag_training.populations.job import PopulationJob
 from cag_training.populations.survey import population_jobs
@@ -75,30 +76,40 @@ def fit(
         "torch finds no CUDA device; install a CUDA build of torch, or use --device cpu",
     )
     runner: Runner = (
-        partial(map_on_cluster, scheduler, _attempt)
-        if scheduler
-        else partial(map_on_cores, workers, _attempt)
+        partial(map_on_cluster, scheduler, attempt) if scheduler else partial(map_on_cores, workers, attempt)
     )
     seen = None if out is None else run_in(Path(out))
 
     homes = read_homes(data, **options)
-    population = _population_jobs(homes, settings, device)
+    chosen, by_name = _names(homes), bool(chosen_names(options))
+    if by_name and options.get("homes") not in (None, "columns") and not are_houses(homes):
+        homes = read_homes(data, **_unchosen(options))  # The homes that own none of them count too.
     dataset = next(iter(homes.values()))
+    work = (
+        plan_jobs(homes, settings, device) if len(homes) > 1 else {}
+    )  # Bad data is refused before any claim.
     origin = Origin.of(data, dataset, options)
-    if population:  # That its first home is another population's does not make them the same.
+    if len(homes) > 1:  # That its first home is another population's does not make them the same.
         origin = replace(origin, openings={})
     claiming = (
         claim_default(origin, dataset) if out is None else claim_named(Path(out), seen, origin, dataset)
     )
     with claiming as claim:
-        chosen, by_name = list(population or dataset.appliances), bool(chosen_names(options))
+        chosen = [name for name in chosen if name in work or not work]
+        require(chosen, "none of the chosen appliances is ever on in any of the homes")
         staying = _staying(claim, chosen, by_name)
-        if staying and by_name and not population:
-            dataset = _with_the_others(dataset, staying, data, options)
-        work = population or _jobs(dataset, settings, device)
+        if staying and by_name and len(homes) == 1:
+            with suppress(
+                CagError
+            ):  # The chosen ones keep their ties to the others, if the data holds those.
+                dataset = read_home(data, appliances=[*chosen, *staying], **_unchosen(options))
+        work = work or plan_jobs({"": dataset}, settings, device)
         planned = _planned_index(work, dataset, settings, origin)
         run = claim.earlier or Run(claim.folder, replace(planned, appliances={}))
-        merge = Merge(run.index, planned, ties_of(run.sound_fits()), staying, claim.same_home or by_name)
+        ties = ties_of(run.sound_fits())
+        if UNMETERED in staying:  # It holds any plug that is new to the run, until it is fitted again.
+            ties |= {(UNMETERED, name) for name in chosen if name not in run.appliances}
+        merge = Merge(run.index, planned, ties, staying, claim.same_home or by_name)
         if not run.appliances:  # From here on, the folder is known as this data's.
             Run(run.path, replace(planned, appliances={})).save()
 
@@ -107,7 +118,8 @@ def fit(
         while left := [x for x in merge.with_relatives(chosen, ties_of(fits)) if x not in fits | failures]:
             if tied := [name for name in left if name not in chosen]:
                 log.info(
-                    "A follower and its parent are fitted together, so this takes in %s", ", ".join(tied)
+                    "Appliances that depend on each other are fitted together, so this takes in %s",
+                    ", ".join(tied),
                 )
             files = {name: run.path / planned.appliances[name] for name in left}
             new_fits, new_failures = _fit_all(work, files, runner)
@@ -133,28 +145,26 @@ def _staying(claim: Claim, chosen: list[str], by_name: bool) -> list[str]:
     return []
 
 
-def _with_the_others(dataset: Dataset, others: list[str], data: Data, options: ReadKeywords) -> Dataset:
-    """Read the run's other appliances too, so that the chosen ones keep their ties to them."""
-    shared = {key: value for key, value in options.items() if key not in ("appliance", "appliances")}
-    with suppress(CagError):  # The data need not hold them.
-        return read_home(data, appliances=[*dataset.appliances, *others], **shared)
-    return dataset
+def _names(homes: dict[str, Dataset]) -> list[str]:
+    return list(dict.fromkeys(name for home in homes.values() for name in home.appliances))
 
 
-def _population_jobs(homes: dict[str, Dataset], settings: Settings, device: str) -> dict[str, AnyJob]:
-    """None for one home."""
+def _unchosen(options: ReadKeywords) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key not in ("appliance", "appliances")}
+
+
+def plan_jobs(homes: dict[str, Dataset], settings: Settings, device: str) -> dict[str, AnyJob]:
+    """A job for each appliance of one home or of a population, or one for whole houses."""
     if are_houses(homes):
         return {UNMETERED: HouseJob.of(homes, settings, device)}
-    return dict(population_jobs(homes, settings, device)) if len(homes) > 1 else {}
-
-
-def _jobs(dataset: Dataset, settings: Settings, device: str) -> dict[str, AnyJob]:
-    recordings, method = dataset.appliances, settings.method
-    routings = settings.route(recordings)
-    roles = method.survey(recordings, routings, dataset.daily_weather)
+    if len(homes) > 1:
+        return dict(population_jobs(homes, settings, device))
+    (dataset,), method = homes.values(), settings.method
+    routings = settings.route(dataset.appliances)
+    roles = method.survey(dataset.appliances, routings, dataset.daily_weather)
     return {
         name: Job(recording, routings[name], roles[name], method, settings.seed, device)
-        for name, recording in recordings.items()
+        for name, recording in dataset.appliances.items()
     }
 
 
@@ -246,7 +256,7 @@ def _report(name: str, fitted: Fitted, status: str) -> None:
         log.warning("%s: %s", name, warning)
 
 
-def _attempt(name: str, job: AnyJob) -> Outcome:
+def attempt(name: str, job: AnyJob) -> Outcome:
     began = time.perf_counter()
     try:
         return name, job.run(), time.perf_counter() - began

@@ -1,51 +1,49 @@
-"""Making a make's homes differ in energy as much as their traits say.
+"""The factors on a make with which each of its homes gets its recorded energy.
 
-A wish that finds the appliance in use is dropped, so a busy home gets fewer uses than its rate asks for.
+Energy does not grow in step with a rate: a busy appliance misses starts, and a cycle cannot run more than all
+the time. So it is measured, by planning the make at a range of rates.
 """
 
-from dataclasses import replace
-
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from cag_runtime.arrays import Floats, totals
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.makes import draw_manner
 from cag_runtime.homes.manner import Manner
-from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Make
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.calendar import DAY_MS, Clock
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.spans import Span
 from cag_runtime.planning.units import Owners
-from cag_training.uses.laws import significant
 
-HOMES, DAYS, ROUNDS = 800, 28, 3
-LEAST_SPREAD = 0.1  # Of the logarithm of the rate. Homes that differ by less are left as they are.
-RATE = MAKE_TRAITS.index("rate")
+RATES = np.geomspace(1 / 16, 16, 17)  # The middle one is 1.
+PLANNED_USES = 8000  # At a rate of 1.
 
 
-def with_real_rates(make: Make, period_s: float, seed: int) -> Make:
-    """With the rates raised to a power and scaled, until its quieter and busier homes get their uses."""
-    step_ms = round(period_s * 1000)
-    span = Span(seed, 0, HOMES, 0, DAYS * DAY_MS // step_ms, Clock(step_ms, 0, None))
-    planner, asked = Planner({"make": make.appliance}), draw_manner(make, span, "make", 0)
-    if np.log(asked.rate).std() < LEAST_SPREAD:
-        return make
-    busier = (asked.rate > np.median(asked.rate)).astype(np.int64)
+def with_real_energy(factors: Floats, energies: Floats, make: Appliance, period_s: float) -> Floats:
+    """`factors` is (homes, 3): power, length and rate. `energies` are over the make's, at the same power."""
+    gains = _energy_gains(make, period_s)
+    if gains[-1] < 2 * gains[0]:  # It is steady, so only its power can differ.
+        return np.column_stack([factors[:, 0] * energies, np.ones((len(factors), 2))])
+    # Longer uses add to the time on as more uses do. What neither can give is left to the power.
+    reached = energies.clip(gains[0], gains[-1])
+    activity = np.exp(np.interp(np.log(reached), np.log(gains), np.log(RATES)))
+    power, length, _ = factors.T
+    return np.column_stack([power * np.maximum(energies / reached, 1), length, activity / length])
 
-    def steps_on(manner: Manner | None) -> Floats:
-        (uses,) = planner.uses([Owners(np.arange(HOMES), 0, "make", manner=manner)], span, Home())
-        return totals(uses.profile, uses.stop.clip(max=span.hi) - uses.start.clip(0), HOMES) + 1e-9
 
-    wanted = steps_on(None).mean() * asked.length * asked.rate
-    for _ in range(ROUNDS):
-        manner = draw_manner(make, span, "make", 0)
-        lack = np.log(totals(busier, wanted) / totals(busier, steps_on(manner)))
-        middles = totals(busier, wanted * np.log(manner.rate)) / totals(busier, wanted)
-        slope, offset = np.polyfit(middles, lack.clip(-0.5, 0.5), 1)
-        power, values = 1 + float(np.clip(slope, -0.3, 0.3)), make.traits.values.copy()
-        values[RATE] = significant(values[RATE] ** power * np.exp(offset), 4).clip(
-            1 / LARGEST_FACTOR, LARGEST_FACTOR
-        )
-        size_sd = round(min(make.size_sd * power, 1), 3)
-        make = replace(make, traits=replace(make.traits, values=values), size_sd=size_sd)
-    return make
+def _energy_gains(make: Appliance, period_s: float) -> Floats:
+    """Over a year in its own climate: its time on at each of RATES, over that at a rate of 1."""
+    planner, step_ms = Planner({"make": make}), round(period_s * 1000)
+
+    def steps_on(rates: Floats) -> tuple[Floats, int]:
+        span = Span(0, 0, len(rates), 0, 364 * DAY_MS // step_ms, Clock(step_ms, 0, None))
+        same = np.ones(len(rates))
+        manner = Manner(same, same, rates, 0 * same, span.keys("manner"), 0 * same)
+        owners = Owners(np.arange(span.n), 0, "make", manner=manner)
+        (uses,) = planner.uses([owners], span, Home(make.climate))
+        return totals(uses.profile, uses.stop.clip(max=span.hi) - uses.start.clip(0), span.n), len(uses.start)
+
+    homes = PLANNED_USES // (steps_on(np.ones(1))[1] + 100) + 1
+    on = isotonic_regression(steps_on(RATES.repeat(homes))[0].reshape(-1, homes).sum(axis=1)).x + 1e-9
+    return np.asarray(on / on[len(on) // 2])

@@ -7,29 +7,80 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
+from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.manifest import Appliance, Make, Population
-from cag_runtime.model.schedules import Habit
+from cag_runtime.model.schedules import Cycle, Habit
 from cag_runtime.model.schema import require
+from cag_training.checking import judge
+from cag_training.fitted import Fitted, repeatable
+from cag_training.homes.diary import Diary
 from cag_training.homes.traits import CROWD, LEAST_HOMES
-from cag_training.job import Fitted, Job
-from cag_training.populations.calibration import with_real_rates
+from cag_training.homes.weights import rough
+from cag_training.job import Job
+from cag_training.populations.calibration import with_real_energy
+from cag_training.populations.measuring import Measures, measure
+from cag_training.populations.variety import FEW_HOMES_VARIETY, factors_of, fit_make_traits, spread_around
+from cag_training.recording import Recording
+from cag_training.scheduling.days import day_factors
+from cag_training.sessions import fit_parking
 
 MOST_LOST = 1 / 3  # The share of the owners whose makes may fail to fit. They then get the other makes.
 
 
 @dataclass(frozen=True, eq=False)
+class Owner:
+    """One home's own appliance."""
+
+    recording: Recording
+    weather: DailyWeather | None
+    measures: Measures
+    weight: float  # From `home_weights`.
+
+
+@dataclass(frozen=True, eq=False)
 class MakeJob:
-    job: Job
-    homes: int  # That were pooled for it.
+    job: Job  # On the pool of its homes.
+    pooled: int  # The number of those.
+    owners: list[Owner]  # They, and the homes that add only their traits.
+    shifts_h: Floats  # How much later each owner's routine runs.
     chances: Floats
-    laws: dict[str, Any]  # The other fields of its `Make`.
+    everyone: list[Measures]  # Of the owners of all the appliance's makes.
+    common_rate: float  # The shares of these two variances that a home's appliances have in common.
+    common_shift: float
 
     def make(self, appliance: Appliance, chances: Floats) -> Make:
-        make = Make(replace(appliance, climate=None, away=None, months=()), chances, **self.laws)
-        if self.homes >= LEAST_HOMES and isinstance(appliance.schedule, Habit):
-            return with_real_rates(make, self.job.recording.period_s, self.job.seed)
-        return make
+        reference = measure(self.job.recording, self.job.role.usage)
+        assert reference
+        own = factors_of([owner.measures for owner in self.owners], reference)
+        bare = replace(appliance, climate=None, away=None, months=(), training=_roughly(appliance.training))
+        if len(own) < LEAST_HOMES:
+            traits = spread_around(own, self.shifts_h, factors_of(self.everyone, reference))
+            return Make(bare, chances, traits, FEW_HOMES_VARIETY)
+        own = with_real_energy(own, self._energies(appliance, own[:, 0]), appliance, self.job.period_s)
+        weights = np.array([owner.weight for owner in self.owners])
+        # People have little say in a cycle. What their habits have in common is drawn once for them all.
+        common = np.array([self.common_rate, self.common_shift]) * (reference.rhythm != "cycle")
+        traits, size_sd, lateness_sd_h = fit_make_traits(own, self.shifts_h, weights, common, self.job.seed)
+        return Make(bare, chances, traits, size_sd=size_sd, lateness_sd_h=lateness_sd_h)
+
+    def _energies(self, appliance: Appliance, powers: Floats) -> Floats:
+        """Each owner's energy above standby, over what the make draws in the same seasons and weather."""
+        assert isinstance(appliance.schedule, Habit | Cycle)
+        days, role = appliance.schedule.days, self.job.role
+
+        def active_w(recording: Recording, weather: DailyWeather | None, power: float) -> float:
+            season = day_factors(days, Diary.of(recording).days, weather).mean() if days.effects else 1
+            return float(max(recording.watts.mean(dtype=float) / power - role.usage.idle_w, 1e-9) / season)
+
+        own_w = [
+            active_w(x.recording, x.weather, power) for x, power in zip(self.owners, powers, strict=True)
+        ]
+        return np.array(own_w) / active_w(self.job.recording, role.setting.weather, 1)
+
+
+def _roughly(training: dict[str, Any]) -> dict[str, Any]:
+    return training | {key: rough(training[key]) for key in ("hours", "mean_w")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +89,6 @@ class PopulationJob:
     kinds: Floats
     climate: Climate | None
     away: Away | None
-    summary: dict[str, Any]
     months: tuple[int, ...]
 
     @property
@@ -53,7 +103,7 @@ class PopulationJob:
         chances = np.floor(chances * owned / chances.sum(axis=0) * 1e6 + 1e-3) / 1e6
         makes = tuple(make.make(fits[make].appliance, own) for make, own in zip(fits, chances, strict=True))
         warnings = [f"a make is left out, as {cause}" for cause in causes]
-        if thin := sum(make.homes < CROWD for make in fits):
+        if thin := sum(make.pooled < CROWD for make in fits):
             warnings.append(
                 f"{thin} of its {len(fits)} makes rest on fewer than {CROWD} homes, whose routines they show"
             )
@@ -63,6 +113,7 @@ class PopulationJob:
             "warnings": warnings
             + list(dict.fromkeys(w for x in makes for w in x.appliance.training["warnings"])),
         }
+        owners = [owner for make in self.makes for owner in make.owners]
         commonest = fits[max(fits, key=lambda make: self.kinds @ make.chances)]
         appliance = Appliance(
             route=commonest.appliance.route,
@@ -74,9 +125,14 @@ class PopulationJob:
             climate=self.climate,
             away=self.away,
             months=self.months,
-            training=commonest.appliance.training | self.summary | training,
+            parking=fit_parking(owner.recording for owner in owners),
+            training=commonest.appliance.training | _summary(owners) | training,
         )
-        return Fitted(appliance, [x for fitted in fits.values() for x in fitted.networks], commonest.losses)
+        fitted = Fitted(appliance, [x for own in fits.values() for x in own.networks], commonest.losses)
+        with repeatable(self.makes[0].job.seed):
+            homes, weathers = [x.recording for x in owners], [x.weather for x in owners]
+            judge({homes[0].name: fitted}, homes, weathers).require_right()
+        return fitted
 
     def _fit_makes(self) -> tuple[dict[MakeJob, Fitted], list[str]]:
         fits, causes = {}, []
@@ -86,5 +142,13 @@ class PopulationJob:
                 require(fitted.appliance.schedule, "too few of its uses are alike")
                 fits[make] = fitted
             except CagError as error:
-                causes.append(f"for the {make.homes} of its homes that are alike, {error}")
+                causes.append(f"for some homes that are alike, {error}")
         return fits, causes
+
+
+def _summary(owners: list[Owner]) -> dict[str, Any]:
+    """Weighted and rounded, so that two models' figures cannot be subtracted."""
+    weights = np.array([owner.weight for owner in owners])
+    hours, mean_w = np.array([(x.recording.hours, x.recording.watts.mean(dtype=float)) for x in owners]).T
+    homes = max(round(rough(weights.sum())), 1)
+    return _roughly({"homes": homes, "hours": weights @ hours, "mean_w": weights @ mean_w / weights.sum()})

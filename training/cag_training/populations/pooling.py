@@ -4,6 +4,7 @@ Their weeks are dealt out over one calendar. Neighbouring weeks come from differ
 a home apart is not taken for a season.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Member:
     shift_h: float  # How much later than the common routine its own runs.
     away_days: Ints
     weather: DailyWeather | None
+    weight: float  # The share of its weeks that is taken.
 
 
 class Pool(NamedTuple):
@@ -52,7 +54,12 @@ def pool(members: list[Member], routine: Floats, seed: int) -> Pool:
         return Pool(_end_to_end(members), np.zeros(0, np.int64), None)
     period_s, cut_h = first.recording.period_s, int(routine.argmin())
     by_home = [_weeks(home, member, cut_h) for home, member in enumerate(members)]
-    weeks = _dealt(by_home, int(np.clip(MOST_STEPS * period_s / (7 * DAY_S), 1, MOST_WEEKS)), seed)
+    weeks = _dealt(
+        by_home,
+        [x.weight for x in members],
+        int(np.clip(MOST_STEPS * period_s / (7 * DAY_S), 1, MOST_WEEKS)),
+        seed,
+    )
     numbers = np.array([week.number for week in weeks])
     seasonal = np.median([len(x) for x in by_home]) >= SEASONAL_WEEKS and covers_a_year(_days_of(numbers))
     places = _in_season(numbers) if seasonal else numbers.min() + np.arange(len(weeks))
@@ -93,12 +100,12 @@ def _weeks(home: int, member: Member, cut_h: int) -> list[Week]:
     return [Week(home, number, stretches) for number, stretches in found.items()]
 
 
-def _dealt(by_home: list[list[Week]], most: int, seed: int) -> list[Week]:
+def _dealt(by_home: list[list[Week]], shares: list[float], most: int, seed: int) -> list[Week]:
     """At most so many weeks, a home at a time in turn. Each home's are spread evenly over its recording."""
     rng, each = np.random.default_rng(seed), max(most // len(by_home), 1)
     turns = []
     for home in rng.permutation(len(by_home))[:most]:
-        count = min(each, len(weeks := by_home[home]))
+        count = math.ceil(shares[home] * min(each, len(weeks := by_home[home])))
         places = (np.arange(count) + rng.random()) / count
         turns += [(place, weeks[int(place * len(weeks))]) for place in places]
     return [week for _, week in sorted(turns, key=lambda turn: turn[0])]
@@ -131,7 +138,7 @@ def _moved_weather(members: list[Member], own_days: Ints, days: Ints) -> DailyWe
 def _end_to_end(members: list[Member]) -> Recording:
     stretches, homes, at = [], [], 0
     for home, member in enumerate(members):
-        end = at + MOST_STEPS // len(members)
+        end = at + math.ceil(member.weight * min(MOST_STEPS // len(members), member.recording.steps))
         for stretch in member.recording.stretches:
             if at < end:
                 stretches.append(Stretch(at, stretch.watts[: end - at] * np.float32(member.gain)))

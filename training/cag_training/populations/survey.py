@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.schema import require
@@ -15,13 +15,14 @@ from cag_training.homes.climate import fit_climate
 from cag_training.homes.diary import Diary
 from cag_training.homes.setting import Setting
 from cag_training.homes.survey import Role, away_from_home
-from cag_training.homes.traits import CROWD, LEAST_HOMES
+from cag_training.homes.traits import CROWD
+from cag_training.homes.weights import home_weights
 from cag_training.job import Job
-from cag_training.populations.job import MakeJob, PopulationJob
+from cag_training.populations.job import MakeJob, Owner, PopulationJob
 from cag_training.populations.measuring import Measures, measure
 from cag_training.populations.pooling import Member, pool
 from cag_training.populations.sorting import distances, shifts_h, sort_kinds, sort_makes
-from cag_training.populations.variety import FEW_HOMES_VARIETY, common_share, factors_of, fit_make_traits
+from cag_training.populations.variety import common_share
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
 from cag_training.uses.finding import find_usage
@@ -76,7 +77,9 @@ def population_jobs(
     kinds = sort_kinds(np.nan_to_num(makes, nan=-1).astype(np.int64))
     weathers = [home.weather for home in homes if home.weather]
     climate = fit_climate(max(weathers, key=lambda x: len(x.means_c) - len(x.missing))) if weathers else None
-    plan = _Plan(homes, kinds, common_share(rates), common_share(shifts), climate, settings, device)
+    readings = (np.concatenate([x.watts for x in home.recordings.values()]) for home in homes)
+    weights = home_weights(readings, settings.seed)
+    plan = _Plan(homes, weights, kinds, common_share(rates), common_share(shifts), climate, settings, device)
     return {name: plan.job(name, theirs) for name, theirs in groups.items()}
 
 
@@ -118,6 +121,7 @@ def _groups(homes: list[Surveyed], name: str) -> list[Group]:
 @dataclass(frozen=True, eq=False)
 class _Plan:
     homes: list[Surveyed]
+    weights: Floats
     kinds: Ints
     common_rate: float
     common_shift: float
@@ -127,56 +131,53 @@ class _Plan:
 
     def job(self, name: str, groups: list[Group]) -> PopulationJob:
         owners = [home for home in self.homes if name in home.measures]
-        recordings = [home.recordings[name] for home in owners]
-        summary = {
-            "homes": len(owners),
-            "hours": round(sum(x.hours for x in recordings), 2),
-            "mean_w": round(float(np.mean([x.watts.mean(dtype=float) for x in recordings])), 3),
-        }
         return PopulationJob(
             makes=[self._make(name, group, [home.measures[name] for home in owners]) for group in groups],
-            kinds=(np.bincount(self.kinds) / len(self.kinds)).round(6),
+            kinds=(totals(self.kinds, self.weights) / self.weights.sum()).round(4),
             climate=self.climate,
             away=self._away(),
-            summary=summary,
             months=tuple(sorted({month for home in owners for month in home.months})),
         )
 
     def _away(self) -> Away | None:
-        laws = [home.away for home in self.homes if home.away]
-        if len(laws) < CROWD:
+        aways = [(home.away, x) for home, x in zip(self.homes, self.weights, strict=True) if home.away]
+        if len(aways) < CROWD:
             return None
-        share = sum(law.share for law in laws) / len(self.homes)
-        return Away(round(share, 3), np.mean([law.days for law in laws], axis=0).round(1))
+        share = sum(away.share * weight for away, weight in aways) / self.weights.sum()
+        days = np.average([away.days for away, _ in aways], axis=0, weights=[x for _, x in aways])
+        return Away(round(share, 3), days.round(1))
 
     def _make(self, name: str, group: Group, everyone: list[Measures]) -> MakeJob:
         job = self._pooled_job(name, group)
-        reference = measure(job.recording, job.role.usage)
-        require(reference, f"{name} shows no use once its homes are pooled; fit fewer homes at a time")
-        assert reference
-        own = factors_of([self.homes[home].measures[name] for home in group.homes], reference)
-        shifts, laws = group.shifts_h, {"variety": FEW_HOMES_VARIETY * (len(own) < LEAST_HOMES)}
-        if len(own) >= LEAST_HOMES and reference.rhythm != "cycle":
-            # What a home's appliances have in common is drawn once for them all.
-            logs, mean = np.log(own[:, 2]), own[:, 2].mean()
-            laws = {
-                "size_sd": round(min(logs.std() * self.common_rate**0.5, 1), 3),
-                "lateness_sd_h": round(shifts.std() * self.common_shift**0.5, 3),
-            }
-            own[:, 2] = np.exp(logs * (1 - self.common_rate) ** 0.5)
-            own[:, 2] *= mean / own[:, 2].mean()
-            shifts = shifts * (1 - self.common_shift) ** 0.5
-        traits = fit_make_traits(own, shifts, factors_of(everyone, reference), self.settings.seed)
-        sizes = np.bincount(self.kinds)
-        chances = np.bincount(self.kinds[group.homes], minlength=len(sizes)) / sizes
-        return MakeJob(job, len(group.pooled), chances, {"traits": traits, **laws})
+        require(
+            job.role.usage.found, f"{name} shows no use once its homes are pooled; fit fewer homes at a time"
+        )
+        homes, weights = [self.homes[home] for home in group.homes], self.weights[group.homes]
+        owners = [
+            Owner(x.recordings[name], x.weather, x.measures[name], y)
+            for x, y in zip(homes, weights, strict=True)
+        ]
+        of_kinds = totals(self.kinds, self.weights)
+        chances = totals(self.kinds[group.homes], weights, len(of_kinds)) / of_kinds
+        common = self.common_rate, self.common_shift
+        return MakeJob(job, len(group.pooled), owners, group.shifts_h, chances, everyone, *common)
 
     def _pooled_job(self, name: str, group: Group) -> Job:
         homes = [self.homes[home] for home in group.pooled]
-        common_w = np.mean([home.measures[name].power_w for home in homes])
+        weights, shifts_h = self.weights[group.pooled], group.shifts_h[np.isin(group.homes, group.pooled)]
+        common_w = np.average([home.measures[name].power_w for home in homes], weights=weights)
+        # One or two homes cannot hide each other, so they lose nothing by being taken whole.
+        shares = weights / weights.max() if len(homes) >= CROWD else np.ones(len(homes))
         members = [
-            Member(x.recordings[name], common_w / x.measures[name].power_w, shift, x.away_days, x.weather)
-            for x, shift in zip(homes, group.shifts_h[np.isin(group.homes, group.pooled)], strict=True)
+            Member(
+                x.recordings[name],
+                common_w / x.measures[name].power_w,
+                shift_h,
+                x.away_days,
+                x.weather,
+                share,
+            )
+            for x, shift_h, share in zip(homes, shifts_h, shares, strict=True)
         ]
         routine = np.mean([home.measures[name].routine for home in homes], axis=0)
         recording, away_days, weather = pool(members, routine, self.settings.seed)

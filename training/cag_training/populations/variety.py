@@ -27,10 +27,26 @@ def factors_of(owners: list[Measures], make: Measures) -> Floats:
     return np.asarray(table.clip(2 / LARGEST_FACTOR, LARGEST_FACTOR / 2))
 
 
-def fit_make_traits(own: Floats, shifts_h: Floats, everyone: Floats, seed: int) -> Traits:
-    """`own` are the factors of the make's owners, and `everyone` those of all the appliance's."""
-    if len(own) >= LEAST_HOMES:
-        return fit_traits(dict(zip(MAKE_TRAITS, [*own.T, shifts_h], strict=True)), seed)
+def fit_make_traits(
+    factors: Floats, shifts_h: Floats, weights: Floats, common: Floats, seed: int
+) -> tuple[Traits, float, float]:
+    """The traits of a make, and its `size_sd` and `lateness_sd_h`.
+
+    `common` are the shares of the variance of the rates and of the shifts that those two take over.
+    """
+    power, length, rate = factors.clip(2 / LARGEST_FACTOR, LARGEST_FACTOR / 2).T
+    size_sd, lateness_sd_h = np.sqrt(
+        np.diag(np.cov(np.log(rate), shifts_h, aweights=weights, ddof=0)) * common
+    )
+    own_rate = rate ** np.sqrt(1 - common[0])
+    own_rate *= (weights @ rate) / (weights @ own_rate)
+    columns = power, length, own_rate.clip(max=LARGEST_FACTOR), shifts_h * np.sqrt(1 - common[1])
+    traits = fit_traits(dict(zip(MAKE_TRAITS, columns, strict=True)), seed, weights)
+    return traits, round(min(size_sd, 1), 3), round(lateness_sd_h, 3)
+
+
+def spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:
+    """For a make of few homes. `own` are their factors, and `everyone` those of all the appliance's owners."""
     low = np.maximum(own.min(axis=0) / REACH, everyone.min(axis=0) / LEAST_REACH)
     high = np.minimum(own.max(axis=0) * REACH, everyone.max(axis=0) * LEAST_REACH)
     places = ndtr(SCORES)[:, None]

@@ -63,7 +63,7 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
         effects = replace(fitted.effects, by_weekday=None)
         model = replace(model, effects=effects, shifts=np.array([logs, shift_of(logs)]))
     shifts = day_shifts(model, days, setting.weather.on(days) if setting.weather else None)
-    empty_below = np.array([_border(shifts, share) for share in _empty_shares(weekday, empty)])
+    empty_below = _empty_borders(weekday, empty, shifts)
 
     below = _kind_shares(int((~empty).sum()))
     place = (rankdata(energy, "ordinal") - empty.sum() - 0.5) / (~empty).sum()
@@ -125,17 +125,20 @@ def memory_shares(days: Ints, residuals: Floats) -> Floats:
     return np.asarray(np.r_[1 - lasting.sum(), lasting].round(3).clip(0))
 
 
-def _empty_shares(weekday: Ints, empty: Bools) -> Floats:
+def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:
     """Per weekday. Weekends, and then single days, differ from the rest as far as the counts support."""
-    counts = np.column_stack([totals(weekday, empty, 7), totals(weekday, ~empty, 7)])
-    shares = np.tile(counts.sum(axis=0) / len(empty), (7, 1))
+    by_weekday = [shifts[weekday == day] if day in weekday else shifts for day in range(7)]
+    common = _border(shifts, empty.mean())
+    usual = np.array([ndtr([common - own, own - common]).mean(axis=1) for own in by_weekday])
+    counts, shares = np.column_stack([totals(weekday, empty, 7), totals(weekday, ~empty, 7)]), usual.copy()
     for group in ((np.arange(7) >= SATURDAY).astype(np.int64), np.arange(7)):
         members = np.eye(group.max() + 1)[group].T
         expected = shares * counts.sum(axis=1, keepdims=True)
         shares *= shrunk_ratio(members @ counts, members @ expected)[group]
         shares /= shares.sum(axis=1, keepdims=True)
-    sure = (shares < CERTAIN * counts.sum(axis=0) / len(empty) + 1e-12) & (counts == 0)
-    return np.where(sure[:, 0], 0, np.where(sure[:, 1], 1, shares[:, 0]))
+    sure = (shares < CERTAIN * usual + 1e-12) & (counts == 0)
+    empty_shares = np.where(sure[:, 0], 0, np.where(sure[:, 1], 1, shares[:, 0]))
+    return np.array([_border(own, share) for own, share in zip(by_weekday, empty_shares, strict=True)])
 
 
 def _border(levels: Floats, share: float, least: Floats | float = -np.inf) -> float:

@@ -48,8 +48,8 @@ class Merge:
             if changes and follower in self.staying:
                 require(
                     follower in self.planned.appliances,
-                    f"{follower} follows {parent} in this run, so they are fitted together; "
-                    "give data that holds both, or another --out",
+                    f"{follower} depends on {parent} in this run, so they are fitted together; "
+                    "give data that holds the whole home, or another --out",
                 )
                 wanted.add(follower)
         return [name for name in self.planned.appliances if name in wanted]
