@@ -14,6 +14,7 @@ from cag_runtime.control.windows import DailyWindow
 from cag_runtime.errors import CagError
 from cag_runtime.homes.housing import Housing
 from cag_runtime.loads import Load
+from cag_runtime.mains import Mains
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.model.schema import from_plain, require
 from cag_runtime.names import UNMETERED, match_name
@@ -45,20 +46,19 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Scenario(Mains):
     appliances: tuple[Entry, ...] = ()
     house: str | None = None  # A model of whole houses, which each home's total follows.
     library: str | None = None  # A model whose appliances make up a part of that total.
-    noise_w: float = 0.0  # The standard deviation of the meter's noise on the mains.
     control: tuple[DailyWindow, ...] = ()
 
     def __post_init__(self) -> None:
         require(self.appliances or self.house or self.library, "it lists no appliances, house or library")
-        require(self.noise_w >= 0, "noise_w may not be negative")
+        super().__post_init__()
 
 
-def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load], float]:
-    """The loads by name, and the meter's noise."""
+def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load], Mains]:
+    """The loads by name, and the settings of the meter."""
     where = "the scenario" if isinstance(source, Mapping) else str(source)
     try:
         if isinstance(source, Mapping):
@@ -66,7 +66,8 @@ def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load],
         else:
             plain, folder = _parse(Path(source)), Path(source).parent
         scenario = from_plain(Scenario, plain)
-        return _with_windows(_loads(scenario, folder, device), scenario.control), scenario.noise_w
+        loads = _with_windows(_loads(scenario, folder, device), scenario.control)
+        return loads, Mains(scenario.noise_w, scenario.gain, scenario.solar)
     except OSError as error:
         raise CagError(f"cannot read {where}: {error.strerror}") from None
     except ValueError as error:
@@ -77,7 +78,7 @@ def _parse(path: Path) -> Any:
     language, parse = ("JSON", json.loads) if path.suffix.lower() == ".json" else ("TOML", tomllib.loads)
     try:
         return parse(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise CagError(f"it is not valid {language} in UTF-8: {error}") from None
 
 
