@@ -1,6 +1,7 @@
 """When cars leave."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from cag_runtime.batches import Batch
 from cag_runtime.control.queue import opens_a_use
 from cag_runtime.draws import derive, uniform
 from cag_runtime.loads import Load
-from cag_runtime.model.parking import LONGEST_IDLE_H
+from cag_runtime.model.parking import LONGEST_IDLE_H, SOON_H
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_runtime.planning.spans import Span
 
@@ -32,12 +33,14 @@ class Departures:
     def _plan(self, span: Span) -> None:
         load, hour = self._load, HOUR_MS / self._load.period_ms
         assert load.law.parking
-        uses = Batch([load], span.wider(int(LONGEST_IDLE_H * hour) + 1, 1)).plan()
-        uses = uses.select(~load.minor(uses))
-        keys = derive(span.keys(load.appliance, load.instance, "departure")[uses.profile], uses.stop)
-        idle_h = load.law.parking.draw_idle_h(span.clock.wall_times(uses.stop) // 1000, uniform(keys))
-        # A car has left by the time that it next arrives, unless that is the next part of the same use.
-        stays = uses._replace(stop=uses.stop + np.rint(idle_h * hour).astype(np.int64)).cut_by_next()
-        last_part = np.roll(opens_a_use(uses), -1)
-        self._planned, self._profile = span, uses.profile[last_part]
-        self._time_ms = stays.stop[last_part] * load.period_ms
+        parts = Batch([load], span.wider(ceil(LONGEST_IDLE_H * hour), ceil(SOON_H * hour) + 1)).plan()
+        parts = parts.select(~load.minor(parts))
+        opens = opens_a_use(parts)
+        profile, start, charged = parts.profile[opens], parts.start[opens], parts.stop[np.roll(opens, -1)]
+        until_next = np.where(np.diff(profile, append=-1) == 0, np.roll(start, -1) - charged, np.inf)
+        draws = uniform(derive(span.keys(load.appliance, load.instance, "departure")[profile], charged))
+        idle_h = load.law.parking.draw_idle_h(
+            span.clock.wall_times(charged) // 1000, until_next / hour, draws
+        )
+        self._planned, self._profile = span, profile
+        self._time_ms = (charged + np.rint(idle_h * hour).astype(np.int64)) * load.period_ms

@@ -14,6 +14,8 @@ from cag_runtime.writers.csv import compress
 from cag_runtime.writers.names import spreadsheet_text, stored_names
 from cag_runtime.writers.source import PART_ROWS, Source, split
 
+HEADER = ("profile", "appliance", "start", "end", "energy_wh")
+
 
 def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = bytes) -> None:
     request, loads = replace(source.request, sum=False), source.sampler.loads
@@ -38,7 +40,7 @@ def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = by
     rows = max(int(PART_ROWS * source.sampler.period_s / request.period_s), request.steps)  # Whole profiles.
     parts = (part for name in names for part in split(replace(request, appliances=(name,)), rows))
     with path.open("wb") as file, progress("Listing uses", request.values) as advance:
-        file.write(pack(text.cells(["profile", "appliance", "start", "end", *amounts]) + b"\n"))
+        file.write(pack(text.cells([*HEADER, *amounts[1:]]) + b"\n"))
         file.writelines(source.map(lines, parts, advance))
 
 

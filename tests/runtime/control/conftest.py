@@ -15,7 +15,7 @@ def varied(model_path, tmp_path_factory):
     plain["appliances"]["Server"]["route"] = "intermittent"
     for program in plain["appliances"]["Kettle"]["programs"][::2]:
         program["minor"] = True
-    plain["appliances"]["Car"] = plain["appliances"]["Desktop"] | {"parking": {"idle_h": [[0, 2, 6]]}}
+    plain["appliances"]["Car"] = plain["appliances"]["Desktop"] | {"parking": {"idle_h": [[[0, 2, 6]]] * 2}}
     (folder / plain["folder"]).mkdir()
     for name, graph in model.graphs.items():
         (folder / plain["folder"] / name).write_bytes(graph)
