@@ -14,7 +14,7 @@ from cag_runtime.writers.names import spreadsheet_text
 from cag_runtime.writers.source import Source
 
 PART_ROWS = 2**18  # Fewer than other formats take, as text is bulky.
-PAGE_ROWS = 2**12  # Formatted at once, so that they stay in the processor's cache.
+PAGE_ROWS = 2**11  # Formatted at once, so that they stay in the processor's cache.
 
 # Gzip files may be joined end to end, so each worker compresses its own part.
 compress = partial(gzip.compress, compresslevel=1, mtime=0)
@@ -28,8 +28,8 @@ def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = 
         times, rows, pages = text.timestamps(part.times, request.tz), request.rows * request.steps, []
         for at in range(0, rows, PAGE_ROWS):
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
-            watts = [text.decimals(column[at : at + PAGE_ROWS]) for column in columns]
-            pages.append(text.lines([text.integers(profile + request.first), times[step], *watts, origin]))
+            watts = text.decimals([column[at : at + PAGE_ROWS] for column in columns])
+            pages.append(text.lines([text.integers(profile + request.first), times[step], watts, origin]))
         return pack(b"".join(pages))
 
     header = ["profile", "time", *source.column_names(spreadsheet_text), "seed", "model"]

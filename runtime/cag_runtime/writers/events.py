@@ -34,7 +34,7 @@ def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = by
             return b""
         who = text.integers(uses.profile), text.cells([names[name]])
         when = timestamps(uses.start_s), timestamps(uses.end_s)
-        return pack(text.lines([*who, *when, *(text.decimals(getattr(uses, x)) for x in amounts)]))
+        return pack(text.lines([*who, *when, text.decimals([getattr(uses, x) for x in amounts])]))
 
     names = stored_names(request.appliances, spreadsheet_text)
     rows = max(int(PART_ROWS * source.sampler.period_s / request.period_s), request.steps)  # Whole profiles.

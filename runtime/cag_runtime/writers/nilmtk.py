@@ -84,11 +84,14 @@ def write_nilmtk(source: Source, path: Path) -> None:
     require(last.timestamp() * 1e9 < 2**63, "NILMTK's timestamps end in 2262; give an earlier --start")
     with new_store(path) as (store, _):
         _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
-        blank = _blank_meter(store, source)
+        blank, row_type = _blank_meter(store, source), h5py.h5t.py_create(ROW)
         for part in source.parts(lambda part: part):
             rows, at = np.empty(part.request.steps, ROW), part.request.offset - whole.offset
             rows["index"] = part.times.astype("datetime64[ns]").view(np.int64)
             readings = [part.mains, *([] if whole.total else part.values()), *([part.solar] if solar else [])]
+            # Through h5py's low level, since `table[a:b] = rows` works out the types anew for every meter.
+            memory, file_space = h5py.h5s.create_simple(rows.shape), blank["table"].id.get_space()
+            file_space.select_hyperslab((at,), rows.shape)
             submeters = _submeters(source.sampler, part.request)
             for profile in range(part.request.rows):
                 if at == 0:
@@ -96,7 +99,7 @@ def write_nilmtk(source: Source, path: Path) -> None:
                     tables = _add_building(store, part.request.first + profile + 1, own, blank)
                 for number, table in tables.items():
                     rows[BLOCK][:, 0] = readings[number - 1][profile]
-                    table[at : at + len(rows)] = rows
+                    table.write(memory, file_space, rows, row_type)
 
 
 def _submeters(sampler: Sampler, request: Request) -> list[Submeter]:
@@ -135,7 +138,7 @@ def _dataset(source: Source) -> dict[str, Any]:
 
 def _add_building(
     store: h5py.File, building: int, submeters: list[Submeter], blank: h5py.Group
-) -> dict[int, h5py.Dataset]:
+) -> dict[int, h5py.h5d.DatasetID]:
     """Describe a building, and return its meters' empty tables by their numbers."""
     meters: dict[int, dict[str, Any]] = {1: {"site_meter": True}}
     meters |= {x.number: {"submeter_of": 1} for x in submeters}
@@ -151,7 +154,7 @@ def _add_building(
     _set_attributes(group, metadata={"instance": building, "elec_meters": meters, "appliances": appliances})
     for meter in meters.values():
         store.copy(blank, meter["data_location"])
-    return {number: store[f"{meter['data_location']}/table"] for number, meter in meters.items()}
+    return {number: h5py.h5d.open(group.id, f"elec/meter{number}/table".encode()) for number in meters}
 
 
 def _blank_meter(store: h5py.File, source: Source) -> h5py.Group:

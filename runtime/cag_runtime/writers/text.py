@@ -22,10 +22,11 @@ Field = NDArray[np.uint8]
 
 
 def _words(texts: Iterable[str]) -> NDArray[np.uint32]:
-    return np.array(list(texts), "S4").view(np.uint32)
+    """Each text as the last of four bytes. So a group of digits leaves its first byte free for a comma."""
+    return np.array([text.rjust(4, "\0") for text in texts], "S4").view("<u4")
 
 
-# Groups of digits, in four bytes each: 0 to 999 for a number's first group, then 000 to 999 for the others.
+# Groups of digits: 0 to 999 for a number's first group, then 000 to 999 for the others.
 _DIGITS = _words([*(f"{i}" for i in range(1000)), *(f"{i:03}" for i in range(1000))])
 _DECIMALS = _words(f".{i:03}".rstrip("0").rstrip(".") for i in range(1000))
 
@@ -35,11 +36,11 @@ def _field(items: NDArray[Any]) -> Field:
 
 
 def _digit_words(numbers: Ints) -> list[NDArray[np.uint32]]:
+    if numbers.max() < 1000:
+        return [_DIGITS.take(numbers)]
     higher = numbers // 1000
-    if not higher.any():
-        return [_DIGITS[numbers]]
     opening = [word * (higher > 0) for word in _digit_words(higher)]
-    return [*opening, _DIGITS[numbers - 1000 * higher + 1000 * (higher > 0)]]
+    return [*opening, _DIGITS.take(numbers - 1000 * (higher - 1).clip(0))]
 
 
 def integers(numbers: Ints) -> Field:
@@ -47,13 +48,15 @@ def integers(numbers: Ints) -> Field:
     return _field(np.stack(_digit_words(numbers), axis=1))
 
 
-def decimals(numbers: Floats) -> Field:
-    """With three decimals, less any zeros at their end."""
-    thousandths, sign = np.rint(numbers * np.float64(1000)).astype(np.int64), []
-    if thousandths.min(initial=0) < 0:
+def decimals(columns: Sequence[Floats]) -> Field:
+    """The columns with commas between them. A number has three decimals, less any zeros at their end."""
+    thousandths, sign = np.rint(np.stack(columns, axis=1) * np.float64(1000)).astype(np.int64), []
+    if thousandths.min() < 0:
         thousandths, sign = np.abs(thousandths), [_words(["-"]) * (thousandths < 0)]
     whole = thousandths // 1000
-    return _field(np.stack([*sign, *_digit_words(whole), _DECIMALS[thousandths - 1000 * whole]], axis=1))
+    words = [*sign, *_digit_words(whole), _DECIMALS.take(thousandths - 1000 * whole)]
+    words[0][:, 1:] |= ord(",")
+    return _field(np.stack(words, axis=2))
 
 
 def timestamps(times: Times, tz: str) -> Field:

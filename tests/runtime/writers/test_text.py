@@ -18,11 +18,12 @@ def test_integers_are_spelled_as_python_does(numbers):
     assert shown(text.integers(np.array(numbers))) == list(map(str, numbers))
 
 
-@given(st.lists(st.floats(0, 2.0**30, width=32), min_size=1))
+@given(st.lists(st.floats(-(2.0**30), 2.0**30, width=32), min_size=1))
 @example([0, 0.0004, 0.001, 0.5, 10, 999.9996, 1000.05])
 def test_decimals_are_spelled_as_python_does(numbers):
     watts = np.array(numbers, np.float32)
-    assert shown(text.decimals(watts)) == [f"{x:.3f}".rstrip("0").rstrip(".") for x in watts.tolist()]
+    spelled = [f"{x:z.3f}".rstrip("0").rstrip(".") for x in watts.tolist()]
+    assert shown(text.decimals([watts, watts])) == [f"{x},{x}" for x in spelled]
 
 
 @given(
