@@ -10,7 +10,7 @@ HOMES = 100
 HOMES_PER_BUS = 4
 SPACING_KM = 0.025
 PERIOD_S = 300
-Q_PER_P = 0.33  # A power factor of 0.95. CAG generates active power only.
+POWER_FACTOR = 0.95  # CAG generates active power only.
 
 
 def options(description, plot):

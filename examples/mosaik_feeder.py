@@ -3,10 +3,14 @@
 Needs `pip install "cag-synth[mosaik,pandapower,plot]" mosaik-pandapower-2`.
 """
 
+import math
+
 import mosaik
 import mosaik_api_v3
 
-from feeder import HOMES, PERIOD_S, Q_PER_P, build_feeder, options, plot_day
+from feeder import HOMES, PERIOD_S, POWER_FACTOR, build_feeder, options, plot_day
+
+Q_PER_P = math.tan(math.acos(POWER_FACTOR))
 
 
 class Recorder(mosaik_api_v3.Simulator):

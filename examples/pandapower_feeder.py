@@ -3,18 +3,15 @@
 Needs `pip install "cag-synth[pandapower,plot]"`.
 """
 
-from pandapower.control import ConstControl
 from pandapower.timeseries import OutputWriter, run_timeseries
 
 from cag_runtime import Sampler
 from cag_runtime.adapters.pandapower import HouseholdData
-from feeder import HOMES, PERIOD_S, Q_PER_P, build_feeder, options, plot_day
+from feeder import HOMES, PERIOD_S, POWER_FACTOR, build_feeder, options, plot_day
 
 arguments = options(__doc__, "pandapower_feeder.png")
 net = build_feeder()
-homes = HouseholdData(Sampler.load(), HOMES, period=PERIOD_S, seed=0)
-for variable, factor in (("p_mw", 1), ("q_mvar", Q_PER_P)):
-    ConstControl(net, "load", variable, net.load.index, list(range(HOMES)), homes, scale_factor=factor)
+HouseholdData(Sampler.load(), HOMES, period=PERIOD_S, seed=0, power_factor=POWER_FACTOR).attach(net)
 
 steps = range(round(arguments.hours * 3600 / PERIOD_S))
 results = OutputWriter(net, steps, log_variables=[("res_load", "p_mw"), ("res_bus", "vm_pu")])

@@ -4,14 +4,9 @@ import itertools
 import os
 import secrets
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
-
-# Of a file that is being written. What lies beyond leaves the system's cache once on disk.
-CACHED_BYTES = 2**30
 
 
 @contextmanager
@@ -76,10 +71,3 @@ def free_name(stem: str, ending: str) -> Iterator[Path]:
                 return
         finally:
             claim.unlink(missing_ok=True)
-
-
-def send_to_disk(file: BinaryIO, size: int) -> None:
-    """Start writing out the last `size` bytes, without waiting, so that the final sync has little left."""
-    if sys.platform == "linux":
-        start = min(max(file.tell() - size, 0), CACHED_BYTES)
-        os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)  # 0 is to the end.

@@ -10,7 +10,7 @@ from cag_runtime.loads import Load
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.spans import PlannedUses, Span
 
-BUFFER_VALUES = 2**21  # At the model's period. A buffer of so many refills within some tens of milliseconds.
+BUFFER_VALUES = 1_500_000  # At the model's period. So many refill within some tens of milliseconds.
 
 
 def open_buffers(load: Load, span: Span, steps: int) -> list["Buffer"]:

@@ -80,7 +80,8 @@ print(np.array_equal(*(home.sample(5, "90h", seed=1, jobs=jobs).total for jobs i
 def test_a_program_with_threads_of_its_own_is_not_forked(tmp_path):
     code = """
 threading.Thread(target=time.sleep, args=(100,), daemon=True).start()
-print(np.array_equal(*(home.sample(5, "90h", seed=1, period=750, jobs=jobs).total for jobs in (1, 2))), len(forked))
+one, two = (home.sample(5, "90h", seed=1, period=750, jobs=jobs).total for jobs in (1, 2))
+print(np.array_equal(one, two), len(forked))
 """
     assert printed(code, tmp_path) == ["True", "0"]
 

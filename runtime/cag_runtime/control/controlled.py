@@ -31,7 +31,7 @@ class Backlog(NamedTuple):
 
 
 class Ran(NamedTuple):
-    """What happened in a span. The arrays broadcast to (profiles, steps), on the steps that were capped."""
+    """What happened in a span. The last three broadcast to (profiles, steps that were capped)."""
 
     span: Span
     watts: Floats  # On the span's own steps.
@@ -148,22 +148,22 @@ class ControlledLoad:
         caps_w, staying = np.broadcast_to(caps_w, watts.shape), np.ones(watts.shape, bool)
         if self._departures:
             staying[self._departures.within(span)] = False
+        most_owed = in_units(self._running_w * self._kind.most_owed_h * HOUR_MS / self._capped_ms)
         width = max(CAPPED_VALUES // span.n, 1)
         for columns in (slice(lo, lo + width) for lo in range(0, watts.shape[1], width)):
-            if len(rows := np.flatnonzero((self._owed > 0) | over[:, columns].any(axis=1))):
-                at, owed, level_w = (rows, columns), self._owed[rows, None], self._running_w[rows, None]
-                most_owed = (
-                    in_units(level_w * self._kind.most_owed_h * HOUR_MS / self._capped_ms) * staying[at]
-                )
-                watts[at], owed_after, lost = cap(watts[at], caps_w[at], level_w, owed, most_owed)
-                owing[at] = np.hstack([owed, owed_after[:, :-1]]) > 0
-                unmet[at] += lost
-                self._owed[rows], self._unmet[rows] = owed_after[:, -1], self._unmet[rows] + lost.sum(axis=1)
+            rows = np.flatnonzero((self._owed > 0) | over[:, columns].any(axis=1))
+            if not len(rows):
+                continue
+            at, level_w, owed = (rows, columns), self._running_w[rows], self._owed[rows, None]
+            watts[at], debts, lost = cap(watts[at], caps_w[at], level_w, owed, most_owed[rows] * staying[at])
+            owing[at], self._owed[rows] = debts[:, :-1] > 0, debts[:, -1]
+            unmet[at] += lost
+            self._unmet[rows] += lost.sum(axis=1)
         return owing
 
     @cached_property
     def _running_w(self) -> Floats:
-        return running_w(self._load, self._span)
+        return running_w(self._load, self._span)[:, None]
 
 
 def from_start(load: Load, span: Span, signals: Signals) -> ControlledLoad:

@@ -17,18 +17,17 @@ def in_units(watts: Floats) -> Ints:
 def cap(
     wanted_w: Floats, caps_w: Floats, running_w: Floats, owed: Ints, most_owed: Ints
 ) -> tuple[Floats, Ints, Ints]:
-    """Per profile and step: the watts that are drawn, what is owed after it, and what is lost in it.
+    """The watts that are drawn, the debts before each step and after the last, and what each step loses.
 
     `running_w` and `owed`, the debt before the first step, are (profiles, 1). An appliance that owes energy
     draws its running power, if its cap allows that. What would take its debt above `most_owed` is lost.
     """
     allowed_w = np.minimum(caps_w, np.maximum(wanted_w, running_w))
     withheld = in_units(np.subtract(wanted_w, allowed_w, dtype=np.float64))  # Negative where it can make up.
-    owed_after = _bounded_sums(owed, withheld, np.zeros_like(withheld), most_owed)
-    owed_before = np.hstack([owed, owed_after[:, :-1]])
-    settling_w = np.minimum((wanted_w + owed_before / UNITS_PER_W).astype(np.float32), allowed_w)
-    short = owed_before + withheld
-    return np.where(short > 0, allowed_w, settling_w), owed_after, (short - most_owed).clip(0)
+    debts = np.hstack([owed, _bounded_sums(owed, withheld, np.zeros_like(withheld), most_owed)])
+    settling_w = np.minimum((wanted_w + debts[:, :-1] / UNITS_PER_W).astype(np.float32), allowed_w)
+    short = debts[:, :-1] + withheld
+    return np.where(short > 0, allowed_w, settling_w), debts, (short - most_owed).clip(0)
 
 
 def _bounded_sums(start: Ints, change: Ints, low: Ints, high: Ints) -> Ints:

@@ -78,53 +78,56 @@ class Queue:
             return None
         _say_given_up(self._load.appliance)
         span = replace(self.span, lo=int(uses.start.min()), hi=int(uses.stop.max()))
-        home, steps, _ = _steps_of(uses.profile, uses.start, uses.stop)
+        home, steps = _steps_of(uses.profile, uses.start, uses.stop)
         return totals(home, Batch([self._load], span).watts(uses=uses)[home, steps - span.lo], span.n)
 
     def run(self, lo: int, hi: int, held: Bools) -> tuple[Floats, Running]:
         """The next steps' (profiles, steps) watts, and the uses that run in them."""
         self._start_uses(lo, hi, held)
-        parts, first = self._parts, self.span.lo
-        watts = self._planned_w[:, lo - first : hi - first].copy()
-
-        vacated = np.flatnonzero((self._start != self._due) & (self._due < hi) & (parts.stop > lo))
-        if len(vacated):
-            home, step, _ = _steps_of(
-                parts.profile[vacated], self._due[vacated].clip(lo), parts.stop[vacated].clip(max=hi)
-            )
-            watts[home, step - lo] = self._between_w[home, step - first]
-
+        watts = self._planned_w[:, lo - self.span.lo : hi - self.span.lo].copy()
+        self._vacate(watts, lo, hi)
         part = np.flatnonzero((self._start < hi) & (self._start + self._length > lo))
         start, stop = self._start[part], self._start[part] + self._length[part]
-        running = Running(parts.profile[part], start.clip(lo), stop.clip(max=hi), start - self._due[part])
-        if (late := running.delay > 0).any():
-            home, step, which = _steps_of(running.profile[late], running.start[late], running.stop[late])
-            late_w, columns = self._late_w
-            into_part = step - start[late][which]
-            watts[home, step - lo] = (
-                late_w[home, columns[part[late]][which] + into_part] + self._minor_w[home, step - first]
-            )
+        running = Running(
+            self._parts.profile[part], start.clip(lo), stop.clip(max=hi), start - self._due[part]
+        )
+        self._lay_late(watts, lo, hi, part[running.delay > 0])
         return watts, running
 
     def _start_uses(self, lo: int, hi: int, held: Bools) -> None:
         """Start each part that can before `hi`: once it is due, the last is over, and any hold has ended."""
-        home_of, waiting = self._parts.profile, (self._start == NEVER) & (self._due < hi)
+        home, waiting = self._parts.profile, (self._start == NEVER) & (self._due < hi)
         if not held.any() and not self.lags(lo).any():
             self._start[waiting] = self._due[waiting]
             return
-        released = _Releases(np.broadcast_to(held, (self.span.n, hi - lo)), lo)
-        has_last = np.append(
-            False, home_of[1:] == home_of[:-1]
-        )  # Whether a part of its home comes before it.
-        has_next = np.append((has_last & waiting)[1:], False)
-        part = np.flatnonzero(waiting & ~(has_last & np.roll(waiting, 1)))
-        while len(part):  # Each turn takes the next part of every home.
-            last_stop = np.where(has_last[part], self._start[part - 1] + self._length[part - 1], lo)
-            ready = np.maximum(self._due[part], last_stop).clip(lo)
-            start = np.where(self._holdable[part], released.next(home_of[part], ready), ready)
+        releases = _Releases(np.broadcast_to(held, (self.span.n, hi - lo)), lo)
+        follows = np.append(False, home[1:] == home[:-1])  # Another part of its home.
+        next_waits = np.append((follows & waiting)[1:], False)
+        part = np.flatnonzero(waiting & ~(follows & np.roll(waiting, 1)))
+        while len(part):  # Each turn takes the first waiting part of every home.
+            last_stop = np.where(follows[part], self._start[part - 1] + self._length[part - 1], lo)
+            ready = np.maximum(np.maximum(self._due[part], last_stop), lo)
+            start = np.where(self._holdable[part], releases.next(home[part], ready), ready)
             part, start = part[start < hi], start[start < hi]
             self._start[part] = start
-            part = part[has_next[part]] + 1
+            part = part[next_waits[part]] + 1
+
+    def _vacate(self, watts: Floats, lo: int, hi: int) -> None:
+        """Put standby into `watts` where a part was planned that has not started on time."""
+        part = np.flatnonzero((self._start != self._due) & (self._due < hi) & (self._parts.stop > lo))
+        if len(part):
+            part, step = _steps_of(part, self._due[part].clip(lo), self._parts.stop[part].clip(max=hi))
+            home = self._parts.profile[part]
+            watts[home, step - lo] = self._between_w[home, step - self.span.lo]
+
+    def _lay_late(self, watts: Floats, lo: int, hi: int, part: Ints) -> None:
+        """Put these parts into `watts` where they run, with any minor uses that they cover."""
+        if len(part):
+            start = self._start[part]
+            part, step = _steps_of(part, start.clip(lo), (start + self._length[part]).clip(max=hi))
+            home, (late_w, columns) = self._parts.profile[part], self._late_w
+            minor_w = self._minor_w[home, step - self.span.lo] if len(self._minors.start) else 0
+            watts[home, step - lo] = late_w[home, columns[part] + step - self._start[part]] + minor_w
 
     def lags(self, step: int) -> Ints:
         """Per home, once it has run until `step`."""
@@ -166,9 +169,7 @@ class Queue:
 
     @cached_property
     def _minor_w(self) -> Floats:
-        """What minor uses add to a late use that covers them, as a dishwasher's lamp would."""
-        if not len(self._minors.start):
-            return np.zeros(self._planned_w.shape, np.float32)
+        """What the minor uses add to the standby."""
         return np.maximum(self._between_w - self._batch.watts(uses=PlannedUses.none()), 0)
 
 
@@ -195,10 +196,10 @@ def opens_a_use(parts: PlannedUses) -> Bools:
     return opens
 
 
-def _steps_of(home: Ints, start: Ints, stop: Ints) -> tuple[Ints, Ints, Ints]:
-    """For every step of these stretches: its home, its number, and which stretch it is in."""
+def _steps_of(labels: Ints, start: Ints, stop: Ints) -> tuple[Ints, Ints]:
+    """For every step of these stretches: its stretch's label, and its number."""
     which, into = unroll(stop - start)
-    return home[which], start[which] + into, which
+    return labels[which], start[which] + into
 
 
 @cache

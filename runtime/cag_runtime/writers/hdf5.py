@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import h5py
 import numpy as np
 
-from cag_runtime.files import send_to_disk
 from cag_runtime.profiles import Profiles
 from cag_runtime.writers.names import escaped, stored_names
 from cag_runtime.writers.source import Piece, Source
@@ -19,10 +17,10 @@ UNSAFE = r"/|^\.$"  # What HDF5 would take for a group.
 
 
 @contextmanager
-def new_store(path: Path) -> Iterator[tuple[h5py.File, BinaryIO]]:
+def new_store(path: Path) -> Iterator[h5py.File]:
     # Through a Python file, where a full disk is a plain OSError.
     with path.open("wb+") as file, h5py.File(file, "w", track_order=True) as store:
-        yield store, file
+        yield store
 
 
 def write_hdf5(source: Source, path: Path) -> None:
@@ -34,15 +32,13 @@ def write_hdf5(source: Source, path: Path) -> None:
         arrays = {**part, **{f"_{name}": getattr(part, name) for name in source.derived}}
         return [Piece(name, part.request, watts) for name, watts in arrays.items()]
 
-    with new_store(path) as (store, file):
+    with new_store(path) as store:
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
         datasets = {}
         for name, key in names.items():
             datasets[name] = store.create_dataset(key, (whole.rows, whole.steps), np.float32)
             datasets[name].attrs.update(name=escaped(name), units="W")
-        for name, part, watts in (
-            chain.from_iterable(source.parts(with_derived)) if source.derived else source.arrays()
-        ):
+        pieces = chain.from_iterable(source.parts(with_derived)) if source.derived else source.arrays()
+        for name, part, watts in pieces:
             row, column = part.first - whole.first, part.offset - whole.offset
             datasets[name][row : row + part.rows, column : column + part.steps] = watts
-            send_to_disk(file, watts.nbytes)

@@ -82,7 +82,7 @@ def write_nilmtk(source: Source, path: Path) -> None:
     whole, solar = source.request, source.sampler.mains.solar
     last = replace(whole, offset=whole.offset + whole.steps).start
     require(last.timestamp() * 1e9 < 2**63, "NILMTK's timestamps end in 2262; give an earlier --start")
-    with new_store(path) as (store, _):
+    with new_store(path) as store:
         _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
         blank, row_type = _blank_meter(store, source), h5py.h5t.py_create(ROW)
         for part in source.parts(lambda part: part):

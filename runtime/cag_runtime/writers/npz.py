@@ -12,7 +12,6 @@ from zipfile import ZipFile
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.files import send_to_disk
 from cag_runtime.writers.names import escaped, stored_names
 from cag_runtime.writers.source import Source
 
@@ -22,7 +21,7 @@ UNSAFE = r"^/|\\|(?<=^[A-Za-z]):|\.\.(?=/)|\.(?=npy$)"
 
 def write_npz(source: Source, path: Path) -> None:
     shape = source.request.rows, source.request.steps
-    with path.open("wb") as whole, ZipFile(whole, "w") as archive:
+    with ZipFile(path, "w") as archive:
 
         def member(name: str) -> IO[bytes]:
             return archive.open(f"{name}.npy", "w", force_zip64=True)
@@ -31,9 +30,7 @@ def write_npz(source: Source, path: Path) -> None:
             header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
             with member(name) as file:
                 np.lib.format.write_array_header_1_0(file, header)
-                for watts in parts:
-                    file.write(watts.data)
-                    send_to_disk(whole, watts.nbytes)
+                file.writelines(watts.data for watts in parts)
 
         names = stored_names(source.request.names, partial(escaped, unsafe=UNSAFE))
         with closing(source.arrays()) as arrays:

@@ -63,7 +63,7 @@ def test_fridges_come_back_at_their_running_power_and_not_at_their_inrush():
     off = np.arange(240) < 120
     for signal in ({"hold": {"Refrigerator": off}}, {"limit": {"Refrigerator": np.where(off, 0, np.inf)}}):
         watts = Sampler.load().sample(50, **options, **signal).total.mean(axis=0)
-        assert not watts[:120].any() and 60 < watts[120:130].min() and watts.max() < 120
+        assert not watts[:120].any() and watts[120:130].min() > 60 and watts.max() < 120
 
 
 def test_a_whole_house_loses_what_a_cap_withholds_and_takes_no_hold():

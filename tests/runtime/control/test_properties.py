@@ -99,7 +99,7 @@ def test_capping_is_its_rule_applied_step_by_step(seed, steps):
         short = debt + wanted[:, step] - drawn
         debt = np.minimum(short, most[:, step])
         assert np.array_equal(watts[:, step], drawn)
-        assert np.array_equal([owed[:, step], lost[:, step]], in_units(np.array([debt, short - debt])))
+        assert np.array_equal([owed[:, step + 1], lost[:, step]], in_units(np.array([debt, short - debt])))
 
 
 @given(st.sampled_from(["Monitor", "Washer"]), SEEDS)
