@@ -20,7 +20,7 @@ class LoadSet:
 
     def __init__(self, loads: Mapping[str, Load], mains: Mains | None = None) -> None:
         manifests = [model.manifest for load in loads.values() for model in load.models]
-        self.loads, self.mains = dict(loads), mains if isinstance(mains, Mains) else Mains(mains or 0.0)
+        self.loads, self.mains = dict(loads), mains or Mains()
         self.period_s = max(load.model.manifest.period_s for load in loads.values())
         self.has_clock = any(manifest.clock for manifest in manifests)
         self.tz = next((manifest.tz for manifest in manifests if manifest.clock), "UTC")
