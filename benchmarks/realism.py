@@ -23,11 +23,12 @@ import cag_training
 from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
-from cag_training.evaluation.comparison import Comparison, compare
-from cag_training.evaluation.generating import Source
-from cag_training.evaluation.windows import busy_windows, window_steps
+from cag_training.evaluation.activity import Activity, as_days
+from cag_training.evaluation.subjects import Pairing
 from cag_training.homes.loading import read_home
 from cag_training.recipes import RECIPES
+from cag_training.recording import Recording
+from cag_training.twins import Comparison
 from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -37,16 +38,16 @@ SEEDS = (0, 1, 2)
 MEASURES = ("energy", "spread", "starts", "on", "off", "clock", "days", "detector", "members", "reach")
 
 
-def network_auc(comparison: Comparison, held: Comparison) -> float:
+def network_auc(recording: Recording, comparison: Comparison, held: Comparison) -> float:
     """A second opinion: a small convolutional network on the raw windows, tested on the held-out days."""
-    rng, steps = np.random.default_rng(0), window_steps(comparison)
-    rest, peak = comparison.range_w
+    rng, activity = np.random.default_rng(0), Activity.of(recording, comparison.real[0])
+    rest, peak = np.quantile(recording.watts, 0.02), activity.peak_w
 
     def examples(real: Floats, made: Floats) -> tuple[torch.Tensor, torch.Tensor]:
-        sides = [busy_windows(rows, steps, comparison.busy_above_w, 1500, rng)[0] for rows in (real, made)]
+        sides = [activity.busy_windows(as_days(watts), 1500, rng) for watts in (real, made)]
         watts = np.concatenate(sides)
         watts = np.arcsinh(
-            (watts - rest + rng.normal(0, comparison.grain_w, watts.shape)) / (peak - rest + 1) * 10
+            (watts - rest + rng.normal(0, activity.grain_w, watts.shape)) / (peak - rest + 1) * 10
         )
         labels = np.repeat([0.0, 1.0], [len(side) for side in sides])
         return torch.tensor(watts[:, None], dtype=torch.float32), torch.tensor(labels, dtype=torch.float32)
@@ -86,9 +87,11 @@ def network_scores(folder: Path, manifest: Path, appliances: Sequence[str]) -> p
     sampler, found = Sampler.load(manifest), {}
     train, holdout = (read_home(folder / part, appliances=appliances) for part in ("train", "holdout"))
     for name, recording in train.appliances.items():
-        source = Source(sampler, (name,), train.daily_weather, days=100, seed=0)
-        comparison = compare(source, recording)
-        found[name] = network_auc(comparison, compare(source, holdout.appliances[name], like=comparison))
+        seen, unseen = (
+            Pairing(sampler, (name,), [x.appliances[name]], [x.daily_weather]) for x in (train, holdout)
+        )
+        fitted = seen.compare(days=100, seed=0)
+        found[name] = network_auc(recording, fitted, unseen.compare(days=100, seed=1, like=fitted))
     return pd.Series(found)
 
 

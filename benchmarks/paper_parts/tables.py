@@ -93,7 +93,7 @@ def targets(scores: pd.DataFrame) -> str:
     }
     rows = [
         [
-            HEADS[METRICS.index(metric)],
+            HEADS[list(METRICS).index(metric)],
             number(model[metric]),
             f"{number(low)} to {number(high)}",
             "yes" if low <= model[metric] <= high else "**no**",

@@ -113,7 +113,7 @@ def export(run: Path | None, out: Path | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 def evaluate(data: tuple[Path, ...], holdout: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Judge a model against DATA, which it was fitted on."""
-    from cag_training.evaluation.table import format_result
+    from cag_training.evaluation.report import format_result
 
     result = cag_training.evaluate(data=data, holdout=holdout or None, **options)
     click.echo(json.dumps(result, indent=2) if as_json else format_result(result))

@@ -23,6 +23,7 @@ from cag_training.windows import PAPER_STEPS, stretch_lengths, stretch_quantile
 
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
 MONTH_S = 32 * DAY_S  # Homes whose recordings begin and end about this near each other are generated at once.
+WEEK_S = 7 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,22 @@ def compare(
     rounds: int,
     seed: int,
     like: Comparison | None = None,
+    least_days: float = 0,
 ) -> Comparison:
     """Generate the sum of the appliances `names`, `rounds` times for each home and in its weather.
 
-    The homes share one period, origin and zone. Their pieces, if any, are as long as the days of `like`.
+    There are more rounds if that gives fewer than `least_days` days in all. The homes share one period,
+    origin and zone. Their pieces, if any, are as long as the days of `like`.
     """
     first = homes[0]
     wants_dates = like.dates is not None if like else len(homes) > 1 or sampler.has_clock or has_clock(first)
     if wants_dates and first.origin_s is not None:
-        slots, (dates, places) = math.ceil(DAY_S / first.period_s), places_in_days(homes)
+        slots, (dates, places) = slots_a_day(first), places_in_days(homes)
     else:
         slots = like.real.shape[2] if like else piece_steps(first)
         dates, places = None, [places_in_pieces(home, slots) for home in homes]
     days = max(int(own.max()) for own in places) // slots + 1
+    rounds = max(rounds, math.ceil(least_days * slots_a_day(first) / (len(homes) * days * slots)))
     # Measuring them takes about two more copies.
     check_memory(3 * (1 + rounds) * len(homes) * days * slots, "give a longer --period, or fewer --days")
 
@@ -74,6 +78,10 @@ def compare(
     return Comparison(watts[0], watts[1:], first.period_s, dates, temperature_c)
 
 
+def slots_a_day(recording: Recording) -> int:
+    return math.ceil(DAY_S / recording.period_s)
+
+
 def recorded_steps(recording: Recording) -> Ints:
     return np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in recording.stretches])
 
@@ -90,7 +98,7 @@ def places_in_days(homes: Sequence[Recording]) -> tuple[Ints, list[Ints]]:
 
     Slots follow the wall clock, so the hour that autumn repeats falls into the same ones twice.
     """
-    slots, dates_of, slots_of = math.ceil(DAY_S / homes[0].period_s), [], []
+    slots, dates_of, slots_of = slots_a_day(homes[0]), [], []
     for home in homes:
         date, time = np.divmod(local_days(home, recorded_steps(home)), 1)
         dates_of.append(date.astype(np.int32))
@@ -101,7 +109,7 @@ def places_in_days(homes: Sequence[Recording]) -> tuple[Ints, list[Ints]]:
 
 def piece_steps(recording: Recording) -> int:
     """The length of a piece: that of the typical stretch, and no more than about a day."""
-    day_steps = max(math.ceil(DAY_S / recording.period_s), PAPER_STEPS)
+    day_steps = max(slots_a_day(recording), PAPER_STEPS)
     return min(stretch_quantile(recording, 0.5), day_steps, math.ceil(recording.steps / FEWEST_PIECES))
 
 
@@ -148,9 +156,9 @@ def _twins(sampler: Sampler, request: Request, homes: list[Recording]) -> list[F
         recorded = np.flatnonzero(np.bincount(np.concatenate([recorded_steps(home) for home in homes])))
     if homes[0].origin_s is None:
         watts = _at_any_time_of_week(sampler, request)[:, recorded]
-    else:  # Gaps of over a day are skipped.
+    else:  # Gaps of over a week are skipped.
         parts = []
-        for steps in np.split(recorded, np.flatnonzero(np.diff(recorded) * request.period_s > DAY_S) + 1):
+        for steps in np.split(recorded, np.flatnonzero(np.diff(recorded) * request.period_s > WEEK_S) + 1):
             part = replace(request, offset=int(steps[0]), steps=int(steps[-1] - steps[0]) + 1)
             parts.append(sampler.generate(part)["total"][:, steps - steps[0]])
         watts = np.hstack(parts)
@@ -159,7 +167,7 @@ def _twins(sampler: Sampler, request: Request, homes: list[Recording]) -> list[F
 
 def _at_any_time_of_week(sampler: Sampler, request: Request) -> Floats:
     """(n, steps) for data that has no timestamps, and so could be from any day and hour."""
-    per_week = math.ceil(7 * DAY_S / (request.steps * request.period_s)) if sampler.has_clock else 1
+    per_week = math.ceil(WEEK_S / (request.steps * request.period_s)) if sampler.has_clock else 1
     weeks = replace(request, n=math.ceil(request.n / per_week), steps=per_week * request.steps)
     watts = sampler.generate(weeks)["total"].reshape(-1, request.steps)
     return np.random.default_rng(request.seed).permutation(watts)[: request.n]

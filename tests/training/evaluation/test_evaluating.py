@@ -11,11 +11,10 @@ from cag_runtime import Sampler
 from cag_runtime.errors import CagError
 from cag_training import evaluate
 from cag_training.cli import command
-from cag_training.evaluation.comparison import compare
-from cag_training.evaluation.generating import Source
-from cag_training.evaluation.home import RECORDINGS_PER_WORKER
+from cag_training.evaluation.evaluating import CASES_PER_WORKER
 from cag_training.evaluation.paper_metrics import METRICS
 from cag_training.homes.loading import read_home
+from cag_training.twins import compare
 
 
 def off(appliance):
@@ -27,11 +26,12 @@ def test_a_sound_model_passes_and_the_fits_warnings_are_passed_on(manifest, home
     heater, modem, spare = result["appliances"].values()
     assert [x["verdict"] for x in (heater, modem, spare)] == ["good", "good", "caution"]
     assert "never on" in spare["warnings"][0]
-    assert tuple(heater["paper"]) == METRICS
+    assert list(heater["paper"]) == list(METRICS)
     assert all(score["real"] is not None for score in heater["measures"].values())
     assert heater["generated_hours"] >= 2400
     assert "detector" not in heater["measures"]
     assert "--holdout" in result["notes"][0]
+    assert result["privacy"]["verdict"] == "untested"
     assert json.loads(json.dumps(result, allow_nan=False)) == result
 
 
@@ -47,6 +47,9 @@ def test_another_homes_data_is_off_in_the_ways_that_it_differs(manifest, home):
     assert "clock" in off(heater)
     assert off(heater).isdisjoint({"energy", "spread", "on"})
     assert (modem["verdict"], off(modem)) == ("off", {"energy", "peak"})
+    assert (
+        modem["measures"]["energy"]["error"] == pytest.approx(-0.5) == -modem["measures"]["energy"]["model"]
+    )
     assert "7.3 W on average, against a real 14.6 W" in modem["findings"][0]["problem"]
     assert "fitted on other data: 336 hours at 7.3 W" in modem["findings"][0]["advice"]
 
@@ -55,6 +58,16 @@ def test_a_silent_model_is_off_even_where_real_days_differ_wildly(manifest, home
     once = home(14, 0)[["Spare"]]
     once.iloc[100:110] = 2000
     assert "energy" in off(evaluate(manifest, once, days=30)["appliances"]["Spare"])
+
+
+@pytest.mark.parametrize("factor", [0.87, 1.13])
+def test_an_error_of_13_percent_in_energy_is_not_good_however_much_the_days_differ(manifest, home, factor):
+    data = home(14, 0)[["Heater"]]
+    data = data.mul(np.resize([0.1, 1.9], 14).repeat(288) / factor, axis=0)
+    heater = evaluate(manifest, data, days=100, refit=False)["appliances"]["Heater"]
+    assert heater["measures"]["energy"]["error"] == pytest.approx(factor - 1, abs=0.03)
+    assert not heater["measures"]["energy"]["off"] and "may be chance" in heater["notes"][0]
+    assert heater["verdict"] != "good"
 
 
 def test_untrained_generators_are_off(fitted, home):
@@ -85,7 +98,8 @@ def test_a_holdout_adds_the_checks_that_need_one_and_repeats_the_others(manifest
     assert "holdout lacks it" in modem["notes"][0]
 
 
-def test_a_replaying_model_is_caught(model_path):
+def test_a_replaying_model_is_caught(released):
+    model_path = released / "home.json"
     seen, unseen = (planted.home(14, seed)[["Washer"]].resample("5min").mean() for seed in (0, 1))
     washer = evaluate(model_path, seen, unseen.shift(14, freq="D"), days=200)["appliances"]["Washer"]
     assert {"members", "format"} <= off(washer)
@@ -95,6 +109,7 @@ def test_a_replaying_model_is_caught(model_path):
     alone = evaluate(model_path, seen, days=30)
     assert not alone["refit"] and "format 1" in alone["notes"][0]
     assert "format" in off(alone["appliances"]["Washer"])
+    assert alone["privacy"]["verdict"] == "off" and "every recorded use" in alone["privacy"]["holds"]
 
 
 def test_following_the_advice_mends_the_model(fitted, home):
@@ -121,7 +136,7 @@ def test_training_days_do_not_count_as_held_out(manifest, home):
     data = home(4, 0)[["Heater"]]
     heater = evaluate(manifest, data, data, days=9)["appliances"]["Heater"]
     assert "members" not in heater["measures"]
-    assert "repeat the training data" in heater["notes"][0]
+    assert "repeat fitted ones" in heater["notes"][0]
 
 
 def test_appliances_on_one_side_only_are_named(manifest, home):
@@ -149,7 +164,7 @@ def test_generated_days_have_the_weekdays_and_the_zone_of_the_real_ones(fitted, 
     data = data.tz_localize("Europe/Berlin", nonexistent="NaT").loc[lambda table: table.index.notna()]
     sampler = Sampler.load(fitted(data, epochs=0, tz="Europe/Berlin"))
     recording = read_home(data, tz="Europe/Berlin").appliances["Heater"]
-    both = compare(Source(sampler, ("Heater",), None, days=200, seed=0), recording)
+    both = compare(sampler, ["Heater"], [recording], [None], rounds=8, seed=0)
     generated = np.nanmean(both.generated.reshape(-1, 4, 7, 24, 12), axis=(0, 1, 4))
     assert generated[5:].mean() < generated[:5].mean() / 3
     assert set(generated.mean(axis=0).argsort()[-3:]) == {7, 13, 19}
@@ -186,7 +201,7 @@ def test_the_command_prints_a_table_or_json(manifest, home, tmp_path):
     home(3, 0).assign(Modem=14.6).to_csv(tmp_path / "home.csv", index_label="time")
     arguments = ["evaluate", "--manifest", str(manifest), str(tmp_path / "home.csv"), "--days", "9"]
     text = CliRunner().invoke(command, arguments).stdout
-    assert "*0.50 (0.00)" in text
+    assert "*-0.50 (0.00)" in text
     assert "Modem: off\n  It draws 7.3 W" in text
     assert "--holdout" in text
     printed = CliRunner().invoke(command, [*arguments, "--appliance", "modem", "--json"]).stdout
@@ -198,6 +213,7 @@ def test_real_stretches_with_no_clock(fitted, real_data):
     result = evaluate(manifest, real_data / "uvic", days=10, jobs=1)
     assert set(result["appliances"]["Refrigerator"]["measures"]) == {
         "energy",
+        "peak",
         "spread",
         "roughness",
         "starts",
@@ -216,5 +232,5 @@ def test_two_cores_give_the_result_and_the_report_of_one(planted_model, tmp_path
         evaluate(planted_model / "model.json", data, data, report, days=10, jobs=jobs)
         for jobs, report in enumerate(reports, start=1)
     )
-    assert len(one["appliances"]) >= 2 * RECORDINGS_PER_WORKER
+    assert len(one["appliances"]) >= 2 * CASES_PER_WORKER
     assert json.dumps(one) == json.dumps(two) and reports[0].read_bytes() == reports[1].read_bytes()

@@ -78,7 +78,7 @@ def test_real_data_is_not_matched_with_itself():
 def test_a_copy_scores_perfectly(seed, windows, steps, peak_w):
     real = np.random.default_rng(seed).random((windows, steps)) * peak_w
     scores = paper_metrics(real, real)
-    assert tuple(scores) == METRICS
+    assert list(scores) == list(METRICS)
     assert scores.pop("cluster_coverage") == 1
     del scores["diversity_rmse_w"]
     assert list(scores.values()) == pytest.approx([0] * 6, abs=1e-3)

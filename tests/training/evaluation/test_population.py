@@ -6,27 +6,36 @@ import pytest
 from click.testing import CliRunner
 
 import planted
+from cag_runtime import Sampler
 from cag_runtime.errors import CagError
+from cag_runtime.model.loading import Model
 from cag_training import evaluate
 from cag_training.cli import command
-from cag_training.evaluation.population.detectors import held_out_scores
-from cag_training.evaluation.population.fleets import Fleet
-from cag_training.evaluation.population.judging import PopulationJudge
-from cag_training.evaluation.population.measures import Census, Portrait, total_distances
+from cag_training.evaluation import detector, membership
+from cag_training.evaluation.history import History
+from cag_training.evaluation.judging import Case, judge
+from cag_training.evaluation.subjects import Subjects
+from cag_training.evaluation.tallies import differences, tally_homes
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_homes
+from cag_training.twins import Comparison
 from planted_houses import meters, weather
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 STREET = ({"appliance": "Washer", "share": 0.5, "spread": 0.4}, {"appliance": "Kettle", "spread": 0.4})
 
 
-def census(watts):
-    return Census.of(Fleet(np.arange(watts.shape[1]), watts.astype(np.float32), {}))
+def levels(watts):
+    return tally_homes(watts[None], np.arange(watts.shape[1]), with_owners=False).whole()
 
 
-def portrait(watts):
-    return Portrait.of(census(watts), np.arange(len(watts)))
+def held_out_scores(seen, twins, unseen, its_twins):
+    fitted, held = (
+        Comparison(real, generated[None], 3600, np.arange(60), np.full(60, np.nan))
+        for real, generated in ((seen, twins), (unseen, its_twins))
+    )
+    rng = np.random.default_rng(0)
+    return membership.of_homes(fitted, held, rng) | detector.of_homes(fitted, held, rng)
 
 
 def houses(seed, homes=40):
@@ -40,7 +49,7 @@ def plugs(sampler, seed, homes=40):
         owned = {name: watts[home] for name, watts in profiles.items() if watts[home].any()}
         table = planted.table("1h", tz=sampler.tz, **owned).assign(home=f"h{home}")
         tables.append(table.iloc[7 * 24 * (home % 3 == 0) :])
-    return list(read_homes(pd.concat(tables), homes="home", tz=sampler.tz).values())
+    return read_homes(pd.concat(tables), homes="home", tz=sampler.tz)
 
 
 def off(entry):
@@ -51,54 +60,90 @@ def test_the_measures_on_homes_that_can_be_counted_by_hand():
     real = np.full((5, 40, 24), 100.0)
     real[np.arange(5), :, np.arange(5)] = 1100  # Each home has its own hour,
     generated = real[[0] * 5]  # and the generated ones all share one.
-    assert portrait(real).peaks_w.to_dict() == {1: 1100, 5: 300}
-    found = total_distances(portrait(real), portrait(generated))
-    nothing = dict.fromkeys(["energy", "sizes", "weather", "habits", "persistence", "away"], 0)
-    assert found == pytest.approx(nothing | {"peaks": 800 / 300, "clock": 1600 / 3400}, abs=1e-4)
+    assert levels(real)["peaks"][:2].tolist() == [1100, 300]
+    found = {name: x.value for name, x in differences(levels(real), levels(generated), levels(real)).items()}
+    nothing = dict.fromkeys(["sizes", "weather", "habits", "away"], 0)
+    assert found == pytest.approx(nothing | {"peaks": 800 / 300, "shape": 1600 / 3400}, abs=1e-4)
 
 
 def test_spells_away_are_counted_among_the_recorded_days():
     watts = np.tile(np.arange(24.0), (1, 50, 1))
     watts[0, 10:14] = watts[0, 20:22] = 5  # The second is too short.
     watts[0, 40:] = np.nan
-    assert portrait(watts).levels["away"] == pytest.approx(4 / 40)
+    assert levels(watts)["away"] == pytest.approx(4 / 40)
 
 
 def test_replayed_homes_are_caught_and_fresh_ones_pass():
-    seen, unseen, fresh, more = (census(houses(seed)) for seed in range(4))
-    replay = held_out_scores(seen, seen, unseen, seen, seed=0)["members"]
-    assert replay.model == 1 and replay.chance < 0.7
-    assert all(score.model < 0.7 for score in held_out_scores(seen, fresh, unseen, more, seed=0).values())
+    seen, unseen, fresh, more = (houses(seed) for seed in range(4))
+    replay = held_out_scores(seen, seen, unseen, seen)["members"]
+    assert replay.value == 1 and replay.chance < 0.7
+    assert all(score.value < 0.7 for score in held_out_scores(seen, fresh, unseen, more).values())
 
 
 def test_the_detectors_find_days_of_the_wrong_texture():
-    seen, unseen = census(houses(0)), census(houses(1))
-    smooth = [census((x + np.roll(x, 1, axis=2)) / 2) for x in (houses(2), houses(3))]
-    found = held_out_scores(seen, smooth[0], unseen, smooth[1], seed=0)
-    assert min(found["days"].model, found["homes"].model) > 0.95
+    seen, unseen = houses(0), houses(1)
+    smooth = [(x + np.roll(x, 1, axis=2)) / 2 for x in (houses(2), houses(3))]
+    found = held_out_scores(seen, smooth[0], unseen, smooth[1])
+    assert min(found["days"].value, found["homes"].value) > 0.95
 
 
-def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not(scenario):
-    street = scenario(*STREET)
+def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not(scenario, model_path):
+    street, manifest = scenario(*STREET), Model.load(model_path).manifest
     homes, held = plugs(street, 11), plugs(street, 12)  # Not the seeds of their twins.
-    own, _ = PopulationJudge(street, homes, held, False, 3000, 0).run(with_plots=False)
-    assert {name: off(entry) for name, entry in own.items()} == {
-        "Washer": set(),
-        "Kettle": set(),
-        TOTAL: set(),
-    }
-    assert {"days", "homes", "members"} <= set(own[TOTAL]["measures"])
-    assert "sizes" in own[TOTAL]["held_out"] and "owners" in own["Washer"]["held_out"]
+    subjects = Subjects.choose(street.appliances, list(homes.values()), by_name=False)
+
+    def entry(name, sampler, unseen, days):
+        data, held_out = (subjects.pair(name, sampler, side) for side in (homes, unseen))
+        histories = [History.of(x, manifest, 2, list(homes.values()), data.homes[0]) for x in data.names]
+        return judge(Case(name, True, histories, data, None, held_out, []), days, 0, False)[1]
+
+    washer, total = (entry(name, street, held, 2000) for name in ("Washer", TOTAL))
+    assert not off(washer) and not off(total)
+    assert {"days", "homes", "members"} <= set(total["measures"]) & set(washer["measures"])
+    assert "sizes" in total["held_out"] and "owners" in washer["held_out"]
 
     alike = scenario({"appliance": "Washer"}, {"appliance": "Kettle"})
-    other, plots = PopulationJudge(alike, homes, [], False, 1000, 0).run(with_plots=True)
-    assert (off(other["Washer"]), off(other["Kettle"])) == ({"owners", "variety"}, {"variety"})
-    assert "sizes" in off(other[TOTAL]) and "--homes" in other[TOTAL]["findings"][0]["advice"]
-    assert set(plots) == set(other)
+    washer, total = (entry(name, alike, {}, 1000) for name in ("Washer", TOTAL))
+    assert {"owners", "variety", "energy"} <= off(washer)
+    assert "sizes" in off(total) and "--homes" in total["findings"][0]["advice"]
+
+
+@pytest.fixture(scope="module")
+def street(fitted):
+    data = meters(36, "2021-05-01", 28)
+    return fitted(data, homes="columns", epochs=30), data
+
+
+def test_some_homes_are_held_out_of_a_refit_and_membership_is_tested_by_default(street):
+    result = evaluate(*street, homes="columns", days=2000, jobs=1)
+    members = result["total"]["measures"]["members"]
+    assert result["refit"] and members["refit"] and "two homes in three" in result["notes"][0]
+    assert (result["privacy"]["verdict"], result["privacy"]["epsilon"]) == ("good", None)
+    assert f"{members['model']:.2f}" in result["privacy"]["tests"]
+
+
+def test_privacy_that_was_not_tested_is_not_good(street):
+    model, data = street
+    skipped = evaluate(model, data, homes="columns", days=9, refit=False)
+    # Any model passes on homes that it has not seen, so those test nothing.
+    others = evaluate(model, meters(6, days=9, seed=1), meters(6, days=9, seed=2), homes="columns", days=9)
+    for result in (skipped, others):
+        assert result["privacy"]["verdict"] == "untested"
+        assert "is not tested" in result["total"]["notes"][-1] and result["total"]["verdict"] != "good"
+
+
+def test_homes_that_draw_13_percent_too_little_are_off_with_a_minus(street):
+    model, data = street
+    start = data.index[0].date()
+    own = Sampler.load(model).sample(40, "28d", start=start, seed=5).total
+    mean_w = Sampler.load(model).sample(1000, "28d", start=start, seed=6, period="1d").total.mean()
+    larger = pd.DataFrame(own.T * mean_w / own.mean() / 0.87, data.index).add_prefix("home-")
+    total = evaluate(model, larger, homes="columns", refit=False)["total"]
+    assert total["measures"]["energy"]["error"] == pytest.approx(-0.13, abs=0.04) and "energy" in off(total)
 
 
 def test_the_command_judges_smart_meters_and_says_what_needs_a_holdout(tmp_path):
-    meters(6, "2021-05-01", 10, "30min").tz_localize(None).to_csv(tmp_path / "meters.csv")
+    meters(6, "2021-05-01", 28, "30min").tz_localize(None).to_csv(tmp_path / "meters.csv")
     arguments = ["evaluate", "--manifest", "london", str(tmp_path / "meters.csv"), "--homes", "columns"]
     arguments += ["--days", "200"]
     text = CliRunner().invoke(command, [*arguments, "--report", str(tmp_path / "city.html")]).stdout
@@ -107,7 +152,9 @@ def test_the_command_judges_smart_meters_and_says_what_needs_a_holdout(tmp_path)
     again = CliRunner().invoke(command, [*arguments, "--holdout", str(tmp_path / "meters.csv"), "--json"])
     result = json.loads(again.stdout)
     assert (result["homes"], result["appliances"], result["refit"]) == (6, {}, False)
-    assert "members" not in result["total"]["measures"] and "repeat fitted ones" in result["notes"][0]
+    assert (
+        "members" not in result["total"]["measures"] and "repeat fitted ones" in result["total"]["notes"][0]
+    )
 
 
 @pytest.mark.parametrize(("days", "period"), [(1, "1h"), (40, "1d"), (40, "7h")])

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from cag_training import evaluate
-from cag_training.evaluation.generating import recorded_steps
 from cag_training.evaluation.refitting import split
-from cag_training.evaluation.table import format_result
+from cag_training.evaluation.report import format_result
 from cag_training.homes.loading import read_home
 from cag_training.job import Job
+from cag_training.twins import recorded_steps
 
 
 def test_without_a_holdout_a_refit_gives_the_figures_that_need_one(manifest, home, tmp_path, monkeypatch):
@@ -48,7 +48,7 @@ def test_a_third_is_held_out_and_no_sample_is_lost_or_shared(home, form):
     if form == "lacks every third day":
         data = data[data.index.day_of_year % 3 != 1]
     whole = read_home(data.reset_index(drop=True) if form == "no clock" else data, period="5min")
-    seen, unseen = (side.appliances["Heater"] for side in split(whole))
+    seen, unseen = (side["home"].appliances["Heater"] for side in split({"home": whole}, seed=0))
     steps = np.r_[recorded_steps(seen), recorded_steps(unseen)]
     assert unseen.steps / len(steps) == pytest.approx(1 / 3, abs=0.02)
     assert np.array_equal(np.sort(steps), recorded_steps(whole.appliances["Heater"]))

@@ -7,9 +7,8 @@ import pytest
 import planted
 from cag_runtime.errors import CagError
 from cag_training import evaluate
-from cag_training.evaluation.plots import single_uses
+from cag_training.evaluation.activity import Activity
 from cag_training.homes.loading import read_home
-from cag_training.uses.routing import FittedRouter
 
 NAME = '<b>"Küche" & $\\x$ 热水器</b>'
 
@@ -41,6 +40,8 @@ def test_the_page_stands_alone_and_names_stay_text(fitted, home, tmp_path):
         "never on in the data",
         "Single uses",
         "Feature FID",
+        "What the model holds",
+        "A membership test tried",
     ):
         assert words in page.text
     assert all(link.startswith(("#", "data:")) for link in page.links)
@@ -55,13 +56,14 @@ def test_a_few_samples_with_no_clock_are_drawn_against_a_model_that_is_never_on(
     assert "It draws 0 W on average" in Page(tmp_path / "report.html").text
 
 
-def test_a_wash_is_shown_whole_and_a_scrap_not_at_all():
+def test_a_wash_is_one_episode_with_its_pauses():
     day = np.zeros(planted.DAY)
     day[600:620], day[632:639], day[650:680], day[1200:1207] = 2000, 150, 1800, 40
     week = np.concatenate([np.roll(day, -47 * number) for number in range(7)])
     recording = read_home(planted.table(Washer=week)).appliances["Washer"]
-    uses = single_uses(recording, FittedRouter()(recording))
-    assert [use.sum() for use in uses] == [day[:1000].sum()] * 7
+    days = week.reshape(7, -1)
+    episodes = Activity.of(recording, days).episodes(days, np.random.default_rng(0))
+    assert sorted(days[day, start:stop].sum() for day, start, stop in episodes)[-7:] == [day[:1000].sum()] * 7
 
 
 def test_the_report_never_replaces_an_input(manifest, home, tmp_path):

@@ -6,9 +6,8 @@ import pytest
 
 import planted
 from cag_training import evaluate
-from cag_training.evaluation.seasons import Year, season_scores
 
-SEASONS = {"months", "cold", "persistence"}
+SEASONS = {"months", "cold", "hot", "persistence"}
 DAYS = np.arange(365)
 
 
@@ -51,7 +50,7 @@ def test_weather_that_covers_a_part_of_the_recording_will_do(model, year):
 
 def test_a_model_that_lost_its_seasons_is_off(model, year):
     plain = json.loads(model.read_text())
-    plain["appliances"]["HeatPump"]["schedule"]["days"] |= {"months": None, "temperature": None}
+    plain["appliances"]["HeatPump"]["schedule"]["days"] |= {"effects": None, "shifts": None}
     plain["appliances"]["HeatPump"]["climate"] = None
     model.with_name("lost.json").write_text(json.dumps(plain))
     found = off(evaluate(model.with_name("lost.json"), year[0], weather=year[1], days=1500, refit=False))
@@ -59,18 +58,16 @@ def test_a_model_that_lost_its_seasons_is_off(model, year):
     assert "--weather" in found["cold"]
 
 
-def test_the_measures_on_a_year_that_can_be_counted_by_hand():
-    real = np.where(DAYS < 59, 300.0, 100.0)  # January and February are cold.
-    found = season_scores(Year(DAYS, real, np.full((2, 365), 150.0), DAYS / 20), seed=0)
-    assert found["months"].model == pytest.approx(59 * 300 / real.sum() - 59 / 365)
-    assert found["cold"].model == pytest.approx(0.5)
-    assert found["persistence"].model == pytest.approx(0.99, abs=0.005)
+@pytest.mark.parametrize(("measure", "days"), [("cold", slice(5)), ("hot", slice(-5, None))])
+def test_a_model_that_misses_only_the_few_most_extreme_days_is_off(model, year, measure, days):
+    data, (times, degrees) = year
+    extra_w = np.isin(DAYS, degrees.argsort()[days]).repeat(24) * 900.0
+    result = evaluate(model, data.add(extra_w, axis=0), weather=(times, degrees), days=700, refit=False)
+    assert measure in off(result) and "energy" not in off(result)
+    assert result["appliances"]["HeatPump"]["measures"][measure]["error"] < -0.3
 
 
-def test_chance_seldom_fails_a_right_model_of_a_rare_use():
-    rng, alarms = np.random.default_rng(0), []
-    for seed in range(40):
-        real, *generated = 50.0 * rng.poisson(0.3, (9, 365))
-        scores = season_scores(Year(DAYS, real, np.array(generated), rng.random(365)), seed)
-        alarms.append([scores[name].model > scores[name].chance for name in SEASONS])
-    assert np.mean(alarms) <= 0.05
+def test_wrong_months_are_off_in_half_a_year_too(model, year):
+    data = year[0].iloc[: 181 * 24]
+    backwards = data.iloc[::-1].set_axis(data.index)
+    assert "months" in off(evaluate(model, backwards, weather=year[1], days=400, refit=False))

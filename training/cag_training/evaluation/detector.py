@@ -1,33 +1,72 @@
-"""The detector: how well a classifier tells generated windows from real ones that it has not seen."""
+"""The detector, a classifier two-sample test: can generated examples be told from held-out real ones?
+
+Its score is the area under the ROC curve, where 0.5 is guessing. The examples are windows of one home's
+days or, of many homes, whole days and whole homes.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 
 from cag_runtime.arrays import Floats
-from cag_training.evaluation.comparison import Comparison
-from cag_training.evaluation.measures import Score
-from cag_training.evaluation.windows import busy_rows, busy_windows, window_steps
+from cag_training.evaluation.activity import FEWEST_STEPS, MOST_EXAMPLES, MOST_VALUES, Activity, as_days
+from cag_training.evaluation.tallies import log_watts
+from cag_training.evaluation.verdicts import Score
+from cag_training.twins import Comparison
 
-WINDOWS = 1500  # Of each side, to learn from and again to be tested on.
+ROUNDING_W = 4  # Noise of this size hides a smart meter's rounding, which is no property of the home.
 
 
-def detector_score(comparison: Comparison, held: Comparison, seed: int) -> Score | None:
-    """The area under the ROC curve: 0.5 is guessing. None where a side has no busy window.
+def of_windows(
+    fitted: Comparison, held: Comparison, activity: Activity, rng: np.random.Generator
+) -> dict[str, Score]:
+    """`detector`; or nothing, where a side has no busy window."""
 
-    For real data's own score, half of the real rows play the generated ones.
+    def examples(days: Floats) -> Floats:
+        windows = activity.busy_windows(days, MOST_EXAMPLES // 2, rng)
+        return _features(windows + activity.grain_w * rng.standard_normal(windows.shape))
+
+    real, *others = map(as_days, (fitted.real, fitted.generated, held.real, held.generated))
+    busy = rng.permutation(real[(real > activity.busy_above_w).any(axis=1)])
+    return _score("detector", examples, [busy, *others], rng)
+
+
+def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> dict[str, Score]:
+    """`days` and `homes`; or nothing, where a day has too few steps to have a shape."""
+    if fitted.real.shape[2] < FEWEST_STEPS:
+        return {}
+
+    def days(homes: list[Floats]) -> Floats:
+        logs = rng.permutation(np.vstack([np.zeros((0, fitted.real.shape[2])), *homes]))[: 2 * MOST_EXAMPLES]
+        return np.column_stack([_features(logs), _shapes(logs)])
+
+    def whole_homes(homes: list[Floats]) -> Floats:
+        return np.array([_home_features(logs) for logs in homes])
+
+    count = MOST_VALUES // fitted.generated[:, :, 0].size + 1  # Days of each home.
+    sides = [_log_days(x, count, rng) for x in (fitted.real, fitted.generated, held.real, held.generated)]
+    return _score("days", days, sides, rng) | _score("homes", whole_homes, sides, rng)
+
+
+def _score(
+    name: str, examples: Callable[[Any], Floats], sides: list[Any], rng: np.random.Generator
+) -> dict[str, Score]:
+    """`sides` are real and generated days or homes to learn from, and then those to be tested on.
+
+    For real data's own score, half of the fitted real ones play the generated ones.
     """
-    rng = np.random.default_rng(seed)
-    model = _auc(comparison, (comparison.real, comparison.generated, held.real, held.generated), rng)
-    if model is None:
+    real, held = sides[0], sides[2]
+    stand_ins = [real[1::2], real[::4], held, real[2::4]]
+    model, own = (_auc([examples(side) for side in four], rng) for four in (sides, stand_ins))
+    return {} if model is None else {name: Score(model, own, own)}
+
+
+def _auc(sides: list[Floats], rng: np.random.Generator) -> float | None:
+    if not all(map(len, sides)):
         return None
-    real = comparison.real[busy_rows(comparison.real, comparison.busy_above_w, rng)]
-    own = _auc(comparison, (real[1::2], real[::4], held.real, real[2::4]), rng)
-    return Score(model, own, own)
-
-
-def forest_auc(sides: list[Floats], rng: np.random.Generator) -> float:
-    """`sides` are (examples, features): real and generated ones to learn from, then to be tested on."""
     learning, testing = (np.repeat([0, 1], [len(x) for x in pair]) for pair in (sides[:2], sides[2:]))
     seed = int(rng.integers(2**32))
     forest = ExtraTreesClassifier(min_samples_leaf=3, class_weight="balanced", random_state=seed)
@@ -35,13 +74,25 @@ def forest_auc(sides: list[Floats], rng: np.random.Generator) -> float:
     return float(roc_auc_score(testing, forest.predict_proba(np.vstack(sides[2:]))[:, 1]))
 
 
-def _auc(comparison: Comparison, sides: tuple[Floats, ...], rng: np.random.Generator) -> float | None:
-    steps = window_steps(comparison)
-    windows = [busy_windows(rows, steps, comparison.busy_above_w, WINDOWS, rng)[0] for rows in sides]
-    if not all(map(len, windows)):
-        return None
-    features = [_features(side + comparison.grain_w * rng.standard_normal(side.shape)) for side in windows]
-    return forest_auc(features, rng)
+def _log_days(watts: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
+    """Per home that has any: the log watts of up to `count` whole days with some load."""
+    homes = watts.reshape(-1, *watts.shape[-2:])
+    chosen = (rng.permutation(days[days.sum(axis=1) > 0])[:count] for days in homes)
+    return [log_watts(np.abs(days + rng.normal(0, ROUNDING_W, days.shape))) for days in chosen if len(days)]
+
+
+def _shapes(logs: Floats) -> Floats:
+    """Per day: how far each part of it lies above its mean."""
+    parts = np.array_split(logs - logs.mean(axis=1, keepdims=True), FEWEST_STEPS, axis=1)
+    return np.column_stack([part.mean(axis=1) for part in parts])
+
+
+def _home_features(logs: Floats) -> Floats:
+    """Its levels, its mean day, and how much it varies from day to day and from step to step."""
+    levels = np.quantile(logs, np.linspace(0.01, 0.99, 9))
+    return np.hstack(
+        [levels, _shapes(logs).mean(axis=0), logs.mean(axis=1).std(), np.abs(np.diff(logs)).mean()]
+    )
 
 
 def _features(windows: Floats) -> Floats:

@@ -14,16 +14,16 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.model.schema import require
 from cag_training.paper.features import shape_features
 
-METRICS = (  # In the order of the paper's tables.
-    "mean_error_w",
-    "sd_error_w",
-    "fidelity_rmse_w",
-    "period_error",
-    "feature_fid",
-    "diversity_rmse_w",
-    "cluster_coverage",
-    "cluster_js",
-)
+METRICS = {  # Their keys and names, in the order of the paper's tables.
+    "mean_error_w": "Mean error (W)",
+    "sd_error_w": "Standard-deviation error (W)",
+    "fidelity_rmse_w": "Fidelity RMSE (W)",
+    "period_error": "Period error (steps)",
+    "feature_fid": "Feature FID",
+    "diversity_rmse_w": "Diversity RMSE (W)",
+    "cluster_coverage": "Cluster coverage",
+    "cluster_js": "Cluster JS divergence",
+}
 MOST_MATCHED = 2000  # Fidelity and diversity are means over a random so many windows.
 SPLITS = 10  # Random halvings that real data's own scores are averaged over.
 

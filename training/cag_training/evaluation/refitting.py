@@ -1,71 +1,136 @@
-"""Held-out days for a user who has none: fit again on two days in three. Nothing is written to disk."""
+"""Held-out data for a user who has none: fit again on two days, or homes, in three. Nothing is saved."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cag_runtime.arrays import Bools
 from cag_runtime.errors import CagError
 from cag_runtime.model.loading import Model
-from cag_runtime.model.manifest import Appliance, Manifest
 from cag_runtime.names import find_name
 from cag_runtime.progress import progress
-from cag_training.evaluation.comparison import day_and_slot, piece_steps, places_in_rows
-from cag_training.evaluation.generating import recorded_steps
-from cag_training.exporting import with_graphs
-from cag_training.job import Fitted, Job
-from cag_training.recipes import Settings
-from cag_training.recording import Dataset, Recording, Stretch
+from cag_runtime.sampler import Sampler
+from cag_training.evaluation.history import History
+from cag_training.evaluation.subjects import Homes, with_names
+from cag_training.recording import Recording
+from cag_training.twins import (
+    piece_steps,
+    places_in_days,
+    places_in_pieces,
+    recorded_steps,
+    slots_a_day,
+    with_samples,
+)
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
-EVERY = 3  # One day in so many is held out. It shares no factor with 7, so every weekday has its turn.
+EVERY = 3  # One in so many is held out. It shares no factor with 7, so every weekday has its turn.
+
+REFITTED = (
+    "The detectors, the membership test and the held-out figures are those of a refit: a model with the same "
+    "settings, fitted on two {} in three and judged on the third. All other figures are this model's own."
+)
+NOT_REFITTED = (
+    "The detectors, the membership test and the held-out figures are left out. They need {} that the model "
+    "has not seen (--holdout), or a refit, but {}."
+)
 
 
-def split(home: Dataset) -> tuple[Dataset, Dataset]:
-    """The days to fit on, and the others. What has too little for both is in neither."""
+@dataclass(frozen=True)
+class HeldOut:
+    """A model, if there is one, and homes or days that it has not seen."""
+
+    sampler: Sampler | None
+    unseen: Homes = field(default_factory=dict)
+    fitted: Homes = field(default_factory=dict)  # What it has seen, where it is a refit.
+    left_out: dict[str, str] = field(default_factory=dict)  # Why an appliance was not refitted.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def missing(cls, reason: str, many: bool) -> "HeldOut":
+        return cls(None, notes=[NOT_REFITTED.format("homes" if many else "days", reason)])
+
+
+def by_refit(
+    histories: dict[str, History], homes: Homes, as_fitted: Callable[[], Homes], seed: int, workers: int
+) -> HeldOut:
+    """Refit each appliance for which that would stand for the model. `as_fitted` has the model's period."""
+    many = len(homes) > 1
+    names = [name for name, history in histories.items() if history.data] or list(histories)
+    left_out = {name: reason for name in names if (reason := histories[name].against_refit)}
+    fitted, unseen = split(homes, seed)
+    enough = {name for home in fitted.values() for name in home.appliances}
+    left_out = {name: "there is too little data to split" for name in names if name not in enough} | left_out
+    if chosen := [histories[name] for name in names if name not in left_out]:
+        examples = "homes" if many else "days"
+        log.info("Fitting again on two %s in three, to judge on the third; --no-refit skips this", examples)
+        if any("privacy" in history.appliance.training for history in chosen):
+            log.warning(
+                "The refit is not saved. The model's epsilon does not cover this evaluation's figures"
+            )
+        model, failures = _refit(chosen, split(as_fitted(), seed)[0], workers)
+        left_out = {name: f"its refit failed: {cause}" for name, cause in failures.items()} | left_out
+        if model:
+            return HeldOut(Sampler.of(model), unseen, fitted, left_out, [REFITTED.format(examples)])
+    return HeldOut.missing(next(iter(left_out.values())), many)
+
+
+def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
+    """What to fit on, and the rest. Many homes are split at random, and one home by its days."""
+    if len(homes) > 1:
+        held = set(np.random.default_rng(seed).permutation(list(homes))[1::EVERY])
+        return {x: homes[x] for x in homes if x not in held}, {x: homes[x] for x in homes if x in held}
+    ((label, home),) = homes.items()
     recordings = [*home.appliances.values(), *filter(None, [home.mains])]
-    days = [day_and_slot(recording, recorded_steps(recording))[0] for recording in recordings]
-    # Recorded days are counted, and not the calendar's, since the data may itself lack every third.
-    recorded_days = np.unique(np.concatenate([np.unique(each) for each in days]))
-    by_day = recordings[0].origin_s is not None and len(recorded_days) >= EVERY
-    parts = []
-    for recording, day in zip(recordings, days, strict=True):
-        steps = piece_steps(recording)
-        row = recorded_days.searchsorted(day) if by_day else places_in_rows(recording, steps, False) // steps
-        out = row % EVERY == 1
-        parts.append((_part(recording, ~out), _part(recording, out)) if 0 < out.mean() < 1 else None)
+    parts = [_parts(x, out) for x, out in zip(recordings, _held_out_samples(recordings), strict=True)]
 
-    def side(number: int) -> Dataset:
-        appliances = {name: x[number] for name, x in zip(home.appliances, parts, strict=False) if x}
-        return replace(
-            home, appliances=appliances, mains=parts[-1][number] if home.mains and parts[-1] else None
-        )
+    def side(number: int) -> Homes:
+        appliances = {name: both[number] for name, both in zip(home.appliances, parts, strict=False) if both}
+        mains = parts[-1][number] if home.mains and parts[-1] else None
+        return {label: replace(home, appliances=appliances, mains=mains)}
 
     return side(0), side(1)
 
 
-def _part(recording: Recording, kept: Bools) -> Recording:
-    steps, watts = recorded_steps(recording)[kept], recording.watts[kept]
-    cuts = np.flatnonzero(np.diff(steps) > 1) + 1
-    return replace(
-        recording, stretches=tuple(map(Stretch, steps[np.r_[0, cuts]].tolist(), np.split(watts, cuts)))
-    )
+def _held_out_samples(recordings: list[Recording]) -> list[Bools]:
+    """Recorded days are counted, and not the calendar's, since the data may itself lack every third."""
+    dates, places = places_in_days(recordings)
+    if recordings[0].origin_s is not None and len(dates) >= EVERY:
+        return [own // slots_a_day(recordings[0]) % EVERY == 1 for own in places]
+    return [places_in_pieces(x, piece_steps(x)) // piece_steps(x) % EVERY == 1 for x in recordings]
 
 
-def refit(
-    manifest: Manifest, home: Dataset, settings: dict[str, Settings], workers: int
-) -> tuple[Model | None, dict[str, str]]:
-    """A model of `home`, each appliance with its own `settings`; and why any of them is missing from it."""
-    log.info("Fitting again on two days in three, to judge on the third; --no-refit skips this")
-    appliances: dict[str, Appliance] = {}
-    graphs: dict[str, bytes] = {}
-    failures: dict[str, str] = {}
-    jobs = _jobs(home, settings)
+def _parts(recording: Recording, held_out: Bools) -> list[Recording]:
+    """The fitted and the held-out part; or none, where there is too little for both."""
+    steps, watts = recorded_steps(recording), recording.watts
+    return [
+        with_samples(recording, steps[x], watts[x]) for x in (~held_out, held_out) if 0 < held_out.mean() < 1
+    ]
+
+
+def _refit(histories: list[History], homes: Homes, workers: int) -> tuple[Model | None, dict[str, str]]:
+    """A model of these appliances, each fitted with its own settings; and why any is missing from it."""
+    from cag_training.fitting import attempt, plan_jobs  # Late, as nothing else in an evaluation needs torch.
+    from cag_training.graphs import with_graphs
+
+    jobs, appliances, graphs, failures = {}, {}, {}, {}
+    for settings in dict.fromkeys(history.settings for history in histories):
+        names = [history.name for history in histories if history.settings == settings]
+        present = replace(
+            settings,
+            continuous=[name for name in settings.continuous if find_name(name, names)],
+            intermittent=[name for name in settings.intermittent if find_name(name, names)],
+        )
+        owners = {label: home for label, home in with_names(homes, names).items() if home.appliances}
+        try:
+            jobs |= plan_jobs(owners, present, "cpu")
+        except CagError as error:  # Such as too few homes. The user's own model can still be judged.
+            failures |= dict.fromkeys(names, str(error))
     with progress("Refitting", len(jobs), at_once=True) as advance:
-        for name, result in map_on_cores(workers, _attempt, list(jobs.items())):
+        for name, result, _ in map_on_cores(workers, attempt, list(jobs.items())):
             if isinstance(result, str):
                 failures[name] = result
             else:
@@ -76,26 +141,4 @@ def refit(
         if appliance.following and appliance.following.parent in failures:
             failures[name] = f"it follows {appliance.following.parent}, whose refit failed"
     sound = {name: appliances[name] for name in jobs if name not in failures}
-    return Model(replace(manifest, appliances=sound), graphs) if sound else None, failures
-
-
-def _jobs(home: Dataset, settings: dict[str, Settings]) -> dict[str, Job]:
-    recordings, jobs = home.appliances, {}
-    for chosen in dict.fromkeys(settings[name] for name in recordings):
-        present = replace(
-            chosen,
-            continuous=[name for name in chosen.continuous if find_name(name, recordings)],
-            intermittent=[name for name in chosen.intermittent if find_name(name, recordings)],
-        )
-        routings = present.route(recordings)
-        roles = chosen.method.survey(recordings, routings, home.daily_weather)
-        for name in (name for name in recordings if settings[name] == chosen):
-            jobs[name] = Job(recordings[name], routings[name], roles[name], chosen.method, chosen.seed, "cpu")
-    return jobs
-
-
-def _attempt(name: str, job: Job) -> tuple[str, Fitted | str]:
-    try:
-        return name, job.run()
-    except Exception as error:  # The user's own model can still be judged.
-        return name, str(error) if isinstance(error, CagError) else repr(error)
+    return Model(replace(histories[0].manifest, appliances=sound), graphs) if sound else None, failures

@@ -1,29 +1,48 @@
-"""An evaluation as one self-contained HTML page."""
+"""An evaluation as text for a terminal, and as one self-contained HTML page."""
 
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 
 from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_runtime.writers.destinations import check_destinations
-from cag_training.evaluation.figures import Plot
-from cag_training.evaluation.table import entries_of, label, measures_of
-from cag_training.evaluation.verdicts import figure
+from cag_training.evaluation.paper_metrics import METRICS
+from cag_training.evaluation.plots import Plot
+from cag_training.evaluation.verdicts import TOTAL, figure, measures_of
 
-PAPER_LABELS = {
-    "mean_error_w": "Mean error (W)",
-    "sd_error_w": "Standard-deviation error (W)",
-    "fidelity_rmse_w": "Fidelity RMSE (W)",
-    "period_error": "Period error (steps)",
-    "feature_fid": "Feature FID",
-    "diversity_rmse_w": "Diversity RMSE (W)",
-    "cluster_coverage": "Cluster coverage",
-    "cluster_js": "Cluster JS divergence",
-}
+
+def label(name: str) -> str:
+    return "The total" if name == TOTAL else name
+
+
+def format_result(result: dict[str, Any]) -> str:
+    entries, measures, privacy = _entries(result), measures_of(result["homes"] > 1), result["privacy"]
+    held_out = "The refit against the data left out of it" if result["refit"] else "Against the held-out data"
+    of_refit = " An r marks a figure of the refit." * result["refit"]
+    tables = {
+        "paper": "The paper's metrics. In brackets: what real data scores against real data.",
+        "held_out": f"{held_out}. In brackets: the fitted data against the same.",
+        "measures": f"The measures; minus is too low. In brackets: chance. A * marks what is off.{of_refit}",
+    }
+    lines = []
+    for part, title in tables.items():
+        rows = [{name: _cell(score) for name, score in entry[part].items()} for entry in entries.values()]
+        table = pd.DataFrame(rows, list(map(label, entries)), list(METRICS if part == "paper" else measures))
+        if not (table := table.dropna(axis=1, how="all").dropna(how="all")).empty:
+            lines.append(f"{title}\n{table.to_string(na_rep='-')}\n")
+    for name, entry in entries.items():
+        lines.append(f"{label(name)}: {entry['verdict']}")
+        lines += [f"  {finding['problem']} {finding['advice']}" for finding in entry["findings"]]
+        lines += [f"  The fit warned: {warning}." for warning in entry["warnings"]]
+        lines += [f"  {note}" for note in entry["notes"]]
+    lines += [f"Privacy: {privacy['verdict']}", f"  {privacy['holds']}"]
+    lines += [f"  Guarantee: {privacy['guarantee']}", f"  {privacy['tests']}"]
+    return "\n".join([*lines, "", *result["notes"]]).rstrip()
 
 
 def check_target(path: Path, inputs: Collection[Path]) -> None:
@@ -32,18 +51,31 @@ def check_target(path: Path, inputs: Collection[Path]) -> None:
 
 
 def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]]) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters |= {"figure": figure, "duration": format_duration, "label": label}
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"figure": figure, "duration": format_duration, "label": label, "signed": _signed}
     page = environment.get_template("report.html").render(
         result,
-        entries=entries_of(result),
+        entries=_entries(result),
         plots=plots,
-        measures=measures_of(result),
-        paper_labels=PAPER_LABELS,
+        measures=measures_of(result["homes"] > 1),
+        metrics=METRICS,
     )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
+
+
+def _entries(result: dict[str, Any]) -> dict[str, Any]:
+    """All that has a verdict: the appliances, and any total."""
+    return dict(result["appliances"]) | ({TOTAL: result["total"]} if result["total"] else {})
+
+
+def _signed(score: dict[str, Any]) -> str:
+    return f"{score['model']:.2f}" if score["error"] is None else f"{score['error']:+z.2f}"
+
+
+def _cell(score: dict[str, Any]) -> str:
+    if "error" not in score:  # One of the paper's metrics.
+        return f"{figure(score['model'])} ({figure(score['real'])})"
+    own = "-" if score["real"] is None else f"{score['real']:.2f}"
+    return f"{'*' * score.get('off', 0)}{_signed(score)}{'r' * score.get('refit', 0)} ({own})"

@@ -1,60 +1,77 @@
-"""How much a model remembers: whether its output shows which real episodes it was fitted on.
+"""The membership-inference test: does a model's output show which real examples it was fitted on?
 
 Any kettle's boil is close to some recorded boil, so closeness proves nothing. A model remembers if it comes
-closer to the episodes that it has seen than to others of the same appliance.
+closer to the examples that it has seen than to held-out ones. The examples are the episodes of one home's
+appliance or, of many homes, each home's mean days.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.evaluation.comparison import Comparison
-from cag_training.evaluation.measures import Score, with_chance
-from cag_training.evaluation.windows import busy_rows
-from cag_training.uses.rhythm import runs
+from cag_training.evaluation.activity import MOST_EXAMPLES, Activity, as_days
+from cag_training.evaluation.tallies import log_watts, seasonal_days
+from cag_training.evaluation.verdicts import RARELY, Score
+from cag_training.twins import Comparison
 
-PAUSE_S = 15 * 60  # An episode is a time of activity, with its pauses up to this long.
-LONGEST_S, LONGEST_COARSE_STEPS = 3 * 3600, 12  # A longer one is cut up, so that its detail still counts.
-FEWEST_STEPS = 2
-FEWEST_EPISODES = 3  # Of each side.
-MOST_ASKED, MOST_OFFERED = 200, 3000  # Real episodes to find a match for, and episodes to search.
+FEWEST_EXAMPLES = 3  # Of each side.
+MOST_ASKED = 200  # Real episodes of each side, to find a match for.
 POINTS = 64  # Of an outline.
 CANDIDATES = 30  # Per asked episode: those that are near enough, unwarped, to be worth warping.
 STRETCH_COST = 0.1  # Per unit of log length, as a share of the level. It is low, as a replay may stretch.
 DRAWS = 400
-RARELY = 0.99  # The quantile of chance. It is high since a home has many appliances to raise a false alarm.
 
 
 class Episodes(NamedTuple):
     outlines: Floats  # (episodes, POINTS): mean root watts in equal parts, in which noise averages out.
-    lengths: Floats  # Their logarithms.
-    rows: Ints
+    log_lengths: Floats
+    days: Ints
 
     def first(self, count: int) -> "Episodes":
         return Episodes._make(column[:count] for column in self)
 
 
-def memory_scores(comparison: Comparison, held: Comparison, seed: int) -> dict[str, Score]:
+def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> dict[str, Score]:
+    """`members`; or nothing, where a side has too few homes that draw any power."""
+
+    def routines(watts: Floats, dates: Ints | None) -> Floats:
+        assert dates is not None
+        means_w = seasonal_days(watts.reshape(-1, *watts.shape[-2:]), dates)
+        return log_watts(means_w[(means_w > 0).any(axis=1)])
+
+    seen, unseen = (routines(side.real, side.dates) for side in (fitted, held))
+    # Fitted and held-out homes have as many twins each, so that sharing a twin's gaps favours neither.
+    generated = np.vstack([routines(side.generated, side.dates) for side in (fitted, held)])
+    if min(len(seen), len(unseen), len(generated)) < FEWEST_EXAMPLES:
+        return {}
+    distances = np.fmin.reduce(nan_euclidean_distances(np.vstack([seen, unseen]), generated), axis=1)
+    return {
+        "members": membership(distances[: len(seen)], distances[len(seen) :], np.arange(len(distances)), rng)
+    }
+
+
+def of_episodes(
+    fitted: Comparison, held: Comparison, activity: Activity, rng: np.random.Generator
+) -> dict[str, Score]:
     """`members` and `reach`; or nothing, where a side has too few episodes."""
-    rng = np.random.default_rng(seed)
     # Generated for the dates of both sides, so that a season favours neither.
-    sides = (comparison.real, held.real, np.vstack([comparison.generated, held.generated]))
-    recorded, unseen, generated = (find_episodes(rows, comparison, rng) for rows in sides)
-    if min(len(side.rows) for side in (recorded, unseen, generated)) < FEWEST_EPISODES:
+    sides = (fitted.real[0], held.real[0], np.vstack([as_days(fitted.generated), as_days(held.generated)]))
+    recorded, unseen, generated = (_episodes(days, activity, rng) for days in sides)
+    if min(len(side.days) for side in (recorded, unseen, generated)) < FEWEST_EXAMPLES:
         return {}
     seen, unseen = recorded.first(MOST_ASKED), unseen.first(MOST_ASKED)
-    to_seen, to_unseen = nearest(seen, generated), nearest(unseen, generated)
+    to_seen, to_unseen = _nearest(seen, generated), _nearest(unseen, generated)
     # Episodes that differ by less than a meter's rounding are the same.
-    rounding = 0.01 / np.sqrt(max(comparison.range_w[1], 1))
-    ratios = (to_unseen + rounding) / (nearest(unseen, recorded) + rounding)
+    rounding = 0.01 / np.sqrt(max(activity.peak_w, 1))
+    ratios = (to_unseen + rounding) / (_nearest(unseen, recorded) + rounding)
     resampled = np.median(rng.choice(ratios, (DRAWS, len(ratios))), axis=1)
-    rows = np.r_[seen.rows, len(comparison.real) + unseen.rows]
     return {
-        "members": membership(to_seen, to_unseen, rows, rng),
-        "reach": with_chance(float(np.median(ratios)), resampled / np.median(resampled), RARELY),
+        "members": membership(to_seen, to_unseen, np.r_[seen.days, len(sides[0]) + unseen.days], rng),
+        "reach": Score(np.median(ratios)).beside(resampled / np.median(resampled), RARELY),
     }
 
 
@@ -72,25 +89,14 @@ def membership(to_seen: Floats, to_unseen: Floats, groups: Ints, rng: np.random.
         return float((ranks[labels].mean() - (count + 1) / 2) / (len(labels) - count))
 
     shuffled = [auc(rng.permutation(was_seen)[group]) for _ in range(DRAWS)]
-    return with_chance(auc(was_seen[group]), shuffled, RARELY)
+    return Score(auc(was_seen[group])).beside(shuffled, RARELY)
 
 
-def find_episodes(rows: Floats, comparison: Comparison, rng: np.random.Generator) -> Episodes:
-    """Up to MOST_OFFERED, in random order. For what never switches, they are pieces of its running."""
-    above_w = comparison.on_above_w if comparison.ever_on else -1.0
-    longest = max(int(LONGEST_S / comparison.period_s), LONGEST_COARSE_STEPS)
-    found = []
-    for row in busy_rows(rows, above_w, rng):
-        starts, stops = runs(rows[row] > above_w)
-        gaps_before = np.r_[0, np.isnan(rows[row]).cumsum()]
-        unbroken = gaps_before[starts[1:]] == gaps_before[stops[:-1]]
-        pauses = np.flatnonzero(unbroken & ((starts[1:] - stops[:-1]) * comparison.period_s <= PAUSE_S))
-        for start, stop in zip(np.delete(starts, pauses + 1), np.delete(stops, pauses), strict=True):
-            found += [(row, at, min(at + longest, stop)) for at in range(start, stop, longest)]
-    places = np.array(found, np.int64).reshape(-1, 3)
-    places = rng.permutation(places[places[:, 2] - places[:, 1] >= FEWEST_STEPS])[:MOST_OFFERED]
-    outlines = np.array([_outline(rows[row, start:stop]) for row, start, stop in places], np.float32)
-    return Episodes(outlines, np.log(places[:, 2] - places[:, 1]), places[:, 0])
+def _episodes(days: Floats, activity: Activity, rng: np.random.Generator) -> Episodes:
+    """Up to MOST_EXAMPLES, in random order."""
+    found = activity.episodes(days, rng)[:MOST_EXAMPLES]
+    outlines = np.array([_outline(days[day, start:stop]) for day, start, stop in found], np.float32)
+    return Episodes(outlines, np.log(found[:, 2] - found[:, 1]), found[:, 0])
 
 
 def _outline(watts: Floats) -> Floats:
@@ -100,20 +106,20 @@ def _outline(watts: Floats) -> Floats:
     return np.diff(at_borders) * (POINTS / len(watts))
 
 
-def nearest(asked: Episodes, offered: Episodes) -> Floats:
+def _nearest(asked: Episodes, offered: Episodes) -> Floats:
     """Per asked episode: the distance to its best match, whose parts may be longer or shorter."""
     per_length = STRETCH_COST * float(offered.outlines.mean())
 
     def sketch(episodes: Episodes) -> Floats:
         # The sorted levels stay put when the parts of an episode move.
-        length = per_length * np.sqrt(POINTS) * episodes.lengths
+        length = per_length * np.sqrt(POINTS) * episodes.log_lengths
         return np.column_stack([episodes.outlines / 2, np.sort(episodes.outlines), length])
 
-    index = NearestNeighbors(n_neighbors=min(CANDIDATES, len(offered.rows))).fit(sketch(offered))
+    index = NearestNeighbors(n_neighbors=min(CANDIDATES, len(offered.days))).fit(sketch(offered))
     candidates = index.kneighbors(sketch(asked), return_distance=False)
     one, other = asked.outlines.repeat(candidates.shape[1], axis=0), offered.outlines[candidates.ravel()]
     shapes = (_warped(one, other) + _warped(other, one)).reshape(candidates.shape) / 2
-    stretches = np.abs(asked.lengths[:, None] - offered.lengths[candidates])
+    stretches = np.abs(asked.log_lengths[:, None] - offered.log_lengths[candidates])
     distances: Floats = (shapes + STRETCH_COST * asked.outlines.mean(axis=1)[:, None] * stretches).min(axis=1)
     return distances
 

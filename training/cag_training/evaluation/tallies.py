@@ -1,0 +1,203 @@
+"""The measures that an evaluation adds to the fit's: of one home's steps and days, and of many homes.
+
+A tally holds what those need of each day, or each home, so that any choice among them is quick to describe.
+Chance is then what one random half of the real ones scores against the other half.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import binary_opening
+from scipy.stats import halfnorm
+
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.planning.calendar import SATURDAY, months_of, weekdays
+from cag_runtime.times import DAY_S
+from cag_training.evaluation.activity import MOST_VALUES, Activity, as_days, day_runs
+from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY, SMALLEST, Score
+from cag_training.homes.diary import LEAST_COVERAGE
+
+FEWEST_PAIRS = 28  # Of consecutive days, for their correlation.
+GROUP_SIZES = (1, 5, 20, 100)  # From a home's own fuse to a feeder.
+FEWEST_GROUPS = 20  # Of each size. Where the homes make fewer, they are dealt out again.
+FLOOR_W = 20  # Added before a logarithm, so that nearly nothing is not far from nothing.
+SEASON_DAYS = 45  # A running mean over so many is the season, and no run of busy days.
+FLAT, FEWEST_DAYS_AWAY = 0.3, 3  # On days away, power varies by under this share of what it usually does.
+
+
+Levels = dict[str, Any]  # By measure: what it compares, which is a number or an array. NaN is unknown.
+
+
+class Tally(NamedTuple):
+    units: int  # The number of days, or of homes.
+    levels: Callable[[Bools], Levels]  # Of the chosen ones, in all rounds.
+    splits: int  # How often it can be halved in little time.
+
+    def whole(self) -> Levels:
+        return self.levels(np.ones(self.units, bool))
+
+
+def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
+    """Of one home's watts, shaped (rounds, days, slots)."""
+    steps, mean_w = np.isfinite(watts).sum(axis=2), known_mean(watts, 2)
+    squares, daily_w = known_mean(np.square(watts), 2), _daily_w(watts)
+    busy = watts > activity.busy_above_w
+    busy_pairs = busy[..., 1:] & busy[..., :-1]
+    # The logarithm keeps a few large edges from drowning out the texture between them.
+    changes = np.log1p(np.abs(np.diff(watts)) / activity.grain_w).sum(axis=2, where=busy_pairs, dtype=float)
+    pairs, on_above_w = busy_pairs.sum(axis=2), activity.on_above_w
+    runs = {"on": day_runs(as_days(watts > on_above_w)), "off": day_runs(as_days(watts <= on_above_w))}
+    next_is_there = np.zeros(watts.shape[1], bool) if dates is None else np.append(np.diff(dates) == 1, False)
+    next_w = np.where(next_is_there, np.roll(daily_w, -1, axis=1), np.nan)
+    paired = np.isfinite(daily_w + next_w)[0]
+    trifle = OF_ONE_HOME["days"].slack_of_mean  # Days that differ less have no spells worth judging.
+    persists = paired.sum() >= FEWEST_PAIRS and np.nanstd(daily_w) > trifle * np.nanmean(daily_w)
+
+    def levels(chosen: Bools) -> Levels:
+        first, second = (np.average(x[:, chosen], weights=steps[:, chosen]) for x in (mean_w, squares))
+        found = {"spread": np.sqrt(max(second - first**2, 0))}
+        found["roughness"] = changes[:, chosen].sum() / max(pairs[:, chosen].sum(), 1)
+        if activity.switches:
+            found |= {name: lengths[chosen[day % len(chosen)]] for name, (day, lengths) in runs.items()}
+            found["starts"] = len(found["on"]) / (steps[:, chosen].sum() * activity.period_s / DAY_S)
+        if dates is not None and np.isfinite(daily_w[0, chosen]).sum() > 1:
+            found["days"] = np.nanstd(daily_w[:, chosen])
+        if persists and (both := paired & chosen).any():
+            today, tomorrow = (x[:, both] - x[:, both].mean() for x in (daily_w, next_w))
+            found["persistence"] = (today * tomorrow).mean() / (today.std() * tomorrow.std() + 1e-9)
+        return found
+
+    return Tally(watts.shape[1], levels, splits=50)
+
+
+def tally_homes(watts: Floats, dates: Ints | None, with_owners: bool) -> Tally:
+    """Of many homes' watts, shaped (rounds, homes, days, slots). Each home's twins are chosen with it."""
+    assert dates is not None
+    mean_w, daily_w, squares = known_mean(watts, (2, 3)), _daily_w(watts), known_mean(np.square(watts), 3)
+    seasonal = np.array([seasonal_days(homes, dates) for homes in watts])
+    variance = known_mean(squares, 2) - mean_w**2
+    explained = known_mean((known_mean(watts, 2) - mean_w[..., None]) ** 2, 2)
+    habits = explained / np.where(variance > SMALLEST, variance, np.nan)
+    persistence = _persistence(as_days(daily_w), dates).reshape(mean_w.shape)
+    away = _share_away(as_days(np.sqrt((squares - daily_w**2).clip(0)))).reshape(mean_w.shape)
+
+    def levels(chosen: Bools) -> Levels:
+        sizes_w = mean_w[:, chosen].ravel()
+        days_w = daily_w[:, chosen]
+        by_date = {"watts": known_mean(days_w, (0, 1)), "homes": np.isfinite(days_w[0]).sum(axis=0)}
+        found = {
+            "sizes": sizes_w,
+            "shape": known_mean(seasonal[:, chosen], (0, 1)),
+            "weather": pd.DataFrame(by_date, dates).dropna(),
+            "habits": pd.Series(habits[:, chosen].ravel()).dropna().median(),
+            "persistence": pd.Series(persistence[:, chosen].ravel()).dropna().median(),
+            "away": known_mean(away[:, chosen], (0, 1)),  # Most homes seldom are, so the median would be 0.
+            "peaks": np.array([peak_per_home(watts, np.flatnonzero(chosen), size) for size in GROUP_SIZES]),
+        }
+        if with_owners:
+            owned_w = pd.Series(sizes_w[sizes_w > 0])
+            found["owners"], found["use"] = len(owned_w) / len(sizes_w), owned_w.mean()
+            found["variety"] = owned_w.std() / owned_w.mean()
+        return found
+
+    return Tally(watts.shape[1], levels, splits=int(np.clip(8 * MOST_VALUES / watts.size, 12, 50)))
+
+
+def peak_per_home(watts: Floats, homes: Ints, size: int) -> float:
+    """The highest mean power of a random group, while most of it is recorded; on average over groups."""
+    if size > len(homes):
+        return np.nan
+    rng, count, peaks_w = np.random.default_rng(0), len(homes) // size, []
+    for deal in range(max(len(watts), -(-FEWEST_GROUPS // count))):
+        for group in rng.permutation(homes)[: count * size].reshape(count, size):
+            chosen = watts[deal % len(watts), group]
+            recorded = np.isfinite(chosen)
+            counts = recorded.sum(axis=0, dtype=np.int32)
+            if (enough := counts > size / 2).any():
+                peaks_w.append((chosen.sum(axis=0, where=recorded)[enough] / counts[enough]).max())
+    return float(np.mean(peaks_w)) if peaks_w else np.nan
+
+
+def beside_halves(real: Tally, generated: Tally, rounds: int, rng: np.random.Generator) -> dict[str, Score]:
+    """The model's scores, and for chance those of random halves of the real units against each other."""
+    whole, widening = real.whole(), np.sqrt(1 + 1 / rounds)  # A few rounds are a small sample too.
+    bad = halfnorm.cdf(halfnorm.ppf(RARELY) / 2)  # Halves differ by twice the error of the whole.
+    halves = [rng.permutation(real.units) < real.units // 2 for _ in range(real.splits * (real.units > 1))]
+    draws = [differences(real.levels(half), real.levels(~half), whole) for half in halves]
+    return {
+        name: score.beside([widening * abs(draw[name].value) for draw in draws if name in draw], bad)
+        for name, score in differences(whole, generated.whole(), whole).items()
+    }
+
+
+def differences(real: Levels, other: Levels, scale: Levels) -> dict[str, Score]:
+    """Errors are relative to the levels in `scale`. A measure is absent where a side does not show it."""
+    found = {x: _difference(x, real[x], other[x], scale[x]) for x in real if x in other and x in scale}
+    return {name: score for name, score in found.items() if np.isfinite(score.value)}
+
+
+def _difference(name: str, real: Any, other: Any, scale: Any) -> Score:
+    if name in ("on", "off", "sizes"):
+        return Score(ks_distance(real, other))
+    if name == "shape":
+        return Score(float(known_mean(np.abs(other - real), 0) / max(known_mean(real, 0), SMALLEST)))
+    if name == "weather":  # A date counts by its homes, as one with few says little.
+        squares = ((other.watts - real.watts) ** 2).dropna()
+        if squares.empty:
+            return Score(np.nan)
+        error_w = np.sqrt(np.average(squares, weights=real.homes[squares.index]))
+        return Score(float(error_w / max(np.average(real.watts, weights=real.homes), SMALLEST)))
+    if name == "peaks":
+        worst = np.nan_to_num(np.abs(other - real) / real.clip(SMALLEST), nan=-1).argmax()
+        real, other, scale = real[worst], other[worst], real[worst]
+    size = 1 if name in ("persistence", "owners") else max(scale, SMALLEST)
+    return Score(float((other - real) / size), real=float(real), generated=float(other))
+
+
+def ks_distance(one: Ints | Floats, other: Ints | Floats) -> float:
+    """Kolmogorov-Smirnov: the widest gap between two cumulative distributions. 1 if a side is empty."""
+    if not len(one) or not len(other):
+        return float(len(one) != len(other))
+    values = np.union1d(one, other)
+    below = [np.sort(side).searchsorted(values, "right") / len(side) for side in (one, other)]
+    return float(np.abs(below[0] - below[1]).max())
+
+
+def known_mean(values: Floats, axis: int | tuple[int, ...]) -> Any:
+    """Over what is not NaN; and NaN, without a warning, where all is."""
+    known = ~np.isnan(values)
+    counts = known.sum(axis=axis)
+    return values.sum(axis=axis, dtype=float, where=known) / np.where(counts, counts, np.nan)
+
+
+def log_watts(watts: Floats) -> Floats:
+    return np.log(watts + FLOOR_W)
+
+
+def seasonal_days(watts: Floats, dates: Ints) -> Floats:
+    """Per home, in a row: its mean working day and its mean weekend day in each quarter of the year."""
+    kinds = (months_of(dates) - 1) // 3 * 2 + (weekdays(dates) >= SATURDAY)
+    return np.hstack([known_mean(watts[:, kinds == kind], 1) for kind in range(8)])
+
+
+def _daily_w(watts: Floats) -> Floats:
+    """Each day's mean power; NaN for one that is too little recorded."""
+    return np.where(np.isfinite(watts).mean(axis=-1) >= LEAST_COVERAGE, known_mean(watts, -1), np.nan)
+
+
+def _persistence(daily_w: Floats, dates: Ints) -> Floats:
+    """Per home: the correlation of a day's log energy with the next one's, less the season."""
+    logs = pd.DataFrame(log_watts(daily_w).T, dates).reindex(range(dates[0], dates[-1] + 1))
+    logs -= logs.rolling(SEASON_DAYS, center=True, min_periods=1).mean()
+    products, variance = logs * logs.shift(), (logs**2).mean()
+    shown = (products.count() >= FEWEST_PAIRS) & (variance > 1e-9)
+    return (products.mean() / variance).where(shown).to_numpy()
+
+
+def _share_away(spreads_w: Floats) -> Floats:
+    """Per home, from the standard deviation of its power within each day."""
+    usual_w = pd.DataFrame(spreads_w.T).median().to_numpy()
+    away = binary_opening(spreads_w < FLAT * usual_w[:, None], np.ones((1, FEWEST_DAYS_AWAY)))
+    return np.asarray(known_mean(np.where(np.isnan(spreads_w), np.nan, away), 1))
