@@ -14,14 +14,8 @@ from sklearn.model_selection import KFold
 from cag_runtime.arrays import Floats
 
 MOST_COMPONENTS = 8
-FOLDS = 5
 ROUNDS = 12  # Of expectation and maximisation.
-THRESHOLDS = (0.005, 0.03, 0.1, 0.2, 0.35, 0.5)  # Weaker correlations are dropped. Held-out homes choose.
-SPREAD_PRIOR_HOMES = 2  # How strongly a component's spreads are drawn towards those of all components,
-SHAPE_PRIOR_HOMES = 3  # and, per trait, its correlations.
-BLUR = 0.5  # Over the number of homes: the variance that is added to every score of every component.
-HUMPED_TRAITS = 3
-BY_CHANCE = 1.5  # Means that differ by less than so many times the variance of chance are made one.
+PRIOR_HOMES = 3  # How strongly a component's spreads, and per trait its correlations, follow all components'.
 
 
 class Mixture(NamedTuple):
@@ -46,17 +40,16 @@ def fit_mixture(scores: Floats, weights: Floats, least_homes: int, seed: int) ->
 
     The homes' `weights` enter its numbers, but not the choice of its components.
     """
-    folds = list(KFold(FOLDS, shuffle=True, random_state=seed).split(scores))
+    folds = list(KFold(shuffle=True, random_state=seed).split(scores))
     tried: list[tuple[float, Mixture]] = []
     for count in range(1, min(MOST_COMPONENTS, len(scores) // least_homes) + 1):
-        held_out = np.zeros(len(THRESHOLDS))
-        for kept, left in folds:
-            members = _members(scores[kept], count, seed)
-            held_out += [_estimate(scores[kept], members, x).log_likelihood(scores[left]) for x in THRESHOLDS]
+        held_out = sum(
+            _estimate(scores[kept], _members(scores[kept], count, seed)).log_likelihood(scores[left])
+            for kept, left in folds
+        )
         members = _members(scores, count, seed)
         sound = members.sum(axis=0).round().min() >= least_homes
-        mixture = _estimate(scores, members * weights[:, None], THRESHOLDS[held_out.argmax()])
-        tried.append((held_out.max() if sound else -np.inf, mixture))
+        tried.append((held_out if sound else -np.inf, _estimate(scores, members * weights[:, None])))
         if np.argmax([likelihood for likelihood, _ in tried]) < count - 2:  # Two more have not helped.
             break
     return max(tried, key=lambda x: x[0])[1]
@@ -78,17 +71,16 @@ def _members(scores: Floats, count: int, seed: int) -> Floats:
     Among many traits, k-means misses kinds that differ in only a few. So it also starts from the leading
     principal components, and from the traits that are nearest to having two humps.
     """
-    homes, traits = scores.shape
     if count == 1:
-        return np.ones((homes, 1))
+        return np.ones((len(scores), 1))
     leading = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)[0][:, : count - 1]
-    humped = scores[:, gap_filling(scores).argsort()[:HUMPED_TRAITS]]
+    humped = scores[:, gap_filling(scores).argsort()[:count]]
     found = []
     for view in (scores, leading, humped):
         with warnings.catch_warnings(action="ignore"):  # Of an empty cluster, which only scores worse.
             members = np.eye(count)[KMeans(count, n_init=1, random_state=seed).fit_predict(view)]
         for _ in range(ROUNDS):
-            mixture = _estimate(scores, members, min(traits / homes, THRESHOLDS[-1]))
+            mixture = _estimate(scores, members)
             members = softmax(mixture.log_densities(scores), axis=1)
         found.append((mixture.log_likelihood(scores), members))
     best: Floats = max(found, key=lambda x: x[0])[1]
@@ -96,28 +88,30 @@ def _members(scores: Floats, count: int, seed: int) -> Floats:
 
 
 def _distinct_means(scores: Floats, members: Floats, sizes: Floats) -> Floats:
-    """Kinds of home differ in some traits, and in the others share a mean."""
+    """Kinds of home differ in some traits, and in the others share a mean (James and Stein's shrinkage)."""
     overall = members.sum(axis=1) @ scores / members.sum()
     offsets = members.T @ scores / sizes - overall
     between = (sizes * offsets**2).sum(axis=0)
     by_chance = (scores.var(axis=0) - between / len(scores)) * (len(sizes) - 1)
-    means: Floats = overall + offsets * (1 - BY_CHANCE * by_chance / (between + 1e-12)).clip(0, 1)
+    means: Floats = overall + offsets * (1 - by_chance / (between + 1e-12)).clip(0, 1)
     return means
 
 
-def _estimate(scores: Floats, members: Floats, threshold: float) -> Mixture:
+def _estimate(scores: Floats, members: Floats) -> Mixture:
     homes, traits = members.sum(), scores.shape[1]
     sizes = members.sum(axis=0)[:, None] + 1e-6
     means = _distinct_means(scores, members, sizes)
     strays = (scores - means[:, None]) * np.sqrt(members.T)[..., None]  # (components, homes, traits)
     squares = np.square(strays).sum(axis=1)
-    variances = (squares + SPREAD_PRIOR_HOMES * squares.sum(axis=0) / homes) / (sizes + SPREAD_PRIOR_HOMES)
+    variances = (squares + PRIOR_HOMES * squares.sum(axis=0) / homes) / (sizes + PRIOR_HOMES)
     sds = np.sqrt(variances + 1e-9)[:, None]
     products = (strays / sds).mT @ (strays / sds)
-    prior = SHAPE_PRIOR_HOMES * traits
+    prior = PRIOR_HOMES * traits
     shapes = (products + prior * products.sum(axis=0) / homes) / (sizes[..., None] + prior)
-    shapes = _without_weak(shapes, threshold)
-    return Mixture(sizes[:, 0] / homes, means, shapes * sds * sds.mT + BLUR / homes * np.eye(traits))
+    # Correlations within two standard errors are chance. Dropping them pays if the traits are many.
+    shapes = _without_weak(shapes, min(traits / homes, 2 / homes**0.5, 0.5))
+    blur = np.eye(traits) / (2 * homes)  # So that no component is ever exactly one value.
+    return Mixture(sizes[:, 0] / homes, means, shapes * sds * sds.mT + blur)
 
 
 def _without_weak(correlations: Floats, threshold: float) -> Floats:
