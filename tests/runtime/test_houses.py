@@ -72,11 +72,12 @@ def test_houses_mix_with_appliances_at_a_finer_period_and_have_no_uses():
     assert not len(sampler.events(request)["Unmetered"].profile)
 
 
-@pytest.mark.parametrize("key", ["routines", "by_season", "by_weekday"])
+@pytest.mark.parametrize("key", ["routines", "by_weekday"])
 def test_a_damaged_house_is_refused(tmp_path, key):
     path = find_manifest("london")
     manifest = json.loads(path.read_text())
-    manifest["appliances"]["Unmetered"]["house"][key].pop()
+    house = manifest["appliances"]["Unmetered"]["house"]
+    (house | house["effects"])[key].pop()
     shutil.copytree(path.with_suffix(""), tmp_path / "london")
     (tmp_path / "london.json").write_text(json.dumps(manifest))
     with pytest.raises(CagError, match=r"appliances\.Unmetered\.house"):

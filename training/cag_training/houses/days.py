@@ -1,6 +1,7 @@
 """Cutting each home's mains into whole days of the wall clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import DAY_MS, Clock
 from cag_runtime.times import DAY_S, format_duration, parse_zone
 from cag_training.recording import Recording
+from cag_training.twins import with_samples
 
 MOST_MISSING = 0.1  # Of a day. Shorter gaps are bridged by a straight line, and other days are left out.
 LEAST_W = 1.0  # A day's mean counts as at least this, so that it has a logarithm.
@@ -24,6 +26,18 @@ class HomeDays:
     @classmethod
     def of(cls, days: Ints, watts: Floats, steps: int) -> "HomeDays":
         return cls(days, watts, (watts @ fade(steps) / steps).astype(float).clip(LEAST_W))
+
+
+@dataclass(frozen=True, eq=False)
+class Dates:
+    """The consecutive days that a fit covers."""
+
+    days: Ints
+    temperature_c: Floats | None  # Each day's mean.
+    zone: ZoneInfo
+
+    def places(self, days: Ints) -> Ints:
+        return days - int(self.days[0])
 
 
 def house_period_s(period_s: float) -> int:
@@ -60,7 +74,17 @@ def cut_days(mains: Recording, period_s: int) -> HomeDays:
     return HomeDays.of(days[whole], watts, steps)
 
 
-def _means(mains: Recording, starts_s: Floats, period_s: int) -> Floats:
+def at_period(mains: Recording, period_s: float) -> Recording:
+    """Averaged over steps of a longer period."""
+    first_s, last_s = (step * mains.period_s for step in (mains.stretches[0].start, mains.stretches[-1].stop))
+    steps = np.arange(first_s // period_s, last_s // period_s, dtype=np.int64)
+    watts = _means(mains, steps * period_s - first_s, period_s)
+    return with_samples(
+        replace(mains, period_s=period_s), steps[np.isfinite(watts)], watts[np.isfinite(watts)]
+    )
+
+
+def _means(mains: Recording, starts_s: Floats, period_s: float) -> Floats:
     """The mean watts for a period from each time since the first reading; NaN if under half was recorded."""
     borders = (
         np.concatenate([np.arange(x.start, x.stop + 1) for x in mains.stretches]) - mains.stretches[0].start

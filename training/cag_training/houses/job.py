@@ -1,7 +1,9 @@
 """The fit of a population of whole houses, from the homes' mains to all that a run keeps of it."""
 
 import logging
+import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,28 +11,31 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.model.generators import Generator
 from cag_runtime.model.homes import Climate
+from cag_runtime.model.house import House
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import months_of
 from cag_runtime.times import DAY_S, format_duration, parse_zone
+from cag_training.checking import Judgement, judge
+from cag_training.fitted import Fitted, check_finite, repeatable, thinned
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.unmetered import UNMETERED
-from cag_training.houses.calibration import fit_clock, fit_scaler
+from cag_training.homes.weights import home_weights, rough
+from cag_training.houses.calibration import fit_clock, fit_knee
 from cag_training.houses.choosing import choose_homes, tone_down
-from cag_training.houses.days import HomeDays, cut_days, house_period_s
+from cag_training.houses.days import Dates, HomeDays, at_period, cut_days, house_period_s
 from cag_training.houses.examples import Examples
 from cag_training.houses.network import HouseDay
-from cag_training.houses.population import Calendar, fit_population
+from cag_training.houses.population import fit_population
 from cag_training.houses.training import train
-from cag_training.job import Fitted, check_finite, repeatable, thinned
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 
 log = logging.getLogger(__name__)
 
 EPOCHS_PER_HOME = 12
-FEWEST_EPOCHS, MOST_EPOCHS = 1500, 12_000
-LEAST_WEATHER = 0.5  # The share of the recorded days that must have a temperature.
+EPOCHS_RANGE = (1500, 12_000)
+JUDGED_HOMES = 300  # At most so many are compared with the finished model.
 
 
 def are_houses(homes: dict[str, Dataset]) -> bool:
@@ -41,8 +46,10 @@ def are_houses(homes: dict[str, Dataset]) -> bool:
 @dataclass(frozen=True, eq=False)
 class HouseJob:
     homes: list[HomeDays]
-    calendar: Calendar
+    weights: Floats
+    dates: Dates
     climate: Climate | None
+    judged: list[Dataset]
     period_s: float
     epochs: int
     seed: int
@@ -59,62 +66,84 @@ class HouseJob:
         period_s, zone = house_period_s(first.period_s), parse_zone(first.tz)
         if period_s != first.period_s:
             log.info("Whole houses are learned from means over %s", format_duration(period_s))
-        cut = {name: cut_days(dataset.appliances[UNMETERED], period_s) for name, dataset in datasets.items()}
-        steps = DAY_S // period_s
-        homes = tone_down(choose_homes(cut, steps), steps)
+        cut = choose_homes(
+            {name: cut_days(x.appliances[UNMETERED], period_s) for name, x in datasets.items()}
+        )
+        weights = home_weights((home.watts for home in cut.values()), settings.seed)
+        homes = tone_down(list(cut.values()), DAY_S // period_s)
         recorded = np.unique(np.concatenate([home.days for home in homes]))
         days = np.arange(recorded[0], recorded[-1] + 1)
-        weathers = [
-            DailyWeather.of(x, zone) for x in dict.fromkeys(x.weather for x in datasets.values()) if x
-        ]
-        climate, temperature_c = _one_weather(weathers, days, recorded) if weathers else (None, None)
-        usual_epochs = min(max(EPOCHS_PER_HOME * len(homes), FEWEST_EPOCHS), MOST_EPOCHS)
+        weathers = {
+            x: DailyWeather.of(x, zone) for x in dict.fromkeys(x.weather for x in datasets.values()) if x
+        }
+        climate, temperature_c = (
+            one_weather([*weathers.values()], days, recorded) if weathers else (None, None)
+        )
+        judged = [datasets[name] for name in cut][:: math.ceil(len(cut) / JUDGED_HOMES)]
+        # The manifest states the epochs, so they must not count the homes.
+        usual_epochs = int(np.clip(EPOCHS_PER_HOME * rough(weights.sum()), *EPOCHS_RANGE))
         epochs = usual_epochs if settings.epochs is None else settings.epochs
-        calendar = Calendar(days, temperature_c, zone)
-        return cls(homes, calendar, climate, float(period_s), epochs, settings.seed, device)
+        dates = Dates(days, temperature_c, zone)
+        return cls(homes, weights, dates, climate, judged, float(period_s), epochs, settings.seed, device)
 
     def run(self) -> Fitted:
         steps = round(DAY_S / self.period_s)
         with repeatable(self.seed):
-            population = fit_population(self.homes, self.calendar, steps, self.seed)
-            examples = Examples.gather(self.homes, self.calendar, population)
-            network = HouseDay(steps, len(population.law.traits.names))
-            network.start_from(population.law)
+            measured = fit_population(self.homes, self.weights, self.dates, steps, self.seed)
+            examples = Examples.gather(self.homes, self.dates, measured)
+            network = HouseDay(steps, len(measured.house.traits.names))
+            network.start_from(measured.house)
             losses = train(network, examples, self.epochs, np.random.default_rng(self.seed), self.device)
             check_finite([network], losses)
-            fit_clock(network, examples, population, self.calendar, self.seed)
-            fit_scaler(network, examples, self.seed)
-        appliance = Appliance(
-            route="continuous",
-            routing={},
-            generators=(Generator("none.onnx", "", network.width, network.bands),),
-            clusters=(),
-            house=population.law,
-            climate=self.climate,
-            months=tuple(np.unique(months_of(self.calendar.days[examples.date])).tolist()),
-            training={
-                "homes": len(self.homes),
-                "hours": 24.0 * len(examples.date),
-                "mean_w": round(float(examples.daily_w.mean()), 1),
-                "clock": True,
-                "collapsed": False,  # Every day has its own energy and noise, whatever the training did.
-                "warnings": [],
-                "epochs": self.epochs,
-                "losses": thinned(losses),
-            },
-        )
-        return Fitted(appliance, [network], losses)
+            fit_clock(network, examples, measured, self.dates, self.seed)
+            fit_knee(network, examples, measured, self.seed)
+        weights = self.weights[examples.home]
+        summary = {
+            "homes": round(rough(self.weights.sum())),
+            "hours": rough(24 * weights.sum()),
+            "mean_w": rough(np.average(examples.daily_w, weights=weights)),
+            "epochs": self.epochs,
+            "losses": thinned(losses),
+        }
+        days = self.dates.days[examples.date]
+        appliance = house_appliance(measured.house, network, self.climate, days, summary)
+        fitted = Fitted(appliance, [network], losses)
+        self._check(fitted)
+        return fitted
+
+    def _check(self, fitted: Fitted) -> None:
+        mains = [at_period(home.appliances[UNMETERED], self.period_s) for home in self.judged]
+        misses = judge({UNMETERED: fitted}, mains, [home.daily_weather for home in self.judged]).misses
+        del misses["peak"]  # The highest watts of all are one or two homes', which a model must not show.
+        Judgement(misses).require_right()
 
 
-def _one_weather(weathers: list[DailyWeather], days: Ints, recorded: Ints) -> tuple[Climate, Floats]:
+def house_appliance(
+    house: House, network: HouseDay, climate: Climate | None, days: Ints, summary: dict[str, Any]
+) -> Appliance:
+    """The manifest's entry, for houses that stand for these days."""
+    return Appliance(
+        route="continuous",
+        routing={},
+        generators=(Generator("none.onnx", "", network.width, network.bands),),
+        clusters=(),
+        house=house,
+        climate=climate,
+        months=tuple(np.unique(months_of(days)).tolist()),
+        # Every day has its own energy and noise, so the generator cannot collapse.
+        training={"clock": True, "collapsed": False, "warnings": []} | summary,
+    )
+
+
+def one_weather(weathers: list[DailyWeather], days: Ints, recorded: Ints) -> tuple[Climate, Floats]:
     """The climate, and each day's mean over the homes' weathers. A day without any is a usual one."""
     covered = np.array([weather.covers(days) for weather in weathers])
     means_c = (covered * [weather.on(days) for weather in weathers]).sum(axis=0) / covered.sum(axis=0).clip(1)
     known = covered.sum(axis=0) > 0
     share = known[recorded - days[0]].mean()
     require(
-        share >= LEAST_WEATHER,
-        f"the weather covers only {share:.0%} of the recorded days; give one for their dates, or none",
+        2 * share >= 1,
+        f"the weather covers only {share:.0%} of the recorded days; give one for at least half, or none",
     )
     if share < 0.99:
         log.warning(

@@ -24,7 +24,7 @@ SETTINGS = (
     *("base", "squareness", "duty", "jitter", "depth", "headroom", "lateness", "strictness"),
 )
 STANDARD_TIME = TRAITS.index("standard_time")
-PAST_KNEE = 0.25  # The slope of the scaler above its knee.
+PAST_KNEE = 0.25  # The slope of the watts above the knee.
 
 
 class HouseDay(GeneratorNetwork):
@@ -58,13 +58,13 @@ class HouseDay(GeneratorNetwork):
         shifts = torch.stack([torch.eye(self.step_bytes)[tap : tap + self.width] for tap in range(TAPS)])
         self.register_buffer("shifts", shifts.flatten(1) * UNIT, persistent=False)
         self.register_buffer("fade", torch.from_numpy(fade(steps))[None] / steps, persistent=False)
-        self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. `fit_scaler` sets it.
+        self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. `fit_knee` sets it.
 
-    def start_from(self, law: House) -> None:
+    def start_from(self, house: House) -> None:
         """Let each routine trait begin by adding its own shape of a weekday to the plan."""
-        shapes = law.routines[1:, np.arange(self.width) % self.steps] * routine_units(law)[:, None] * 1.5
+        shapes = house.routines[1:, np.arange(self.width) % self.steps] * routine_units(house)[:, None] * 1.5
         self.routine.weight.data[:, len(TRAITS) :] = torch.from_numpy(shapes.T)
-        self.routine.bias.data[:] = torch.from_numpy(law.routines[0, np.arange(self.width) % self.steps])
+        self.routine.bias.data[:] = torch.from_numpy(house.routines[0, np.arange(self.width) % self.steps])
         hour, weights = self.steps // 24, self.routine.weight.data
         self.delayed.weight.data[:] = (weights.roll(hour, 0) - weights.roll(-hour, 0)) / 2
 
@@ -84,7 +84,7 @@ class HouseDay(GeneratorNetwork):
         return ((levels * PAST_KNEE + below * (1 - PAST_KNEE)) * self.fade.T).T
 
     def levels(self, noise: Tensor, traits: Tensor, day: Tensor) -> Tensor:
-        """(steps, rows): watts over the day's mean, before the scaler and the fade."""
+        """(steps, rows): watts over the day's mean, before the knee and the fade."""
         sizes = [self.step_bytes] * LAYERS + [8 * DAY_WORDS, 16]
         *step_noise, day_noise, phases = torch.split(noise.T.float(), sizes)
         level, away, base, peak, depth, cycles, date = torch.split(
