@@ -1,0 +1,96 @@
+"""Changing the public `london` model until its houses give the released figures. No private data is here."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cag_runtime.arrays import Floats
+from cag_runtime.homes.dates import covariates
+from cag_runtime.model.homes import DayEffects
+from cag_runtime.model.house import GAINS, TRAITS, House, day_width
+from cag_training.homes.traits import DIGITS
+from cag_training.houses.calibration import PACES, MeanDays, generate_days
+from cag_training.houses.days import Dates, HomeDays
+from cag_training.houses.network import HouseDay
+from cag_training.houses.population import (
+    SIZE,
+    fit_seasons,
+    summed_energy,
+    trial_houses,
+    typical_days,
+    with_effects,
+)
+from cag_training.privacy.basis import DAY_WAVES, STEPS, DateCurves
+from cag_training.privacy.estimating import PERCENTILES, Pattern
+from cag_training.privacy.release import USUAL_EXTREMES, Sums, home_terms
+
+TRIAL_HOUSES, TRIAL_DAYS = 800, 90  # The houses that are generated in each round, and the days of each.
+BASE, PEAK = TRAITS.index("base_share"), TRAITS.index("peak_w")
+
+
+def moved_to(london: House, dates: Dates) -> House:
+    """London's houses in another weather and time zone, without the seasons that they have in common."""
+    equally = np.ones(len(dates.days))
+    seasons = replace(fit_seasons(dates, equally), centre=london.seasons.centre)  # The generator knows that.
+    known = covariates(seasons, dates.days, dates.temperature_c)[:, : len(GAINS)]
+    values, usual = london.traits.values.copy(), trial_houses(london, dates).table.mean(axis=0)
+    for gain in map(TRAITS.index, ("january_gain", "april_gain")):  # January may be summer here.
+        values[gain] -= usual[gain]
+    london = replace(london, seasons=seasons, typical_days=typical_days(known, equally), effects=DayEffects())
+    return _with_values(london, values)
+
+
+def sizes_w(house: House, dates: Dates) -> Floats:
+    """The mean watts of its houses, at PERCENTILES."""
+    return np.asarray(np.quantile(trial_houses(house, dates).table[:, SIZE], PERCENTILES))
+
+
+def resized(house: House, old_w: Floats, new_w: Floats) -> House:
+    """Each house takes the new size of its percentile. The peaks grow as they do with size among houses."""
+    values = house.traits.values.copy()
+    factors = np.interp(values[SIZE], old_w, new_w / old_w)
+    values[SIZE] = np.maximum.accumulate(values[SIZE] * factors)
+    values[PEAK] = np.maximum.accumulate(values[PEAK] * factors)
+    return _with_values(house, values)
+
+
+def measure(house: House, network: HouseDay, curves: DateCurves) -> Pattern:
+    """The pattern of new houses, measured as the private ones were, so that clipping biases both alike."""
+    dates, rng = curves.dates, np.random.default_rng(0)
+    places = rng.integers(len(dates.days), size=(TRIAL_HOUSES, TRIAL_DAYS))
+    watts = generate_days(network, trial_houses(house, dates, TRIAL_HOUSES), dates, places, rng)
+    homes = (HomeDays.of(days, own, STEPS) for days, own in zip(dates.days[places], watts, strict=True))
+    return Pattern.of(Sums.of(np.sum([home_terms(home, curves) for home in homes], axis=0)))
+
+
+def bend(house: House, network: HouseDay, curves: DateCurves, wanted: Pattern) -> House:
+    """The houses with the `wanted` pattern. The shapes of their days are set in `network`, in place."""
+    dates, equally = curves.dates, np.ones(len(curves.table))
+    mean_days, daily = MeanDays(house, dates, equally), summed_energy(house, dates)
+    wanted_daily, wanted_shapes = _days_of(wanted, curves)
+    for pace in PACES:
+        made = measure(house, network, curves)
+        made_daily, made_shapes = _days_of(made, curves)
+        mean_days.correct(network, wanted_shapes, made_shapes, pace)
+        daily *= wanted_daily / made_daily / summed_energy(house, dates).mean()
+        house = _with_extremes(house, wanted.extremes + USUAL_EXTREMES, made.extremes + USUAL_EXTREMES)
+        house = with_effects(house, dates, daily, equally)
+    return house
+
+
+def _days_of(pattern: Pattern, curves: DateCurves) -> tuple[Floats, Floats]:
+    """Each date's energy over the mean, and (dates, width) its load over its own mean."""
+    load = (1 + curves.table @ pattern.load @ DAY_WAVES).clip(0)
+    daily = load.mean(axis=1, keepdims=True).clip(0.05)
+    return daily[:, 0], (load / daily).clip(0.05)[:, np.arange(day_width(STEPS)) % STEPS]
+
+
+def _with_extremes(house: House, wanted: Floats, made: Floats) -> House:
+    values = house.traits.values.copy()
+    values[PEAK] *= np.exp(2 * (wanted[0] - made[0]))
+    values[BASE] *= np.clip((wanted[1] + 0.01) / (made[1] + 0.01), 0.5, 2)
+    return _with_values(house, values)
+
+
+def _with_values(house: House, values: Floats) -> House:
+    return replace(house, traits=replace(house.traits, values=values.round(DIGITS + 2)))

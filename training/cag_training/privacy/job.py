@@ -1,0 +1,129 @@
+"""The private fit of whole houses: one release of noisy sums, and the public `london` model bent to them."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cag_runtime.arrays import Ints
+from cag_runtime.extras import require_extra
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.weather import WeatherSource, read_weather
+from cag_runtime.model.homes import Climate
+from cag_runtime.model.schema import require
+from cag_runtime.times import parse_zone
+from cag_training.fitted import Fitted, repeatable
+from cag_training.homes.unmetered import UNMETERED
+from cag_training.homes.weights import rough
+from cag_training.houses.days import Dates
+from cag_training.houses.job import are_houses, house_appliance, one_weather
+from cag_training.houses.network import HouseDay
+from cag_training.keywords import ReadKeywords
+from cag_training.privacy import bending, estimating
+from cag_training.privacy.basis import PERIOD_S, DateCurves
+from cag_training.privacy.release import DELTA, add_noise, mechanism, sum_homes
+from cag_training.recipes import Settings
+from cag_training.recording import Dataset
+from cag_training.run import load_fitted
+
+log = logging.getLogger(__name__)
+
+LONDON = Path(__file__).with_name("london.h5")  # The fit behind the bundled model, from scripts/bundle.py.
+PUBLIC = (
+    "the time zone",
+    "the weather file, with its dates",
+    "how the files are read: their layout, units and timestamps",
+    "that there were enough homes for this epsilon",
+)
+
+
+def check_private(epsilon: float, options: ReadKeywords) -> ReadKeywords:
+    """The options to read with. Without a period, the slowest meter would set that of all the homes."""
+    require(
+        isinstance(epsilon, int | float) and 0.01 <= epsilon <= 100,
+        f"epsilon must be a number from 0.01 to 100, not {epsilon!r}; 1 to 8 is usual",
+    )
+    require_extra("privacy", "--epsilon")
+    return options | {"period": options.get("period") or PERIOD_S}
+
+
+@dataclass(frozen=True, eq=False)
+class PrivateJob:
+    exact_sums: Ints  # Private, and all that is kept of the homes.
+    dates: Dates
+    climate: Climate | None
+    epsilon: float
+    period_s: float = float(PERIOD_S)
+
+    @classmethod
+    def of(
+        cls, datasets: dict[str, Dataset], settings: Settings, epsilon: float, weather: WeatherSource | None
+    ) -> "PrivateJob":
+        """`weather` is public. Temperatures in `datasets` may be the homes' own, and are not used."""
+        require(are_houses(datasets), "--epsilon fits whole houses; give --homes, and only each home's mains")
+        require(
+            settings == Settings(seed=settings.seed), "a private fit trains nothing; leave out what tunes it"
+        )
+        if weather is None and any(dataset.weather for dataset in datasets.values()):
+            log.warning("A private fit ignores the temperatures in the data; give a public --weather")
+        mains = {name: dataset.appliances[UNMETERED] for name, dataset in datasets.items()}
+        dates, climate = _public_dates(weather, next(iter(mains.values())).tz)
+        return cls(sum_homes(mains, DateCurves(dates), epsilon), dates, climate, float(epsilon))
+
+    def run(self) -> Fitted:
+        measurement, noise_sd = mechanism(self.epsilon)
+        released = add_noise(self.exact_sums, measurement)
+
+        # From here on, nothing is private.
+        london, curves = load_fitted(LONDON), DateCurves(self.dates)
+        network = london.networks[0]
+        assert london.appliance.house and isinstance(network, HouseDay)
+        with repeatable(0):
+            house = bending.moved_to(london.appliance.house, self.dates)
+            london_w = bending.sizes_w(house, self.dates)
+            sizes = estimating.estimate_sizes(released, noise_sd, london_w)
+            house = bending.resized(house, london_w, sizes.mean_w)
+            londons = bending.measure(house, network, curves)
+            pattern, variances = estimating.estimate_pattern(released, noise_sd, londons)
+            house = bending.bend(house, network, curves, pattern)
+        privacy = {
+            "epsilon": self.epsilon,
+            "delta": DELTA,
+            "unit": "one home, with all its readings",
+            "public": list(PUBLIC),
+            "expected_error": estimating.expected_errors(sizes, variances),
+        }
+        summary = {
+            "homes": round(rough(sizes.homes)),
+            "mean_w": rough(sizes.mean_w.mean()),
+            "privacy": privacy,
+        }
+        return Fitted(house_appliance(house, network, self.climate, self.dates.days, summary), [network], {})
+
+
+def _public_dates(source: WeatherSource | None, tz: str) -> tuple[Dates, Climate | None]:
+    """Those of the whole weather file, or else London's year. The homes' own dates are private."""
+    zone = parse_zone(tz)
+    if source is None:
+        return Dates(np.arange("2013", "2014", dtype="datetime64[D]").astype(int), None, zone), None
+    weather = DailyWeather.of(read_weather(source, tz), zone)
+    require(not weather.typical, "a private fit needs the weather that the homes had, and not a typical year")
+    days = weather.first_day + np.arange(len(weather.means_c))
+    climate, temperature_c = one_weather([weather], days, days)
+    return Dates(days, temperature_c, zone), climate
+
+
+def report_privacy(fitted: Fitted, spent: bool) -> None:
+    """Tell the owner what a private fit cost, and how wrong its noise may have made it."""
+    if not (privacy := fitted.appliance.training.get("privacy")):
+        return
+    log.warning(
+        "%s Exporting and sampling spend nothing more. A refit spends as much again, and the epsilons of all "
+        "the models that you publish add up",
+        f"This fit spent epsilon {privacy['epsilon']:g}, with delta {privacy['delta']:g}."
+        if spent
+        else "The run already holds this private fit, so nothing was spent.",
+    )
+    errors = ", ".join(f"{name} {error:.1%}" for name, error in privacy["expected_error"].items())
+    log.warning("Expect the noise to cause errors of about: %s", errors)

@@ -1,0 +1,114 @@
+"""All that touches private data. Only what `add_noise` returns may leave this module for a model.
+
+Each home becomes one vector of whole numbers, from its own readings alone, with a norm of at most BOUND.
+So adding or removing a home moves their sum by at most BOUND, and OpenDP adds the Gaussian noise that hides
+such a move. The guarantee rests on `clipped`, `sum_homes` and `mechanism`; the rest only decides how useful
+the sums are.
+"""
+
+import logging
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.model.schema import require
+from cag_runtime.planning.calendar import months_of
+from cag_training.houses.choosing import LEAST_DAYS, LEAST_HOMES, note_unusable, usable
+from cag_training.houses.days import HomeDays, cut_days
+from cag_training.privacy.basis import DAY_WAVES, PERIOD_S, SIZE_BINS_W, STEPS, DateCurves, size_bins
+from cag_training.recording import Recording
+
+log = logging.getLogger(__name__)
+
+DELTA = 1e-6
+HOMES_PER_NOISE = 30  # With fewer homes for each one that the noise amounts to, the model is mostly noise.
+BOUND = 2**20  # The terms are whole numbers, so that no rounding of floats can carry a home's trace.
+SIZE_BUDGET = 0.25  # The share of the squared bound that the histogram of sizes takes.
+FULL_WEIGHT_W = 500  # A smaller home counts by its size, as it does on a feeder.
+WEIGHT_TERM = 0.4  # Stands for the home itself. The other terms are read against its sum.
+USUAL_EXTREMES = np.array([0.55, 0.35])  # Taken from `_extremes`, to leave more of the bound for the rest.
+RIDGE = 0.01  # Keeps a home's curves level on the kinds of day that it did not record.
+
+
+class Sums(NamedTuple):
+    """The parts of one home's terms, or of their sum over the homes."""
+
+    sizes: Floats  # (bins,)
+    weight: float
+    extremes: Floats  # How high the load peaks, and how low it sinks.
+    load: Floats  # (curves, waves): the load over its mean, less 1, by date and time of day.
+
+    @classmethod
+    def of(cls, terms: Floats) -> "Sums":
+        sizes, weight, extremes, load = np.split(terms, np.cumsum([len(SIZE_BINS_W), 1, len(USUAL_EXTREMES)]))
+        return cls(sizes, float(weight[0]), extremes, load.reshape(-1, STEPS))
+
+
+def home_terms(home: HomeDays, curves: DateCurves) -> Floats:
+    """One home's terms, in the order of `Sums`. They have a norm of at most 1."""
+    watts = home.watts[:, :STEPS].astype(float)
+    mean_w = max(watts.mean(), 1)
+    by_date = curves.on(home.days)
+    penalty = np.diag([0] + [RIDGE * len(by_date)] * (by_date.shape[1] - 1))
+    mean_days = np.linalg.solve(by_date.T @ by_date + penalty, by_date.T @ (watts / mean_w - 1))
+    load = mean_days @ DAY_WAVES.T / STEPS
+    pattern = np.r_[WEIGHT_TERM, _extremes(watts) - USUAL_EXTREMES, load.ravel()]
+    pattern *= min(mean_w / FULL_WEIGHT_W, 1) / max(np.linalg.norm(pattern), 0.7)
+    return np.r_[size_bins(np.array([mean_w]))[0] * SIZE_BUDGET**0.5, pattern * (1 - SIZE_BUDGET) ** 0.5]
+
+
+def _extremes(watts: Floats) -> Floats:
+    """Half the log of the peak over the mean on the busiest fifth of the days; the trough over the mean."""
+    daily_w = watts.mean(axis=1) + 1
+    busiest = daily_w >= np.quantile(daily_w, 0.8)
+    peak_ratio = (watts[busiest].max(axis=1) + 1).sum() / daily_w[busiest].sum()
+    return np.array([np.log(peak_ratio) / 2, watts.min(axis=1).sum() / daily_w.sum()])
+
+
+def clipped(terms: Floats) -> Ints:
+    """Whole numbers with a norm of at most BOUND, whatever `terms` holds."""
+    terms = np.nan_to_num(terms).clip(-1, 1)
+    return np.asarray(np.trunc(terms / max(np.linalg.norm(terms), 1) * (BOUND - 1)), np.int64)
+
+
+def sum_homes(mains: dict[str, Recording], curves: DateCurves, epsilon: float) -> Ints:
+    """The exact sums. They are private, and so is what this logs: both are for the data's owner alone."""
+    terms, months = {}, set()
+    for name, recording in mains.items():
+        home = cut_days(recording, PERIOD_S)
+        kept = curves.covers(home.days)
+        home = HomeDays.of(home.days[kept], home.watts[kept], STEPS)
+        if usable(home):
+            terms[name] = clipped(home_terms(home, curves))
+            months |= set(months_of(home.days).tolist())
+    note_unusable([name for name in mains if name not in terms])
+    needed = max(math.ceil(HOMES_PER_NOISE * mechanism(epsilon)[1]), LEAST_HOMES)
+    require(
+        len(terms) >= needed,
+        f"epsilon {epsilon:g} needs {needed} homes with {LEAST_DAYS} whole days each, within the dates of "
+        f"any --weather, and the data has {len(terms)}; give more homes, or a larger --epsilon",
+    )
+    if months < set(months_of(curves.dates.days).tolist()):
+        log.warning("The homes cover only a part of the year. The model cannot say so, and guesses the rest")
+    return np.asarray(sum(terms.values()))
+
+
+def mechanism(epsilon: float) -> tuple[Any, float]:
+    """OpenDP's Gaussian mechanism for (epsilon, DELTA), and its noise's standard deviation over BOUND."""
+    import opendp.prelude as dp
+
+    dp.enable_features("contrib")
+    space = dp.vector_domain(dp.atom_domain(T="i64")), dp.l2_distance(T=float)
+
+    def gaussian(scale: float) -> Any:
+        return dp.c.make_fix_delta(dp.c.make_zCDP_to_approxDP(dp.m.make_gaussian(*space, scale)), DELTA)
+
+    scale = dp.binary_search_param(gaussian, float(BOUND), (epsilon, DELTA), bounds=(BOUND / 20, BOUND * 1e4))
+    return gaussian(scale), scale / BOUND
+
+
+def add_noise(sums: Ints, measurement: Any) -> Sums:
+    """The one release. Its noise comes from the system's secure source, and from no seed."""
+    return Sums.of(np.array(measurement(sums.tolist())) / BOUND)
