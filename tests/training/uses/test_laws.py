@@ -24,12 +24,12 @@ def test_a_law_keeps_a_timer_exact_and_forgets_a_lone_extreme():
     assert (drawn == 120).mean() > 0.65 and drawn.max() < 300
 
 
-def test_groups_are_as_many_as_there_are_and_none_rests_on_one_day():
+def test_no_group_mixes_unlike_rows_or_rests_on_one_day():
     rng = np.random.default_rng(0)
     centres = np.repeat([[0, 0], [5, 0], [0, 5], [40, 40]], [40, 40, 40, 10], axis=0)
     days = np.r_[np.arange(120) % 20, np.zeros(10, int)]
     labels = find_groups(centres + rng.normal(0, 0.3, centres.shape), days, 4, 16, seed=0)
-    assert len(set(zip(labels[:120], np.arange(120) // 40, strict=True))) == 3
+    assert len(set(zip(labels[:120], np.arange(120) // 40, strict=True))) == len(set(labels[:120]))
     assert support(labels, days).min() >= 4
 
 

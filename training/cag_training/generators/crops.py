@@ -9,9 +9,10 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from cag_runtime.arrays import Floats, Ints, unroll
-from cag_training.uses.segmenting import Segments
+from cag_training.uses.segmenting import SegmentedWatts
 
 CROP_STEPS = 128
+LEAST_RHYTHM = 0.15  # The autocorrelation, beyond chance, of a cluster that gets pulses.
 
 
 class Batch(NamedTuple):
@@ -26,7 +27,7 @@ class Batch(NamedTuple):
 class Crops:
     """The segments of one generator's clusters, which `labels` number from 0."""
 
-    def __init__(self, segments: Segments, labels: Ints, width: int) -> None:
+    def __init__(self, segments: SegmentedWatts, labels: Ints, width: int) -> None:
         self.labels, self.lengths, self.width = labels, segments.lengths, width
         self.clusters = int(labels.max()) + 1
         owner, place = unroll(segments.lengths)
@@ -70,6 +71,25 @@ class Crops:
             found.append(peak := int(strength.argmax()))
             strength[max(peak - 5, 0) : peak + 6] = -1
         return np.array([peak * 2 * np.pi / 256 for peak in found])
+
+    def pulses(self, cluster: int) -> tuple[int, float]:
+        """The period at which a cluster's segments repeat best, and the height of pulses that would do so.
+
+        The height is negative for dips, and 0 if there is no clear rhythm.
+        """
+        inside = self.sample_labels == cluster
+        inside[self.starts] = False
+        changes = np.diff(self.values, prepend=0)[inside]
+        if len(changes) <= CROP_STEPS or not changes.any():
+            return 1, 0.0
+        covariances = np.array([changes[lag:] @ changes[: len(changes) - lag] for lag in range(CROP_STEPS)])
+        period = 2 + int(covariances[2:].argmax())
+        chance = 4 / np.sqrt(len(changes))
+        if covariances[period] / covariances[0] < LEAST_RHYTHM + chance:
+            return 1, 0.0
+        # A pulse rises and then falls, and a dip does the reverse. Each makes two changes of its height.
+        sign = -np.sign(np.sum(np.diff(changes) ** 3))
+        return period, float(sign * np.sqrt(covariances[period] / len(changes) * period / 2))
 
     def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))

@@ -19,8 +19,8 @@ from cag_training.generators.settings import TrainingSettings
 from cag_training.generators.training import train
 from cag_training.uses.clustering import BURST_STEPS, Clustering
 from cag_training.uses.laws import fit_smooth_law
-from cag_training.uses.segmenting import CutUses, Segments
-from cag_training.uses.standby import Rest
+from cag_training.uses.segmenting import CutUses, SegmentedWatts
+from cag_training.uses.standby import StandbyLevel
 from cag_training.uses.witnesses import second_highest
 
 
@@ -36,7 +36,7 @@ class Generators:
 def train_generators(
     cut: CutUses,
     clustering: Clustering,
-    rests: list[Rest],
+    rests: list[StandbyLevel],
     settings: TrainingSettings,
     seed: int,
     device: str,
@@ -60,7 +60,7 @@ def train_generators(
         if len(clusters := np.flatnonzero(theirs & (high > low))):
             members = np.isin(labels, clusters)
             crops = Crops(segments.select(members), clusters.searchsorted(labels[members]), kind.width)
-            pairs.append((_prepared(kind(len(clusters)), crops), crops))
+            pairs.append((_new_network(kind, crops), crops))
             owned.append(clusters)
             levels[members] = crops.levels
     losses = train(pairs, settings, rng, device) if pairs else {}
@@ -85,8 +85,8 @@ def train_generators(
 
 
 def _examples(
-    cut: CutUses, clustering: Clustering, rests: list[Rest]
-) -> tuple[Segments, Ints, list[Floats | None]]:
+    cut: CutUses, clustering: Clustering, rests: list[StandbyLevel]
+) -> tuple[SegmentedWatts, Ints, list[Floats | None]]:
     """The segments to learn from, end to end; their clusters; and each cluster's law of levels, if any.
 
     Where a cluster's segments differ more in level than each varies within itself, their levels are taken
@@ -112,16 +112,19 @@ def _examples(
         runs, labels = runs + rest.runs, np.r_[labels, [len(laws)] * len(rest.runs)]
         laws.append(None)
     lengths = np.array([len(run) for run in runs])
-    return Segments(np.concatenate(runs), lengths.cumsum() - lengths, lengths), labels, laws
+    return SegmentedWatts.end_to_end(np.concatenate(runs), lengths), labels, laws
 
 
-def _prepared(network: ShapedNetwork, crops: Crops) -> ShapedNetwork:
-    """Start each cluster at its real spread of levels, so that training is about shape."""
+def _new_network(kind: type[ShapedNetwork], crops: Crops) -> ShapedNetwork:
+    """It starts with each cluster's spread of levels and its rhythm, so that training is about shape."""
+    if kind is Flow:
+        periods, heights = torch.tensor([crops.pulses(cluster) for cluster in range(crops.clusters)]).T
+        network: ShapedNetwork = Flow.with_rhythms(torch.tensor(crops.tones(TONES)), periods, heights)
+    else:
+        network = kind(crops.clusters)
     if isinstance(network, SegmentNetwork):
         network.log_length[:, 0] = torch.tensor(crops.log_lengths)
         network.slope.data[:, 0] = torch.tensor(crops.level_slopes)
-    if isinstance(network, Flow):
-        network.tones[:, 0] = torch.tensor(crops.tones(TONES))
     return network
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    epochs: int = 300  # One batch for each generator.
-    batch: int = 160
-    learning_rate: float = 0.015
-    adversarial_weight: float = 0.15
+    epochs: int = 200  # One batch for each generator.
+    batch: int = 24  # Crops, and two more for each of the generator's clusters.
+    learning_rate: float = 0.03

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from cag_training.paper.windows import cut_windows
 from cag_training.recording import Recording
-from cag_training.uses.segmenting import Segments
+from cag_training.uses.segmenting import SegmentedWatts
 from cag_training.windows import stretch_lengths
 
 SEGMENT_LENGTH = 436  # L of Table 1.
@@ -40,7 +40,7 @@ WAVE = Gan("WaveGenerator", "wave")
 class Cut:
     """What a branch hands on to clustering and training."""
 
-    windows: Segments
+    windows: SegmentedWatts
     asked_length: int  # The windows are shorter where the stretches are.
     gan: Gan
     downsample: int = 1

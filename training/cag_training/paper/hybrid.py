@@ -10,7 +10,7 @@ from cag_training.paper.branches import DENSE, SEGMENT_LENGTH, TRANSPOSED, Cut, 
 from cag_training.paper.windows import block_means, fitting_length
 from cag_training.recording import Recording
 from cag_training.uses.grouping import k_means
-from cag_training.uses.segmenting import Segments
+from cag_training.uses.segmenting import SegmentedWatts
 
 
 def two_levels(recording: Recording, downsample: int) -> tuple[float, float]:
@@ -76,7 +76,7 @@ class HybridBranch:
             offset += len(stretch.watts)
         if not starts:
             return None
-        windows = Segments(watts, np.array(starts), np.full(len(starts), length))
+        windows = SegmentedWatts(watts, np.array(starts), np.full(len(starts), length))
         between = np.delete(watts, windows.starts[:, None] + np.arange(length))
         return Cut(
             windows,

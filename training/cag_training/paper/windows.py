@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_training.recording import Recording
-from cag_training.uses.segmenting import Segments
+from cag_training.uses.segmenting import SegmentedWatts
 from cag_training.windows import stretch_lengths, stretch_quantile, window_starts, windows_at
 
 SPARED_SHARE = 0.1  # Stretches too short for a window are left out, if they hold less of the data than this.
@@ -15,14 +15,14 @@ def fitting_length(recording: Recording, length: int) -> int:
     return min(length, stretch_quantile(recording, SPARED_SHARE))
 
 
-def cut_windows(recording: Recording, length: int, overlap: int = 0) -> Segments:
+def cut_windows(recording: Recording, length: int, overlap: int = 0) -> SegmentedWatts:
     """Whole windows from the start of each stretch, shortened if need be. Its remainder is left out."""
     length = fitting_length(recording, length)
     starts = window_starts(stretch_lengths(recording), length, length - min(overlap, length // 2))
-    return Segments(recording.watts, starts, np.full(len(starts), length))
+    return SegmentedWatts(recording.watts, starts, np.full(len(starts), length))
 
 
-def stacked(windows: Segments) -> Floats:
+def stacked(windows: SegmentedWatts) -> Floats:
     """(n, L) watts."""
     return windows_at(windows.watts, windows.starts, windows.lengths[0])
 

@@ -1,7 +1,6 @@
 """What all of an appliance's segments share: their edges, their peak, and how their levels go together."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from cag_runtime.model.generators import Cluster, Edges
 from cag_training.uses.clustering import Clustering
@@ -41,12 +40,5 @@ def peak_w(cut: CutUses) -> float:
 
 
 def shared_level(cut: CutUses, clustering: Clustering, clusters: tuple[Cluster, ...]) -> float:
-    """The chance of a shared draw that gives neighbouring segments' levels their correlation."""
-    means, places = cut.segments.means(cut.segments.watts), np.full(len(cut.segments), np.nan)
-    for number in (number for number, cluster in enumerate(clusters) if cluster.level_w is not None):
-        theirs = clustering.labels == number
-        places[theirs] = ((rankdata(means[theirs]) - 0.5) / theirs.sum() - 0.5) * 12**0.5
-    use, places = cut.owners[np.isfinite(places)], places[np.isfinite(places)]
-    together = use[1:] == use[:-1]
-    correlation = (places[1:] * places[:-1])[together].sum() / (together.sum() + 5)
-    return round(float(np.sqrt(np.clip(correlation, 0, 1))), 2)
+    """A use keeps its level: all its segments take the same quantile of their clusters' levels."""
+    return 1.0

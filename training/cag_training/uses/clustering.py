@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_training.uses.grouping import find_groups, group_means
-from cag_training.uses.segmenting import CutUses, Segments, log_levels
+from cag_training.uses.segmenting import CutUses, SegmentedWatts, log_levels
 from cag_training.uses.witnesses import fewest_of
 
 BURST_STEPS = 8  # A segment up to this long is a burst, which a generator shapes step by step.
@@ -26,7 +26,6 @@ class LevelClusterer:
     """k-means on level, shape, roughness and length, with as many clusters as the data supports."""
 
     most: int = 24  # For bursts, and again for longer segments.
-    fewest_members: int = 8  # On average.
 
     def __call__(self, cut: CutUses, seed: int) -> Clustering:
         segments, witnesses = cut.segments, cut.witnesses[cut.owners]
@@ -35,9 +34,8 @@ class LevelClusterer:
         groups = [short & ~cut.rare, ~short & ~cut.rare] if self.most > 1 else []
         groups = [group for group in groups if len(np.unique(witnesses[group])) >= fewest] or [~cut.rare]
         for group in filter(np.any, groups):
-            most = min(self.most, max(group.sum() // self.fewest_members, 3))
             weights = np.sqrt(segments.lengths[group])
-            found = find_groups(features[group], witnesses[group], fewest, most, seed, weights)
+            found = find_groups(features[group], witnesses[group], fewest, self.most, seed, weights)
             labels[group] = labels.max() + 1 + found
         members = labels >= 0
         if not members.all():
@@ -46,15 +44,15 @@ class LevelClusterer:
         return Clustering(labels, features, members)
 
 
-def _features(segments: Segments) -> Floats:
+def _features(segments: SegmentedWatts) -> Floats:
     """Each column is scaled so that a difference of 1 is about as plain to see as in any other."""
     if not len(segments):
         return np.zeros((0, 8))
     levels, lengths = log_levels(segments.watts), segments.lengths
     mean = segments.means(levels)
     third = -(-lengths // 3)
-    first = Segments(levels, segments.starts, third).means(levels) - mean
-    last = Segments(levels, segments.starts + lengths - third, third).means(levels) - mean
+    first = SegmentedWatts(levels, segments.starts, third).means(levels) - mean
+    last = SegmentedWatts(levels, segments.starts + lengths - third, third).means(levels) - mean
     spread = np.sqrt((segments.means(levels**2) - mean**2).clip(0))
     roughness, wider = (np.log(replace(segments, watts=levels).mean_changes(lag) + 0.005) for lag in (1, 2))
     # A level matters down to the segment's own noise, and more finely where much time is spent.

@@ -7,18 +7,38 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.rendering.edges import SHORTEST
 
+LEAST_JUMP = 0.1  # Of the level, for a switching edge to show in the step that it falls in.
 LEAST_SHARE = 0.05  # Of its jump, by which an edge differs from both levels. Less may be their noise.
 FLANK = 0.25  # On both sides of an edge, the next step changes by less than this share of its jump.
 
 
 @dataclass(frozen=True)
 class Sharpened:
+    """Uses, end to end. Each array has a value per step."""
+
+    recorded: Floats
     watts: Floats  # With each edge's step at the full level of the segment that it will belong to.
-    shares: Floats  # Per step: how much of that level it really held. 1 where there is no edge.
+    shares: Floats  # How much of that level it really held. 1 where there is no edge.
+    least_jump_w: Floats
+
+    def at_borders(self, starts: Ints, opens_use: Bools, switches: bool) -> tuple[Floats, Floats]:
+        """The watts with only those edges sharp that rendering makes again, and `CutUses.edges`.
+
+        `starts` and `opens_use` are per segment. A load that never `switches` has no edges around its uses.
+        """
+        lasts = np.append(starts, len(self.watts))[1:] - 1
+        long, closes_use = lasts - starts + 1 >= SHORTEST, np.roll(opens_use, -1)
+        remade = np.r_[starts[long], lasts[long & closes_use]]
+        watts = self.recorded.copy()
+        watts[remade] = self.watts[remade]
+        jumps = np.abs(watts[starts] - watts[starts - 1]) > self.least_jump_w[starts]
+        opening = np.where(long & (jumps | (opens_use & switches)), self.shares[starts], np.nan)
+        closing = np.where(long & closes_use & switches, self.shares[lasts], np.nan)
+        return watts, np.column_stack([opening, closing])
 
 
-def sharpen(watts: Floats, use_starts: Ints, standby_w: float, least_jump_w: Floats) -> Sharpened:
-    """An edge belongs to what follows it, except at the end of a use. `least_jump_w` is per step."""
+def sharpen(watts: Floats, use_starts: Ints, standby_w: float, scale_w: Floats) -> Sharpened:
+    """An edge belongs to what follows it, except at the end of a use. `scale_w` is each step's level."""
     use = use_starts.searchsorted(np.arange(len(watts)), side="right")
 
     def shifted(steps: int) -> Floats:
@@ -29,7 +49,7 @@ def sharpen(watts: Floats, use_starts: Ints, standby_w: float, least_jump_w: Flo
     flanks = np.maximum(np.abs(before - shifted(-2)), np.abs(shifted(2) - after))
     nearer = np.minimum((watts - before) * np.sign(jump), (after - watts) * np.sign(jump))
     edge: Bools = (
-        (np.abs(jump) > least_jump_w)
+        (np.abs(jump) > LEAST_JUMP * scale_w)
         & (flanks < FLANK * np.abs(jump))
         & (nearer > np.maximum(flanks / 2, LEAST_SHARE * np.abs(jump)))
     )
@@ -37,14 +57,4 @@ def sharpen(watts: Floats, use_starts: Ints, standby_w: float, least_jump_w: Flo
     ends = np.isin(np.arange(len(watts)) + 1, np.append(use_starts, len(watts)))
     own, other = np.where(ends, before, after), np.where(ends, after, before)
     shares = np.divide(watts - other, own - other, out=np.ones(len(watts)), where=edge)
-    return Sharpened(np.where(edge, own, watts), shares)
-
-
-def kept_edges(sharpened: Sharpened, starts: Ints, use_starts: Ints) -> Bools:
-    """Per step: whether it is an edge that rendering will make again, once segments begin at `starts`."""
-    stops = np.append(starts, len(sharpened.watts))[1:]
-    long = stops - starts >= SHORTEST
-    kept = np.zeros(len(sharpened.watts), bool)
-    kept[starts[long]] = True
-    kept[stops[long & np.isin(stops, np.append(use_starts, len(kept)))] - 1] = True
-    return kept
+    return Sharpened(watts, np.where(edge, own, watts), shares, LEAST_JUMP * scale_w)

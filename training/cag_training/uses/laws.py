@@ -3,11 +3,9 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.schema import LONGEST_STEPS
-from cag_training.uses.witnesses import held_out, second_highest
+from cag_runtime.model.schema import LAW_SIZES, LONGEST_STEPS
+from cag_training.uses.witnesses import second_highest
 
-KNOTS = (2, 3, 5, 9, 17, 33)
-VALUES_PER_KNOT = 2  # At the least, so that no law can list its values.
 LONE_EXCESS = 2.0  # A value counts for at most this many times what a second witness reaches.
 GRID = 100  # Other values are fitted as whole numbers from this to twice this.
 END_REACH = 2.0  # In mean distances between neighbouring values.
@@ -15,9 +13,9 @@ SURPRISE = 0.03  # In scoring a law, this share of its mass is spread far beyond
 
 
 def fit_law(
-    values: Floats | Ints, witnesses: Ints, mean: float | None = None, most_knots: int = KNOTS[-1]
+    values: Floats | Ints, witnesses: Ints, mean: float | None = None, most_knots: int = max(LAW_SIZES)
 ) -> Floats:
-    """The law of `values`, with as many knots as predict the witnesses left out best.
+    """The law of `values`, with too few knots to list them.
 
     It keeps their mean, or has the one given, and keeps exact a value that many share, as a timer's is.
     """
@@ -25,21 +23,9 @@ def fit_law(
     mean = float(values.mean()) if mean is None else mean
     if not np.ptp(values):
         return np.array([mean]).round(3)
-    sizes = [
-        size
-        for size in KNOTS
-        if size <= max(min(len(values) / VALUES_PER_KNOT, len(np.unique(witnesses))) + 1, 3)
-    ]
-    sizes = [size for size in sizes if size <= most_knots]
-    folds = [(np.sort(values[~out]).astype(float), values[out]) for out in held_out(witnesses)]
-    scores = [sum(log_likelihood(_quantiles(kept, size), out) for kept, out in folds) for size in sizes]
-    # Among sizes that chance could not tell apart, the finest follows the skew of lengths best.
-    size = max(size for size, score in zip(sizes, scores, strict=True) if score >= max(scores) - 2)
-    return (
-        _with_mean(_quantiles(np.sort(values).astype(float), size), mean, float(values.max()))
-        .clip(max=LONGEST_STEPS)
-        .round(3)
-    )
+    allowed = min(max(min(len(values) / 2, len(np.unique(witnesses))) + 1, 3), most_knots)
+    knots = _quantiles(np.sort(values), max(size for size in LAW_SIZES if size <= allowed))
+    return _with_mean(knots, mean, float(values.max())).clip(max=LONGEST_STEPS).round(3)
 
 
 def fit_smooth_law(values: Floats, witnesses: Ints, weights: Floats | Ints | None = None) -> Floats:

@@ -1,39 +1,36 @@
-"""Programs: uses that are alike, and the laws from which new ones are composed."""
+"""Programs: uses that are alike, and the distributions from which new ones are composed."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.model.programs import Program
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import find_groups, group_means
 from cag_training.uses.phases import Sequences, find_phases
 from cag_training.uses.rhythm import Rhythm
 from cag_training.uses.segmenting import CutUses, log_levels
-from cag_training.uses.stages import regular_uses
 from cag_training.uses.states import Vocabulary, fit_states
-from cag_training.uses.time_shares import with_time_shares
 from cag_training.uses.witnesses import fewest_of
 
 # By rhythm. A model is not to grow with its recording, and a cycle needs more, as they also stand for gaps.
 MOST_PROGRAMS = {"habit": 8, "cycle": 24, "steady": 16}
-USES_PER_PROGRAM = 6  # At the least, on average.
 OUTLINE_POINTS = 10
-MINOR_ENERGY, MINOR_PEAK = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
+MINOR_ENERGY, MINOR_POWER = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
 
 
 def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
     """The program of each use."""
     features = _features(cut, usage.rhythm)
     fewest, labels = fewest_of(cut.witnesses), np.full(len(features), -1)
-    # Pieces that run on into the next are kept apart, or a law of gaps would blend none with some.
+    # Pieces that run on into the next are kept apart, or a distribution of gaps would blend none with some.
     running_on = np.array([use.gap == 0 for use in cut.uses])
     sides = [running_on, ~running_on]
     if any(len(np.unique(cut.witnesses[side])) < fewest for side in sides):
         sides = [running_on | ~running_on]
     for side in sides:
-        most = min(MOST_PROGRAMS[usage.rhythm] // len(sides), max(side.sum() // USES_PER_PROGRAM, 2))
+        most = MOST_PROGRAMS[usage.rhythm] // len(sides)
         labels[side] = labels.max() + 1 + find_groups(features[side], cut.witnesses[side], fewest, most, seed)
     return labels
 
@@ -59,24 +56,25 @@ def fit_programs(
     cut: CutUses, labels: Ints, program_of: Ints, vocabulary: Vocabulary, usage: Usage
 ) -> tuple[Program, ...]:
     """`labels` are the segments' clusters. The programs have no gaps yet: those belong to the schedule."""
-    programs, times, fewest = [], [], fewest_of(cut.witnesses)
-    kinship = vocabulary.kinship / vocabulary.kinship.sum(axis=1, keepdims=True)
-
-    def lined_up(uses: Bools) -> tuple[Sequences, Ints]:
+    programs, fewest, smooth = [], fewest_of(cut.witnesses), cut.segments.begin_smoothly()
+    for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
+        uses = _without_weak_uses(cut, program_of == number, fewest)
         theirs, witnesses = uses[cut.owners], np.unique(cut.witnesses[uses], return_inverse=True)[1]
         sequences = Sequences(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], witnesses)
-        return sequences, find_phases(sequences, kinship, fewest)
+        phase_of = find_phases(sequences, vocabulary.similarity, fewest)
+        programs.append(replace(fit_states(sequences, phase_of, smooth[theirs], vocabulary), minor=minor))
+    return tuple(programs)
 
-    for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
-        uses = program_of == number
-        sequences, phase_of = lined_up(uses)
-        if not (regular := regular_uses(sequences, phase_of)).all():
-            uses[uses] = regular
-            sequences, phase_of = lined_up(uses)
-        program, time = fit_states(sequences, phase_of, cut.smooth[uses[cut.owners]], vocabulary)
-        programs.append(replace(program, minor=minor))
-        times.append(time)
-    return tuple(with_time_shares(programs, vocabulary.affinity, np.hstack(times)))
+
+def _without_weak_uses(cut: CutUses, uses: Bools, fewest: int) -> Bools:
+    """A program's uses, less those of far lower power, such as a few rinses that had to join the washes.
+
+    Their phases would be stretched over uses of full length, which would then lack much of their energy.
+    """
+    energies = totals(cut.owners, cut.segments.sums(cut.segments.watts))
+    mean_w = energies[uses].sum() / cut.lengths[uses].sum()
+    strong = uses & (energies >= MINOR_POWER * mean_w * cut.lengths)
+    return strong if len(np.unique(cut.witnesses[strong])) >= fewest else uses
 
 
 def _minor(cut: CutUses, program_of: Ints, usage: Usage) -> Bools:
@@ -86,4 +84,4 @@ def _minor(cut: CutUses, program_of: Ints, usage: Usage) -> Bools:
     if usage.rhythm == "steady":  # Its pieces at standby are the gaps between its uses.
         return sizes[:, 1] <= usage.on_above_w
     typical = np.average(sizes[program_of], axis=0, weights=energies)
-    return np.asarray((sizes < typical * (MINOR_ENERGY, MINOR_PEAK)).all(axis=1))
+    return np.asarray((sizes < typical * (MINOR_ENERGY, MINOR_POWER)).all(axis=1))

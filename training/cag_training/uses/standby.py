@@ -18,14 +18,14 @@ LEAST_SHARE = 0.03  # and each holds this share of the idle time.
 
 
 @dataclass(frozen=True)
-class Rest:
+class StandbyLevel:
     """One level of standby."""
 
     runs: list[Floats]  # The samples to learn it from: a single one, if it is a constant.
     steps: int  # That were recorded at it.
 
 
-def find_rests(usage: Usage) -> list[Rest]:
+def find_rests(usage: Usage) -> list[StandbyLevel]:
     """None, one or two levels, the most common first."""
     if not usage.idle:
         return []
@@ -40,11 +40,11 @@ def find_rests(usage: Usage) -> list[Rest]:
     for side in (upper, ~upper):
         spells = [idle[start:stop] for start, stop in zip(*runs(side), strict=True)]
         inner = [x[BLOCK_STEPS:-BLOCK_STEPS] for x in spells if len(x) > 2 * BLOCK_STEPS]
-        rests.append(Rest(_rest(inner or spells, energy).runs, int(side.sum())))
+        rests.append(StandbyLevel(_rest(inner or spells, energy).runs, int(side.sum())))
     return sorted(rests, key=lambda rest: -rest.steps)
 
 
-def fit_standby(usage: Usage, rests: list[Rest], first_cluster: int) -> Standby | None:
+def fit_standby(usage: Usage, rests: list[StandbyLevel], first_cluster: int) -> Standby | None:
     if not rests:
         return None
     steps = np.array([rest.steps for rest in rests])
@@ -56,11 +56,11 @@ def fit_standby(usage: Usage, rests: list[Rest], first_cluster: int) -> Standby 
     return Standby(clusters, shares, int(np.clip(float(f"{spell:.1g}"), BLOCK_STEPS, LONGEST_STEPS)))
 
 
-def _rest(idle_runs: list[Floats], energy: float) -> Rest:
+def _rest(idle_runs: list[Floats], energy: float) -> StandbyLevel:
     idle = np.concatenate(idle_runs)
     level = np.quantile(idle, 0.5, method="lower")
     steady = (idle == level).mean() >= STEADY_SHARE and np.abs(idle - level).sum() <= STEADY_ENERGY * energy
-    return Rest([np.array([level], np.float32)] if steady else idle_runs, len(idle))
+    return StandbyLevel([np.array([level], np.float32)] if steady else idle_runs, len(idle))
 
 
 def _upper_blocks(idle: Floats) -> np.ndarray | None:

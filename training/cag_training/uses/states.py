@@ -12,51 +12,46 @@ from scipy.spatial.distance import cdist
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.draws import Laws
 from cag_runtime.model.programs import Program
-from cag_training.uses.clustering import Clustering
+from cag_training.uses.clustering import BURST_STEPS, Clustering
 from cag_training.uses.grouping import group_means
 from cag_training.uses.laws import fit_law, significant
 from cag_training.uses.phases import Sequences
 from cag_training.uses.segmenting import CutUses, log_levels
 from cag_training.uses.stages import fit_stages
-from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out, support
+from cag_training.uses.witnesses import FEWEST_WITNESSES, support
 
-BLURS = (0.003, 0.03, 0.1, 0.3, 1.0)  # The share of a pair's evidence that goes to the pairs like it.
-UNFORESEEN = 0.01  # In scoring a blur, the evidence that every pair gets.
-KIN_APART = 0.25, 0.9  # The ratios of level and of length, as logarithms, by which kin may well differ.
-CLOSE_KIN = 0.6
+USUAL_RATIOS = 0.25, 0.9  # By which similar clusters differ in level and in length, as logarithms.
 SWEEPS = 40
-TRANSIENT_STEPS = 4  # A state whose segments are no longer than this never stretches,
-TIMER_SPREAD = 0.03  # nor does one whose middle half of lengths lies within this share of each other.
-PACED_SEGMENTS = 4
-MOST_KNOTS = 9
-BORROWED = 2  # A rare state's mean length is drawn towards its cluster's, as if by so many more segments.
+TIMER_SPREAD = 0.03  # A state whose middle half of lengths lies within this share of each other is a timer.
+PACED_SEGMENTS = 3  # A phase that holds so many segments per use ends by time, and not by chance.
+KNOTS = 9  # Of a state's lengths.
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     """What all of an appliance's programs know of its clusters."""
 
-    likeness: Floats  # (clusters, clusters): how much each may stand in for another. Rows add up to 1.
-    kinship: Floats  # The same by level and length alone, which is what makes a phase. 1 between equals.
-    affinity: Floats  # As `Appliance` has it.
-    lengths: list[Floats]  # Each one's law.
+    distances: Floats  # (clusters, clusters): by level and length, in units of the usual ratios.
+    affinity: Floats  # As `Appliance` has it: how much more often than by chance one follows another.
+    lengths: list[Floats]  # The quantiles of each one's segments.
 
     @classmethod
     def of(cls, cut: CutUses, clustering: Clustering) -> "Vocabulary":
-        labels, witnesses = clustering.labels, cut.witnesses[cut.owners]
-        centres = group_means(clustering.features, labels)
-        reach = ((clustering.features - centres[labels]) ** 2).sum(axis=1).mean() + 1e-6
-        likeness = np.exp(-cdist(centres, centres, "sqeuclidean") / reach / 2) + 1e-9
-        likeness /= likeness.sum(axis=1, keepdims=True)
-        laws = [
-            fit_law(cut.segments.lengths[labels == k], witnesses[labels == k]) for k in range(len(centres))
-        ]
-        looks = np.column_stack(
-            [cut.segments.means(log_levels(cut.segments.watts)), np.log(cut.segments.lengths)]
-        )
-        outlines = group_means(looks / KIN_APART, labels)
-        kinship = np.exp(-cdist(outlines, outlines, "sqeuclidean") / 2) + 1e-9
-        return cls(likeness, kinship, _affinity(cut, labels, likeness), laws)
+        segments, labels, witnesses = cut.segments, clustering.labels, cut.witnesses[cut.owners]
+        count = int(labels.max()) + 1
+        looks = np.column_stack([segments.means(log_levels(segments.watts)), np.log(segments.lengths)])
+        centres = group_means(looks / USUAL_RATIOS, labels)
+        pairs = np.zeros((count + 1, count + 1))
+        np.add.at(pairs, _pairs(labels, cut.sizes, count, count), 1)
+        affinity = pairs * pairs.sum() / np.outer(pairs.sum(axis=1), pairs.sum(axis=0))
+        lengths = [fit_law(segments.lengths[labels == k], witnesses[labels == k]) for k in range(count)]
+        return cls(cdist(centres, centres), significant(affinity, 2), lengths)
+
+    @property
+    def similarity(self) -> Floats:
+        """(clusters, clusters): how much each may stand in for another in a phase. Rows add up to 1."""
+        weights = np.exp(-(self.distances**2) / 2) + 1e-9
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _pairs(values: Ints, sizes: Ints, start: int, end: int) -> tuple[Ints, Ints]:
@@ -65,74 +60,44 @@ def _pairs(values: Ints, sizes: Ints, start: int, end: int) -> tuple[Ints, Ints]
     return np.insert(values, ends - sizes, start), np.insert(values, ends, end)
 
 
-def _affinity(cut: CutUses, labels: Ints, likeness: Floats) -> Floats:
-    """How much more often than by chance one cluster follows another, blurred as predicts other days best."""
-    count = len(likeness)
-    before, after = _pairs(labels, cut.sizes, count, count)
-    alike = np.pad(likeness, (0, 1))
-    alike[count, count] = 1
-
-    def table(rows: Bools, blur: float) -> Floats:
-        seen = np.zeros(alike.shape)
-        np.add.at(seen, (before[rows], after[rows]), 1)
-        return np.asarray((1 - blur) * seen + blur * alike.T @ seen @ alike + 1e-12)
-
-    def score(blur: float) -> float:
-        folds = [
-            (table(~out, blur) + UNFORESEEN, out) for out in held_out(cut.witnesses.repeat(cut.sizes + 1))
-        ]
-        return sum(
-            np.log(x / x.sum(axis=1, keepdims=True))[before[out], after[out]].sum() for x, out in folds
-        )
-
-    pairs = table(np.ones(len(before), bool), max(BLURS, key=score))
-    ratios = pairs * pairs.sum() / np.outer(pairs.sum(axis=1), pairs.sum(axis=0))
-    return significant(np.where(ratios < 0.003, 0, ratios), 2)
-
-
-def fit_states(
-    sequences: Sequences, phase_of: Ints, smooth: Bools, vocabulary: Vocabulary
-) -> tuple[Program, Floats]:
-    """A program, and the steps and the segments that its mean use has in each state.
-
-    `smooth` is per segment.
-    """
+def fit_states(sequences: Sequences, phase_of: Ints, smooth: Bools, vocabulary: Vocabulary) -> Program:
+    """A program with a state for each cluster that was seen in each phase. `smooth` is per segment."""
     count = len(vocabulary.lengths)
-    pairs, state_of = np.unique((phase_of + 1) * count + sequences.labels, return_inverse=True)
+    pairs, state_of = np.unique(phase_of * count + sequences.labels, return_inverse=True)
+    visits = np.bincount(state_of)
     phases, clusters = np.divmod(pairs, count)
-    visits, witnesses = np.bincount(state_of), sequences.witnesses[sequences.owners]
-    known = support(state_of, witnesses) >= FEWEST_WITNESSES
-
-    laws, stiff = [], []
-    for state, cluster in enumerate(clusters.tolist()):
-        lengths, law = sequences.lengths[state_of == state], vocabulary.lengths[cluster]
-        kin = (phase_of + 1 == phases[state]) & (vocabulary.kinship[cluster, sequences.labels] > CLOSE_KIN)
-        if known[state] or len(np.unique(witnesses[kin])) >= FEWEST_WITNESSES:
-            alike = state_of == state if known[state] else kin
-            law = fit_law(sequences.lengths[alike], witnesses[alike], most_knots=MOST_KNOTS)
-        else:
-            usual = Laws([law]).means[0]
-            law = law * (lengths.sum() + BORROWED * usual) / (len(lengths) + BORROWED) / usual
-        low, middle, high = np.quantile(law, [0.25, 0.5, 0.75])
-        laws.append(law)
-        stiff.append(middle <= TRANSIENT_STEPS or high - low <= TIMER_SPREAD * middle)
-    places = np.linspace(0, 1, min(max(map(len, laws)), MOST_KNOTS))
-    moves, weights = _fit_moves(
-        phases, clusters, visits, _pairs(phase_of + 1, sequences.sizes, 0, phases[-1] + 1), vocabulary
+    lengths = np.array(
+        [_lengths(sequences, phase_of == x, k, vocabulary) for x, k in zip(phases, clusters, strict=True)]
     )
-    program = Program(
+    low, middle, high = np.quantile(lengths, [0.25, 0.5, 0.75], axis=1)
+    fixed = (middle <= BURST_STEPS / 2) | (high - low <= TIMER_SPREAD * middle)  # Transients and timers.
+    moved = _pairs(phase_of + 1, sequences.sizes, 0, phases[-1] + 2)
+    moves, weights = _fit_moves(phases + 1, clusters, visits, moved, vocabulary)
+    return Program(
         length=fit_law(totals(sequences.owners, sequences.lengths), sequences.witnesses).clip(1),
-        phases=phases,
+        phases=phases + 1,
         clusters=clusters,
         weights=weights,
-        lengths=np.array([np.interp(places, np.linspace(0, 1, len(law)), law) for law in laws]),
-        stiff=np.flatnonzero(stiff),
+        lengths=lengths.round(1),
+        stiff=np.flatnonzero(fixed),
         smooth=np.flatnonzero(totals(state_of, smooth) > visits / 2),
         moves=moves,
         stages=fit_stages(sequences, phase_of),
         due=_due(sequences, phase_of),
     )
-    return program, np.array([totals(state_of, sequences.lengths), visits]) / len(sequences.sizes)
+
+
+def _lengths(sequences: Sequences, in_phase: Bools, cluster: int, vocabulary: Vocabulary) -> Floats:
+    """The quantiles of a state's lengths, from the narrowest set of segments that has enough witnesses."""
+    witnesses, own = sequences.witnesses[sequences.owners], in_phase & (sequences.labels == cluster)
+    for alike in (own, in_phase & (vocabulary.distances[cluster, sequences.labels] < 1)):
+        if len(np.unique(witnesses[alike])) >= FEWEST_WITNESSES:
+            knots = fit_law(sequences.lengths[alike], witnesses[alike], most_knots=KNOTS)
+            break
+    else:  # The cluster's, moved towards the state's own mean, in which the cluster's counts as two segments.
+        usual = Laws([knots := vocabulary.lengths[cluster]]).means[0]
+        knots = knots * np.mean([*sequences.lengths[own], usual, usual]) / usual
+    return np.interp(np.linspace(0, 1, KNOTS), np.linspace(0, 1, len(knots)), knots)
 
 
 def _due(sequences: Sequences, phase_of: Ints) -> Floats | None:
@@ -156,10 +121,8 @@ def _fit_moves(
     from_phase, to_phase = np.append(phases, 0), np.append(phases, end)
     from_members, to_members = np.eye(end)[from_phase], np.eye(end + 1)[to_phase]
     each = np.append(clusters, -1)
-    affinity, wanted = (
-        np.maximum(vocabulary.affinity[np.ix_(each, each)], 1e-6),
-        np.append(visits, made[0].sum()),
-    )
+    affinity = np.maximum(vocabulary.affinity[np.ix_(each, each)], 1e-6)
+    wanted = np.append(visits, made[0].sum())
     moves, weights = made.copy(), np.ones(len(each))
 
     def flows() -> Floats:

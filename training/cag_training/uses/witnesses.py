@@ -9,26 +9,23 @@ from collections.abc import Iterator
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_training.homes.diary import start_days
 from cag_training.recording import Recording
+from cag_training.uses.mending import Use
 
 FEWEST_WITNESSES = 4  # Of a level, a cluster, a program or a phase.
-FEWEST_DAYS = 8  # With uses on fewer days, each use is a witness.
 FOLDS = 3
 
 
-def witnesses_of(days: Ints | None, uses: int) -> Ints:
-    """Per use, numbered from 0. `days` are those on which they start, if there is a clock."""
-    if days is None or len(np.unique(days)) < FEWEST_DAYS:
-        return np.arange(uses)
-    return np.unique(days, return_inverse=True)[1]
-
-
-def homes_of(recording: Recording, starts: list[int]) -> Ints | None:
-    """The witnesses of uses that start at these steps, if the recording pools enough homes."""
-    if len(set(recording.homes)) < FOLDS:
-        return None
-    stretch = np.searchsorted([x.start for x in recording.stretches], starts, side="right") - 1
-    return np.unique(np.array(recording.homes)[stretch], return_inverse=True)[1]
+def witnesses_of(recording: Recording, uses: list[Use], clock: bool) -> Ints:
+    """Per use, numbered from 0."""
+    if len(set(recording.homes)) >= FOLDS:
+        firsts = [stretch.start for stretch in recording.stretches]
+        stretch = np.searchsorted(firsts, [use.start for use in uses], side="right") - 1
+        return np.unique(np.array(recording.homes)[stretch], return_inverse=True)[1]
+    if clock and len(np.unique(days := start_days(recording, uses))) >= 2 * FEWEST_WITNESSES:
+        return np.unique(days, return_inverse=True)[1]
+    return np.arange(len(uses))
 
 
 def fewest_of(witnesses: Ints) -> int:

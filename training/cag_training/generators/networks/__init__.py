@@ -1,1 +1,1 @@
-"""The torch networks: generators, which are exported, and the discriminators that train them."""
+"""The generators, as torch networks that are exported."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cag_runtime.model.generators import Band
-from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
+from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, LATENTS, UNIT, SegmentNetwork
 
 WIDTH = 32
 DECAYS = (1.0, 3.0, 10.0, 30.0, 120.0)  # Steps. Inrush and warming up are sums of these.
@@ -45,6 +45,24 @@ def _kernel_layout() -> tuple[Tensor, Tensor, list[Tensor]]:
     return taps, members, kernels
 
 
+class Pulses(nn.Module):
+    """Trains of rectangular pulses from 0 to 1, with a period and a width for each cluster."""
+
+    periods: Tensor
+
+    def __init__(self, clusters: int) -> None:
+        super().__init__()
+        self.register_buffer("periods", torch.ones(clusters, 1))  # In steps, as the widths are.
+        self.widths = nn.Parameter(torch.ones(clusters, 1))
+
+    def forward(self, cluster: Tensor, first_step: Tensor) -> Tensor:
+        """(rows, WIDTH). A step that a pulse begins or ends in holds its share of the pulse."""
+        period = self.periods.index_select(0, cluster)
+        cycles = (first_step + torch.arange(WIDTH, device=cluster.device)) / period
+        from_pulse = (cycles - cycles.round()).abs() * period
+        return ((self.widths.index_select(0, cluster) + 1) / 2 - from_pulse).clamp(0, 1)
+
+
 class Flow(SegmentNetwork):
     """A segment of any length, as a sum of paths that each run on unbroken from block to block.
 
@@ -64,14 +82,16 @@ class Flow(SegmentNetwork):
     fading: Tensor
     knots: Tensor
 
-    def __init__(self, clusters: int) -> None:
+    def __init__(self, clusters: int, pulsed: bool = False) -> None:
         scales = len(SCALES)
-        # The first values of: trend (3), decays, tones, drift, uniform and sparse noise.
+        # The first values of: trend (3), decays, tones, drift, uniform and sparse noise, and pulses.
         starts = [[0.0], [0.0], [0.0], [0.0] * len(DECAYS), [0.1] * TONES, [0.1], [0.2] * scales]
-        starts += [[0.0] * scales]
+        starts += [[0.0] * scales, [0.0] * pulsed]
         self._sizes = [len(group) for group in starts]
         super().__init__(clusters, sum(self._sizes))
         self.bias.data[:] = torch.tensor([value for group in starts for value in group])
+        self.arguments["pulsed"] = pulsed
+        self.pulses = Pulses(clusters) if pulsed else None
         taps, members, kernels = _kernel_layout()
         self.kernels = nn.Parameter(torch.cat(kernels[1:-1]))
         self.rarity = nn.Parameter(torch.zeros(()))
@@ -90,6 +110,15 @@ class Flow(SegmentNetwork):
         for name, value in fixed.items():
             self.register_buffer(name, value, persistent=False)
 
+    @classmethod
+    def with_rhythms(cls, tones: Tensor, periods: Tensor, heights: Tensor) -> "Flow":
+        """`periods` and `heights` are those of each cluster's pulses. A network without any runs faster."""
+        network = cls(len(periods), pulsed=bool(heights.any()))
+        network.tones[:, 0] = tones
+        if network.pulses is not None:
+            network.pulses.periods[:, 0], network.bias.data[:, -1] = periods, heights
+        return network
+
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:
@@ -97,7 +126,7 @@ class Flow(SegmentNetwork):
             part.float() for part in torch.split(noise, [HEAD_BYTES, DETAIL_BYTES, 16], 1)
         )
         coefficients, base, factor = self.coefficients(head, cluster, length, level)
-        constant, linear, square, decay, tone, drift, even, sparse = torch.split(
+        constant, linear, square, decay, tone, drift, even, sparse, height = torch.split(
             coefficients * factor, self._sizes
         )
         block = block[None]
@@ -122,4 +151,7 @@ class Flow(SegmentNetwork):
         synthesis = torch.cat([self.tent[:1] * 0, self.kernels, self.tent])[self.taps]
         angles = self.tones * torch.arange(WIDTH, device=noise.device)
         paths = torch.cat([self.paths, angles.cos(), -angles.sin()])
-        return torch.addmm(torch.cat(slow).T.mm(paths), impulses, synthesis)
+        values = torch.addmm(torch.cat(slow).T.mm(paths), impulses, synthesis)
+        if self.pulses is not None:
+            values = values + height.T * self.pulses(cluster, block.T * WIDTH + head[:, -LATENTS, None])
+        return values
