@@ -22,6 +22,13 @@ def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
+def running_sums(values: Ints, firsts: Ints, group: Ints) -> tuple[Ints, Ints]:
+    """For groups that begin at `firsts`: the sum up to each value within its `group`, and each total."""
+    sums = values.cumsum()
+    before = sums.take(firsts) - values.take(firsts)
+    return sums - before.take(group), np.diff(before, append=sums[-1])
+
+
 def firsts_of(counts: Sequence[int] | Ints) -> Ints:
     """For groups of these sizes, laid end to end: where each begins."""
     return np.cumsum([0, *counts][:-1], dtype=np.int64)
@@ -41,11 +48,6 @@ def unroll(counts: Ints) -> tuple[Ints, Ints]:
     # This is several times faster than `repeat` where the groups are small.
     group = np.bincount(ends, minlength=1)[:-1].cumsum()
     return group, np.arange(len(group)) - (ends - counts).take(group)
-
-
-def take_runs(source: Floats, starts: Ints, length: int) -> Floats:
-    """(starts, length): `source[start : start + length]` for each start."""
-    return _as_items(source, length)[starts].view(source.dtype).reshape(-1, length)
 
 
 def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, lengths: Ints) -> None:

@@ -14,7 +14,6 @@ BATCH_VALUES = 9_000_000  # Rendered at once. This bounds the working memory.
 BATCH_DAYS = 8192  # Of all its profiles together, which bounds a plan.
 BATCH_PROFILES = 1024  # Planning takes memory per profile, however short the span.
 BATCH_UNITS = 4096  # For the same reason, the most profiles times loads.
-SMALL_BATCH_VALUES = 2**17  # Up to here, a batch needs little new memory.
 
 
 def batch_spans(load: Load, span: Span) -> Iterator[Span]:
@@ -66,8 +65,6 @@ class Batch:
         span, own, load = self._span, self._own, self._loads[0]
         if out is None:
             out = np.empty((len(self._loads) * span.n, span.hi - span.lo), np.float32)
-        if len(out) * (own.hi - own.lo) > SMALL_BATCH_VALUES:
-            _keep_working_memory()
         plans = self._plans() if uses is None else [_of_rows(uses, rows, len(out)) for rows in self._rows]
         unowned = np.ones(len(out), bool)
         for part in self._parts():
@@ -83,16 +80,8 @@ class Batch:
         out[unowned] = 0
         return out
 
-    def segment_starts(self) -> Ints:
-        """The step at which each of its segments starts, at the model's own period."""
-        if not self._owners:
-            return np.zeros(0, np.int64)
-        units = Units(self._owners, self._own)
-        segments = self._loads[0].model.planner.segments(units.join(self._plans()), units, self._own)
-        return np.zeros(0, np.int64) if segments is None else segments.start
-
     def _plans(self) -> list[PlannedUses]:
-        return self._loads[0].model.plan(self._owners, self._own, self._loads[0].home)
+        return self._loads[0].engine.plan(self._owners, self._own, self._loads[0].home)
 
     def _parts(self) -> Iterator[slice]:
         """Runs of the owners that have few enough units to render at once."""
@@ -114,11 +103,3 @@ def _of_rows(uses: PlannedUses, rows: Ints, among: int) -> PlannedUses:
     places[rows] = np.arange(len(rows))
     uses = uses._replace(profile=places[uses.profile])
     return uses.select(uses.profile >= 0)
-
-
-def _keep_working_memory() -> None:
-    """Spare each batch the page faults of new memory.
-
-    glibc keeps free memory of up to twice the largest block under 32 MB that it has seen freed.
-    """
-    np.empty(31 * 2**20, np.uint8)

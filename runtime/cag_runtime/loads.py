@@ -1,4 +1,4 @@
-"""A load: one appliance of a model or a scenario, and which homes own it in what manner."""
+"""A load: one appliance of a model or a scenario, and which homes own it."""
 
 import json
 from collections.abc import Callable, Hashable, Iterator
@@ -9,18 +9,42 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.control.windows import DailyWindow
-from cag_runtime.draws import normal, uniforms
+from cag_runtime.draws import normal, uniform
+from cag_runtime.engine import Engine, engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.housing import Housing
 from cag_runtime.homes.makes import draw_makes, draw_manner, owning_chances
+from cag_runtime.homes.manner import Manner
+from cag_runtime.homes.resizing import Resizing
+from cag_runtime.housing import Housing
 from cag_runtime.model.loading import Model
-from cag_runtime.model.manifest import MAKE_TRAITS, Appliance
-from cag_runtime.model.schema import to_plain
+from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance
+from cag_runtime.model.schedules import Habit
+from cag_runtime.model.schema import Range, require, to_plain
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.houses import render_houses
 from cag_runtime.rendering.periods import resample
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The keys by which a scenario changes an appliance's uses. Each home draws its own from a range."""
+
+    power_w: Range | None = None  # Its rating. A use keeps its energy, so a stronger one is shorter.
+    rate: Range | None = None  # The factor on how often it is used.
+    stretch: Range | None = None  # The log-spread by which each part of each use is longer or shorter.
+
+    def __post_init__(self) -> None:
+        rate, stretch = self.rate or Range(1, 1), self.stretch or Range(0, 0)
+        require(
+            rate.low >= 1 / LARGEST_FACTOR and rate.high <= LARGEST_FACTOR,
+            f"rate must be from {1 / LARGEST_FACTOR} to {LARGEST_FACTOR:g}, as 2 for twice as often",
+        )
+        require(stretch.low >= 0 and stretch.high <= 1, "stretch must be from 0 to 1, as 0.3 for about 30%")
+
+
+NO_CHANGES = Changes()
 
 
 @dataclass(frozen=True)
@@ -29,6 +53,8 @@ class Load:
     appliance: str
     instance: int = 0  # Tells apart the several of one appliance in a home.
     parent_instance: int = 0
+    changes: Changes = NO_CHANGES
+    parent_changes: Changes = NO_CHANGES
     share: float | None = None  # Of the homes that own it. Without it: all, or its population's share.
     spread: float = 0.0  # The relative standard deviation of its power between homes.
     windows: tuple[DailyWindow, ...] = ()  # A scenario's control. A `Batch` knows nothing of it.
@@ -40,6 +66,10 @@ class Load:
         return self.model.manifest.appliances[self.appliance]
 
     @property
+    def engine(self) -> Engine:
+        return engine_of(self.model)
+
+    @property
     def period_ms(self) -> int:
         return round(self.model.manifest.period_s * 1000)
 
@@ -48,7 +78,23 @@ class Load:
         if not self.housing:
             return Home(self.law.climate, self.law.away)
         climate = self.housing.outdoors.climate or self.law.climate
+        leader = self._parent or self  # A follower is planned together with its parent.
+        if not any(
+            map(by_hand, leader.law.makes)
+        ):  # In an empty home it runs on, unless it was seen to stop.
+            return Home(climate, self.law.away, housing=self.housing if self.law.away else None)
         return Home(climate, self.law.away, housing=self.housing, led=self.model is self.housing.library)
+
+    @cached_property
+    def _parent(self) -> "Load | None":
+        following = self.law.following
+        return following and Load(
+            self.model, following.parent, self.parent_instance, changes=self.parent_changes
+        )
+
+    @property
+    def _power_w(self) -> Range | None:
+        return self.changes.power_w
 
     @cached_property
     def company(self) -> Hashable:
@@ -56,7 +102,9 @@ class Load:
         if self.law.house or self.law.detail:  # These have no plan, and are rendered each by itself.
             return self.model, self.housing, self.appliance, self.instance
         days = json.dumps([law and to_plain(law) for law in (self.home.climate, self.home.away)])
-        return self.model, self.housing, days, bool(self.law.population)
+        resized = bool(self._power_w or self.changes.stretch)
+        differs = bool(self.law.population or self.changes.rate or resized)
+        return self.model, self.home.housing, self.home.led, days, differs, resized
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -68,17 +116,22 @@ class Load:
         share = 1.0 if self.share is None and not self.law.population else self.share
         first = identity(self.model), self.appliance, self.instance, self.parent_instance, share, self.spread
         windows = [(window.times_ms, window.limit_w) for window in self.windows]
-        return *first, *filter(None, [self.one_of]), *windows, *map(identity, self.models[:-1])
+        changes = [(self.changes, self.parent_changes)] * (
+            {self.changes, self.parent_changes} != {NO_CHANGES}
+        )
+        return *first, *filter(None, [self.one_of]), *windows, *changes, *map(identity, self.models[:-1])
 
     def owned(self, span: Span) -> Bools:
         """Per profile."""
         if self.share is None and not self.law.population:
             return np.ones(span.n, bool)
         # One draw decides for a parent and its followers, so that the monitors go to the desktops.
-        following = self.law.following
-        leader = (following.parent, self.parent_instance) if following else (self.appliance, self.instance)
-        purpose, before = (("one of", self.one_of[0]), self.one_of[1]) if self.one_of else (leader, 0)
-        draw = uniforms(span.keys(*purpose, "owned"))[0] - before
+        leader = self._parent or self
+        purpose: tuple[str, int | str]
+        purpose, before = (leader.appliance, leader.instance), 0.0
+        if self.one_of:
+            purpose, before = ("one of", self.one_of[0]), self.one_of[1]
+        draw = uniform(span.keys(*purpose, "owned")) - before
         if self.share is None and self.law.population:
             return np.asarray(draw < owning_chances(self.law.population, span))
         return np.asarray((draw >= 0) & (draw < (self.share or 0)))
@@ -86,18 +139,43 @@ class Load:
     def owners(self, span: Span, most: int | None = None) -> Iterator[Owners]:
         """The profiles that own it, by their make, and at `most` so many together."""
         owned, population = self.owned(span), self.law.population
-        first_make, names = self.model.first_makes[self.appliance], (self.appliance, self.instance)
-        if not population:
-            for rows in _in_parts(owned, most):
-                yield Owners(rows, first_make, *names, self.parent_instance)
-            return
-        makes = draw_makes(population, span, *names)
-        for make in np.unique(makes[owned]).tolist():
-            for rows in _in_parts(owned & (makes == make), most):
-                manner = draw_manner(population.makes[make], span.only(rows), *names)
-                if self.home.led:  # The house has a routine of its own.
-                    manner = manner._replace(shift_h=manner.shift_h * 0)
-                yield Owners(rows, first_make + make, *names, manner=manner)
+        places = draw_makes(population, span, self.appliance, self.instance) if population else owned * 0
+        for place in np.unique(places[owned]).tolist():
+            for rows in _in_parts(owned & (places == place), most):
+                yield self._owners_of(place, span, rows)
+
+    def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:
+        """`place` is that of their make among this appliance's."""
+        make, manner = self.model.first_makes[self.appliance] + place, None
+        if population := self.law.population:
+            manner = draw_manner(population.makes[place], span.only(rows), self.appliance, self.instance)
+            if self.home.led:  # The house has a routine of its own.
+                manner = manner._replace(shift_h=manner.shift_h * 0)
+        if self._power_w or self.changes != NO_CHANGES:
+            manner = self._changed(manner, make, span.only(rows))
+        parent = self._parent and self._parent._owners_of(0, span, rows)
+        return Owners(rows, make, self.appliance, self.instance, manner, parent)
+
+    def _changed(self, manner: Manner | None, make: int, span: Span) -> Manner:
+        """With this load's `changes`, for profiles that all own one make."""
+        manner = manner or Manner.as_recorded(span.keys(self.appliance, self.instance, "manner"))
+        manner = manner._replace(
+            rate=manner.rate * self._draw(self.changes.rate or Range(1, 1), span, "rate")
+        )
+        if not (self._power_w or self.changes.stretch):
+            return manner
+        heaters, boost = self.engine.planner.heaters, np.ones(span.n)
+        if self._power_w and heaters.rating_w[make]:
+            boost = self._draw(self._power_w, span, "power_w") / (heaters.rating_w[make] * manner.power)
+        stretch = self._draw(self.changes.stretch or Range(0, 0), span, "stretch")
+        return manner._replace(resizing=Resizing(heaters, np.full(span.n, make), boost, stretch))
+
+    def _draw(self, values: Range, span: Span, purpose: str) -> Floats:
+        return values.at(uniform(span.keys(self.appliance, self.instance, purpose)))
+
+    def prepare(self) -> None:
+        """Build its planner and open its graphs, which otherwise wait until a home needs them."""
+        _ = self.engine.planner, self.engine.sessions(self.appliance)
 
     def place_of(self, owners: Owners) -> int:
         """Of their make, among this appliance's."""
@@ -121,6 +199,8 @@ class Load:
         """The numbers that were drawn for each profile, by name."""
         houses = self.houses(span)
         own = houses.traits() if houses else self._make_traits(span)
+        if self._power_w:
+            own["power_w"] = self._draw(self._power_w, span, "power_w") * self.owned(span)
         return own | ({"rating": self.ratings(span)} if self.spread else {})
 
     def ratings(self, span: Span) -> Floats:
@@ -130,20 +210,18 @@ class Load:
         factors: Floats = (self.owned(span) * rating).astype(np.float32)
         return factors
 
-    def peaks_w(self, span: Span) -> Floats:
-        """Per profile: the most that it can draw."""
-        peaks_w = np.zeros(span.n, np.float32)
-        for owners in self.owners(span):
-            if houses := self.houses(span.only(owners.rows)):
-                peaks_w[owners.rows] = houses.traits()["peak_w"]
-            else:
-                top_w = self.law.makes[self.place_of(owners)].top_w
-                peaks_w[owners.rows] = top_w * (owners.manner.power if owners.manner else 1)
-        return self.ratings(span) * peaks_w
+    def running_w(self, span: Span) -> Floats:
+        """Per profile: what its heater, charger or compressor draws; 0 for a house, or the rest of one."""
+        running_w = np.zeros(span.n, np.float32)
+        for owners in () if self.law.house or self.law.detail else self.owners(span):
+            running_w[owners.rows] = self.engine.planner.heaters.rating_w[owners.make]
+            if manner := owners.manner:
+                running_w[owners.rows] *= manner.power * (manner.resizing.boost if manner.resizing else 1)
+        return self.ratings(span) * running_w
 
     def minor(self, uses: PlannedUses) -> Bools:
         """Which of its planned uses nobody would call one."""
-        return self.model.planner.minor[uses.program]
+        return self.engine.planner.minor[uses.program]
 
     def own_steps(self, span: Span) -> Span:
         """The steps of the model's own period that cover `span`."""
@@ -160,9 +238,14 @@ class Load:
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (units, steps), before any rating. The units may be of any loads of its `company`."""
         if houses := self.houses(units.span):
-            render_houses(houses, self.model.session(self.appliance), self.home, units.span, out)
+            render_houses(houses, self.engine.sessions(self.appliance)[0], self.home, units.span, out)
         else:
-            self.model.render(units, uses, out)
+            self.engine.render(units, uses, out)
+
+
+def by_hand(make: Appliance) -> bool:
+    """Whether people start it, and not a timer or a thermostat."""
+    return isinstance(make.schedule, Habit) and make.schedule.by_hand
 
 
 def _in_parts(chosen: Bools, most: int | None) -> list[Ints]:

@@ -7,12 +7,12 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.draws import derive
-from cag_runtime.homes.housing import Housing
-from cag_runtime.loads import Load
+from cag_runtime.housing import Housing
+from cag_runtime.loads import Load, by_hand
 from cag_runtime.model.house import DAY_START_S
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.model.schedules import Cycle, Habit
+from cag_runtime.model.schedules import Cycle
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.planning.calendar import DAY_MS
@@ -57,11 +57,6 @@ class Rest(Load):
 
     def traits(self, span: Span) -> dict[str, Floats]:
         return {f"house_{name}": values for name, values in self._housing.houses(span).traits().items()}
-
-    def peaks_w(self, span: Span) -> Floats:
-        assert self.law.detail
-        peaks_w = self._housing.houses(span).traits()["peak_w"].clip(self.law.detail.peak_w)
-        return self.ratings(span) * peaks_w.astype(np.float32)
 
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         span, housing, width = units.span, self._housing, self._width
@@ -108,9 +103,9 @@ def _make_w(make: Appliance, owners: Owners) -> Floats:
     power, busier = (
         (owners.manner.power, owners.manner.length * owners.manner.rate) if owners.manner else (ones, ones)
     )
-    if isinstance(make.schedule, Habit) or make.following:
+    if by_hand(make) or make.following:
         return np.array([power * idle_w, power * in_use_w * busier])
-    duty = _duty(make) if isinstance(make.schedule, Cycle) else 1
+    duty = _duty(make) if isinstance(make.schedule, Cycle) else 0
     return np.array([power * (idle_w + in_use_w * busier / (1 + duty * (busier - 1))), ones * 0])
 
 

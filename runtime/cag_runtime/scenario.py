@@ -1,32 +1,36 @@
-"""Scenarios: homes built from the appliances of several models. docs/sampling.md shows the file."""
+"""Scenarios: homes built from the appliances of several models. docs/scenarios.md shows the file."""
 
 import json
 import tomllib
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from cag_runtime.changes import with_changes
 from cag_runtime.control.kinds import check_can_hold
 from cag_runtime.control.windows import DailyWindow
 from cag_runtime.errors import CagError
-from cag_runtime.homes.housing import Housing
-from cag_runtime.loads import Load
+from cag_runtime.housing import Housing
+from cag_runtime.loads import Changes, Load
 from cag_runtime.mains import Mains
-from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.model.loading import Model, bundled_folder, find_manifest
 from cag_runtime.model.schema import from_plain, require
 from cag_runtime.names import UNMETERED, match_name
+from cag_runtime.rendering.generators import check_device
 from cag_runtime.rest import Rest, appliances_of
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
+SAME_NAME = "two appliances are called {!r}; give one of them a `name`"
+BUNDLED_SCENARIOS = ("nilm",)
 TOWN = "town"  # It lends a scenario with houses whatever that lacks: a library, houses, or their detail.
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Changes):
     appliance: str | None = None  # Without it: every appliance of the model.
     model: str | None = None  # A manifest, from the scenario's folder; or a bundled model's name.
     name: str | None = None  # In the output. Without it: the appliance's own.
@@ -36,6 +40,7 @@ class Entry:
     one_of: str | None = None  # A home owns at most one of the entries that have the same word here.
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require(1 <= self.count <= 1000, "count must be from 1 to 1000")
         require(0 <= (self.share or 0) <= 1, "share must be from 0 to 1, as 0.6 for 60% of homes")
         require(0 <= self.spread <= 1, "spread must be from 0 to 1, as 0.1 for 10% between homes")
@@ -64,7 +69,8 @@ def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load],
         if isinstance(source, Mapping):
             plain, folder = dict(source), Path()
         else:
-            plain, folder = _parse(Path(source)), Path(source).parent
+            path = find_scenario(source)
+            plain, folder = _parse(path), path.parent
         scenario = from_plain(Scenario, plain)
         loads = _with_windows(_loads(scenario, folder, device), scenario.control)
         return loads, Mains(scenario.noise_w, scenario.gain, scenario.solar)
@@ -72,6 +78,13 @@ def read_scenario(source: ScenarioSource, device: str) -> tuple[dict[str, Load],
         raise CagError(f"cannot read {where}: {error.strerror}") from None
     except ValueError as error:
         raise CagError(f"{where}: {error}") from None
+
+
+def find_scenario(source: str | PathLike[str]) -> Path:
+    """The file at `source`, or the bundled one of that name."""
+    if str(source) in BUNDLED_SCENARIOS and not Path(source).is_file():
+        return bundled_folder() / f"{source}.toml"
+    return Path(source)
 
 
 def _parse(path: Path) -> Any:
@@ -84,9 +97,13 @@ def _parse(path: Path) -> Any:
 
 def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Load:
     """In the scenario's houses, if it has any, or else in its model's own."""
+    check_device(model.device)
     housing = housing or (Housing(model.house, model) if model.house else None)
     kind = Rest if model.manifest.appliances[appliance].detail else Load
-    return kind(model, appliance, housing=housing)
+    load = kind(model, appliance, housing=housing)
+    if model.device != "cpu":  # Fail now, not at the first sample, if there is no such device.
+        load.prepare()
+    return load
 
 
 def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
@@ -99,33 +116,39 @@ def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
             models[path.resolve()] = Model.load(path, device)
         return models[path.resolve()]
 
-    housing, given = _library(scenario, model_of)
-    loads, instances = dict(given), Counter(load.appliance for load in given.values())
-    taken: dict[str, float] = {}  # By choice: the shares of its entries so far.
+    housing, loads = _library(scenario, model_of)
+    replaceable = set(loads)
+    taken: dict[str, float] = {}  # By the word of a `one_of`: the shares of its entries so far.
+    instances = {load.appliance: count(1) for load in loads.values()}  # The next numbers of each appliance.
     for entry in scenario.appliances:
         model = housing.library if housing and entry.model is None else model_of(entry.model)
-        known, one_of = list(model.manifest.appliances), None
-        if entry.one_of is not None:
-            one_of = entry.one_of, taken.get(entry.one_of, 0.0)
-            taken[entry.one_of] = one_of[1] + (entry.share or 0)
-            require(
-                taken[entry.one_of] <= 1 + 1e-9, f"the shares of one_of {entry.one_of!r} add up to over 1"
-            )
+        known, one_of = list(model.manifest.appliances), _one_of(entry, taken)
+        changes = Changes(entry.power_w, entry.rate, entry.stretch)
         for appliance in known if entry.appliance is None else [match_name(entry.appliance, known)]:
-            for number in range(1, entry.count + 1):
-                name = (entry.name or appliance) + (f"_{number}" if entry.count > 1 else "")
-                replaced = given.pop(name, None)
-                require(
-                    replaced or name not in loads,
-                    f"two appliances are called {name!r}; give one of them a `name`",
-                )
-                instance = 0 if replaced and replaced.appliance == appliance else instances[appliance]
-                instances[appliance] = max(instances[appliance], instance + 1)
-                load = load_of(model, appliance, housing)
-                loads[name] = replace(
-                    load, instance=instance, share=entry.share, spread=entry.spread, one_of=one_of
-                )
+            stem, numbers = entry.name or appliance, instances.setdefault(appliance, count())
+            load = with_changes(load_of(model, appliance, housing), changes)
+            load = replace(load, share=entry.share, spread=entry.spread, one_of=one_of)
+            names = [f"{stem}_{number + 1}" for number in range(entry.count)] if entry.count > 1 else [stem]
+            if stem in replaceable:  # The first takes the place of the library's own, and its draws.
+                replaceable.remove(stem)
+                first = replace(load, instance=0 if stem == appliance else next(numbers))
+                renamed = names.pop(0)
+                require(renamed == stem or renamed not in loads, SAME_NAME.format(renamed))
+                loads = dict((renamed, first) if name == stem else (name, x) for name, x in loads.items())
+            for name in names:
+                require(name not in loads, SAME_NAME.format(name))
+                loads[name] = replace(load, instance=next(numbers))
     return {name: _with_parent(load, loads.values()) for name, load in loads.items()}
+
+
+def _one_of(entry: Entry, taken: dict[str, float]) -> tuple[str, float] | None:
+    """As `Load.one_of`. It adds the entry's share to those `taken`."""
+    if entry.one_of is None:
+        return None
+    before = taken.get(entry.one_of, 0.0)
+    taken[entry.one_of] = before + (entry.share or 0)
+    require(taken[entry.one_of] <= 1 + 1e-9, f"the shares of one_of {entry.one_of!r} add up to over 1")
+    return entry.one_of, before
 
 
 def _library(scenario: Scenario, model_of: Callable[[str], Model]) -> tuple[Housing | None, dict[str, Load]]:
@@ -165,4 +188,4 @@ def _with_parent(load: Load, loads: Iterable[Load]) -> Load:
     if parent.one_of and not load.one_of:  # It goes to the homes that chose its parent.
         share = min(parent.share or 0, 1 if load.share is None else load.share)
         load = replace(load, one_of=parent.one_of, share=share)
-    return replace(load, parent_instance=parent.instance)
+    return replace(load, parent_instance=parent.instance, parent_changes=parent.changes)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime.arrays import copy_runs, take_runs, unroll
+from cag_runtime.arrays import copy_runs, unroll
 
 LENGTHS = st.sampled_from([-3, 0, 1, 7, 8, 9, 63, 64, 65, 511, 512]) | st.integers(0, 1500)
 
@@ -23,8 +23,3 @@ def test_copy_runs_copies_each_run_and_nothing_else(runs):
 def test_unroll_numbers_the_members_of_groups_of_any_size(counts):
     wanted = [(group, place) for group, count in enumerate(counts) for place in range(count)]
     assert list(zip(*unroll(np.array(counts, np.int64)), strict=True)) == wanted
-
-
-def test_take_runs_gives_a_row_per_start():
-    runs = take_runs(np.arange(9, dtype=np.float32), np.array([6, 0, 1]), 3)
-    assert runs.tolist() == [[6, 7, 8], [0, 1, 2], [1, 2, 3]]

@@ -1,7 +1,7 @@
 """The home that an appliance stands in."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -10,10 +10,18 @@ from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.climate import draw_temperature
 from cag_runtime.homes.manner import Manner
 from cag_runtime.model.homes import Away, Climate
+from cag_runtime.model.house import House
 from cag_runtime.planning.spans import Span
 
-if TYPE_CHECKING:
-    from cag_runtime.homes.housing import Housing
+
+class Occupancy(Protocol):
+    """When a home's people are in and busy, as `housing.Housing` tells it from a whole house."""
+
+    @property
+    def law(self) -> House: ...
+    def is_away(self, span: Span, days: Ints) -> Bools: ...
+    def demand(self, span: Span, days: Ints) -> Floats: ...
+    def activity(self, span: Span, days: Ints) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Home:
     climate: Climate | None = None
     away: Away | None = None
     manner: Manner | None = None  # Of the profiles that are being planned, if they own a make.
-    housing: "Housing | None" = None  # Its days away are then the house's.
+    housing: Occupancy | None = None  # Its days away are then the house's.
     led: bool = False  # Whether the house also says how much, and when, habits are used.
 
     def temperature(self, span: Span, days: Ints) -> Floats | None:

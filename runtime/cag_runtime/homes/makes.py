@@ -1,4 +1,4 @@
-"""Which make of an appliance each home of a population owns, and in what manner."""
+"""Which make of an appliance each home of a population owns, and how its own differs from that."""
 
 import numpy as np
 

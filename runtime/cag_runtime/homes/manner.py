@@ -1,11 +1,13 @@
-"""A manner: how each home's appliance differs from the make that it is drawn from."""
+"""How one home's appliance differs from its make: by the traits of a population, and by a scenario."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import derive, uniform
+from cag_runtime.homes.resizing import Resizing
 
 FOR_TASTES, FOR_PHASES = 1, 2
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
@@ -20,12 +22,24 @@ class Manner(NamedTuple):
     shift_h: Floats  # How much later its routine runs.
     keys: Keys
     variety: Floats  # The most that a phase's length strays from the others', as a logarithm.
+    resizing: Resizing | None = None  # With a rating of its own, or with uses that are stretched.
+
+    @classmethod
+    def as_recorded(cls, keys: Keys) -> "Manner":
+        same = np.ones(len(keys))
+        return cls(same, same, same, same * 0, keys, same * 0)
+
+    @classmethod
+    def chain(cls, manners: Sequence["Manner"]) -> "Manner":
+        """The profiles of one after those of another. Either all are resized, or none is."""
+        *columns, resizings = zip(*manners, strict=True)
+        return cls._make([*map(np.concatenate, columns), resizings[0] and Resizing.chain(resizings)])
 
     def tastes(self, programs: Ints) -> Floats:
         """The factor on the chance of each of these programs, which have a row per profile."""
         return self._strays(FOR_TASTES, programs, TASTE_REACH * self.variety)
 
-    def stretches(self, clusters: int) -> Floats:
+    def segment_lengths(self, clusters: int) -> Floats:
         """(profiles, clusters): the factor on the length of each one's segments."""
         return self.length[:, None] * self._strays(FOR_PHASES, np.arange(clusters), self.variety)
 

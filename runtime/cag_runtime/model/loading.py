@@ -3,25 +3,15 @@
 import hashlib
 import json
 from codecs import BOM_UTF8
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
-from cag_runtime.homes.home import Home
 from cag_runtime.model.manifest import FORMAT, Manifest, number_makes
-from cag_runtime.model.migration import RELEASED_BUNDLES, migrate_manifest
+from cag_runtime.model.migration import migrate_manifest
 from cag_runtime.model.schema import from_plain, require
-from cag_runtime.planning.planner import Planner
-from cag_runtime.planning.spans import PlannedUses, Span
-from cag_runtime.planning.units import Owners, Units
-from cag_runtime.rendering.generators import Session, check_device
-from cag_runtime.rendering.joins import MARGIN
-from cag_runtime.rendering.renderer import Renderer
 
 HOUSES = ("london",)  # Those that a manifest may name as its house.
 BUNDLED = ("household", "uvic", "london", "town", "cars", "heatpump")
@@ -31,13 +21,13 @@ def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Pa
     """The manifest at `path`, or the bundled one of that name."""
     if path is not None and (path not in BUNDLED or (beside / path).is_file()):
         return beside / Path(path).expanduser()
-    return _bundled(str(path or BUNDLED[0]))
+    return bundled_folder() / f"{path or BUNDLED[0]}.json"
 
 
-def _bundled(name: str) -> Path:
+def bundled_folder() -> Path:
     package = Path(__file__).parents[1]
     installed, checkout = package / "artifacts", package.parents[1] / "artifacts"
-    return (installed if installed.is_dir() else checkout) / f"{name}.json"
+    return installed if installed.is_dir() else checkout
 
 
 def parse_manifest(text: bytes, path: Path) -> Manifest:
@@ -78,7 +68,7 @@ def _graph_folder(path: Path, name: str, files: list[str]) -> Path:
 @dataclass(eq=False)
 class Model:
     manifest: Manifest
-    graphs: dict[str, bytes]  # By file name.
+    graphs: dict[str, bytes] = field(repr=False)  # By file name.
     identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
     device: str = "cpu"
     paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
@@ -86,7 +76,6 @@ class Model:
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> "Model":
-        check_device(device)
         # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
         text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
         manifest, graphs = parse_manifest(text, path), {}
@@ -103,59 +92,16 @@ class Model:
         house = None
         if manifest.house is not None:
             require(manifest.house in HOUSES, f"{path}: house must be {' or '.join(HOUSES)}")
-            house = cls.load(_bundled(manifest.house), device)
+            house = cls.load(bundled_folder() / f"{manifest.house}.json", device)
             text += house.identity.encode()
-        model = cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house)
-        if device != "cpu":  # Fail now, not at the first sample, if there is no such device.
-            for name in manifest.appliances:
-                model.prepare(name)
-        return model
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what is cached. Sessions do not pickle, and reopen in a millisecond."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @cached_property
-    def planner(self) -> Planner:
-        return Planner(self.manifest.appliances)
-
-    @cached_property
-    def renderer(self) -> Renderer:
-        graphs, device = self.graphs, self.device  # Not `self`, which would then outlive its last user.
-        makes, _ = number_makes(self.manifest.appliances)
-        return Renderer(makes, lambda generator: Session(generator, graphs[generator.file], device))
+        return cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house)
 
     @cached_property
     def first_makes(self) -> dict[str, int]:
         """By appliance: the number of its first make. The makes of all appliances are numbered in a row."""
         return number_makes(self.manifest.appliances)[1]
 
-    def session(self, name: str) -> Session:
-        """Of an appliance with one generator, such as a house."""
-        return self.renderer.recorder.sessions(self.first_makes[name])[0]
-
     def prepare(self, name: str) -> None:
-        """Build the planner and open an appliance's graphs, which otherwise wait until a home needs them."""
-        _ = self.planner
-        for number in range(len(self.manifest.appliances[name].makes)):
-            self.renderer.recorder.sessions(self.first_makes[name] + number)
+        from cag_runtime.loads import Load
 
-    def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
-        """For each of the owners: the uses that bear on `span`, which is at the model's period."""
-        return self.planner.uses(owners, span.wider(MARGIN, MARGIN), home)
-
-    def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
-        """Fill `out`, (units, steps), from a plan that covers the units' span."""
-        wider = units.span.wider(MARGIN, MARGIN)
-        uses = uses.within(wider)
-        self.renderer.lay_standby(out, units, uses)
-        if (segments := self.planner.segments(uses, units, wider)) is not None:
-            self.renderer.lay_segments(out, units.span, segments)
-        if units.manner:
-            out *= units.manner.power.astype(out.dtype)[:, None]
-
-
-def released_identity(model: Model) -> str:
-    """For a bundled model, the identity that it had in format 1. For any other, its own."""
-    bundles = {find_manifest(name).resolve(): identity for name, identity in RELEASED_BUNDLES.items()}
-    return bundles.get(model.paths[0], model.identity) if model.paths else model.identity
+        Load(self, name).prepare()

@@ -1,25 +1,24 @@
-"""Laying out planned uses: finding each one's path through its program, and fitting it into its length."""
+"""Laying out planned uses: drawing each one's sequence of states, and fitting that into its length."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, totals, unroll
-from cag_runtime.draws import Laws, advance, derive
+from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, totals, unroll
+from cag_runtime.draws import Laws, advance, derive, root
 from cag_runtime.homes.manner import Manner
+from cag_runtime.homes.resizing import whole_steps
 from cag_runtime.model.programs import Program
-from cag_runtime.planning.paths import PathFinder
+from cag_runtime.planning.paths import StateSequences
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
-from cag_runtime.planning.stages import Runs, Stages
+from cag_runtime.planning.stages import Runs, Stages, as_weights
 
-WEIGHT_UNIT = 64  # Whole-numbered weights add up exactly, whichever uses are laid out together.
-# A path fits poorly if it is too long or too short by this share of its use, or if a stage of it has to be
-# stretched to so many times its length. A few steps never matter.
+# A sequence fits poorly if it is too long or too short by this share of its use, or if a stage of it has to
+# be stretched to so many times its length. A few steps never matter.
 LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
 TRIES = 3
 TRIES_APART = 2**32  # In the counters of a use's draws: more than one try takes.
-FEW_USES = 200  # So few make all their tries side by side, since the turns then cost more than their width.
 
 
 class Laid(NamedTuple):
@@ -31,12 +30,17 @@ class Laid(NamedTuple):
     end: Ints
     turn: Ints  # Its number in its use.
 
+    @classmethod
+    def of(cls, use: Ints, turn: Ints, state: Ints, end: Ints) -> "Laid":
+        """Each segment begins where the one before it in its use ends."""
+        return cls(use, state, np.roll(end, 1) * (turn > 0), end, turn)
+
 
 class _Try(NamedTuple):
-    counts: Ints  # Per use: its number of segments.
+    counts: Ints  # Per use: its number of segments,
+    poor: Bools  # and whether they fit poorly.
     state: Ints  # Per segment,
-    ends: Ints  # and counted from the start of its use.
-    poor: Bools  # Per use: whether its path fits poorly.
+    end: Ints  # and counted from the start of its use.
 
 
 class Layout:
@@ -44,98 +48,103 @@ class Layout:
 
     def __init__(self, by_make: Sequence[tuple[Program, ...]], affinities: Sequence[Floats | None]) -> None:
         programs = tuple(program for own in by_make for program in own)
-        self.clusters = np.concatenate([program.clusters for program in programs])
-        self._lengths = Laws([law for program in programs for law in program.lengths])
-        self._paths, self._stages = PathFinder(by_make, affinities, self._lengths.means), Stages(programs)
-        self._stiff, self._smooth = np.zeros((2, len(self.clusters)), bool)
+        self.clusters = np.concatenate([program.clusters for program in programs])  # By state.
+        self._lengths = Laws([quantiles for program in programs for quantiles in program.lengths])
+        self._sequences = StateSequences(by_make, affinities, self._lengths.means)
+        self._stages = Stages(programs)
+        self._within_make = unroll(np.array([len(own) for own in by_make]))[1]  # By program: its number.
+        self._fixed = np.zeros(
+            len(self.clusters), bool
+        )  # By state: whether it keeps the length that it drew.
         for program, first in zip(programs, firsts_of([len(x.phases) for x in programs]), strict=True):
-            self._stiff[first + program.stiff] = self._smooth[first + program.smooth] = True
+            self._fixed[first + program.stiff] = True
 
     def segments(self, uses: PlannedUses, span: Span, manner: Manner | None = None) -> Segments:
         """The segments that overlap `span`, with their clusters counted within their makes."""
-        laid = self.lay(uses, manner)
+        laid = self._lay_resized(uses, manner) if manner and manner.resizing else self.lay(uses, manner)
         origin = uses.start.take(laid.use)
         start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop.take(laid.use))
         seen = ((start < stop) & (start < span.hi) & (stop > span.lo)).nonzero()[0]
-        use, state = laid.use.take(seen), laid.state.take(seen)
+        use = laid.use.take(seen)
         use_key = uses.key.take(use)
         return Segments(
             profile=uses.profile.take(use),
             start=start.take(seen),
             length=(laid.end - laid.begin).take(seen),
             stop=stop.take(seen),
-            cluster=self.clusters.take(state),
+            cluster=self.clusters.take(laid.state.take(seen)),
             key=derive(use_key, -2 - laid.turn.take(seen)),
             use_key=use_key,
-            smooth=self._smooth.take(state),
         )
 
     def lay(self, uses: PlannedUses, manner: Manner | None = None) -> Laid:
         """Each use takes the first of its tries that fits well, or else the last."""
-        stretches = manner.stretches(self.clusters.max() + 1) if manner else None
-        counts, places = np.zeros((2, len(uses.key)), np.int64)  # Of each use's segments, among all tries'.
-        unsettled, done, laid, tries = np.arange(len(uses.key)), 0, 0, []
-        while len(unsettled) and done < TRIES:
-            at_once = TRIES - done if len(unsettled) <= FEW_USES else 1
-            copies = uses.select(unsettled.repeat(at_once))
-            numbers = done + np.arange(len(copies.key)) % at_once
-            tried = self._try(copies._replace(key=advance(copies.key, numbers, TRIES_APART)), stretches)
-            poor = tried.poor.reshape(-1, at_once)
-            taken = np.arange(0, poor.size, at_once) + poor[:, :-1].cumprod(axis=1).sum(axis=1)
-            counts[unsettled] = tried.counts[taken]
-            places[unsettled] = laid + (tried.counts.cumsum() - tried.counts)[taken]
-            unsettled, done, laid = unsettled[tried.poor[taken]], done + at_once, laid + len(tried.state)
-            tries.append((tried.state, tried.ends))
-        state, ends = map(np.concatenate, zip(*tries, strict=True))
+        by_cluster = manner.segment_lengths(self.clusters.max() + 1) if manner else None
+        # Per use: its number of segments, and where they begin among those of all the tries.
+        counts, firsts = np.zeros((2, len(uses.key)), np.int64)
+        tries: list[_Try] = []
+        unsettled = np.arange(len(uses.key))
+        while len(unsettled) and len(tries) < TRIES:
+            again = uses.select(unsettled)
+            tried = self._try(again._replace(key=advance(again.key, len(tries), TRIES_APART)), by_cluster)
+            counts[unsettled] = tried.counts
+            firsts[unsettled] = sum(len(x.state) for x in tries) + tried.counts.cumsum() - tried.counts
+            unsettled = unsettled[tried.poor]
+            tries.append(tried)
         use, turn = unroll(counts)
-        at = places.take(use) + turn
-        return Laid(use, state.take(at), ends.take(at - 1) * (turn > 0), ends.take(at), turn)
+        taken = firsts.take(use) + turn
+        state, end = np.concatenate([x.state for x in tries]), np.concatenate([x.end for x in tries])
+        return Laid.of(use, turn, state.take(taken), end.take(taken))
+
+    def _lay_resized(self, uses: PlannedUses, manner: Manner) -> Laid:
+        """Lay each use out as it was before it was resized, and then resize its segments one by one."""
+        resizing = manner.resizing
+        assert resizing
+        factors = resizing.of_uses(uses.profile, self._within_make.take(uses.program), uses.key)
+        laid = self.lay(uses._replace(length=np.rint(uses.length / factors).astype(np.int64).clip(1)), manner)
+
+        profile, keys = uses.profile.take(laid.use), uses.key.take(laid.use)
+        factors = resizing.of_segments(profile, self.clusters.take(laid.state), keys, laid.turn)
+        weights = as_weights((laid.end - laid.begin) * factors)
+        elapsed, whole = running_sums(weights, (laid.turn == 0).nonzero()[0], laid.use)
+        end = whole_steps(elapsed * (uses.length / whole).take(laid.use), derive(keys, 0))
+        return Laid.of(laid.use, laid.turn, laid.state, end)
 
     def _try(self, uses: PlannedUses, by_cluster: Floats | None) -> _Try:
-        """Find a path for each use, and fit its segments. `by_cluster` is as `Manner.stretches` gives it."""
-        counts, state, for_length = self._paths.find(uses)
+        """Draw states and lengths for each use. `by_cluster` is as `Manner.segment_lengths` gives it."""
+        counts, state, for_length = self._sequences.draw(uses)
         use, turn = unroll(counts)
-        drawn = self._lengths.draw(state, for_length)
-        stretches = None
+        drawn, factors = self._lengths.draw(state, for_length), None
         if by_cluster is not None:
-            stretches = by_cluster.take(
-                (uses.profile * by_cluster.shape[1]).take(use) + self.clusters.take(state)
-            )
-            drawn *= stretches
-        runs = self._stages.runs(uses, use, turn, state, stretches)
-        ends = _fitted(np.maximum(drawn, 0.5), self._stiff.take(state), runs)
+            factors = by_cluster[uses.profile.take(use), self.clusters.take(state)]
+            drawn *= factors
+        runs = self._stages.runs(uses, use, turn, state, factors)
+        end = _fitted(np.maximum(drawn, 0.5), self._fixed.take(state), runs)
 
         natural, owner = np.add.reduceat(drawn, runs.firsts), use[runs.firsts]
         poor = totals(owner, np.abs(natural - runs.length)) > LARGEST_MISFIT * uses.length + SLIGHT_MISFIT
         poor[owner[runs.length > LARGEST_STRETCH * natural + SLIGHT_MISFIT]] = True
-        return _Try(counts, state, ends, poor)
+        return _Try(counts, poor, state, end)
 
 
-def _fitted(drawn: Floats, stiff: Bools, runs: Runs) -> Ints:
+def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:
     """Where each segment ends within its use, once the segments of each run add up to its length.
 
-    Stiff segments keep the length that they drew, and elastic ones share the rest by theirs. In a run
-    that has no elastic segment, or no time left for one, all segments are elastic.
+    Fixed segments keep the length that they drew, and the others share the rest by theirs. In a run that has
+    no others, or no time left for them, no segment is fixed.
     """
-    whole, weights = np.rint(drawn).astype(np.int64), np.ceil(drawn * WEIGHT_UNIT).astype(np.int64)
-    borders, run = np.append(runs.firsts, len(drawn)), runs.of_segment
-    fits = (_sums(whole * stiff, borders).totals < runs.length) & (_sums(~stiff, borders).totals > 0)
-    stiff = stiff & fits.take(run)
-    kept, shared = _sums(whole * stiff, borders), _sums(weights * ~stiff, borders)
-    per_weight = (runs.length - kept.totals) / shared.totals
-    elastic = np.rint((shared.running - shared.before.take(run)) * per_weight.take(run)).astype(np.int64)
-    ends: Ints = (runs.begin - kept.before).take(run) + kept.running + elastic
-    return ends
+    steps, run = np.rint(drawn).astype(np.int64), runs.of_segment
+    has_room = np.add.reduceat(steps * fixed, runs.firsts) < runs.length
+    fixed = fixed & (has_room & np.logical_or.reduceat(~fixed, runs.firsts)).take(run)
+    fixed_so_far, all_fixed = running_sums(steps * fixed, runs.firsts, run)
+    weight_so_far, all_weight = running_sums(as_weights(drawn) * ~fixed, runs.firsts, run)
+    steps_per_weight = (runs.length - all_fixed) / all_weight
+    shared_so_far = np.rint(weight_so_far * steps_per_weight.take(run)).astype(np.int64)
+    return np.asarray(runs.begin.take(run) + fixed_so_far + shared_so_far)
 
 
-class _Sums(NamedTuple):
-    running: Ints  # Per value, through all the groups.
-    before: Ints  # Per group: the sum of those before it,
-    totals: Ints  # and its own.
-
-
-def _sums(values: Ints | Bools, borders: Ints) -> _Sums:
-    sums = np.zeros(len(values) + 1, np.int64)
-    values.cumsum(out=sums[1:])
-    at_borders = sums.take(borders)
-    return _Sums(sums[1:], at_borders[:-1], at_borders[1:] - at_borders[:-1])
+def typical_uses(programs: tuple[Program, ...], each: int, seed: int = 0) -> PlannedUses:
+    """So many uses of each program, spread evenly over its lengths, each in a profile of its own."""
+    program, number = np.arange(len(programs)).repeat(each), np.arange(len(programs) * each)
+    length = Laws([x.length for x in programs]).steps(program, (number % each + 0.5) / each).clip(1)
+    return PlannedUses(number, length * 0, length, length, program, derive(root(seed, "programs"), number))

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from cag_runtime.arrays import Ints, firsts_of
 from cag_runtime.draws import root
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.resizing import Heaters
 from cag_runtime.model.manifest import Appliance, number_makes
 from cag_runtime.model.programs import longest_use
 from cag_runtime.model.schedules import Cycle, Habit, Windows
@@ -17,6 +20,7 @@ from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.habit import HabitPlanner
+from cag_runtime.planning.heaters import find_heaters
 from cag_runtime.planning.layout import Layout
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.units import Owners, Units
@@ -29,60 +33,62 @@ class Planner:
     """The programs of all the makes are numbered in a row, and so are their clusters."""
 
     def __init__(self, appliances: dict[str, Appliance]) -> None:
-        self._makes, self._first_makes = makes, _ = number_makes(appliances)
-        programs = [
+        self._makes = makes = number_makes(appliances)[0]
+        self._programs = programs = [
             window_programs(x.schedule, x.clusters) if isinstance(x.schedule, Windows) else x.programs
             for x in makes
         ]
         self._first_programs = firsts_of([len(own) for own in programs])
-        self._first_clusters = firsts_of([len(make.clusters) for make in makes])
         self.minor = np.array([program.minor for own in programs for program in own], bool)  # By program.
         self._layout = Layout(programs, [make.affinity for make in makes]) if any(programs) else None
         self._schedules = _schedule_planners(makes)
         self._followers = {
             number: FollowingPlanner(x.following) for number, x in enumerate(makes) if x.following
         }
-        # Whether a follower's own use runs at all depends on the parent at its start, so many steps ago.
-        self._look_back = [longest_use(x.programs) if x.following and x.schedule else 0 for x in makes]
+
+    @cached_property
+    def heaters(self) -> Heaters:
+        """For a model that has some uses."""
+        assert self._layout
+        return find_heaters(self._makes, self._programs, self._layout)
 
     def uses(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """For each of the owners, the uses that overlap the span, and perhaps some earlier ones.
 
         A parent is planned even if nobody asked for it.
         """
-        followers = [place for place, x in enumerate(owners) if x.make in self._followers]
-        parents = [self._parent_of(owners[place]) for place in followers]
-        look_back = max((self._look_back[x.make] for x in owners), default=0)
-        plans = self._own([*owners, *parents], span, look_back, home)
-        for place, parent_plan in zip(followers, plans[len(owners) :], strict=True):
+        parents = {place: x.parent for place, x in enumerate(owners) if x.parent}
+        look_back = max((self._look_back(owners[place]) for place in parents), default=0)
+        plans = self._own([*owners, *parents.values()], span.wider(look_back, 0), home)
+        for place, parent_plan in zip(parents, plans[len(owners) :], strict=True):
             theirs = owners[place]
             salt = root(theirs.appliance, theirs.instance, "companion")
-            plans[place] = self._followers[theirs.make].join(plans[place], parent_plan, salt).within(span)
+            joined = self._followers[theirs.make].join(plans[place], parent_plan, salt, theirs.manner)
+            plans[place] = joined.within(span)
         return [
             plan._replace(program=plan.program + self._first_programs[x.make])
             for x, plan in zip(owners, plans, strict=False)
         ]
 
     def segments(self, uses: PlannedUses, units: Units, span: Span) -> Segments | None:
-        """Those that overlap `span`, of a plan of all the units."""
+        """Those that overlap `span`, of a plan of all the units. Clusters are counted within their make."""
         if not (self._layout and len(uses.start)):
             return None
-        segments = self._layout.segments(uses, span, units.manner)
-        firsts = self._first_clusters.take(units.make).take(segments.profile)
-        return segments._replace(cluster=segments.cluster + firsts)
+        return self._layout.segments(uses, span, units.manner)
 
-    def _parent_of(self, follower: Owners) -> Owners:
-        following = self._makes[follower.make].following
-        assert following
-        name = following.parent
-        return Owners(follower.rows, self._first_makes[name], name, follower.parent_instance)
+    def _look_back(self, followers: Owners) -> int:
+        """Whether a follower's own use runs at all depends on the parent at its start, so many steps ago."""
+        make, resizing = self._makes[followers.make], followers.manner and followers.manner.resizing
+        if not make.schedule:
+            return 0
+        return int(longest_use(make.programs) * (resizing.most_longer if resizing else 1)) + 1
 
-    def _own(self, owners: Sequence[Owners], span: Span, look_back: int, home: Home) -> list[PlannedUses]:
+    def _own(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """The uses that each make's own schedule starts, with the programs counted within the make."""
         plans = [PlannedUses.none()] * len(owners)
-        for planner, numbers in self._schedules:
-            if places := [place for place, x in enumerate(owners) if x.make in numbers]:
-                units = Units([owners[place] for place in places], span.wider(look_back, 0))
+        for (planner, numbers), sort in product(self._schedules, {x.sort for x in owners}):
+            if places := [place for place, x in enumerate(owners) if x.make in numbers and x.sort == sort]:
+                units = Units([owners[place] for place in places], span)
                 uses = _shifted(planner, units, units.each([numbers[x.make] for x in units.owners]), home)
                 for place, plan in zip(places, units.split(uses), strict=True):
                     plans[place] = plan

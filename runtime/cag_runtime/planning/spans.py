@@ -120,7 +120,6 @@ class Segments(NamedTuple):
     cluster: Ints
     key: Keys
     use_key: Keys
-    smooth: Bools  # Whether it begins with no switching edge.
 
     def meeting(self) -> Bools:
         """For each but the last: whether the next begins where it ends."""

@@ -23,4 +23,4 @@ def standby_spells(standby: Standby, span: Span, keys: Keys) -> Segments:
     profile, spell = (drawn[:, :-1] * seen).nonzero()
     start, stop, key = borders[profile, spell], borders[profile, spell + 1], spell_keys[profile, spell]
     cluster = standby.clusters[drawn[profile, spell]]
-    return Segments(profile, start, stop - start, stop, cluster, key, key, np.zeros(len(start), bool))
+    return Segments(profile, start, stop - start, stop, cluster, key, key)

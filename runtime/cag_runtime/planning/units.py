@@ -23,12 +23,17 @@ class Owners(NamedTuple):
     make: int  # Its number in its model. An appliance with no population counts as one make.
     appliance: str
     instance: int = 0  # Tells apart the several of one appliance in a home.
-    parent_instance: int = 0
     manner: Manner | None = None
+    parent: "Owners | None" = None  # Of a follower: the same profiles, as owners of its parent.
+
+    @property
+    def sort(self) -> tuple[bool, bool]:
+        """Whether they have a manner, and whether that is resized."""
+        return bool(self.manner), bool(self.manner and self.manner.resizing)
 
 
 class Units:
-    """The units of these owners, end to end. Either all of them have a manner, or none has."""
+    """The units of these owners, end to end. They are all of one `Owners.sort`."""
 
     def __init__(self, owners: Sequence[Owners], span: Span) -> None:
         self.owners, self._sizes = owners, [len(x.rows) for x in owners]
@@ -36,7 +41,7 @@ class Units:
         self.span = span.only(np.concatenate([x.rows for x in owners]))  # It has a profile for each unit.
         self.make = self.each([x.make for x in owners])
         manners = [x.manner for x in owners if x.manner]
-        self.manner = Manner._make(map(np.concatenate, zip(*manners, strict=True))) if manners else None
+        self.manner = Manner.chain(manners) if manners else None
 
     @property
     def slices(self) -> list[slice]:

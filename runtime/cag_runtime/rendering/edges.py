@@ -10,6 +10,7 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import NEVER
 from cag_runtime.rendering.tape import FOR_CLOSING, FOR_OPENING, Tape
 
+MARGIN = 1  # Steps beyond each end of a span, which decide how its first and its last are mixed.
 SHORTEST = 3  # A shorter segment is all edge, and its generator shapes it.
 RISING, FALLING, CLOSING = EDGES = range(3)
 

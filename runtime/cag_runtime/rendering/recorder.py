@@ -10,7 +10,7 @@ from cag_runtime.draws import Laws, derive, uniform
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import Segments
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.tape import FOR_LEVEL, FOR_SHARING, SPARE, Tape
+from cag_runtime.rendering.tape import FOR_LEVEL, FOR_SHARING, Tape
 from cag_runtime.rendering.tracks import ROW_MULTIPLE, Blocks, OpenSession, Track, fill_tracks
 
 
@@ -39,8 +39,6 @@ class Recorder:
         self._track = tracks.astype(np.min_scalar_type(len(self._tracks)))  # Small numbers sort fastest.
         self._rank = np.empty_like(tracks)  # Its number among its track's.
         self._rank[tracks.argsort(kind="stable")] = unroll(np.bincount(tracks))[1]
-        self.generated = np.array([cluster.generator is not None for cluster in clusters], bool)
-        self.top_w = np.array([make.top_w for make in makes], np.float32).repeat(sizes)
         self._levelled = np.array([cluster.level_w is not None for cluster in clusters], bool)
         self._levels = Laws([np.zeros(1) if x.level_w is None else x.level_w for x in clusters])
         self._shared_level = np.repeat([make.shared_level for make in makes], sizes)
@@ -49,8 +47,8 @@ class Recorder:
         """Those of one make's generators, opened."""
         return [track.session for track in self._by_make[make].values() if track.session]
 
-    def record(self, segments: Segments, begin: Ints, end: Ints) -> Tape:
-        """Generate each segment from its step `begin` to its step `end`, which is later."""
+    def record(self, segments: Segments, begin: Ints, end: Ints, factors: Floats | None = None) -> Tape:
+        """Generate each segment from its step `begin` to its step `end`, which is later, times its factor."""
         track = self._track.take(segments.cluster)
         order, sizes = track.argsort(kind="stable"), np.bincount(track)  # The segments go track by track.
         tracks, width = sizes.nonzero()[0], self._widths[: len(sizes)].repeat(sizes)
@@ -66,10 +64,11 @@ class Recorder:
         track_rows += spare
 
         room, zero = counts * width, np.empty_like(begin)
-        zero[order] = SPARE + room.cumsum() - room - first_blocks * width - start
-        watts = np.empty(room.sum() + 2 * SPARE, np.float32)
-        watts[:SPARE] = watts[-SPARE:] = 0
-        self._fill(tracks, track_rows, self._blocks(segments, order, first_blocks, counts), watts[SPARE:])
+        zero[order] = room.cumsum() - room - first_blocks * width - start
+        watts = np.empty(room.sum(), np.float32)
+        self._fill(tracks, track_rows, self._blocks(segments, order, first_blocks, counts), watts)
+        if factors is not None:
+            watts *= factors.astype(np.float32).take(order).repeat(room)
         return Tape(watts, segments, zero, begin, end)
 
     def _fill(self, numbers: Ints, counts: Ints, blocks: Blocks, watts: Floats) -> None:

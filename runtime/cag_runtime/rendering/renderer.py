@@ -9,8 +9,8 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.standby import standby_spells
 from cag_runtime.planning.units import Units
-from cag_runtime.rendering.edges import EdgeMixer
-from cag_runtime.rendering.joins import MARGIN, blend, needed_steps
+from cag_runtime.rendering.edges import MARGIN, EdgeMixer
+from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.recorder import Recorder
 from cag_runtime.rendering.tracks import OpenSession
 
@@ -33,6 +33,9 @@ class Renderer:
         ]
         self._idle_w = [_constant_standby_w(make) for make in makes]
 
+    def sessions(self, make: int) -> list[Session]:
+        return self.recorder.sessions(make)
+
     def lay_standby(self, out: Floats, units: Units, uses: PlannedUses) -> None:
         span, keys = units.span, units.keys("idle")
         generated, spells = np.zeros(span.n, bool), []
@@ -48,7 +51,7 @@ class Renderer:
         if generated.any():
             self._lay_between(out, units, uses, keys, generated)
         if spells:
-            self.lay_segments(out, span, Segments._make(map(np.concatenate, zip(*spells, strict=True))))
+            self._lay(out, span, Segments._make(map(np.concatenate, zip(*spells, strict=True))))
 
     def _lay_between(
         self, out: Floats, units: Units, uses: PlannedUses, keys: Keys, generated: Bools
@@ -67,16 +70,22 @@ class Renderer:
             cluster=self._idle_clusters[units.make[unit]],
             key=keys,
             use_key=keys,
-            smooth=zeros.astype(bool),
         )
         self.recorder.record(pieces, begin, end).copy_to(out, units.span)
 
-    def lay_segments(self, out: Floats, span: Span, segments: Segments) -> None:
-        """The segments are those that overlap the span, or its `MARGIN`."""
+    def lay_uses(self, out: Floats, units: Units, segments: Segments) -> None:
+        """Their clusters are counted within their makes."""
+        resizing = units.manner and units.manner.resizing
+        factors = resizing.of_watts(segments.profile, segments.cluster) if resizing else None
+        firsts = self._first_clusters.take(units.make).take(segments.profile)
+        self._lay(out, units.span, segments._replace(cluster=segments.cluster + firsts), factors)
+
+    def _lay(self, out: Floats, span: Span, segments: Segments, factors: Floats | None = None) -> None:
+        """Those that overlap the span, or its `MARGIN`. Each may have a factor on its watts."""
         if not len(segments.start):
             return
-        tape = self.recorder.record(segments, *needed_steps(segments, span))
-        blend(tape, self.recorder.generated, self.recorder.top_w)
+        begin, end = segments.start.clip(span.lo - MARGIN), segments.stop.clip(max=span.hi + MARGIN)
+        tape = self.recorder.record(segments, begin, end, factors)
         self._edges.mix(tape)
         tape.copy_to(out, span)
 

@@ -7,7 +7,6 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, copy_runs
 from cag_runtime.planning.spans import Segments, Span
 
-SPARE = 32  # Values before the first segment and after the last, so that a fixed window fits around any step.
 FOR_LEVEL, FOR_SHARING, FOR_OPENING, FOR_CLOSING = range(4)  # The uniform draws of a segment.
 
 

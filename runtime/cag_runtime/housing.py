@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.draws import derive, root
+from cag_runtime.engine import engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
 from cag_runtime.model.house import DAY_START_S, House
+from cag_runtime.model.loading import Model
 from cag_runtime.model.schedules import Habit
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import SATURDAY, weekdays
@@ -20,9 +22,6 @@ from cag_runtime.planning.spans import Span
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.houses import house_days
 from cag_runtime.times import DAY_S
-
-if TYPE_CHECKING:
-    from cag_runtime.model.loading import Model
 
 SIZE_EXPONENT = 0.75  # A house of twice the size also has larger things that no library knows.
 MOST_DEMAND = 6.0
@@ -37,8 +36,8 @@ USUAL_HOUSES = 512  # That are drawn to measure the population's mean.
 class Housing:
     """Its methods take consecutive local days, counted from 1970."""
 
-    model: "Model"  # Of whole houses.
-    library: "Model"  # The appliances that the houses' watts include.
+    model: Model  # Of whole houses.
+    library: Model  # The appliances that the houses' watts include.
 
     def __post_init__(self) -> None:
         laws = list(self.model.manifest.appliances.values())
@@ -65,7 +64,7 @@ class Housing:
 
     @property
     def session(self) -> Session:
-        return self.model.session(self.name)
+        return engine_of(self.model).sessions(self.name)[0]
 
     def houses(self, span: Span) -> Houses:
         """They have the traits and the days away that its model gives by itself for these profiles."""

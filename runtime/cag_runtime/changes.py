@@ -1,0 +1,65 @@
+"""Applying a scenario's `power_w`, `rate` and `stretch` to a load."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cag_runtime.batches import Batch
+from cag_runtime.loads import NO_CHANGES, Changes, Load
+from cag_runtime.model.manifest import LARGEST_FACTOR
+from cag_runtime.model.schema import Range, require
+from cag_runtime.planning.calendar import DAY_MS, Clock
+from cag_runtime.planning.spans import Span
+
+LARGEST_BOOST = 20  # A rating further than this from the recorded one is a slip, such as kW for W.
+
+
+def with_changes(load: Load, changes: Changes) -> Load:
+    """Its uses come `rate` times as often as before, as far as there is time for them."""
+    if changes == NO_CHANGES:
+        return load
+    require(
+        any(make.programs for make in load.law.makes),
+        f"{load.appliance} is not made of uses, so it takes no power_w, rate or stretch; give it a spread",
+    )
+    if changes.power_w:
+        _check_rating(load, changes.power_w)
+    if not load.law.following:  # Its parent says when it is used.
+        changes = replace(changes, rate=_arrival_rates(replace(load, share=1.0), changes))
+    return replace(load, changes=changes)
+
+
+def _check_rating(load: Load, power_w: Range) -> None:
+    first = load.model.first_makes[load.appliance]
+    recorded_w = load.engine.planner.heaters.rating_w[first : first + len(load.law.makes)]
+    low_w, high_w = recorded_w.min() / LARGEST_BOOST, recorded_w.max() * LARGEST_BOOST
+    require(
+        low_w < power_w.low and power_w.high <= high_w,
+        f"the power_w of {load.appliance} must be from {low_w:.0f} to {high_w:.0f} watts, "
+        f"as it was recorded at about {np.median(recorded_w):.0f}",
+    )
+
+
+def _arrival_rates(load: Load, changes: Changes) -> Range | None:
+    """The factors on the arrivals that give the wanted factors on the uses.
+
+    An appliance that is busy cannot start, so twice the arrivals bring less than twice the uses, and longer
+    uses bring fewer. As for any counter with a dead time, 1 / uses is a straight line in 1 / arrivals. Two
+    trial plans give that line.
+    """
+    wanted = changes.rate or Range(1, 1)
+    tried = np.array([1, 2 * max(wanted.high, 1)]).clip(max=LARGEST_FACTOR)
+    counts = np.array([_count_uses(replace(load, changes=replace(changes, rate=Range(x, x)))) for x in tried])
+    before = _count_uses(load)
+    if not (before and 0 < counts[0] < counts[1]):  # It is never used, or never rests.
+        return changes.rate
+    slope, intercept = np.polyfit(before / counts, 1 / tried, 1)
+    arrivals = 1 / (slope / np.array(wanted) + intercept).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
+    return Range(*arrivals.round(2).tolist())
+
+
+def _count_uses(load: Load) -> int:
+    """In a few weeks of some homes, in spring."""
+    clock = Clock(load.period_ms, 90 * DAY_MS, None)
+    span = Span(seed=0, first=0, n=64, lo=0, hi=21 * DAY_MS // load.period_ms, clock=clock)
+    return len(Batch([load], span).plan().start)

@@ -1,0 +1,61 @@
+"""A model at work: the planner and the renderer that are built from it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from cag_runtime.arrays import Floats
+from cag_runtime.homes.home import Home
+from cag_runtime.model.loading import Model
+from cag_runtime.model.manifest import number_makes
+from cag_runtime.planning.planner import Planner
+from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.units import Owners, Units
+from cag_runtime.rendering.edges import MARGIN
+from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.renderer import Renderer
+
+
+class Engine:
+    """Its parts are built when they are first needed."""
+
+    def __init__(self, model: Model) -> None:
+        # Not the model itself, which would then outlive its last user.
+        self._appliances, self._first_makes = model.manifest.appliances, model.first_makes
+        graphs, device = model.graphs, model.device
+        self._open_session = lambda generator: Session(generator, graphs[generator.file], device)
+
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self._appliances)
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        return Renderer(number_makes(self._appliances)[0], self._open_session)
+
+    def sessions(self, name: str) -> list[Session]:
+        """An appliance's generators, opened."""
+        makes = range(self._first_makes[name], self._first_makes[name] + len(self._appliances[name].makes))
+        return [session for make in makes for session in self._renderer.sessions(make)]
+
+    def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
+        """For each of the owners: the uses that bear on `span`, which is at the model's period."""
+        return self.planner.uses(owners, span.wider(MARGIN, MARGIN), home)
+
+    def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
+        """Fill `out`, (units, steps), from a plan that covers the units' span."""
+        wider = units.span.wider(MARGIN, MARGIN)
+        uses = uses.within(wider)
+        self._renderer.lay_standby(out, units, uses)
+        if (segments := self.planner.segments(uses, units, wider)) is not None:
+            self._renderer.lay_uses(out, units, segments)
+        if units.manner:
+            out *= units.manner.power.astype(out.dtype)[:, None]
+
+
+_ENGINES: WeakKeyDictionary[Model, Engine] = WeakKeyDictionary()
+
+
+def engine_of(model: Model) -> Engine:
+    """One for each model, for as long as that lives. Sessions do not pickle, so a copy gets its own."""
+    return _ENGINES.get(model) or _ENGINES.setdefault(model, Engine(model))
