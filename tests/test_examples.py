@@ -8,8 +8,9 @@ import sys
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,18 @@ def test_control_keeps_the_feeder_under_its_limit(tmp_path):
     assert controlled_kw <= int(re.search(r"LIMIT_KW.* = (\d+)", script.read_text())[1]) < free_kw
 
 
+@needs_pandapower
+def test_the_feeder_of_2035_exports_in_the_sun_and_loses_some_charging_to_a_tariff(tmp_path):
+    options = ["--duration", "1d", "--seeds", "2", "--plot", tmp_path / "x.png"]
+    said = subprocess.check_output(
+        [sys.executable, ROOT / "examples" / "feeder_2035.py", *options], text=True
+    )
+    found = re.findall(r"peak of (\d+).*up to (\d+) kW.\n.*: ([\d.]+) to ([\d.]+).* (\d+)%", said)
+    peak_kw, reverse_kw, lowest, highest, unmet = np.array(found, float).T
+    assert peak_kw[0] > peak_kw[2] and reverse_kw[0] == 0 < reverse_kw[2]
+    assert lowest[0] < lowest[2] < 1 < highest[2] and unmet[0] == 0 < unmet[1]
+
+
 @pytest.mark.parametrize(
     "code",
     [
@@ -55,7 +68,9 @@ def test_control_keeps_the_feeder_under_its_limit(tmp_path):
 def test_the_code_in_the_docs_runs(code, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    exec(code, {})
+    script = ModuleType("script")  # Importable, as mosaik needs a simulator's module to be.
+    monkeypatch.setitem(sys.modules, "script", script)
+    exec(code, vars(script))
 
 
 def test_the_data_loader_gives_new_labelled_homes_from_every_worker(monkeypatch):
