@@ -69,10 +69,10 @@ def city() -> str:
 def rebounds() -> str:
     days = np.arange("2027-01-09", "2027-01-12", dtype="datetime64[D]")
     options: dict[str, Any] = {"seed": 0, "start": "2027-01-10", "weather": (days, np.full(3, 3.0))}
-    pumps, hour = Sampler.load("heatpump"), np.arange(96) // 4
+    pumps = Sampler.load("heatpump")
+    hour = np.arange(0, 24 * 3600, pumps.period_s) // 3600
     free, held = (
-        pumps.sample(HOMES, period="15min", hold={"HeatPump": x}, **options).total.mean(axis=0)
-        for x in (None, hour == 11)
+        pumps.sample(HOMES, hold={"HeatPump": x}, **options).total.mean(axis=0) for x in (None, hour == 11)
     )
     rise = held[hour == 12].sum() / free[hour == 12].sum()
     back = (held - free)[(hour >= 12) & (hour < 16)].sum() / free[hour == 11].sum()

@@ -26,13 +26,19 @@ log = logging.getLogger(__name__)
     metavar="M",
     help="A model's .json file, or household (the default), uvic, london, town, cars or heatpump.",
 )
-@click.option("--scenario", type=Path, metavar="FILE", help="Build homes from this TOML or JSON file.")
+@click.option(
+    "--scenario", metavar="FILE", help="Build homes from a TOML or JSON file, or from nilm, which is bundled."
+)
 @click.option("--n", default=1, show_default=True, help="How many profiles, each one household.")
 @click.option("--duration", help="Such as 2h or 7d. [default: 1d, or 1h for a model with no clock]")
 @click.option("--start", help=f"Such as 2027-06-01T06:30. [default: {DEFAULT_START}, a Monday]")
 @click.option("--period", help="A coarser step, such as 1min. [default: the model's own]")
 @click.option("--tz", metavar="ZONE", help="Such as Europe/Berlin. [default: the model's own]")
-@click.option("--weather", metavar="FILE", help="A CSV of time,temperature_c. [default: drawn by the seed]")
+@click.option(
+    "--weather",
+    metavar="FILE",
+    help="A CSV of time,temperature_c[,ghi_w_m2], or a typical year. [default: drawn by the seed]",
+)
 @click.option("--appliance", metavar="NAME", multiple=True, help="Only this one. May be repeated.")
 @click.option("--seed", type=int, help="[default: one is drawn, printed and stored]")
 @click.option("--first", default=0, show_default=True, help="The number of the first profile.")
@@ -47,7 +53,7 @@ log = logging.getLogger(__name__)
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
 @click.version_option(package_name="cag-synth")
 def command(
-    manifest: str | None, scenario: Path | None, device: str, appliance: tuple[str, ...], **options: Any
+    manifest: str | None, scenario: str | None, device: str, appliance: tuple[str, ...], **options: Any
 ) -> None:
     """Generate the power of households, appliance by appliance, and write it to a file."""
     sampler = load_sampler(manifest, scenario, device)

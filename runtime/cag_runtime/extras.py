@@ -12,6 +12,7 @@ EXTRAS = {
     "pandas": "pandas",
     "parquet": "pyarrow",
     "plot": "matplotlib",
+    "privacy": "opendp",
     "solar": "pvlib",
     "xarray": "xarray",
 }
