@@ -73,9 +73,9 @@ def compare(
         for number, twins in zip(group, _twins(sampler, request, recordings), strict=True):
             watts[1:, number, places[number]] = twins
         profiles += request.n
-    watts = watts.reshape(1 + rounds, len(homes), days, slots)
+    by_day = watts.reshape(1 + rounds, len(homes), days, slots)
     temperature_c = np.full(days, np.nan) if dates is None else _mean_temperature(weathers, dates)
-    return Comparison(watts[0], watts[1:], first.period_s, dates, temperature_c)
+    return Comparison(by_day[0], by_day[1:], first.period_s, dates, temperature_c)
 
 
 def slots_a_day(recording: Recording) -> int:

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import joblib
 
+from cag_runtime.errors import CagError
 from cag_runtime.model.loading import Model, find_manifest
 from cag_runtime.model.schema import require
 from cag_runtime.progress import progress
@@ -86,6 +87,8 @@ def evaluate(
 
     cases = [_case(name, subjects, sampler, homes, histories, held) for name in subjects.sums]
     entries, plots = _judge_all(cases, days, seed, report is not None, workers)
+    if many and TOTAL not in entries:  # The only plug is the total.
+        entries[TOTAL], plots[TOTAL] = entries[cases[0].name], []
     result = {
         "model": path.name,
         "recipe": model.manifest.recipe,
@@ -120,15 +123,11 @@ def _case(
     held: HeldOut,
 ) -> Case:
     data, notes = subjects.pair(name, sampler, homes), []
-    require(
-        data and len(data.homes) > subjects.many, f"under two homes have all of {label(name)} at one time"
-    )
-    assert data
+    if not data or (subjects.many and len(data.homes) < 2):
+        raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(histories)}")
     if lost := len(homes) - len(data.homes):
         notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
-    fitted, unseen = (
-        held.sampler and subjects.pair(name, held.sampler, x) for x in (held.fitted, held.unseen)
-    )
+    fitted, unseen = (subjects.pair(name, held.sampler, side) for side in (held.fitted, held.unseen))
     if held.sampler and not unseen:
         lacking = "the refit lacks a part of it" if held.fitted else "the holdout lacks it"
         notes.append(f"It is not judged on held-out data, as {held.left_out.get(name, lacking)}.")

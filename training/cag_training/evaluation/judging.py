@@ -18,6 +18,7 @@ from cag_training.evaluation.activity import MOST_VALUES, Activity, all_windows,
 from cag_training.evaluation.history import FOR_TOTAL, History
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
 from cag_training.evaluation.plots import Plot, draw
+from cag_training.evaluation.privacy import is_tested
 from cag_training.evaluation.subjects import Pairing
 from cag_training.evaluation.tallies import differences, known_mean
 from cag_training.evaluation.verdicts import RARELY, SMALLEST, TOTAL, Score, figures_of, measures_of, weigh
@@ -63,7 +64,7 @@ class Judge:
         measures, problems = weigh(scores, known, refitted=list(tests) if case.refit else [])
         problems = {name: text for x in case.histories for name, text in x.faults.items()} | problems
         warnings = [text for x in case.histories for text in x.appliance.training.get("warnings", ())]
-        doubts = self._doubts(measures)
+        doubts = self._doubts(scores, measures)
         return {
             "verdict": "off" if problems else "caution" if warnings or doubts else "good",
             "findings": [{"measure": x, "problem": problems[x], "advice": self._advice(x)} for x in problems],
@@ -156,12 +157,19 @@ class Judge:
             of_fitted["peak"] = abs(fitted_w - held_w) / max(held_w, SMALLEST)
         return {name: Score(score.value, of_fitted.get(name)) for name, score in of_model.items()}
 
-    def _doubts(self, measures: dict[str, Any]) -> list[str]:
+    def _doubts(self, scores: dict[str, Score], measures: dict[str, Any]) -> list[str]:
         """What is not shown to be off, and yet is not "good"."""
-        case, doubts, energy = self.case, [], measures["energy"]
-        if energy["model"] > measures_of(case.many)["energy"].tolerance and not energy["off"]:
-            doubts.append(f"Its energy is {energy['error']:+.0%} off, though that may be chance.")
-        if case.many and not ("members" in measures and all(x.same_data for x in case.histories)):
+        case, known, doubts = self.case, measures_of(self.case.many), []
+        # A rare use leaves its months and a few days to chance. A heater, or many homes, should not.
+        extreme_w = max(scores[x].real or 0 for x in ("energy", "cold", "hot") if x in scores)
+        seasonal = case.many or extreme_w > 2 * (scores["energy"].real or 0)
+        for name in ("energy", "months", "cold", "hot") if seasonal else ("energy",):
+            if (
+                name in measures
+                and known[name].tolerance < measures[name]["model"] <= measures[name]["limit"]
+            ):
+                doubts.append(f"{known[name].problem_with(scores[name])} That may be chance.")
+        if case.many and not is_tested(measures, case.histories):
             doubts.append("Whether it shows which homes it was fitted on is not tested.")
         return doubts
 

@@ -5,6 +5,8 @@ from typing import Any
 from cag_training.evaluation.history import History
 from cag_training.evaluation.verdicts import TOTAL
 
+WEAKEST_LIMIT = 0.85  # Of `members`, whose score is at most 1.
+
 HOLDS_USES = "The model is of format 1: it keeps every recorded use, so the recording can be rebuilt from it."
 HOLDS_WINDOWS = "The model stores networks that were trained on the recording, and can learn parts by heart."
 HOLDS_ONE_HOME = (
@@ -40,9 +42,8 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
     tests = {}
     for history in histories:
         entry = entries.get(history.name, entries.get(TOTAL) if many and history.data else None)
-        # On other data than the fit's, any model would pass.
-        if entry and (test := entry["measures"].get("members")) and (history.same_data or test["off"]):
-            tests[history.name] = test
+        if entry and is_tested(entry["measures"], [history]):
+            tests[history.name] = entry["measures"]["members"]
     untested = [history.name for history in histories if history.name not in tests]
     if any(test["off"] for test in tests.values()) or any(history.keeps_uses for history in histories):
         verdict = "off"
@@ -58,6 +59,12 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
         "epsilon": claim and claim["epsilon"],
         "delta": claim and claim["delta"],
     }
+
+
+def is_tested(measures: dict[str, Any], histories: list[History]) -> bool:
+    """Any model would pass on other data than the fit's, or on so little that chance does nearly anything."""
+    test, same_data = measures.get("members"), all(history.same_data for history in histories)
+    return bool(test and (test["off"] or (same_data and test["limit"] <= WEAKEST_LIMIT)))
 
 
 def _holds(histories: list[History]) -> str:

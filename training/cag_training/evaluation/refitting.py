@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -116,7 +117,10 @@ def _refit(histories: list[History], homes: Homes, workers: int) -> tuple[Model 
     from cag_training.fitting import attempt, plan_jobs  # Late, as nothing else in an evaluation needs torch.
     from cag_training.graphs import with_graphs
 
-    jobs, appliances, graphs, failures = {}, {}, {}, {}
+    jobs: dict[str, Any] = {}
+    graphs: dict[str, bytes] = {}
+    failures: dict[str, str] = {}
+    appliances = {}
     for settings in dict.fromkeys(history.settings for history in histories):
         names = [history.name for history in histories if history.settings == settings]
         present = replace(

@@ -47,29 +47,25 @@ class Subjects:
         sums: dict[str, tuple[str, ...]] = {name: (name,) for name in shared}
         if many:  # A model is of whole homes if it has `Unmetered`, or calls the same thing otherwise.
             by_mains = not by_name and (UNMETERED in shared or not shared)
-            sums = ({} if shared == [UNMETERED] else sums) | {TOTAL: tuple(known if by_mains else shared)}
+            sums = {} if shared == [UNMETERED] else sums
+            total = known if by_mains else shared if len(sums) != 1 else []
         else:
             by_mains = bool(homes[0].mains) and not (unknown or by_name) and len(shared) > 1
-            sums |= {TOTAL: tuple(shared)} if by_mains else {}
-        require(
-            any(sums.values()), f"the data holds none of the model's appliances, which are {', '.join(known)}"
-        )
-        notes = []
+            total = shared if by_mains else []
+        sums |= {TOTAL: tuple(total)} if total else {}
+        require(sums, f"the data holds none of the model's appliances, which are {', '.join(known)}")
+        notes, absent = [], [name for name in known if name not in shared + total]
         if unknown:
             also = " So is the total." if homes[0].mains and not (many or by_name) else ""
             notes.append(f"Left out, as the model lacks them: {', '.join(unknown)}.{also}")
-        if (absent := [name for name in known if name not in shared]) and not (
-            by_name or (many and by_mains)
-        ):
+        if absent and not by_name:
             notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
         return cls(sums, by_mains, many, notes)
 
-    def pair(self, name: str, sampler: Sampler, homes: Homes) -> Pairing | None:
+    def pair(self, name: str, sampler: Sampler | None, homes: Homes) -> Pairing | None:
         """None where the model or all the homes lack it. The homes' appliances have the model's names."""
-        found = [
-            (recording, home.weather) for home in homes.values() if (recording := self._recording(name, home))
-        ]
-        if not found or not set(self.sums[name]) <= set(sampler.appliances):
+        found = [(own, home.weather) for home in homes.values() if (own := self._recording(name, home))]
+        if not (found and sampler and set(self.sums[name]) <= set(sampler.appliances)):
             return None
         recordings, weathers = zip(*found, strict=True)
         daily = {x: DailyWeather.of(x, parse_zone(recordings[0].tz)) for x in dict.fromkeys(weathers) if x}
@@ -77,12 +73,12 @@ class Subjects:
 
     def _recording(self, name: str, home: Dataset) -> Recording | None:
         plugs = list(home.appliances.values())
-        if name == TOTAL:
-            return (
-                home.mains if self.by_mains and home.mains else _sum(plugs) if self.many and plugs else None
-            )
+        if name == TOTAL and self.by_mains and home.mains:
+            return home.mains
         if name in home.appliances or not (self.many and plugs):
             return home.appliances.get(name)
+        if name == TOTAL:
+            return _sum(plugs)
         # Among many homes, one without this plug counts as not owning the appliance.
         return with_samples(plugs[0], recorded_steps(plugs[0]), np.zeros(plugs[0].steps, np.float32))
 

@@ -48,7 +48,7 @@ def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
     # The logarithm keeps a few large edges from drowning out the texture between them.
     changes = np.log1p(np.abs(np.diff(watts)) / activity.grain_w).sum(axis=2, where=busy_pairs, dtype=float)
     pairs, on_above_w = busy_pairs.sum(axis=2), activity.on_above_w
-    runs = {"on": day_runs(as_days(watts > on_above_w)), "off": day_runs(as_days(watts <= on_above_w))}
+    runs = {"on": day_runs(as_days(watts) > on_above_w), "off": day_runs(as_days(watts) <= on_above_w)}
     next_is_there = np.zeros(watts.shape[1], bool) if dates is None else np.append(np.diff(dates) == 1, False)
     next_w = np.where(next_is_there, np.roll(daily_w, -1, axis=1), np.nan)
     paired = np.isfinite(daily_w + next_w)[0]

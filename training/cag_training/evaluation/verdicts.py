@@ -37,6 +37,9 @@ class Measure:
     slack: float = 0.0  # A difference in level that is too small to matter: in the level's unit,
     slack_of_mean: float = 0.0  # and as a share of the real mean power.
 
+    def problem_with(self, score: Score) -> str:
+        return self.problem.format(real=figure(score.real), generated=figure(score.generated))
+
 
 def error_of(tolerance: float, level: str, unit: str = "", kind: str = "Relative", **slack: float) -> Measure:
     problem = f"{level.capitalize()} is {{generated}}{unit}, against a real {{real}}{unit}."
@@ -131,8 +134,7 @@ def weigh(
         off = float(abs(score.value)) > limit
         measures[name] = figures_of(measure, score) | {"limit": limit, "off": off, "refit": refit}
         if off:
-            problem = measure.problem.format(real=figure(score.real), generated=figure(score.generated))
-            problems[name] = f"{problem} That was found in the refit." if refit else problem
+            problems[name] = measure.problem_with(score) + " That was found in the refit." * refit
     return measures, problems
 
 
