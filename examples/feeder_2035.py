@@ -4,6 +4,7 @@ Needs `pip install "cag-synth[pandapower,solar,plot]"`.
 """
 
 import argparse
+import logging
 import tomllib
 from pathlib import Path
 
@@ -26,6 +27,7 @@ parser.add_argument("--duration", default="7d")
 parser.add_argument("--seeds", type=int, default=10, help="Each is another street of 100 homes.")
 parser.add_argument("--plot", default="feeder-2035.png")
 arguments = parser.parse_args()
+logging.getLogger("pandapower").setLevel(logging.ERROR)
 
 scenario = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 night_tariff = {"appliance": "Car", "start": "07:00", "end": "23:00", "share": 0.8}

@@ -23,7 +23,8 @@ class LoadSet:
         self.loads, self.mains = dict(loads), mains or Mains()
         self.period_s = max(load.model.manifest.period_s for load in loads.values())
         self.has_clock = any(manifest.clock for manifest in manifests)
-        self.tz = next((manifest.tz for manifest in manifests if manifest.clock), "UTC")
+        houses = [x for x in manifests if any(appliance.house for appliance in x.appliances.values())]
+        self.tz = next((x.tz for x in [*houses, *manifests] if x.clock), "UTC")
 
     @property
     def appliances(self) -> list[str]:

@@ -44,7 +44,7 @@ class Sampler(LoadSet):
 
     @classmethod
     def from_scenario(cls, scenario: ScenarioSource, *, device: str = "cpu") -> "Sampler":
-        """From a TOML or JSON file, a dictionary of the same shape, or a bundled one's name, such as "nilm"."""
+        """From a TOML or JSON file, a dictionary of the same shape, or the bundled "nilm"."""
         return cls(*read_scenario(scenario, device))
 
     def request(

@@ -148,7 +148,7 @@ class Stream:
         return self._table(attrgetter("unmet_wh"), np.float64)
 
     def _table(self, count: Callable[[Any], NDArray[Any]], dtype: type) -> NDArray[Any]:
-        table = np.zeros((self._request.n, len(self.appliances)), dtype)
+        table: NDArray[Any] = np.zeros((self._request.n, len(self.appliances)), dtype)
         for column, control in self._controls.items():
             table[:, column] = control.per_home(count)
         return table

@@ -9,7 +9,7 @@ HOUR = 4  # Steps.
 
 
 def commuter(days=200):
-    """In Berlin's winter time. It charges from 18:00 to 21:00 and leaves at 7:00, and tops up for an errand."""
+    """It charges from 18:00 to 21:00 and leaves at 7:00, and tops up for an errand."""
     watts, sessions = np.zeros((days, 24 * HOUR), np.float32), []
     watts[:, 18 * HOUR : 21 * HOUR] = watts[:, 14 * HOUR : 15 * HOUR] = 7000
     for day in range(days - 1):

@@ -10,7 +10,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.batches import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Batch
 from cag_runtime.control.departures import Departures
-from cag_runtime.control.kinds import Kind, kind_of, running_w
+from cag_runtime.control.kinds import Kind, kind_of
 from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
 from cag_runtime.control.queue import Queue, Running
 from cag_runtime.control.signals import Signals
@@ -163,7 +163,7 @@ class ControlledLoad:
 
     @cached_property
     def _running_w(self) -> Floats:
-        return running_w(self._load, self._span)[:, None]
+        return self._load.running_w(self._span)[:, None]
 
 
 def from_start(load: Load, span: Span, signals: Signals) -> ControlledLoad:

@@ -2,14 +2,10 @@
 
 from enum import Enum
 
-import numpy as np
-
-from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Cycle, Habit, Windows
-from cag_runtime.planning.spans import Span
 
 # The heat that a thermostat's store can lose, as the time that the appliance runs to put it back. It is set
 # by the rebound of Swiss heat pumps after their daily lock-out, which docs/control.md compares it with.
@@ -58,22 +54,3 @@ def _has_thermostat(make: Appliance, clock: bool) -> bool:
     # With no clock, even a microwave's schedule is a cycle. Then only one that never pauses tells.
     never_pauses = all(program.gap is None or program.gap.max() < 0.5 for program in make.programs)
     return make.route == "intermittent" and isinstance(schedule, Cycle) and (clock or never_pauses)
-
-
-def running_w(load: Load, span: Span) -> Floats:
-    """Per profile: the level at which it draws most of its energy."""
-    levels_w = np.zeros(span.n, np.float32)
-    for owners in load.owners(span):
-        make = load.law.makes[load.place_of(owners)]
-        if make.programs:
-            clusters = np.concatenate([x.clusters for x in make.programs])
-            steps = np.concatenate([x.weights * x.lengths.mean(axis=1) for x in make.programs])
-        else:
-            clusters, steps = np.arange(len(make.clusters)), np.array([x.weight for x in make.clusters])
-        watts = np.array(
-            [x.scaler_w.mean() + (0 if x.level_w is None else x.level_w.mean()) for x in make.clusters]
-        )[clusters]
-        if len(watts):
-            level_w = np.quantile(watts, 0.5, weights=watts * steps + 1e-9, method="inverted_cdf")
-            levels_w[owners.rows] = level_w * (owners.manner.power if owners.manner else 1)
-    return load.ratings(span) * levels_w

@@ -29,4 +29,5 @@ class Parking:
         _, parts, quantiles = self.idle_h.shape
         row = (until_next_h > SOON_H) * parts + charged_s % DAY_S * parts // DAY_S
         place = row * quantiles + uniform * (quantiles - 1)  # In the tables, with their rows end to end.
-        return np.minimum(np.interp(place, np.arange(self.idle_h.size), self.idle_h.ravel()), until_next_h)
+        idle_h: Floats = np.interp(place, np.arange(self.idle_h.size), self.idle_h.ravel())
+        return idle_h.clip(max=until_next_h)

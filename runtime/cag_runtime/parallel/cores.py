@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -31,7 +30,7 @@ def map_parts(
 
     loads = [homes.loads[name] for name in request.appliances]
     for load in loads:  # Once, and not in every worker.
-        load.model.prepare(load.appliance)
+        load.prepare()
     # Threads wait for one another between NumPy's calls. Processes do not, but have to send their results.
     generated = request.n * request.steps * sum(request.period_s * 1000 / load.period_ms for load in loads)
     small_results = request.sum or request.values < generated / 2
@@ -41,7 +40,7 @@ def map_parts(
             yield from _in_order(map(submit, tasks), 2 * jobs)
     else:
         with ThreadPoolExecutor(jobs) as pool:
-            yield from _in_order(map(partial(pool.submit, function), tasks), jobs + 1)
+            yield from _in_order((pool.submit(function, task) for task in tasks), jobs + 1)
 
 
 def _in_order(submitted: Iterator[Future[Result]], most: int) -> Iterator[Result]:

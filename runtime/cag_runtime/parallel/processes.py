@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from cag_runtime.errors import CagError
@@ -33,7 +32,7 @@ def process_pool(function: Callable[[Any], Any], jobs: int) -> Iterator[Callable
     with ProcessPoolExecutor(jobs, context, _start_worker, (os.getpid(), function)) as pool:
         try:
             _fork_workers(pool)
-            yield partial(pool.submit, _run)
+            yield lambda task: pool.submit(_run, task)
         except BrokenProcessPool:
             raise CagError("a worker was killed, perhaps for lack of memory; ask for fewer jobs") from None
 

@@ -109,7 +109,7 @@ def _submeters(sampler: Sampler, request: Request) -> list[Submeter]:
     if solar:  # NILMTK has no type for it.
         found.append(("solar", "unknown", solar.roofs(span)["kwp"] > 0))
     return [
-        Submeter(number, name, kind, owned.any(keepdims=True) if request.sum else owned)
+        Submeter(number, name, kind, np.array([owned.any()]) if request.sum else owned)
         for number, (name, kind, owned) in enumerate(found, start=2)
     ]
 
