@@ -4,6 +4,7 @@ DATA is the folder that holds them; each model's card says which it takes. Witho
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +15,9 @@ import pandas as pd
 import cag_training
 import town_library
 from cag_runtime.console import run_command
+from cag_runtime.names import UNMETERED
+from cag_training.privacy.job import LONDON
+from cag_training.run import save_fitted
 
 ROOT = Path(__file__).resolve().parents[1]
 CAR_EPOCHS = 100  # A car's watts are derived, and flat, so its generators have little to learn.
@@ -59,6 +63,9 @@ def build(name: str, data: Path, out: Path, jobs: int | None) -> None:
 
         def fit(source: Any, **options: Any) -> Path:
             run = cag_training.fit(source, Path(runs, name), jobs=jobs, **options)
+            if name == "london":  # A private fit starts from it.
+                public = LONDON if out == ROOT / "artifacts" else out / LONDON.name
+                save_fitted(replace(run.load(UNMETERED), losses={}), public)
             return cag_training.export(run, out / f"{name}.json")
 
         BUILDERS[name](data, Path(scratch), fit)

@@ -3,21 +3,19 @@
 import cProfile
 from collections.abc import Callable
 
-from cag_runtime.model.loading import Model
+from cag_runtime.engine import Engine
 from cag_runtime.planning.layout import Layout
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
-from cag_runtime.rendering.joins import blend
 from cag_runtime.rendering.scalers import Scalers
 from cag_runtime.rendering.tape import Tape
 
 STAGES = {
-    "Planning uses": Model.plan,
+    "Planning uses": Engine.plan,
     "Laying out their segments": Layout.segments,
     "Hashing noise": Noise.draw,
     "The generators, in onnxruntime": Session.run,
     "The scalers": Scalers.write,
-    "Blending joins": blend,
     "Mixing edges": EdgeMixer.mix,
     "Copying into place": Tape.copy_to,
 }

@@ -11,6 +11,7 @@ from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import FORMAT, Manifest
 from cag_runtime.sampler import Sampler
+from cag_runtime.times import DAY_S
 from cag_training.fitted import Fitted
 from cag_training.graphs import with_graphs
 from cag_training.homes.diary import covers_a_year
@@ -18,7 +19,7 @@ from cag_training.measures import Miss, misses
 from cag_training.recording import Recording
 from cag_training.twins import Comparison, compare
 
-SAMPLED_VALUES, MOST_ROUNDS = 10_000_000, 64
+SAMPLED_VALUES, SAMPLED_DAYS, MOST_ROUNDS = 10_000_000, 20_000, 64  # Whichever is reached first.
 WAY_OUT = "try --continuous or --intermittent for it, or leave it out with --column NAME=ignore"
 FAULTS = {
     "energy": "draws {generated_w:.4g} W on average, against a recorded {real_w:.4g} W",
@@ -53,8 +54,9 @@ def judge(
 ) -> Judgement:
     """The first of `fits` against its recordings in these homes. A follower's parent comes after it."""
     name, first = next(iter(fits)), homes[0]
-    values = sum(home.steps for home in homes)
-    rounds = int(np.clip(SAMPLED_VALUES // values, 2, MOST_ROUNDS))
+    # Short gaps are generated too.
+    values = sum(min(x.stretches[-1].stop - x.stretches[0].start, 7 * x.steps) for x in homes)
+    rounds = int(np.clip(min(SAMPLED_VALUES, SAMPLED_DAYS * DAY_S / first.period_s) / values, 2, MOST_ROUNDS))
     comparison = compare(_sampler(fits, first), [name], homes, weathers, rounds, seed=0)
     found = misses(comparison)
     leeway, energy = _leeway(comparison), found["energy"]
@@ -69,6 +71,8 @@ def judge(
             del found[extreme]
     if comparison.dates is None or not covers_a_year(comparison.dates):  # No season is learned from less.
         found.pop("months", None)
+    if len(set(first.homes)) > 1:  # A pool leaves out the watts that only one of its homes reached.
+        del found["peak"]
     if len(homes) > 1:  # New homes are like the recorded ones, and not the same.
         found |= {name: replace(x, chance=x.chance + leeway) for name, x in found.items()}
     chance = leeway if len(homes) > 1 else min(energy.chance, leeway)

@@ -18,7 +18,7 @@ from cag_training.scheduling.energy import program_watts
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.following import fit_following
 from cag_training.scheduling.habit import fit_habit
-from cag_training.uses.cluster_laws import fit_edges, peak_w, shared_level
+from cag_training.uses.cluster_laws import fit_edges, peak_w
 from cag_training.uses.clustering import Clustering, LevelClusterer
 from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.one_offs import without_one_offs
@@ -91,7 +91,7 @@ class EdgeMethod:
                 affinity=vocabulary.affinity,
                 edges=edges,
                 peak_w=peak_w(cut),
-                shared_level=shared_level(cut, clustering, clusters),
+                shared_level=1.0,  # A use keeps its level.
             ),
         )
 

@@ -28,6 +28,7 @@ from cag_training.job import Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
 from cag_training.populations.job import PopulationJob
 from cag_training.populations.survey import population_jobs
+from cag_training.privacy.job import PrivateJob, check_private, report_privacy
 from cag_training.reading import Data
 from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
@@ -42,7 +43,7 @@ from cag_training.workers import map_on_cores
 log = logging.getLogger(__name__)
 
 Outcome = tuple[str, Fitted | str, float]  # The appliance, its fit or why there is none, and the seconds.
-AnyJob = Job | HouseJob | PopulationJob
+AnyJob = Job | HouseJob | PopulationJob | PrivateJob
 Runner = Callable[[list[tuple[str, AnyJob]]], Iterator[Outcome]]  # On this machine's cores, or on a cluster.
 
 
@@ -60,6 +61,7 @@ def fit(
     jobs: int | None = None,
     device: str = "cpu",
     scheduler: str | None = None,
+    epsilon: float | None = None,
     **options: Unpack[ReadKeywords],
 ) -> Run:
     """Learn every appliance in `data`, and keep the result in the folder `out`.
@@ -78,6 +80,8 @@ def fit(
     runner: Runner = (
         partial(map_on_cluster, scheduler, attempt) if scheduler else partial(map_on_cores, workers, attempt)
     )
+    if epsilon is not None:
+        options = check_private(epsilon, options)
     seen = None if out is None else run_in(Path(out))
 
     homes = read_homes(data, **options)
@@ -85,9 +89,11 @@ def fit(
     if by_name and options.get("homes") not in (None, "columns") and not are_houses(homes):
         homes = read_homes(data, **_unchosen(options))  # The homes that own none of them count too.
     dataset = next(iter(homes.values()))
-    work = (
-        plan_jobs(homes, settings, device) if len(homes) > 1 else {}
-    )  # Bad data is refused before any claim.
+    work: dict[str, AnyJob] = {}
+    if epsilon is not None:
+        work = {UNMETERED: PrivateJob.of(homes, settings, epsilon, options.get("weather"))}
+    elif len(homes) > 1:  # Bad data is refused before any claim.
+        work = plan_jobs(homes, settings, device)
     origin = Origin.of(data, dataset, options)
     if len(homes) > 1:  # That its first home is another population's does not make them the same.
         origin = replace(origin, openings={})
@@ -192,6 +198,7 @@ def _fit_all(
         if kept := sound_fit(file):
             fits[name] = kept
             _report(name, kept, "kept from the last fit")
+            report_privacy(kept, spent=False)
     calls = [(name, work[name]) for name in files if name not in fits]
     if calls:
         log.info("Fitting %d of %d appliances", len(calls), len(files))
@@ -204,6 +211,7 @@ def _fit_all(
                 save_fitted(result, files[name])
                 fits[name] = result
                 _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]")
+                report_privacy(result, spent=True)
             advance(1)
     return fits, failures
 
@@ -247,7 +255,9 @@ def _report(name: str, fitted: Fitted, status: str) -> None:
     appliance = fitted.appliance
     follows = f", follows {appliance.following.parent}" if appliance.following else ""
     parts = (
-        f"{appliance.training['homes']} homes" if appliance.house else f"{len(appliance.clusters)} clusters"
+        f"about {appliance.training['homes']} homes"
+        if appliance.house
+        else f"{len(appliance.clusters)} clusters"
     )
     if appliance.population:
         parts = f"{counted(len(appliance.makes), 'make')} from {counted(appliance.training['homes'], 'home')}"

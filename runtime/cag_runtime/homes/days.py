@@ -25,6 +25,7 @@ class DayKinds:
         self._laws, self.away = laws, np.array([law.kinds - 1 for law in laws])
         self._empty, self._noise = np.array([x.empty for x in laws]), np.array([[x.noise] for x in laws])
         self._borders = padded([law.borders for law in laws], np.inf)
+        self.scalable = np.array([law.scalable for law in laws])
         self._by_chance = np.array([law.borders.size or law.empty.max() > -SURE for law in laws], bool)
         # A term is one of the shared draws in one law's sum. A law's terms lie together.
         self._names = sorted({name for law in laws for name in law.shared})
@@ -53,7 +54,12 @@ class DayKinds:
         added, temperature_c = np.zeros((len(self._laws), len(days))), home.temperature(span, days)
         for number in np.bincount(law).nonzero()[0].tolist():
             added[number] = day_shifts(self._laws[number], days, temperature_c)
-        return added[law]
+        added = added[law]
+        if home.manner:
+            for number in np.unique(law[self.scalable[law]]).tolist():
+                rates = home.manner.rate[law == number, None]
+                added[law == number] = day_shifts(self._laws[number], days, temperature_c, rates)
+        return added
 
     def _draws(self, law: Ints, span: Span, days: Ints) -> Floats:
         """Appliances that weight the same draws tend to be busy on the same days."""
@@ -65,9 +71,9 @@ class DayKinds:
         return np.asarray(np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0]))
 
 
-def day_shifts(model: Days, days: Ints, temperature_c: Floats | None) -> Floats:
-    """What the season and the weather add to each day's draw."""
+def day_shifts(model: Days, days: Ints, temperature_c: Floats | None, scale: Floats | float = 1.0) -> Floats:
+    """What the season and the weather add to each day's draw, if its expected energy is scaled so much."""
     if model.effects is None:
         return np.zeros(len(days))
-    logs = log_factors(model.effects, days, temperature_c)
+    logs = log_factors(model.effects, days, temperature_c) + np.log(np.maximum(scale, 1e-9))
     return logs if model.shifts is None else np.asarray(np.interp(logs, *model.shifts))

@@ -18,7 +18,7 @@ from cag_runtime.model.house import House, day_width
 from cag_runtime.model.parking import Parking
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
-from cag_runtime.model.schema import LARGEST, Matrix, Vector, require
+from cag_runtime.model.schema import LARGEST, Matrix, Range, Vector, require
 from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S, parse_zone
 
@@ -47,6 +47,7 @@ class Appliance:
     house: House | None = None  # For a population of whole houses, in place of clusters and uses.
     population: "Population | None" = None  # Where homes differ, in place of clusters and uses.
     detail: Detail | None = None  # For the rest of the manifest's `house`, in place of clusters and uses.
+    power_w: Range | None = None  # The ratings that homes draw from, as by the key of a scenario.
     parking: Parking | None = None  # For a car: how long it stays once it is charged.
     climate: Climate | None = None  # Of its home. The appliances of one home hold the same,
     away: Away | None = None  # and so draw the same weather and the same days away.
@@ -56,6 +57,8 @@ class Appliance:
 
     def __post_init__(self) -> None:
         require(self.peak_w >= 0, "peak_w is negative")
+        require(set(self.months) <= set(range(1, 13)), "months must be from 1 to 12")
+        require(not self.power_w or self.power_w.low >= 1, "power_w is under 1")
         self._check_clusters()
         self._check_programs()
         if self.house:

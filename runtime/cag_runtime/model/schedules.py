@@ -40,6 +40,8 @@ class Days:
     # (2, knots): rising sums of the effects, and the shift that gives a day so much energy. Without it, the
     # sum is the shift.
     shifts: SignedMatrix | None = None
+    # For heating and cooling: a home's own rate scales its days' expected energy, just as the weather does.
+    scalable: bool = False
 
     def __post_init__(self) -> None:
         require(len(self.empty) == len(self.borders) == 7, "empty and borders need a row per weekday")

@@ -39,7 +39,12 @@ class CyclePlanner:
         wall_end = wall_begin + (end - begin) * step_ms
         days = np.arange(wall_begin.min() // DAY_MS, wall_end.max() // DAY_MS + 1)
         calendar = Calendar(days, self._kinds.draw(schedule, home, span, days), schedule)
-        walker = Walker(self._chains, calendar, step_ms, home.manner)
+        manner = home.manner
+        if manner:  # Where the kinds of day meet the rate, the gaps only keep in step with the uses.
+            manner = manner._replace(
+                rate=np.where(self._kinds.scalable[schedule], 1 / manner.length, manner.rate)
+            )
+        walker = Walker(self._chains, calendar, step_ms, manner)
         uses = walker.walk(Walks(profile, wall_begin, wall_end, wall_end, block_keys))
 
         scale = _scales(uses, wall_begin, end - begin, step_ms)

@@ -76,6 +76,7 @@ class HabitPlanner:
         if demand is None:
             kinds = self._kinds.draw(schedule, home, span, days)
             return Calendar(days, kinds, schedule), self._rates[habit, kinds]
+        demand = np.where(self._kinds.scalable[habit], 1, demand)  # Their kinds of day meet it.
         per_day = self._hazards.daily[self._hazards.weeks(schedule, days), weekdays(days)]
         empty_below = self._kinds.empty_below(schedule, home, span, days)
         more = more_days(demand, self._usual_rates[schedule] * per_day, empty_below)

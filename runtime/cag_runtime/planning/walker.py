@@ -89,8 +89,8 @@ class Walker:
         while len(walk):  # A round of turns. The walks that are over are dropped after it.
             at_once = min(DRAWS_AT_ONCE // len(walk) + 1, MOST_TURNS_AT_ONCE)
             keys, turns = derive(walks.key, np.arange(done, done + at_once)[:, None]), []
-            for draws in uniforms(keys).swapaxes(0, 1):
-                turn, position = self._turn(walks, terms, position, draws)
+            for use_keys, draws in zip(keys, uniforms(keys).swapaxes(0, 1), strict=True):
+                turn, position = self._turn(walks, terms, position, use_keys, draws)
                 turns.append(turn)
                 if not np.count_nonzero(position.going):
                     break
@@ -103,7 +103,7 @@ class Walker:
         return Walked._make(map(np.concatenate, zip(*found, strict=True)))
 
     def _turn(
-        self, walks: Walks, terms: Terms, position: _Position, draws: Floats
+        self, walks: Walks, terms: Terms, position: _Position, keys: Keys, draws: Floats
     ) -> tuple[_Turn, _Position]:
         """Each walk's next use, and where that leaves it."""
         start, state, real = position
@@ -112,6 +112,10 @@ class Walker:
             waiting = position.going & (state == OPENING)
             start, real = np.where(waiting, opening, start), np.where(waiting, opens, real)
         use = self.chains.next_use(terms, start, state, draws)
+        if self.manner and (resizing := self.manner.resizing):
+            drawn = walks.profile, use.program, use.length
+            gap = use.gap if self.wait else resizing.gap(*drawn, use.gap, keys)
+            use = use._replace(length=resizing.length(*drawn, keys), gap=gap)
         free = start + (use.length + use.gap) * self.step_ms
         if self.wait:
             now, state = np.where(real, free, start), np.where(real, use.state, state)

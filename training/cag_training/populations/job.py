@@ -10,7 +10,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.manifest import Appliance, Make, Population
-from cag_runtime.model.schedules import Cycle, Habit
+from cag_runtime.model.schedules import Cycle, Days, Habit
 from cag_runtime.model.schema import require
 from cag_training.checking import judge
 from cag_training.fitted import Fitted, repeatable
@@ -18,7 +18,6 @@ from cag_training.homes.diary import Diary
 from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.homes.weights import rough
 from cag_training.job import Job
-from cag_training.populations.calibration import with_real_energy
 from cag_training.populations.measuring import Measures, measure
 from cag_training.populations.variety import FEW_HOMES_VARIETY, factors_of, fit_make_traits, spread_around
 from cag_training.recording import Recording
@@ -53,24 +52,29 @@ class MakeJob:
         reference = measure(self.job.recording, self.job.role.usage)
         assert reference
         own = factors_of([owner.measures for owner in self.owners], reference)
+        assert isinstance(schedule := appliance.schedule, Habit | Cycle)
+        has_gaps = any(program.gap is not None and program.gap.any() for program in appliance.programs)
+        if schedule.days.scalable:
+            own[:, 1] **= isinstance(schedule, Cycle) and has_gaps
+            own[:, 2] = self._energies(schedule.days, own[:, 0])
+        elif isinstance(schedule, Cycle) and not has_gaps:  # It is steady, so only its power can differ.
+            own = np.column_stack([own.prod(axis=1), np.ones((len(own), 2))])
         bare = replace(appliance, climate=None, away=None, months=(), training=_roughly(appliance.training))
         if len(own) < LEAST_HOMES:
             traits = spread_around(own, self.shifts_h, factors_of(self.everyone, reference))
             return Make(bare, chances, traits, FEW_HOMES_VARIETY)
-        own = with_real_energy(own, self._energies(appliance, own[:, 0]), appliance, self.job.period_s)
         weights = np.array([owner.weight for owner in self.owners])
         # People have little say in a cycle. What their habits have in common is drawn once for them all.
         common = np.array([self.common_rate, self.common_shift]) * (reference.rhythm != "cycle")
         traits, size_sd, lateness_sd_h = fit_make_traits(own, self.shifts_h, weights, common, self.job.seed)
         return Make(bare, chances, traits, size_sd=size_sd, lateness_sd_h=lateness_sd_h)
 
-    def _energies(self, appliance: Appliance, powers: Floats) -> Floats:
+    def _energies(self, days: Days, powers: Floats) -> Floats:
         """Each owner's energy above standby, over what the make draws in the same seasons and weather."""
-        assert isinstance(appliance.schedule, Habit | Cycle)
-        days, role = appliance.schedule.days, self.job.role
+        role = self.job.role
 
         def active_w(recording: Recording, weather: DailyWeather | None, power: float) -> float:
-            season = day_factors(days, Diary.of(recording).days, weather).mean() if days.effects else 1
+            season = day_factors(days, Diary.of(recording).days, weather).mean()
             return float(max(recording.watts.mean(dtype=float) / power - role.usage.idle_w, 1e-9) / season)
 
         own_w = [

@@ -13,6 +13,7 @@ from cag_runtime.names import find_name, match_name
 from cag_runtime.planning.calendar import months_of
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.diary import Diary
+from cag_training.homes.effects import FEWEST_WEATHER_DAYS, MOST_UNEXPLAINED
 from cag_training.homes.setting import Setting
 from cag_training.homes.survey import Role, away_from_home
 from cag_training.homes.traits import CROWD
@@ -25,7 +26,7 @@ from cag_training.populations.sorting import distances, shifts_h, sort_kinds, so
 from cag_training.populations.variety import common_share
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
-from cag_training.uses.finding import find_usage
+from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.routing import Routing
 
 log = logging.getLogger(__name__)
@@ -85,11 +86,21 @@ def population_jobs(
 
 def _survey(dataset: Dataset, settings: Settings) -> Surveyed:
     recordings = dataset.appliances
-    usages = {name: find_usage(x, _routed(settings, x)) for name, x in recordings.items()}
+    usages = {name: _usage(x, _routed(settings, x), dataset.daily_weather) for name, x in recordings.items()}
     measures = {name: found for name, x in recordings.items() if (found := measure(x, usages[name]))}
     diaries = {name: Diary.of(recordings[name]) for name in measures if usages[name].clock}
     months = {month for diary in diaries.values() for month in months_of(diary.days).tolist()}
     return Surveyed(recordings, measures, *away_from_home(diaries, usages), dataset.daily_weather, months)
+
+
+def _usage(recording: Recording, routing: Routing, weather: DailyWeather | None) -> Usage:
+    """Heating and cooling rest for hours in mild weather, as habits do. They are cycles in every home."""
+    usage = find_usage(recording, routing)
+    if weather and usage.by_hand and len((diary := Diary.of(recording)).days) >= FEWEST_WEATHER_DAYS // 2:
+        with np.errstate(invalid="ignore"):  # Days that are all alike correlate with nothing.
+            if 1 - np.corrcoef(diary.daily_w, weather.on(diary.days))[0, 1] ** 2 < MOST_UNEXPLAINED:
+                return find_usage(recording, routing, "cycle")
+    return usage
 
 
 def _routed(settings: Settings, recording: Recording) -> Routing:
@@ -182,6 +193,7 @@ class _Plan:
         routine = np.mean([home.measures[name].routine for home in homes], axis=0)
         recording, away_days, weather = pool(members, routine, self.settings.seed)
         routing, away = _routed(self.settings, recording), self._away()
+        rhythm = homes[0].measures[name].rhythm if routing.route == "intermittent" else None
         setting = Setting({name: 1}, away_days if away else away_days[:0], away, weather, self.climate)
-        role = Role(find_usage(recording, routing), setting)
+        role = Role(find_usage(recording, routing, rhythm), setting)
         return Job(recording, routing, role, self.settings.method, self.settings.seed, self.device)

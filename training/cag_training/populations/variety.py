@@ -46,9 +46,11 @@ def fit_make_traits(
 
 
 def spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:
-    """For a make of few homes. `own` are their factors, and `everyone` those of all the appliance's owners."""
+    """For a make of few homes. `own` are their factors, and `everyone` those of all its owners."""
+    everyone = np.vstack([own, everyone])
     low = np.maximum(own.min(axis=0) / REACH, everyone.min(axis=0) / LEAST_REACH)
     high = np.minimum(own.max(axis=0) * REACH, everyone.max(axis=0) * LEAST_REACH)
+    low, high = np.clip([low, high], 1 / LARGEST_FACTOR, LARGEST_FACTOR)
     places = ndtr(SCORES)[:, None]
     shifts = (2 * places - 1) * (np.abs(shifts_h).max() + REACH_H)
     values = significant(np.hstack([low * (high / low) ** places, shifts]).T)

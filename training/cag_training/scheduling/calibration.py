@@ -88,13 +88,15 @@ def calibrate(schedule: Schedule, goal: Goal, levers: Levers[Schedule], seed: in
     busier, responsive = levers.busier, schedule.days.effects is not None
     if responsive:
         schedule, busier = _with_shifts(schedule, goal, seed), _expecting_more
-    schedule = _with_daily_spread(schedule, goal, seed)
+    else:
+        schedule = _with_daily_spread(schedule, goal, seed)
     for turn, size in enumerate(SHARE_ROUNDS):
         uses, _ = goal.plan(schedule, seed + turn, size)
         schedule = _with_shares(schedule, goal, uses)
         if turn < len(SHARE_ROUNDS) - 1:
             schedule = levers.shifted(schedule, goal.hourly_lack(uses), uses)
     if responsive:
+        schedule = _with_daily_spread(schedule, goal, seed)
         schedule = _with_shifts(_with_extreme_kinds(schedule, goal), goal, seed)
     return rounded(_with_energy(schedule, goal, busier, seed))
 

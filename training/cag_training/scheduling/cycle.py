@@ -41,6 +41,7 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
             diary.days,
             (diary.daily_w + 1e-6) * ~idle,
             diary.coverage >= LEAST_COVERAGE * diary.coverage.max(),
+            evidence.day_homes,
         )
         law, kinds = sort_days(days, evidence.setting)
         days = replace(days, energy=(days.energy - evidence.usage.idle_w).clip(0))

@@ -15,7 +15,7 @@ from cag_runtime.homes.memory import correlations
 from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.schedules import SURE, Days
 from cag_runtime.planning.calendar import SATURDAY, weekdays
-from cag_training.homes.effects import fit_effects
+from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.setting import Setting
 from cag_training.scheduling.shrinkage import shrunk_ratio
 
@@ -32,6 +32,12 @@ class RecordedDays:
     days: Ints
     energy: Floats  # 0 on an empty day.
     known: Bools  # Whether enough of it was seen to tell how busy it was.
+    homes: Ints | None = None  # In a pool: the number of each day's home.
+
+    def sizes(self, factors: Floats, counted: Bools) -> Floats:
+        """For each counted day: its home's energy, over what the days' `factors` expect of that home."""
+        homes = np.zeros(counted.sum(), np.int64) if self.homes is None else self.homes[counted]
+        return (totals(homes, self.energy[counted]) / totals(homes, factors).clip(1e-12))[homes].clip(1e-12)
 
 
 def one_kind(name: str) -> Days:
@@ -57,7 +63,13 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     def shift_of(logs: Floats) -> Floats:
         return np.asarray((np.exp(logs / 2) - 1) * mean**0.5 / unit)
 
-    model = replace(one_kind(""), shared=setting.shared, memory=memory_shares(days, residuals))
+    in_home = np.sqrt(energy / recorded.sizes(fitted.expected, counted))
+    unexplained = in_home - np.sqrt(fitted.expected)
+    scalable = (
+        fitted.effects.by_temperature is not None and unexplained.var() < MOST_UNEXPLAINED * in_home.var()
+    )
+    memory = memory_shares(days, unexplained if scalable else residuals)
+    model = replace(one_kind(""), shared=setting.shared, memory=memory, scalable=bool(scalable))
     if fitted.effects.by_season is not None or fitted.effects.by_temperature is not None:
         logs = np.linspace(-7, 5, 49)  # A first guess at the shifts, which calibration replaces.
         effects = replace(fitted.effects, by_weekday=None)

@@ -7,10 +7,9 @@ from cag_runtime.draws import Laws
 from cag_runtime.model.generators import Edges
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.calendar import Clock
-from cag_runtime.planning.layout import Layout
+from cag_runtime.planning.layout import Layout, typical_uses
 from cag_runtime.planning.spans import NEVER, Span
 from cag_runtime.rendering.edges import CLOSING, FALLING, RISING, SHORTEST
-from cag_training.uses.time_shares import typical_uses
 
 PROGRAM_USES = 1024  # Laid out to measure a program.
 

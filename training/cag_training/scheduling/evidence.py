@@ -11,7 +11,7 @@ from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain, Days, UseType
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, Diary, covers_a_year, start_times
+from cag_training.homes.diary import HOURS, Diary, covers_a_year, local_days, start_times
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
 from cag_training.scheduling.calibration import Goal, unexplained
@@ -66,6 +66,14 @@ class Evidence:
     def seasonal(self) -> bool:
         return self.usage.clock and covers_a_year(self.diary.days)
 
+    @cached_property
+    def day_homes(self) -> Ints | None:
+        """In a pool: the home of each day of the diary."""
+        if not (self.recording.homes and self.usage.clock):
+            return None
+        starts = local_days(self.recording, np.array([x.start for x in self.recording.stretches]))
+        return np.array(self.recording.homes)[(starts.searchsorted(self.diary.days + 0.5) - 1).clip(0)]
+
     def by_day(self, times: Floats, values: Floats | Bools) -> Floats:
         """The sum, for each day of the diary, of the values at these times."""
         return totals(self.diary.days.searchsorted(np.floor(times)), values, len(self.diary.days))
@@ -114,7 +122,9 @@ class Evidence:
         if days is not None:
             counted = days.known & ~np.isin(days.days, self.setting.away_days)
             factors = day_factors(law, days.days[counted], self.setting.weather)
-            variation = unexplained(days.energy[counted], factors, np.ones(counted.sum()))
+            # Where each home will get a size of its own, only the variation within a home is the days'.
+            sizes = days.sizes(factors, counted) if law.scalable else 1
+            variation = unexplained(days.energy[counted] / sizes, factors, np.ones(counted.sum()))
         at_home = ~np.isin(np.floor(self.starts), self.setting.away_days)
         counts = totals(self.program_of, at_home, len(self.programs)) + 1e-3
         steps_per_day = DAY_S * 1000 / trial.step_ms

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from cag_runtime.model.schema import require
+from cag_runtime.names import UNMETERED
 from cag_runtime.times import format_duration
 from cag_training.fitted import Fitted
 from cag_training.run import Index
@@ -46,9 +47,10 @@ class Merge:
                 parent
             )
             if changes and follower in self.staying:
+                tie = "still holds" if follower == UNMETERED else "follows"
                 require(
                     follower in self.planned.appliances,
-                    f"{follower} depends on {parent} in this run, so they are fitted together; "
+                    f"{follower} {tie} {parent} in this run, so they are fitted together; "
                     "give data that holds the whole home, or another --out",
                 )
                 wanted.add(follower)

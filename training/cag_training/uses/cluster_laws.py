@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from cag_runtime.model.generators import Cluster, Edges
-from cag_training.uses.clustering import Clustering
+from cag_runtime.model.generators import Edges
 from cag_training.uses.laws import fit_smooth_law
 from cag_training.uses.segmenting import CutUses
 from cag_training.uses.witnesses import fewest_of, second_highest
@@ -37,8 +36,3 @@ def peak_w(cut: CutUses) -> float:
     """The most watts that two witnesses reach."""
     peaks = np.maximum.reduceat(cut.segments.watts, cut.segments.starts)
     return round(second_highest(peaks, cut.witnesses[cut.owners]), 3)
-
-
-def shared_level(cut: CutUses, clustering: Clustering, clusters: tuple[Cluster, ...]) -> float:
-    """A use keeps its level: all its segments take the same quantile of their clusters' levels."""
-    return 1.0

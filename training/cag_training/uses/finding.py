@@ -56,7 +56,7 @@ def find_usage(recording: Recording, routing: Routing, rhythm: Rhythm | None = N
     likeliest: Rhythm = "steady" if routing.route == "continuous" else "cycle"
     if switches:
         likeliest = "habit" if timer else find_rhythm(recording, days, on_above_w)
-    rhythm = rhythm or likeliest
+    rhythm = rhythm if rhythm and (clock or rhythm != "habit") else likeliest
     if rhythm == "steady":
         wholes = [Use((stretch,), 0, cut_start=True, cut_end=True, followed=False) for stretch in stretches]
         return Usage(

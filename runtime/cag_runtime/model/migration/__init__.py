@@ -9,7 +9,6 @@ import numpy as np
 from cag_runtime.errors import CagError
 from cag_runtime.model.manifest import FORMAT
 from cag_runtime.model.migration import format1, format2
-from cag_runtime.model.migration.format1 import RELEASED_BUNDLES as RELEASED_BUNDLES
 from cag_runtime.model.schema import require
 
 Plain = dict[str, Any]

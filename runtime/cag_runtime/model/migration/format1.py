@@ -27,11 +27,6 @@ Plain = dict[str, Any]
 # Its cluster, its length, how far that is redrawn, and if it is smooth.
 Segment = tuple[int, float, float, bool]
 
-# The identities of the bundled models of format 1. Their stream states resume on today's of that name.
-RELEASED_BUNDLES = {
-    "household": "b74ba1be92831a476b8c11b9c5e73a8b2d7f0351d89898993c3cbca6433a88e3",
-    "uvic": "54d142d5819fb9eb41fa85c8c9cca70367493db93cb7e1a83bb8bafac07d7da8",
-}
 QUARTERS = 96
 SHORTEST_ELASTIC = 3  # Format 1 never stretched a shorter segment.
 # A triangular draw of standard deviation 1, at the nine quantiles of a law.
