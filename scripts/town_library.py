@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import Appliance, Population
-from cag_runtime.model.schema import to_json
+from cag_runtime.model.schema import Range, to_json
 from cag_runtime.names import UNMETERED
 from cag_training.homes.loading import read_home
 from cag_training.houses.detail import fit_detail
@@ -26,6 +27,7 @@ SHARES = {
     "Dryer": 0.45,
     "Freezer": 0.4,
     "Fridge": 0.99,
+    "Iron": 0.8,
     "Kettle": 0.95,
     "Lamp": 0.8,
     "Laptop": 0.7,
@@ -37,6 +39,11 @@ SHARES = {
     "Toaster": 0.75,
     "WashingMachine": 0.95,
 }
+# What they draw from a British socket, as the houses are London's. Most of the plugs are German or Swiss.
+RATINGS_W = {"Kettle": Range(2200, 3100), "Microwave": Range(1050, 1550)}
+# The plugs of brief/ are too short to show a routine. Each borrows so many weeks of a longer one's.
+BORROWED_WEEKS, WEEK_STEPS = 12, 7 * 1440
+ROUTINE_FROM = {"Iron": "Dryer"}  # Otherwise from its own kind.
 OTHER_NAMES = {"CoffeeMachine": "CoffeeMaker", "PC": "Desktop"}
 LEFT_OUT = {
     ("Desktop-2", "Desktop"),  # These two are never off.
@@ -66,9 +73,39 @@ def plugs(data: Path) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
                 yield file.stem, kind, watts.dropna()
 
 
+def brief_plugs(data: Path) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
+    """As `plugs`. Each has its own uses, at the times at which a longer recording had them."""
+    routines = {kind: watts for source, kind, watts in plugs(data) if source in ("eco-1", "refit-2")}
+    for number, file in enumerate(sorted(data.glob("brief/*.parquet"))):
+        ((kind, watts),) = pd.read_parquet(file).items()
+        routine = routines[ROUTINE_FROM.get(kind, kind)].resample(PERIOD).mean().dropna()
+        first, steps = number * WEEK_STEPS, BORROWED_WEEKS * WEEK_STEPS  # They do not all share their days.
+        routine = routine.iloc[first : first + steps]
+        yield f"brief-{file.stem}", kind, _with_routine(watts.dropna(), routine)
+
+
+def _with_routine(watts: "pd.Series[float]", routine: "pd.Series[float]") -> "pd.Series[float]":
+    """On the steps of `routine`. The uses take turns, and each falls differently on the minutes each time."""
+    borrowed = pd.Series(float(watts.median()), routine.index)
+    rng, free = np.random.default_rng(0), routine.index[0]
+    for theirs, own in zip(_uses(routine), cycle(_uses(watts))):
+        start = max(theirs.index[0], free) + pd.Timedelta(seconds=10 * rng.integers(6))
+        by_minute = own.set_axis(own.index - own.index[0] + start).resample(PERIOD).sum() / 6
+        borrowed.update(by_minute)
+        free = by_minute.index[-1] + pd.Timedelta("30min")
+    return borrowed
+
+
+def _uses(watts: "pd.Series[float]") -> list["pd.Series[float]"]:
+    """A use has no pause of a quarter of an hour, and heats at some time."""
+    on = watts.index[watts > 20].to_series()
+    uses = (watts[times.iloc[0] : times.iloc[-1]] for _, times in on.groupby((on.diff() > "15min").cumsum()))
+    return [use for use in uses if use.max() > 500]
+
+
 def write_plugs(data: Path, folder: Path) -> None:
     """Each as a home of its own, since most were recorded alone."""
-    for source, kind, watts in plugs(data):
+    for source, kind, watts in (*plugs(data), *brief_plugs(data)):
         watts.to_frame(kind).to_parquet(folder / f"{source}-{kind}.parquet")
 
 
@@ -76,6 +113,7 @@ def move_in(library: Path, data: Path) -> None:
     """Rewrite the library's manifest with its shares, its houses, and the detail of their rest."""
     manifest = Model.load(library).manifest
     appliances = {kind: _with_share(manifest.appliances[kind], share) for kind, share in SHARES.items()}
+    appliances |= {kind: replace(appliances[kind], power_w=watts) for kind, watts in RATINGS_W.items()}
     with_mains = [file for file in sources(data) if "Aggregate" in pd.read_parquet(file)]
     detail = fit_detail([read_home(file, period=PERIOD).appliances[UNMETERED] for file in with_mains])
     training = {"homes": len(with_mains), "clock": True, "collapsed": False, "warnings": []}

@@ -13,9 +13,9 @@ from cag_runtime.draws import derive, root
 from cag_runtime.engine import engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.makes import by_hand
 from cag_runtime.model.house import DAY_START_S, House
 from cag_runtime.model.loading import Model
-from cag_runtime.model.schedules import Habit
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.planning.spans import Span
@@ -26,9 +26,6 @@ from cag_runtime.times import DAY_S
 SIZE_EXPONENT = 0.75  # A house of twice the size also has larger things that no library knows.
 MOST_DEMAND = 6.0
 LEAST_ACTIVITY_W, MOST_ACTIVITY_W = 0.01, 1500  # More than that is a heater, and says no more about people.
-# Habits bring so many times their share of the energy above the base as their share of the day-to-day chance.
-# With these two, a day of `town` resembles the next about as much as a day of London does.
-CHANCE_OF_HABITS, LEAST_CHANCE = 1.7, 0.15
 USUAL_HOUSES = 512  # That are drawn to measure the population's mean.
 
 
@@ -119,13 +116,16 @@ class Housing:
 
     @cached_property
     def _chance(self) -> float:
-        """Whether the washer runs today is a part of a house's own chance, which it must not have twice."""
+        """Whether the washer runs today is a part of a house's own chance, which it must not have twice.
+
+        So the house gives up as much of its day-to-day variance as the habits' share of its activity.
+        """
         habits_w = 0.0
         for appliance in self.library.manifest.appliances.values():
             owned = appliance.population.kinds @ appliance.population.chances if appliance.population else [1]
             for share, make in zip(owned, appliance.makes, strict=True):
-                habits_w += share * make.training.get("mean_w", 0) * isinstance(make.schedule, Habit)
-        return max(1 - CHANCE_OF_HABITS * habits_w / self._usual_w, LEAST_CHANCE)
+                habits_w += share * make.training.get("mean_w", 0) * by_hand(make)
+        return max(1 - habits_w / self._usual_w, 0)
 
     @cached_property
     def _usual_w(self) -> float:

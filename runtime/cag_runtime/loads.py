@@ -13,13 +13,12 @@ from cag_runtime.draws import normal, uniform
 from cag_runtime.engine import Engine, engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.makes import draw_makes, draw_manner, owning_chances
+from cag_runtime.homes.makes import by_hand, draw_makes, draw_manner, owning_chances
 from cag_runtime.homes.manner import Manner
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.housing import Housing
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance
-from cag_runtime.model.schedules import Habit
 from cag_runtime.model.schema import Range, require, to_plain
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.planning.units import Owners, Units
@@ -241,11 +240,6 @@ class Load:
             render_houses(houses, self.engine.sessions(self.appliance)[0], self.home, units.span, out)
         else:
             self.engine.render(units, uses, out)
-
-
-def by_hand(make: Appliance) -> bool:
-    """Whether people start it, and not a timer or a thermostat."""
-    return isinstance(make.schedule, Habit) and make.schedule.by_hand
 
 
 def _in_parts(chosen: Bools, most: int | None) -> list[Ints]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.draws import derive
+from cag_runtime.homes.makes import by_hand
 from cag_runtime.housing import Housing
-from cag_runtime.loads import Load, by_hand
+from cag_runtime.loads import Load
 from cag_runtime.model.house import DAY_START_S
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import Appliance

@@ -6,8 +6,14 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import Choices, normal, uniform
 from cag_runtime.homes.manner import Manner
 from cag_runtime.homes.traits import draw_traits
-from cag_runtime.model.manifest import LARGEST_SHIFT_H, Make, Population
+from cag_runtime.model.manifest import LARGEST_SHIFT_H, Appliance, Make, Population
+from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.spans import Span
+
+
+def by_hand(make: Appliance) -> bool:
+    """Whether people start it, and not a timer or a thermostat."""
+    return isinstance(make.schedule, Habit) and make.schedule.by_hand
 
 
 def _kinds(population: Population, span: Span) -> Ints:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cag_runtime.model.schema import LAW_SIZES, Law, Matrix, Vector, require
+from cag_runtime.model.schema import LARGEST, LAW_SIZES, Law, Matrix, Vector, require
 
 MOST_PULSES = 6  # In one step of a house.
 
 
 @dataclass(frozen=True, eq=False)
 class Detail:
-    """A step of a house is a level, with pulses on it. Each table has a law for each of `levels_w`."""
+    """A step of a house is a level, with pulses on it. Each table has quantiles for each of `levels_w`."""
 
     levels_w: Vector  # Rising.
     pulsed: Matrix  # By the watts above the house's base: the share of them that comes in pulses.
@@ -19,6 +19,8 @@ class Detail:
     pulses: Matrix  # and their number.
     peak_w: float  # No pulse is higher, unless it fills its step.
     flicker: Law  # The standard deviation from one fine step to the next, as a share of the level.
+    tall_w: float = LARGEST  # A pulse that is higher lasts at least `tall_steps`, so it looks like no kettle.
+    tall_steps: int = 1
 
     def __post_init__(self) -> None:
         rising = len(self.levels_w) and (np.diff(self.levels_w, prepend=0) > 0).all()
@@ -27,3 +29,4 @@ class Detail:
             require(len(table) == len(self.levels_w) and table.shape[1] in LAW_SIZES, "a table is misshapen")
             require(table.max() <= most, "a share or a number of pulses is too large")
         require(self.flicker.max() <= 0.2, "flicker is too large")
+        require(self.tall_w >= 1 and 1 <= self.tall_steps <= LARGEST, "tall_w or tall_steps is out of range")

@@ -6,21 +6,21 @@ from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import Laws, derive, normal, root, uniforms
 from cag_runtime.model.detail import MOST_PULSES, Detail
 
-PATTERNS = 512  # Drawn once for each of the law's levels. A step takes one, and scales it to its own watts.
+PATTERNS = 512  # Drawn once for each of the detail's levels. A step takes one, and scales it to its own watts.
 
 
 class Detailer:
     """For coarse steps of `width` fine ones."""
 
-    def __init__(self, law: Detail, width: int) -> None:
-        self._width, self._pulsed = width, Laws(list(law.pulsed))
-        self._borders_w = np.sqrt(law.levels_w[:-1] * law.levels_w[1:])
-        level = np.arange(len(law.levels_w)).repeat(PATTERNS)
+    def __init__(self, detail: Detail, width: int) -> None:
+        self._width, self._pulsed = width, Laws(list(detail.pulsed))
+        self._borders_w = _borders_w(detail)
+        level = np.arange(len(detail.levels_w)).repeat(PATTERNS)
         keys = derive(root("patterns"), np.arange(len(level)))
         noise = normal(derive(derive(keys, 0)[:, None], np.arange(width))).clip(-3, 3)
-        flicker = Laws([law.flicker]).draw(level * 0, uniforms(keys)[2])
+        flicker = Laws([detail.flicker]).draw(level * 0, uniforms(keys)[2])
         self._flickers = (1 + flicker[:, None] * noise).astype(np.float32)
-        pulses = _pulses(law, level, keys, width) * self._flickers
+        pulses = _pulses(detail, level, keys, width) * self._flickers
         self._pulses = (pulses / pulses.mean(axis=1, keepdims=True)).astype(np.float32)
 
     def refine(self, base_w: Floats, above_w: Floats, keys: Keys) -> Floats:
@@ -49,16 +49,29 @@ class Detailer:
         return np.asarray(watts)
 
 
-def _pulses(law: Detail, level: Ints, keys: Keys, width: int) -> Floats:
+def _borders_w(detail: Detail) -> Floats:
+    """Between its levels."""
+    return np.sqrt(detail.levels_w[:-1] * detail.levels_w[1:])
+
+
+def _pulses(detail: Detail, level: Ints, keys: Keys, width: int) -> Floats:
     """(keys, width): the share of each fine step for which a pulse is on."""
     for_duty, for_count, *_ = uniforms(keys)
-    least = np.maximum(law.levels_w[level] / law.peak_w, 0.5 / width).clip(max=1)
-    duty = Laws(list(law.duty)).draw(level, for_duty).clip(least)[:, None]
-    count = Laws(list(law.pulses)).steps(level, for_count).clip(1)[:, None]
-    # The time on is shared out at random among the pulses, and the time off among the gaps around them.
+    least = np.maximum(detail.levels_w[level] / detail.peak_w, 0.5 / width).clip(max=1)
+    duty = Laws(list(detail.duty)).draw(level, for_duty).clip(least)[:, None]
+    count = Laws(list(detail.pulses)).steps(level, for_count).clip(1)[:, None]
+
+    # Tall pulses are joined until each is long enough. One that is still too short is spread out.
+    most_w = np.append(_borders_w(detail), np.inf)[level, None]  # Of the steps that take this pattern.
+    low_enough, long_enough = most_w / detail.tall_w, min(detail.tall_steps / width, 1)
+    tall = duty < low_enough
+    count = np.where(tall, (duty // long_enough).clip(1, count), count)
+    duty = np.maximum(duty, np.minimum(low_enough, long_enough))
+
+    # The time on is shared out at random among low pulses, and the time off among the gaps around them.
     places = np.arange(MOST_PULSES + 1)
     on, off, *_ = -np.log(uniforms(derive(derive(keys, 1)[:, None], places)))
-    on, off = (on + 1) * (places < count), off * (places <= count)
+    on, off = (on * ~tall + 1) * (places < count), off * (places <= count)
     on, off = on / on.sum(axis=1, keepdims=True) * duty, off / off.sum(axis=1, keepdims=True) * (1 - duty)
     starts = (on + off).cumsum(axis=1) - on
     elapsed = (np.arange(width + 1) / width - starts[..., None]).clip(0, on[..., None]).sum(axis=1)
