@@ -26,7 +26,7 @@ from cag_runtime.times import DAY_S
 SIZE_EXPONENT = 0.75  # A house of twice the size also has larger things that no library knows.
 MOST_DEMAND = 6.0
 LEAST_ACTIVITY_W, MOST_ACTIVITY_W = 0.01, 1500  # More than that is a heater, and says no more about people.
-USUAL_HOUSES = 512  # That are drawn to measure the population's mean.
+USUAL_HOUSES, USUAL_DAYS = 512, 28  # That are drawn to measure the population.
 
 
 @dataclass(frozen=True)
@@ -116,16 +116,14 @@ class Housing:
 
     @cached_property
     def _chance(self) -> float:
-        """Whether the washer runs today is a part of a house's own chance, which it must not have twice.
+        """The share that houses keep of the variance that lasts only a day.
 
-        So the house gives up as much of its day-to-day variance as the habits' share of its activity.
+        Whether the washer runs today is a part of that variance, which a home must not have twice.
         """
-        habits_w = 0.0
-        for appliance in self.library.manifest.appliances.values():
-            owned = appliance.population.kinds @ appliance.population.chances if appliance.population else [1]
-            for share, make in zip(owned, appliance.makes, strict=True):
-                habits_w += share * make.training.get("mean_w", 0) * by_hand(make)
-        return max(1 - habits_w / self._usual_w, 0)
+        days = np.arange(USUAL_DAYS)
+        steady = Houses(self.law, self._usual.keys, chance=0)
+        own = np.median(np.var(self._usual.daily_w(days, None) - steady.daily_w(days, None), axis=1))
+        return float(max(1 - _daily_variance(self.library) / max(own, LEAST_ACTIVITY_W), 0))
 
     @cached_property
     def _usual_w(self) -> float:
@@ -138,6 +136,22 @@ class Housing:
     @cached_property
     def _usual(self) -> Houses:
         return Houses(self.law, derive(root("usual"), np.arange(USUAL_HOUSES)))
+
+
+def _daily_variance(library: Model) -> float:
+    """Of a home's mean watts over a day, from uses that people start at random (Campbell's theorem)."""
+    heaters, variance = engine_of(library).planner.heaters, 0.0
+    for name, appliance in library.manifest.appliances.items():
+        owned = appliance.population.kinds @ appliance.population.chances if appliance.population else [1]
+        for number, (share, make) in enumerate(
+            zip(owned, appliance.makes, strict=True), library.first_makes[name]
+        ):
+            if by_hand(make):
+                steps = np.array([x.length.mean() for x in make.programs])
+                days = steps * heaters.time_share[number, : len(steps)] * library.manifest.period_s / DAY_S
+                use_w = heaters.rating_w[number] * (days**2).sum() / days.sum().clip(1e-9)
+                variance += share * make.training.get("mean_w", 0) * use_w
+    return variance
 
 
 Table = Callable[[Housing, Span, Ints], NDArray[Any]]

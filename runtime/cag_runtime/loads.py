@@ -93,7 +93,7 @@ class Load:
 
     @property
     def _power_w(self) -> Range | None:
-        return self.changes.power_w
+        return self.changes.power_w or self.law.power_w
 
     @cached_property
     def company(self) -> Hashable:

@@ -73,6 +73,7 @@ class Model:
     device: str = "cpu"
     paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
     house: "Model | None" = None  # The one that its manifest names.
+    identity_by_name: str = ""  # As `identity`, but a bundled model's is its name, which outlasts a refit.
 
     @classmethod
     def load(cls, path: Path, device: str = "cpu") -> "Model":
@@ -89,19 +90,15 @@ class Model:
                     f"{file} is altered or cut short (its sha256 differs); export or copy it again"
                 )
         paths = path.absolute(), folder, *(folder / file for file in graphs)
-        house = None
+        bundled = path.resolve().parent == bundled_folder().resolve() and path.stem in BUNDLED
+        by_name, house = path.stem if bundled else hashlib.sha256(text).hexdigest(), None
         if manifest.house is not None:
             require(manifest.house in HOUSES, f"{path}: house must be {' or '.join(HOUSES)}")
             house = cls.load(bundled_folder() / f"{manifest.house}.json", device)
             text += house.identity.encode()
-        return cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house)
+        return cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house, by_name)
 
     @cached_property
     def first_makes(self) -> dict[str, int]:
         """By appliance: the number of its first make. The makes of all appliances are numbered in a row."""
         return number_makes(self.manifest.appliances)[1]
-
-    def prepare(self, name: str) -> None:
-        from cag_runtime.loads import Load
-
-        Load(self, name).prepare()
