@@ -9,7 +9,7 @@ from cag_runtime.caveats import note_caveats
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
 from cag_runtime.mains import Mains
-from cag_runtime.model.loading import BUNDLED, Model, find_manifest
+from cag_runtime.model.loading import Model
 from cag_runtime.request import Request
 from cag_runtime.scenario import load_of
 from cag_runtime.times import format_duration
@@ -38,12 +38,7 @@ class LoadSet:
     @cached_property
     def identity_by_name(self) -> str:
         """The same, with each bundled model's name for its identity. It outlasts a refit of those."""
-        names = {find_manifest(name).resolve(): name for name in BUNDLED}
-        return self._identity(
-            lambda model: (
-                names.get(model.paths[0].resolve(), model.identity) if model.paths else model.identity
-            )
-        )
+        return self._identity(lambda model: model.identity_by_name)
 
     def _identity(self, of_model: Callable[[Model], str]) -> str:
         first = next(iter(self.loads.values())).model

@@ -15,6 +15,7 @@ from cag_runtime.control.live import ControlState, LiveControl
 from cag_runtime.errors import CagError
 from cag_runtime.generation import Generation
 from cag_runtime.loadset import LoadSet
+from cag_runtime.model.loading import BUNDLED
 from cag_runtime.model.schema import check_format, from_plain, require, to_plain
 from cag_runtime.names import match_name
 from cag_runtime.planning.calendar import DAY_MS
@@ -45,8 +46,10 @@ class State:
         if self.by_name is not None:
             return self.by_name == homes.identity_by_name
         # Older states hold only a hash, so their appliances have to tell.
-        bundled = homes.identity_by_name != homes.identity
-        return bundled and set(self.request.appliances) <= set(homes.appliances)
+        if not set(self.request.appliances) <= set(homes.appliances):
+            return False
+        models = (model for name in self.request.appliances for model in homes.loads[name].models)
+        return any(model.house or model.identity_by_name in BUNDLED for model in models)
 
 
 class Stream:
