@@ -1,5 +1,6 @@
 """Solar roofs: which homes have one, and what it generates. All the physics is pvlib's."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,11 @@ from cag_runtime.extras import require_extra
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.weather import Irradiance
 from cag_runtime.model.schema import Range, require
+from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
+
+log = logging.getLogger(__name__)
 
 LOSS_PER_K = 0.004  # The share of its power that a panel of crystalline silicon loses per kelvin.
 
@@ -39,7 +43,14 @@ class Solar:
     def check(self, span: Span) -> None:
         """Refuse a span for which the weather or the place is missing."""
         require_extra("solar", "a scenario's solar")
-        self._sky(span.weather)[0].between(*_seconds(span))
+        irradiance, _, longitude = self._sky(span.weather)
+        irradiance.between(*_seconds(span))
+        offset_h = (int(span.clock.wall_times(np.zeros(1, np.int64))[0]) - span.clock.origin) / HOUR_MS
+        noon_h = (12 + offset_h - longitude / 15) % 24
+        if abs(noon_h - 12) > 3:  # No country's clocks are as far from its sun.
+            log.warning(
+                "the sun is highest at %.0f:00 for these homes; give the weather's zone as --tz", noon_h
+            )
 
     def roofs(self, span: Span) -> dict[str, Floats]:
         """Per profile: its `kwp`, which is 0 without a roof, its `tilt`, and its `bearing`."""

@@ -132,6 +132,13 @@ def test_every_format_holds_solar_and_net(with_solar, tmp_path):
     ]
 
 
+def test_a_zone_that_is_far_from_the_weathers_place_gets_a_warning(with_solar, caplog):
+    with_solar().request(**JUNE)
+    assert not caplog.text
+    with_solar().request(**JUNE | {"tz": "Europe/London"})
+    assert "highest at 18:00" in caplog.text
+
+
 def test_what_is_missing_is_named(with_solar, tmp_path):
     with pytest.raises(CagError, match=r"irradiance.*https://"):
         with_solar().sample()
