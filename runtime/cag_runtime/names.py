@@ -1,5 +1,6 @@
 """Finding an appliance by its name as a user types it."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -12,6 +13,12 @@ def same_name(name: str) -> str:
     """What two spellings of one name have in common, whatever their letter case, spaces and final dots."""
     spaced = " ".join(unicodedata.normalize("NFKC", name).split())
     return "".join(filter(str.isprintable, spaced)).casefold().rstrip(".")
+
+
+def words_of(text: str, keep_case: bool = False) -> list[str]:
+    """The words of "fridge_power", "Fridge power" or "FridgePower". The unit in "FridgekWh" is one word."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=kWh?\b)|(?<=[a-z]{2})(?!(?<=k)Wh?\b)(?=[A-Z])", " ", text)
+    return re.findall(r"[^\W_]+", spaced if keep_case else spaced.lower())
 
 
 def find_name(wanted: str, names: Iterable[str]) -> str | None:

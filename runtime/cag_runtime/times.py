@@ -5,12 +5,16 @@ import re
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
 
 Duration = str | float | timedelta
 
 DAY_S = 86_400
-UNITS_S = {"y": 365 * DAY_S, "w": 7 * DAY_S, "d": DAY_S, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
+YEAR_S = 365 * DAY_S
+UNITS_S = {"y": YEAR_S, "w": 7 * DAY_S, "d": DAY_S, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
 _SPELLINGS = {
     "y": "year years",
     "w": "week weeks",
@@ -71,3 +75,12 @@ def parse_start(value: str | date, zone: ZoneInfo) -> datetime:
     return datetime.fromtimestamp(
         (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp(), zone
     )
+
+
+def in_typical_year(times_s: Floats) -> Floats:
+    """The same dates and times in 1970, which stands for every year. 29 February repeats the 28th."""
+    years = times_s.astype("datetime64[s]").astype("datetime64[Y]")
+    start_s, end_s = (x.astype("datetime64[s]").astype(np.float64) for x in (years, years + 1))
+    from_leap_day = (end_s - start_s > YEAR_S) & (times_s - start_s >= (31 + 28) * DAY_S)
+    moved_s: Floats = times_s - start_s - DAY_S * from_leap_day
+    return moved_s

@@ -98,7 +98,7 @@ def test_a_pair_of_times_and_degrees(times):
         (table().replace(".", ","), "row 2"),
         (table(header="time,a,b", row="{},{},1"), "call it temperature_c"),
         (table("%F %T%z") + table("%F %T%z", row="{},{}e-1"), "several temperatures"),
-        (table("%d/%m/%Y %R", times=[time + timedelta(days=7) for time in TIMES]), "day or its month first"),
+        ("01/06/2024 10:00,3\n01/06/2024 11:00,4\n", "day or its month first"),
     ],
 )
 def test_a_bad_file_gets_one_line_with_the_cause(text, cause, tmp_path):
@@ -224,4 +224,3 @@ def test_a_saved_stream_keeps_its_typical_year(tmp_path):
     stream = sampler.stream(2, seed=0, start="2035-12-31T20:00", weather=weather)
     state = json.loads(json.dumps(stream.state()))
     assert np.array_equal(sampler.resume(state).take(48).total, stream.take(48).total)
-    assert max(state["request"]["weather"]["irradiance"]["ghi_w_m2"]) == 500

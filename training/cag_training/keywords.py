@@ -17,9 +17,12 @@ class ReadKeywords(TypedDict, total=False):
     appliances: Names
     appliance: Names  # The same, spelled as the command's option is.
     columns: Mapping[str, str] | Sequence[str]
+    where: Mapping[str, object] | Sequence[str] | str
     homes: str | None
     weather: WeatherSource | None
     building: int | None
+    sheet: str | None
+    header_row: int | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
     decimal: Literal[".", ","] | None
     unit: str | None

@@ -14,12 +14,14 @@ from numpy.typing import ArrayLike
 
 from cag_runtime.arrays import Bools, Floats, totals
 from cag_runtime.errors import CagError
-from cag_runtime.homes.weather_files import FORM, PLAUSIBLE_C, Readings, read_table
-from cag_runtime.homes.weather_times import YEAR_S, in_typical_year, parse_times
+from cag_runtime.homes.weather_files import FORM, HOTTEST_MEAN_C, Readings, parse_times, read_table
 from cag_runtime.model.schema import require
-from cag_runtime.times import DAY_S, parse_zone
+from cag_runtime.stamps import are_strays
+from cag_runtime.times import DAY_S, YEAR_S, in_typical_year, parse_zone
 
 log = logging.getLogger(__name__)
+
+PLAUSIBLE_C = (-70, 60)  # The coldest and the hottest that towns have seen.
 
 
 @dataclass(frozen=True)
@@ -86,13 +88,12 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
         return source
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        try:  # Only a header, with its degree sign, can be anything but ASCII.
-            with (gzip.open if path.suffix == ".gz" else open)(
-                path, "rt", encoding="utf-8-sig", errors="replace"
-            ) as file:
-                return _read_text(str(file.read()), str(path), zone)
+        try:
+            raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         except (OSError, EOFError) as error:
             raise CagError(f"{path}: {getattr(error, 'strerror', None) or error}; {FORM}") from None
+        # Only a header, with its degree sign, can be anything but ASCII.
+        return _read_text(raw.decode("utf-8-sig", errors="replace"), str(path), zone)
     try:
         moments, degrees = map(np.asarray, source)
         degrees = degrees.astype(np.float64)
@@ -112,14 +113,18 @@ def _read_text(text: str, where: str, zone: ZoneInfo) -> Weather:
 
 def _checked(readings: Readings, where: str) -> Weather:
     dated = ~np.isnan(readings.times_s)
-    dated[dated] = ~_is_mistyped(readings.times_s[dated], where)
+    strays = readings.times_s[dated][are_strays(readings.times_s[dated])]
+    for moment in strays[:1]:
+        log.warning(f"{where}: left out the reading of {_shown(moment)}, which is over a year from the rest")
+    dated &= ~np.isin(readings.times_s, strays)
     known = dated & ~np.isnan(readings.temperature_c)
     degrees = readings.temperature_c[known]
     times_s, moment = np.unique(readings.times_s[known], return_inverse=True)
     if len(times_s) < 2:
         raise CagError(f"{where}: holds fewer than two temperatures; {FORM}")
-    coldest, hottest_mean, hottest = PLAUSIBLE_C
-    if degrees.min() < coldest or degrees.max() > hottest or degrees.mean() > hottest_mean:
+    if np.ptp(times_s) > 200 * YEAR_S:  # Every day between them would take memory.
+        raise CagError(f"{where}: runs from {_shown(times_s[0])} to {_shown(times_s[-1])}; check its years")
+    if degrees.min() < PLAUSIBLE_C[0] or degrees.max() > PLAUSIBLE_C[1] or degrees.mean() > HOTTEST_MEAN_C:
         raise CagError(
             f"{where}: temperatures from {degrees.min():g} to {degrees.max():g} are not plausible degrees "
             "Celsius outdoors; convert Fahrenheit or kelvins, and leave missing readings empty"
@@ -128,18 +133,6 @@ def _checked(readings: Readings, where: str) -> Weather:
     if np.mean(np.abs(degrees - means[moment]) > 0.1) > 0.1:
         raise CagError(f"{where}: has several temperatures for the same times; keep those of one place")
     return Weather(times_s, means, _irradiance(readings, dated), readings.typical)
-
-
-def _is_mistyped(times_s: Floats, where: str) -> Bools:
-    """Which readings are alone in a year far from all others. They would stretch the weather over ages."""
-    years, year, counts = np.unique(times_s // YEAR_S, return_inverse=True, return_counts=True)
-    apart = np.diff(years, prepend=-np.inf, append=np.inf) > 1
-    mistyped: Bools = (apart[:-1] & apart[1:] & (counts <= 2) & (counts < len(times_s) / 2))[year]
-    for moment in times_s[mistyped][:1]:
-        log.warning(f"{where}: left out the reading of {_shown(moment)}, which is years from all others")
-    if (kept := times_s[~mistyped]).size and np.ptp(kept) > 200 * YEAR_S:
-        raise CagError(f"{where}: runs from {_shown(kept.min())} to {_shown(kept.max())}; check its years")
-    return mistyped
 
 
 def _irradiance(readings: Readings, dated: Bools) -> Irradiance | None:

@@ -1,41 +1,41 @@
-"""Weather files: which rows are readings, which column is the air's temperature, and on which scale.
-
-A file is a table under any title rows. Formats that lack a header, or that state their place and their zone
-above it, are first rewritten as such a table.
-"""
+"""Weather files: which rows are readings, which column is the air's temperature, and on which scale."""
 
 import csv
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from itertools import pairwise
 
 import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.errors import CagError
-from cag_runtime.homes.weather_times import YEAR_S, in_typical_year, is_time, parse_times
-from cag_runtime.times import DAY_S
+from cag_runtime.names import words_of
+from cag_runtime.stamps import CLOCK, day_of, is_clock, is_date, is_time, parse_clock, parse_days
+from cag_runtime.times import DAY_S, YEAR_S, in_typical_year
 
 FORM = "give a CSV file of time,temperature_c, with rows like 2024-01-31 18:00,4.5"
-PLAUSIBLE_C = (-70, 42, 60)  # The coldest that a town has seen, its hottest month, and its hottest hour.
+HOTTEST_MEAN_C = 42  # No month anywhere is hotter, but a mild one in Fahrenheit is.
 NO_READING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "unavailable")
 
-# These match the words of a header, in lower case and joined by spaces.
+# 2024013118 and 20240131:1800. As Unix times they would lie in 2030 or later.
+_DIGITS = re.compile(r"((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:[T:]?([0-2]\d)([0-5]\d)?)?")
+# The rest match the words of a header, in lower case and joined by spaces.
 _TEMPERATURE = re.compile(r"\b(\w*temp([eé]ratur[ea]?)?[cfk]?|t|t2m|tavg|tmean|tmk|tt|dry ?bulb)\b")
 _NOT_AIR = re.compile(
     r"dew|apparent|feel|chill|wet|soil|ground|surface|skin|sea\b|water|tank|pool|flow|coil|unit|"
     r"indoor|inside|room|max|min|source|flag|uncert|quality|attribute"
 )
 _SCALES = {"°F": "(deg|temp)?f|fahrenheit", "K": "(temp)?k|kelvin", "°C": "(deg|temp)?c|celsius"}
-_TIME_PARTS = ("year|yyyy", "month|mo|mm", "day|dy|dd", "hour|hr|hh", "minute")
-# Where a row's time lies in the step of its irradiance: at the start, in the middle or at the end.
-_IRRADIANCE = {
-    r"ghi|ghi w ?m2|solar ?radiation": "start",
-    r"shortwave radiation instant( w m2)?|g h": "middle",  # Open-Meteo's and PVGIS's momentary values.
-    r"shortwave radiation( w m2)?|ghi before": "end",
-}
+_DATE_PARTS = ("year|yyyy", "month|mo|mm", "day|dy|dd", "hour|hr|hh", "minute")
+_IRRADIANCE = (  # By where a row's time lies in its step: at the start, in the middle or at the end.
+    r"ghi( w ?m ?2)?|solar ?radiation",
+    r"shortwave radiation instant( w m2)?|g h",  # Open-Meteo's and PVGIS's momentary values.
+    r"shortwave radiation( w m2)?|ghi before",
+)
 
 Row = list[str]
 
@@ -46,23 +46,22 @@ class Readings:
 
     times_s: Floats
     temperature_c: Floats
+    typical: bool = False
     ghi_w_m2: Floats | None = None
     stamp_within_step: float = 0  # From 0, if a row's time begins the step of its irradiance, to 1.
     place: tuple[float | None, float | None] = (None, None)  # Latitude and longitude.
-    typical: bool = False
 
 
 def is_air_temperature(header: str) -> bool:
-    words = _words(header)
-    return bool(_TEMPERATURE.search(words)) and not _NOT_AIR.search(words)
+    return bool(_TEMPERATURE.search(_spaced(header))) and not _NOT_AIR.search(_spaced(header))
 
 
 def scale_of(label: str, degrees: Floats, times_s: Floats) -> str | None:
-    """ "°C", "°F" or "K": as the label states it, or else as the numbers allow. None if they allow two."""
+    """One of `_SCALES`: as the label states it, or else as the numbers allow. None if they allow two."""
     for scale, word in _SCALES.items():
-        if re.search(rf"(\b|\d)({word})\b", _words(label)):
+        if re.search(rf"(\b|\d)({word})\b", _spaced(label)):
             return scale
-    if (median := np.median(degrees)) > PLAUSIBLE_C[1]:
+    if (median := np.median(degrees)) > HOTTEST_MEAN_C:
         return "K" if median > 180 else "°F"
     # A frosty winter in Fahrenheit has the numbers of a southern summer in Celsius.
     months = times_s.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1
@@ -75,27 +74,20 @@ def to_celsius(degrees: Floats, scale: str) -> Floats:
 
 
 def read_table(text: str, where: str, zone: tzinfo) -> Readings:
-    rows = _as_plain_table(_split(text, where))
-    header, numbered, titles = _longest_block(rows, where)
-    timed = _time_columns(header, next(iter(numbered.values())))
-    columns = _temperature_columns(header, timed)
-    if not columns:
+    header, numbered, facts = _longest_block(_as_plain_table(_split(text, where)), where)
+    rows = list(numbered.values())
+    timed = _time_columns(header, rows[0])
+    if not (columns := _temperature_columns(header, timed)):
         raise CagError(f"{where}: no one column is the air's mean temperature; call it temperature_c")
-
-    def numbers(column: int) -> Floats:
-        values = [_number(row[column]) if column < len(row) else np.nan for row in numbered.values()]
-        for (number, row), value in zip(numbered.items(), values, strict=True):
-            if value is None or any(row[len(header) :]) or not _is_reading(row, header):
-                raise CagError(f"{where}, row {number}: cannot read {','.join(row)[:60]!r}; {FORM}")
-        return np.array(values)
-
-    degrees = np.mean([numbers(column) for column in columns], axis=0)
+    for number, row in numbered.items():
+        if any(row[len(header) :]) or any(_number(row[column]) is None for column in columns):
+            raise CagError(f"{where}, row {number}: cannot read {','.join(row)[:60]!r}; {FORM}")
+    degrees = np.mean([[_number(row[column]) for row in rows] for column in columns], axis=0)
     degrees[np.isin(degrees, (-999, -9999))] = np.nan  # Weather services' codes for no reading.
-    facts = _facts(titles)
     zone = _stated_zone(facts, header[timed[0]]) or zone
-    times_s = parse_times([_time_text(row, timed) for row in numbered.values()], zone, where)
+    times_s = parse_times((_time_text([row[at] for at in timed]) for row in rows), zone, where)
     if (known := ~np.isnan(degrees)).any():
-        label = f"{header[columns[0]]} {list(numbered.values())[known.argmax()][columns[0]]}"
+        label = f"{header[columns[0]]} {rows[known.argmax()][columns[0]]}"
         if not (scale := scale_of(label, degrees[known], times_s[known])):
             raise CagError(
                 f"{where}: temperatures of up to {degrees[known].max():g} may be Fahrenheit or Celsius; "
@@ -103,17 +95,45 @@ def read_table(text: str, where: str, zone: tzinfo) -> Readings:
             )
         degrees = to_celsius(degrees, scale)
     if typical := "typical" in facts or _mixes_years(times_s):
-        times_s = _as_typical_year(times_s, zone, "ghi before" in header)
-    place = facts.get("latitude"), facts.get("longitude")
-    for pattern, stamp in _IRRADIANCE.items():
-        for column in (at for at, name in enumerate(header) if re.fullmatch(pattern, _words(name))):
-            within = {"start": 0, "middle": 0.5, "end": 1}[stamp] - facts.get("irradiance time offset h", 0)
-            return Readings(times_s, degrees, numbers(column), within, place, typical)
-    return Readings(times_s, degrees, typical=typical)
+        times_s = _as_typical_year(times_s, zone, stamps_end="ghi before" in header)
+    for halves, pattern in enumerate(_IRRADIANCE):
+        for column in (at for at, name in enumerate(header) if re.fullmatch(pattern, _spaced(name))):
+            ghi_w_m2 = np.array([_number(row[column]) for row in rows], float)
+            within = halves / 2 - facts.get("irradiance time offset h", 0)
+            place = facts.get("latitude"), facts.get("longitude")
+            return Readings(times_s, degrees, typical, ghi_w_m2, within, place)
+    return Readings(times_s, degrees, typical)
+
+
+def parse_times(times: Iterable[object], zone: tzinfo, where: str) -> Floats:
+    """Unix times. Of a wall-clock time that comes twice in autumn, the second is an hour later."""
+    texts = [str(moment).strip() for moment in times]
+    if all(digits := list(map(_DIGITS.fullmatch, texts))):
+        texts = ["{}-{}-{} {}:{}".format(*found.groups("00")) for found in digits if found]
+    with suppress(ValueError):
+        seconds = np.array(texts, np.float64)
+        seconds[seconds > 1e12] /= 1000  # Milliseconds.
+        if ((seconds > 1e8) & (seconds < 1e10)).all():  # 1973 to 2286. Smaller numbers count rows.
+            return seconds
+    days, day = np.unique(list(map(day_of, texts)), return_inverse=True)
+    days_s, *others = parse_days(days.tolist()).values()
+    if others:
+        raise CagError(f"{where}: {texts[0]!r} may have its day or its month first; write it like 2024-01-31")
+    seen, found = set(), []
+    for text, at in zip(texts, day, strict=True):
+        clock_s, offset_s = parse_clock("".join(re.findall(CLOCK, text)))
+        if np.isnan(wall_s := days_s[at] + clock_s):
+            raise CagError(f"{where}: cannot read the time {text[:40]!r}; write it like 2024-01-31 18:00")
+        local = datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=wall_s)
+        found.append(
+            local.replace(fold=wall_s in seen).timestamp() if np.isnan(offset_s) else wall_s - offset_s
+        )
+        seen.add(wall_s)
+    return np.array(found)
 
 
 def _split(text: str, where: str) -> list[Row]:
-    """Into cells, by the first separator that gives a row in the middle several."""
+    """Into cells, by the separator of the middle row. A comma comes last, as it may be a decimal mark."""
     lines = unicodedata.normalize("NFKC", text).splitlines()
     filled = [line for line in lines if line.strip()] or [""]
     mark = next((mark for mark in "\t;|" if mark in filled[len(filled) // 2]), ",")
@@ -128,8 +148,8 @@ def _as_plain_table(rows: list[Row]) -> list[Row]:
     first, second = [*rows, [], []][:2]
     facts = ["latitude", "longitude", "time zone", "typical"]
     if first[:1] == ["LOCATION"] and len(first) > 8:  # EPW. Hour 1 ends at 01:00, in standard time.
-        header = ["year", "month", "day", "hour", "", "", "temperature_c", *[""] * 6, "ghi before"]
-        hours = [[*row[:6], row[6].replace("99.9", ""), *row[7:14]] for row in rows[8:] if len(row) > 13]
+        header = ["year", "month", "day", "hour", "temperature_c", "ghi before"]
+        hours = [[*row[:4], row[6].replace("99.9", ""), row[13]] for row in rows[8:] if len(row) > 13]
         return [facts, [*first[6:9], "1"], *[[]] * 5, header, *hours]
     if second[:2] == ["Date (MM/DD/YYYY)", "Time (HH:MM)"] and len(first) > 5:  # TMY3. Times end the hour.
         header = ["ghi before" if name == "GHI (W/m^2)" else name for name in second]
@@ -140,18 +160,15 @@ def _as_plain_table(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], list[Row]]:
-    """Of the tables that follow one another, the longest with a temperature.
-
-    Returns its header, its rows by their numbers, and the file's title rows.
-    """
+def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], dict[str, float]]:
+    """Of the tables in a file, the longest with a temperature: its header, numbered rows and stated facts."""
     blocks: dict[tuple[str, ...], dict[int, Row]] = {}
     header: Row = []
     for number, row in enumerate(rows, start=1):
         filled = list(filter(None, row))
-        if _is_reading(row, header) or (tuple(header) in blocks and row and row[0][:1].isdigit()):
+        if (tuple(header) in blocks and "".join(filled)[:1].isdigit()) or _is_reading(row, header):
             header = header or [""] * len(row)
-            blocks.setdefault(tuple(header), {})[number] = row
+            blocks.setdefault(tuple(header), {})[number] = row + [""] * (len(header) - len(row))
         elif header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
             header = [f"{name} {unit}".strip() for name, unit in zip(header, row + header, strict=False)]
         elif len(filled) > 1 and all(_number(cell) is None for cell in filled):
@@ -159,79 +176,61 @@ def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], li
     if not blocks:
         raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
     best = max(blocks, key=lambda names: (any(map(is_air_temperature, names)), len(blocks[names])))
-    return list(best), blocks[best], rows[: min(min(block) for block in blocks.values()) - 1]
+    return list(best), blocks[best], _facts(rows[: min(map(min, blocks.values())) - 1])
 
 
 def _is_reading(row: Row, header: Row) -> bool:
-    """A time and a number; or under a header, a time and anything."""
+    """The parts of a date under their header, or a time and a number."""
     if (parts := _part_columns(header)) and len(row) > max(parts):
         return all(row[at].isdigit() for at in parts)
-    at = next((at for at, cell in enumerate(row) if is_time(cell)), None)
-    others = (cell for column, cell in enumerate(row) if column != at and cell)
-    return at is not None and (len(row) >= len(header) > 0 or any(_number(x) is not None for x in others))
+    at = next((at for at, cell in enumerate(row) if is_time(cell) or _DIGITS.fullmatch(cell)), None)
+    return at is not None and any(_number(cell) is not None for cell in row[:at] + row[at + 1 :] if cell)
 
 
 def _part_columns(header: Row) -> list[int]:
     """The columns of the year, month and day, and of the hour and minute if there are any."""
-    parts = []
-    for part in _TIME_PARTS:
-        if not (found := [at for at, name in enumerate(header) if name.lower() in part.split("|")]):
-            break
-        parts.append(found[0])
+    parts = [at for part in _DATE_PARTS for at, name in enumerate(header) if re.fullmatch(part, name.lower())]
     return parts if len(parts) >= 3 else []
 
 
 def _time_columns(header: Row, row: Row) -> list[int]:
     """One column of dates and times, or a date and an hour, or the parts of a date."""
-    times = [at for at, cell in enumerate(row[: len(header)]) if is_time(cell)]
-    dates = [at for at in times if not row[at].isdigit()] or times[-1:]  # A station's number is no time.
-    if not dates:
-        return _part_columns(header) or [0]
-    at = dates[0]
-    after = at + 1 < min(len(row), len(header))
-    has_hour = after and (re.match(r"\d\d?:\d\d", row[at + 1]) or header[at + 1].lower() == "hour")
-    return [at, at + 1] if has_hour else [at]
+    dates = [at for at, cell in enumerate(row[: len(header)]) if is_date(cell)]
+    if not dates:  # A station's number may come before a time that is a number too.
+        numbers = [
+            at for at, cell in enumerate(row[: len(header)]) if is_time(cell) or _DIGITS.fullmatch(cell)
+        ]
+        return _part_columns(header) or numbers[-1:] or [0]
+    after = dates[0] + 1
+    has_hour = after < len(header) and (is_clock(row[after]) or header[after].lower() == "hour")
+    return [dates[0], after] if has_hour else dates[:1]
 
 
-def _time_text(row: Row, timed: list[int]) -> str:
-    cells = [row[at] if at < len(row) else "" for at in timed]
+def _time_text(cells: Row) -> str:
     if len(cells) > 2:
-        year, month, day, hour, minute = [*cells, "0", "0"][:5]
-        return f"{year}-{month}-{day} {hour}:{minute:0>2}"
+        return "{}-{}-{} {}:{:0>2}".format(*cells, 0, 0)
     return " ".join(cells) + (":00" if len(cells) == 2 and cells[1].isdigit() else "")
 
 
 def _temperature_columns(header: Row, timed: list[int]) -> list[int]:
     """The air's temperature, or the day's lowest and highest, whose mean stands for it. Or else none."""
-    names = {
-        at: _words(name) for at, name in enumerate(header) if at not in timed and (name or not any(header))
-    }
-    air = [at for at in names if is_air_temperature(header[at])]
-    standard = [at for at in air if re.match(r"temperature( 2m)?( mean)?( c)?$", names[at])]
-    if len(air) > 1 and len({re.sub(r" [cf]$", "", names[at]) for at in air}) == 1:  # On both scales.
-        return air[:1]
-    if air:
-        return (standard or air) if len(standard or air) == 1 else []
-    extremes = [
-        [at for at, name in names.items() if word in name and is_air_temperature(name.replace(word, " "))]
-        for word in ("min", "max")
-    ]
-    if all(len(found) == 1 for found in extremes):
-        return [found[0] for found in extremes]
-    unnamed = [at for at, name in names.items() if re.fullmatch(r"(value|state|deg(rees)?)? ?[cf]?", name)]
+    names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and (x or not any(header))}
+    if air := [at for at in names if is_air_temperature(names[at])]:
+        air = [at for at in air if re.fullmatch(r"temperature( 2m)?( mean)?( c)?", names[at])] or air
+        return air[:1] if len({re.sub(" [cf]$", "", names[at]) for at in air}) == 1 else []
+    extremes = [at for at in names if is_air_temperature(re.sub("(min|max)(imum)?", " ", names[at]))]
+    if sorted("max" in names[at] for at in extremes) == [False, True]:
+        return extremes
+    unnamed = [at for at in names if re.fullmatch(r"(value|state|deg(rees)?)? ?[cf]?", names[at])]
     return unnamed if len(unnamed) == 1 else []
 
 
 def _facts(titles: list[Row]) -> dict[str, float]:
     """The numbers that title rows name: as "latitude: 52.5", as two cells, or as a row under another."""
-    pairs = []
-    for row, below in zip(titles, [*titles[1:], []], strict=False):
-        pairs += [*zip(row, below, strict=False), re.split(r"[:,]", ",".join(filter(None, row)), maxsplit=1)]
-    facts = {}
-    for pair in pairs:
-        if len(pair) == 2 and (value := _number(pair[1].strip())) is not None and np.isfinite(value):
-            facts[_words(pair[0]).removesuffix(" decimal degrees")] = value
-    return facts
+    pairs = [pair for row, below in pairwise(titles) for pair in zip(row, below, strict=False)]
+    pairs += re.findall(r"^([^:;\n]+)[:;] *(.+)$", "\n".join(";".join(filter(None, x)) for x in titles), re.M)
+    facts = [(_spaced(name).removesuffix(" decimal degrees"), _number(cell)) for name, cell in pairs]
+    return {name: value for name, value in facts if value is not None and np.isfinite(value)}
 
 
 def _stated_zone(facts: dict[str, float], time_header: str) -> tzinfo | None:
@@ -243,27 +242,24 @@ def _stated_zone(facts: dict[str, float], time_header: str) -> tzinfo | None:
 
 def _mixes_years(times_s: Floats) -> bool:
     """A typical year runs from January to December, with each month from a year of its own."""
-    jumps = np.abs(np.diff(times_s)) > YEAR_S / 2
-    return np.count_nonzero(jumps) > 4 and bool(np.mean(np.diff(in_typical_year(times_s)) > 0) > 0.99)
+    jumps = np.count_nonzero(np.abs(np.diff(times_s)) > YEAR_S / 2)
+    return bool(jumps > 4 and np.mean(np.diff(in_typical_year(times_s)) > 0) > 0.99)
 
 
 def _as_typical_year(times_s: Floats, zone: tzinfo, stamps_end: bool) -> Floats:
     """Each row is moved by its date on the file's own clock. One that ends a day, at 24:00, belongs to it."""
-    offset = zone.utcoffset(None)  # None for a zone with daylight saving.
-    shift_s = (offset.total_seconds() if offset else 0) - stamps_end
+    shift_s = (zone.utcoffset(None) or timedelta()).total_seconds() - stamps_end
     own_s = in_typical_year(times_s + shift_s)
     on_leap_day = in_typical_year(times_s + shift_s - DAY_S) == own_s
     return np.where(on_leap_day, np.nan, (own_s - shift_s) % YEAR_S)
 
 
-def _words(header: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header).lower()))
+def _spaced(header: str) -> str:
+    return " ".join(words_of(header))
 
 
 def _number(cell: str) -> float | None:
     """NaN for a word that means no reading, and None for other text."""
-    if cell.lower() in NO_READING:
-        return np.nan
     with suppress(ValueError):
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°CcFf "))
-    return None
+    return np.nan if cell.lower() in NO_READING else None

@@ -1,4 +1,3 @@
-import re
 import shlex
 
 import numpy as np
@@ -71,16 +70,21 @@ def truth(house, plugs):
 
 
 @pytest.fixture
-def advice():
-    """The first --column option in the one line with which the data is refused."""
+def ways_out():
+    """The options that the refusal of the data offers, each as the words that a shell would make of it."""
 
-    def advice(data, **options):
+    def ways_out(data, **options):
         with pytest.raises(CagError) as error:
             read_home(data, **options)
-        assert "\n" not in str(error.value)
-        return shlex.split(re.search(r"--column (?!NAME)('.*?'|[^\s,]+)", str(error.value))[1])[0]
+        return [shlex.split(line, comments=True) for line in str(error.value).splitlines()[1:]]
 
-    return advice
+    return ways_out
+
+
+@pytest.fixture
+def advice(ways_out):
+    """The first --column option with which the data is refused."""
+    return lambda data, **options: next(way[1] for way in ways_out(data, **options) if way[0] == "--column")
 
 
 @pytest.fixture

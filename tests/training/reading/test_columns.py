@@ -127,7 +127,7 @@ def test_negative_watts_become_zero_and_a_generator_is_left_out(home):
 def test_files_without_timestamps_are_stretches_that_never_touch(tmp_path):
     (tmp_path / "a.csv").write_text("Fan,Oven\n5,50\n6,\n7,70\n")
     (tmp_path / "b.csv").write_text("Oven,fan\n80,8\n90,9\n")
-    with pytest.raises(CagError, match=r"a\.csv.*--period"):
+    with pytest.raises(CagError, match=r"a\.csv.*\n  --period"):
         read(tmp_path)
     dataset = read(tmp_path, ReadOptions(period="10s"))
     layout = {n: [(s.start, s.watts.tolist()) for s in r.stretches] for n, r in dataset.appliances.items()}

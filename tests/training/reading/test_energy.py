@@ -53,7 +53,7 @@ def test_a_counters_outage_is_a_gap_but_its_rest_is_not():
 
 @pytest.mark.parametrize("values", [[5] * 12, [0, 0, 90, 90, 90, 90] * 3])
 def test_energy_of_unclear_kind_asks(values):
-    with pytest.raises(CagError, match="--energy interval or --energy counter"):
+    with pytest.raises(CagError, match="--energy interval\n  --energy counter"):
         oven(values)
     assert oven(values, energy="interval").watts.tolist() == [6 * value for value in values]
 

@@ -27,12 +27,12 @@ def later(homes):
 
 
 SEVERAL = {
-    "numbered": (lambda h: stacked(h, "house"), "'house'"),
-    "by time": (lambda h: stacked(h, "dataid").sort_index(kind="stable"), "'dataid'"),
-    "under any name": (lambda h: stacked(h, "ean"), "'ean'"),
-    "named": (lambda h: stacked(h, "street", "xyz"), "'street'"),
+    "numbered": (lambda h: stacked(h, "house"), "house"),
+    "by time": (lambda h: stacked(h, "dataid").sort_index(kind="stable"), "dataid"),
+    "under any name": (lambda h: stacked(h, "ean"), "ean"),
+    "named": (lambda h: stacked(h, "street", "xyz"), "street"),
     "one after another": (lambda h: stacked(later(h), "Household ID"), "'Household ID'"),
-    "only their kettles": (lambda h: stacked(h, "home").drop(columns="mains"), "'home'"),
+    "only their kettles": (lambda h: stacked(h, "home").drop(columns="mains"), "home"),
     "unmarked": (pd.concat, ""),
     "unmarked by time": (lambda h: pd.concat(h).sort_index(kind="stable"), ""),
     "meters": (
@@ -111,7 +111,7 @@ def test_columns_are_homes_with_notes_in_summary(street):
 def test_a_few_faulty_homes_are_left_out_and_many_stop_the_reading(street):
     found = read_homes(street.assign(ID3=street.ID3 - 400), homes="columns")
     assert len(found) == 39 and "ID3: left out" in " ".join(found["ID0"].notes)
-    with pytest.raises(CagError, match=r"ID\d: .*--unit"):
+    with pytest.raises(CagError, match=r"(?s)ID\d: .*--unit"):
         read_homes(street / 1000, homes="columns")
     with pytest.raises(CagError, match="no column 'flat' for --homes"):
         read_homes(street, homes="flat")
@@ -137,7 +137,7 @@ def test_refit_houses_stay_apart_and_their_parts_join(homes, tmp_path, learned):
         home[:300].to_csv(tmp_path / f"RAW_House{number}_Part1.csv")
         home[300:].to_csv(tmp_path / f"RAW_House{number}_Part2.csv")
     for data in (tmp_path, sorted(tmp_path.iterdir())):
-        with pytest.raises(CagError, match="--building: 1, 2, 3"):
+        with pytest.raises(CagError, match="--building 3"):
             read(data)
         assert list(read_homes(data, homes="files")) == ["RAW_House1", "RAW_House2", "RAW_House3"]
         assert learned(data, building=2)["Kettle"] == pytest.approx(homes[1].Kettle.mean())

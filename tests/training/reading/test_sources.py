@@ -70,7 +70,7 @@ def test_a_redd_house(tmp_path):
 def test_one_of_several_houses_must_be_chosen(tmp_path):
     write_house(tmp_path / "house_1")
     write_house(tmp_path / "house_2", scale=2)
-    with pytest.raises(CagError, match="--building: 1, 2"):
+    with pytest.raises(CagError, match="--building 1\n  --building 2"):
         read(tmp_path)
     assert means(read(tmp_path, ReadOptions(building=2, appliances=("oven",)))) == {"oven": 100}
 
@@ -137,7 +137,7 @@ def nilmtk_store(home, tmp_path):
 
 
 def test_a_nilmtk_store(nilmtk_store, home, is_home):
-    with pytest.raises(CagError, match="--building: 1, 2"):
+    with pytest.raises(CagError, match="--building 1\n  --building 2"):
         read(nilmtk_store)
     dataset = read(nilmtk_store, ReadOptions(building=1))
     is_home(dataset)

@@ -178,7 +178,7 @@ def test_a_table_without_a_header_is_named_after_its_file(home, read_text):
     ],
 )
 def test_an_ambiguous_number_names_the_option_that_settles_it(text, remedy, option, watts, read_text):
-    with pytest.raises(CagError, match=remedy):
+    with pytest.raises(CagError, match=f"(?s){remedy}"):
         read_text(text, period="10s")
     assert read_text(text, period="10s", **option).appliances["Oven"].watts.tolist() == watts
 
@@ -209,4 +209,4 @@ def test_an_empty_or_damaged_file_gets_one_line_that_names_it(name, content, tmp
     (tmp_path / name).write_bytes(content)
     with pytest.raises(CagError, match=re.escape(name)) as error:
         read(tmp_path / name)
-    assert "\n" not in str(error.value)
+    assert all(line.startswith("  --") for line in str(error.value).splitlines()[1:])

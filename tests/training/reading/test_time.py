@@ -144,7 +144,7 @@ def test_times_that_are_not_the_homes_clock_ask_for_its_zone(
 
 def test_the_order_of_day_and_month_is_asked_for_unless_the_days_settle_it(read_text):
     one_day = "time,Fan\n01/06/2012 23:58,5\n01/06/2012 23:59,5\n"
-    with pytest.raises(CagError, match=r"row 2: the date '01/06/2012'.*--date-order dmy"):
+    with pytest.raises(CagError, match=r"row 2: the date '01/06/2012'.*\n  --date-order dmy"):
         read_text(one_day)
     june = pd.Timestamp("2012-06-01").timestamp()
     assert read_text(one_day + "02/06/2012 00:00,5\n").appliances["Fan"].origin_s == june

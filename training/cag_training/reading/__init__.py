@@ -1,14 +1,14 @@
 """From the files that users have to a `Dataset` for each home.
 
-sources/   open a file, and find its tables
-tables     make a channel of each column, with the help of headers, roles, numbers, dates and timestamps
-homes      sort the channels by home; temperatures makes the weather of those that hold it
-joining    gather each meter's channels from all the files
-doubts     ask whether its numbers behave like the watts of a load
-cadence    tell how often it reports
+sources/   open a file, know standard exports by their signature, and find its tables
+tables     make a channel of each meter in a table: time_columns and times say when, labels and roles say
+           whose, headers, numbers and columns say what, and sessions reads logs of sessions
+homes      sort the channels by home
+joining    gather each meter's channels from all the files; units asks whether bare numbers are watts
+cadence    tell how often it reports, and silence what it means when it does not
 power      turn its readings into spans of steady watts, without the false ones that faults finds
 grid       average the spans over uniform steps
-silence    fill in the plugs that say nothing while they are off
+solar      tell generation from loads by the numbers
 mains      work out what the home consumed
 totals     check the meters against each other, so that no watt counts twice
 """
@@ -18,22 +18,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import Weather, read_weather
-from cag_runtime.progress import progress
+from cag_runtime.names import same_name
 from cag_training.reading import sources
-from cag_training.reading.channel import MAINS, Channel
-from cag_training.reading.doubts import vet
-from cag_training.reading.grid import Grid, Logs, choose_grid, logs_of
-from cag_training.reading.homes import ONE_HOME, Parts, balanced, by_home, for_each
-from cag_training.reading.joining import check_choice, join
-from cag_training.reading.mains import without_unneeded
-from cag_training.reading.notes import Notes, counted
+from cag_training.reading.channel import MAINS, Channel, Meter
+from cag_training.reading.columns import says_outdoors
+from cag_training.reading.grid import Grid, choose_grid
+from cag_training.reading.homes import by_home, for_each
+from cag_training.reading.joining import Parts, join, logs_of
+from cag_training.reading.mains import consumption, find_mains
+from cag_training.reading.notes import Notes, column_options, counted, listed, stop
 from cag_training.reading.options import ReadOptions
-from cag_training.reading.sources.frames import read_frame
-from cag_training.reading.temperatures import weather_of
+from cag_training.reading.silence import fill_in_off
+from cag_training.reading.solar import check_roles
+from cag_training.reading.totals import without_totals
+from cag_training.reading.units import checked_units
 from cag_training.recording import Dataset
 
 __all__ = ["Data", "ReadOptions", "only_home", "read", "read_all"]
@@ -55,87 +58,88 @@ def only_home(homes: dict[str, Dataset]) -> Dataset:
 def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
     """Each home by its name, all on one grid. They share the notes on what was converted and left out."""
     notes = Notes()
-    files, parts = _channels(data, options, notes)
-    temperatures: dict[str, list[Channel]] = {}
-    for channel in (channel for part in parts for channel in part if channel.role == "temperature"):
-        temperatures.setdefault(channel.home, []).append(channel)
+    files, parts = sources.read_data(data, options, notes)
+    _check_names(parts, options, notes)
+    temperatures = [channel for part in parts for channel in part if channel.quantity == "temperature"]
     channels = by_home(parts, options, notes)
     del parts
-    if not channels:
-        raise CagError("found no power to read. " + " ".join(notes.lines()[:4]))
     # A temperature that is no home's own, as in a file that holds nothing else, is that of all.
-    shared = [channel for home, own in temperatures.items() if home not in channels for channel in own]
+    common = [channel for channel in temperatures if channel.home not in channels]
     if options.homes == "columns":  # There, --appliance has chosen among the homes.
         options = replace(options, appliances=())
-
-    def to_logs(parts: Parts) -> Logs:
-        return logs_of(without_unneeded(vet(join(parts, options, notes), notes), notes), notes)
-
-    def to_dataset(logs: Logs) -> Dataset:
-        plugs, mains = balanced(grid.fill(logs, options, notes), grid, options, notes)
-        appliances = {plug.name: grid.recording(plug.name, plug.watts, notes) for plug in plugs}
-        return Dataset(appliances, grid.recording(MAINS, mains.watts, notes) if mains else None)
-
-    logs = for_each(channels, to_logs, notes)
+    logs = for_each(channels, lambda own: list(map(logs_of, checked_units(join(own)))), notes)
     grid = choose_grid(list(logs.values()), options, notes)
-    made = for_each(logs, to_dataset, notes)
-    homes = {
-        name: home
-        for name, home in made.items()
-        if home.appliances or (home.mains and not options.appliances)
-    }
+    made = for_each(logs, lambda own: _dataset(grid.fill(own), grid, options), notes)
+    homes = {name: x for name, x in made.items() if x.appliances or (x.mains and not options.appliances)}
     if not homes:
-        raise CagError("found too little to read. " + " ".join(notes.lines()[-4:]))
+        raise notes.nothing_read()
     if len(homes) < len(made):
         notes.add("the data", f"left out {counted(len(made) - len(homes), 'home')} with nothing to learn")
-    common, given = weather_of(shared, notes), _given_weather(homes, grid, options)
-    weather = {name: weather_of(temperatures.get(name, []), notes) or common for name in homes}
-    files = sources.with_labels(files) + (
-        [Path(options.weather)] if isinstance(options.weather, str | os.PathLike) else []
-    )
+    given = _given_weather(homes, grid, options)
+    shared = given or _logged_weather(common)
+    own = {name: given or _logged_weather([x for x in temperatures if x.home == name]) for name in homes}
+    files += [Path(options.weather)] if isinstance(options.weather, str | os.PathLike) else []
     lines = notes.lines(summary=len(homes) > 1)
     return {
-        name: replace(home, notes=lines, files=files, columns=notes.columns, weather=given or weather[name])
+        name: replace(home, notes=lines, files=files, columns=notes.columns, weather=own[name] or shared)
         for name, home in homes.items()
     }
 
 
-def _channels(data: Data, options: ReadOptions, notes: Notes) -> tuple[list[Path], Parts]:
-    """The files, and the channels of each."""
-    if isinstance(data, pd.DataFrame | pd.Series):
-        files, owners = [], [ONE_HOME]
-        parts = [read_frame(pd.DataFrame(data), "the DataFrame", "power", options, notes)]
-    else:
-        found = sources.find([data] if isinstance(data, str | os.PathLike) else data, options, notes)
-        files, owners, parts = list(found), list(found.values()), []
-        with progress("Reading files", sum(file.stat().st_size for file in files)) as advance:
-            for file in files:
-                parts.append(sources.read_file(file, options, notes))
-                advance(file.stat().st_size)
-    notes.check_columns(options)
-    if any(parts):
-        check_choice([channel for part in parts for channel in part], options)
-    if options.homes == "files":
-        parts = [[replace(c, home=home) for c in part] for home, part in zip(owners, parts, strict=True)]
-    return files, parts
+def _check_names(parts: Parts, options: ReadOptions, notes: Notes) -> None:
+    """That the data has what the options name."""
+    options.check_columns(notes.names)
+    meters = [channel for part in parts for channel in part if channel.quantity != "temperature"]
+    known = {same_name(x.name): x.name for x in meters if x.role == "appliance"}
+    for name in (name for name in options.appliances if any(parts) and same_name(name) not in known):
+        raise stop(f"no appliance is called {name!r}; the data has {listed(known.values()) or 'none'}")
+
+
+def _dataset(meters: list[Meter], grid: Grid, options: ReadOptions) -> Dataset:
+    """A home's appliances and its consumption, such that the first fit into the second."""
+    mains = find_mains(meters)
+    check_roles(meters, mains, grid)
+    if mains:
+        mains.watts = consumption(mains, meters)
+        mains = mains if len(mains.watts) else None
+    for meter in (meter for meter in meters if meter.role in ("generation", "export") and not mains):
+        meter.take_for("ignore", f"it is {meter.role}, and there is no mains")
+    plugs = [meter for meter in meters if meter.role == "appliance" and options.wants(meter.name)]
+    if plugs and not plugs[0].first.generated:
+        if grid.origin_ms is not None:
+            fill_in_off([*plugs, mains] if mains else plugs, grid.period_ms / 1000, options.max_gap is None)
+        plugs, mains = without_totals(plugs, mains, grid.period_ms / 1000)
+    appliances = {plug.name: grid.recording(plug) for plug in plugs}
+    return Dataset(appliances, grid.recording(replace(mains, name=MAINS)) if mains else None)
 
 
 def _given_weather(homes: dict[str, Dataset], grid: Grid, options: ReadOptions) -> Weather | None:
     """That of --weather, which goes before any in the data."""
     if options.weather is None:
         return None
-    weather = read_weather(options.weather, grid.tz)
     if grid.origin_ms is None:
         raise CagError("the data has no timestamps to match the weather's; add them, or leave out --weather")
-    recordings = [r for home in homes.values() for r in (home.mains, *home.appliances.values()) if r]
-    origin_s = grid.origin_ms / 1000
-    weather = weather.laid_over(
-        origin_s, origin_s + max(r.stretches[-1].stop for r in recordings) * grid.period_s
-    )
-    first, last = (weather.times_s[[0, -1]] - origin_s) / grid.period_s
-    if not any(r.stretches[0].start <= last and first < r.stretches[-1].stop for r in recordings):
-        days = weather.times_s[[0, -1]].astype("datetime64[s]").astype("datetime64[D]")
-        raise CagError(
-            f"the weather runs from {days[0]} to {days[1]}; give --weather for the data's own days"
-        )
+    recordings = [x for home in homes.values() for x in (home.mains, *home.appliances.values()) if x]
+    steps = np.array([(x.stretches[0].start, x.stretches[-1].stop) for x in recordings])
+    starts_s, ends_s = (grid.origin_ms + steps.T * grid.period_ms) / 1000
+    weather = read_weather(options.weather, grid.tz).laid_over(starts_s.min(), ends_s.max())
+    if not ((starts_s <= weather.times_s[-1]) & (weather.times_s[0] < ends_s)).any():
+        first, last = weather.times_s[[0, -1]].astype("datetime64[s]").astype("datetime64[D]")
+        raise CagError(f"the weather runs from {first} to {last}; give --weather for the data's own days")
     return weather
+
+
+def _logged_weather(channels: list[Channel]) -> Weather | None:
+    """From the best of a home's columns of temperature, in however many files."""
+    if not channels:
+        return None
+    best = max(channels, key=lambda channel: (bool(channel.told.role), says_outdoors(channel.name)))
+    own = [channel for channel in channels if channel.name == best.name]
+    for channel in channels:
+        channel.report("ignore", f"{best.name} is the temperature")
+    best.report("temperature")
+    times_s = np.concatenate([channel.times_ms for channel in own]) / 1000
+    try:
+        return read_weather((times_s, np.concatenate([channel.values for channel in own])), "UTC")
+    except CagError as error:
+        raise best.source.stop(f"{best.name!r} as {error}", *column_options(best.name, "ignore")) from None

@@ -5,34 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.reading.channel import Channel
-from cag_training.reading.timestamps import DAY_MS
+from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
+from cag_training.reading.channel import BRIDGED_MS, Channel
+from cag_training.reading.faults import IDLE_W, runs_of
 
-ROUND_PERIODS_S = (
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-    7200,
-    21_600,
-    86_400,
-)
-BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
+ROUND_PERIODS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
 LONGEST_HOLD_MS = 60 * DAY_MS  # Longer than a holiday, in which a value logged on change may rest.
-LONGEST_BEAT_MS = 2 * 3_600_000  # An idle plug that reports at all does so more often than this.
-ON_CHANGE_PERIOD_MS = 10_000  # Such a log has no period of its own. This one resolves a kettle.
+# Such logs have no period of their own. These resolve a kettle, and a car's charging.
+OWN_PERIOD_MS = {"on change": 10_000, "sessions": 300_000}
 
 
 @dataclass(frozen=True)
@@ -48,11 +28,11 @@ def cadence_of(channel: Channel) -> Cadence | None:
     """None for a single reading."""
     if channel.step_ms:
         return Cadence(channel.step_ms, channel.step_ms, channel.step_ms, on_grid=True)
-    on_change = Cadence(ON_CHANGE_PERIOD_MS, ON_CHANGE_PERIOD_MS, LONGEST_HOLD_MS, on_change=True)
+    period_ms = OWN_PERIOD_MS["on change" if channel.sessions is None else "sessions"]
+    on_change = Cadence(period_ms, period_ms, LONGEST_HOLD_MS, on_change=True)
     if channel.silence == "unchanged":
         return on_change
-    intervals = np.diff(channel.times_ms)
-    if not len(intervals):
+    if not len(intervals := np.diff(channel.times_ms)):
         return None
     if channel.quantity == "power" and (beat_ms := _heartbeat_ms(channel.values, intervals)):
         return replace(on_change, hold_ms=beat_ms * 5 // 2)  # One beat may be lost.
@@ -70,28 +50,23 @@ def cadence_of(channel: Channel) -> Cadence | None:
         return on_change
     if np.mean(intervals % step == 0) >= 0.95:
         return Cadence(step, step, hold, on_grid=True)
-    period_s = next(
-        (period for period in ROUND_PERIODS_S if period * 1000 >= 0.8 * step), ROUND_PERIODS_S[-1]
-    )
+    period_s = next((each for each in ROUND_PERIODS_S if each * 1000 >= 0.8 * step), ROUND_PERIODS_S[-1])
     return Cadence(step, round(period_s * 1000), hold)
 
 
 def _heartbeat_ms(watts: Floats, intervals: Ints) -> int | None:
     """A plug that reports on change may also repeat itself while nothing happens. That is not its period."""
-    slow = intervals[(intervals >= BRIDGED_MS // 2) & (intervals <= LONGEST_BEAT_MS)]
-    if len(slow) < 5 or slow.sum() < intervals[intervals <= LONGEST_BEAT_MS].sum() / 3:
+    possible = intervals[intervals <= 2 * HOUR_MS]  # An idle plug that reports at all does so this often.
+    slow = possible[possible >= BRIDGED_MS // 2]
+    if len(slow) < 5 or slow.sum() < possible.sum() / 3:
         return None
     beat_ms = int(np.quantile(slow, 0.5, weights=slow, method="inverted_cdf"))
-    beats, early = np.abs(intervals - beat_ms) <= beat_ms / 10, intervals < 0.8 * beat_ms
     changes = np.nan_to_num(np.abs(np.diff(watts)))
-    if beats.sum() < 5 or early.sum() < 3:
+    on_beat, early = changes[np.abs(intervals - beat_ms) <= beat_ms / 10], changes[intervals < 0.8 * beat_ms]
+    if len(on_beat) < 5 or len(early) < 3:
         return None
     # Whatever happens is reported early, so that the beats see almost none of it.
-    return (
-        beat_ms
-        if changes[early].mean() > 2 * changes[beats].mean() and changes[early].sum() > changes[beats].sum()
-        else None
-    )
+    return beat_ms if early.mean() > 2 * on_beat.mean() and early.sum() > on_beat.sum() else None
 
 
 def _logs_changes(watts: Floats, intervals: Ints, silent: Bools, step_ms: int) -> bool:
@@ -99,7 +74,7 @@ def _logs_changes(watts: Floats, intervals: Ints, silent: Bools, step_ms: int) -
     if np.mean(np.diff(watts) == 0) > 0.01:
         return False
     if step_ms > BRIDGED_MS and len(intervals) >= 5:
-        return bool(np.mean(np.abs(intervals - step_ms) <= step_ms / 2) < 0.5)
+        return bool(np.mean(np.abs(intervals - step_ms) <= step_ms / 2) < 0.6)  # On and off make half.
     if silent.sum() < 3 or intervals[silent].sum() < intervals[~silent].sum():
         return False
     return bool(silent.mean() > 0.01 or np.mean(watts[:-1][silent] <= np.nanquantile(watts, 0.05)) > 0.8)
@@ -110,3 +85,17 @@ def in_steady_runs(intervals: Ints) -> Bools:
     same = np.abs(np.diff(intervals)) <= intervals[1:] // 50
     middle = np.pad(same[1:] & same[:-1], 2)[: len(intervals) + 2]
     return np.asarray(middle[:-2] | middle[1:-1] | middle[2:])
+
+
+def held_too_long(watts: Floats, intervals: Ints) -> Bools:
+    """For a log of changes: the silences during a use that last three times as long as any ordinary use.
+
+    Uses are ordinary up to the first that, among the longest quarter, lasts three times as long as the next.
+    """
+    on = watts[:-1] > np.nanmin(watts) + IDLE_W + np.nanmax(watts) / 50
+    starts, stops = runs_of(on)
+    elapsed_ms = np.append(0, intervals.cumsum())
+    uses_ms = np.sort(elapsed_ms[stops] - elapsed_ms[starts])
+    longest_ms = uses_ms[max(1, len(uses_ms) * 3 // 4 - 1) :]
+    ordinary_ms = longest_ms[:-1][longest_ms[1:] > 3 * longest_ms[:-1]]
+    return np.asarray(on & (intervals > 3 * ordinary_ms[0]) if len(ordinary_ms) else on & False)

@@ -9,30 +9,44 @@ import pandas as pd
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
 from cag_training.reading.headers import Quantity
+from cag_training.reading.notes import column_options, one_line
 from cag_training.reading.options import Meaning
-from cag_training.reading.roles import Role
+from cag_training.reading.source import Source
+from cag_training.recording import Column
 
 MAINS = "mains"
+BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
 MOST_CLASHING = 0.1  # Of the rows. Autumn's repeated hour, and a logger's stutter, make fewer.
 
 
 @dataclass(frozen=True)
 class Channel:
     name: str
-    where: str  # The file, for messages.
+    source: Source
     times_ms: Ints  # (readings,) Unix times.
     values: Floats  # (readings,) W, Wh or °C; NaN where the meter was out of service.
     quantity: Quantity = "power"
     tz: str | None = None  # The home's zone by the file's own word, "UTC" for a wall clock with no zone.
-    role: Role = "appliance"
+    role: str = "appliance"  # Or mains, generation or export.
     home: str = ""  # Whose it is, under --homes.
     column: str = ""  # Its header, if it has one.
     unit: str | None = "W"  # As the numbers were written; None if nothing said, and they count as watts.
     told: Meaning = field(default_factory=Meaning)  # What the user said of it.
     silence: Literal["unchanged", "off"] | None = None  # What it is known to mean.
     step_ms: int | None = None  # Each reading is known to last exactly so long.
+    stamps_end: bool = False  # Each time ends its reading's interval, and does not begin it.
+    sessions: Floats | None = None  # As in `Recording`.
     timed: bool = True  # If not, the rows carried no times, and `times_ms` only puts them in order.
     generated: bool = False  # By cag-sample, so that there is nothing to doubt.
+
+    def note(self, text: str) -> None:
+        self.source.notes.add(self.name, text)
+
+    def report(self, meaning: str, reason: str = "") -> None:
+        """Record what it was taken for."""
+        named = self.name in self.column or not self.column
+        label = (self.column or self.name) if named else f"{self.name}: {self.column}"
+        self.source.notes.columns[one_line(label)] = Column(meaning, self.unit or "W", reason)
 
 
 @dataclass
@@ -40,7 +54,7 @@ class Meter:
     """The channels of one name, from all the files."""
 
     name: str
-    role: Role
+    role: str
     channels: list[Channel]  # Once it has `watts`, these only describe it, and hold no readings.
     watts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float32))  # By rising step.
 
@@ -48,28 +62,48 @@ class Meter:
     def first(self) -> Channel:
         return self.channels[0]
 
+    @property
+    def steps(self) -> Ints:
+        """From a slice, since an index that is a range would keep this array, twice the size of `watts`."""
+        return np.asarray(self.watts.index[:])
 
-def steps_of(watts: "pd.Series[float]") -> Ints:
-    """Taken from a slice, since an index that is a range would keep the array, at twice the watts' size."""
-    return np.asarray(watts.index[:])
+    def take_for(self, role: str, reason: str) -> None:
+        """The numbers have shown that it is not what its name says. The role "ignore" leaves it out."""
+        for channel in self.channels:
+            channel.report(role, reason)
+        verdict = f"left out {self.name!r}" if role == "ignore" else f"took {self.name!r} for {role}"
+        remedy = column_options(self.name, self.role)[0]
+        self.first.source.note(f"{verdict}, since {reason}; to undo that, give {remedy}")
+        self.role = role
+
+    def doubt(self, cause: str, *meanings: str) -> CagError:
+        """An error that asks which of these meanings it has."""
+        ways_out = column_options(self.first.name, *meanings, "ignore")
+        if meanings[:1] in (("kW",), ("kWh",)):
+            ways_out += [f"--unit {unit}  # for every column that names none" for unit in meanings]
+        return self.first.source.stop(f"{self.name!r} {cause}", *ways_out)
 
 
-def in_order(channel: Channel) -> tuple[Channel, int]:
-    """The channel by rising time, with readings of one moment averaged; and how many rows that merged."""
+def summed(phases: list[Channel]) -> Channel:
+    """An appliance on several meters, at the times of the first."""
+    total, *others = map(in_order, phases)
+    for phase in others:
+        values = pd.Series(phase.values, phase.times_ms)
+        nearest = values.reindex(total.times_ms, method="nearest", tolerance=BRIDGED_MS)
+        total = replace(total, values=total.values + nearest.to_numpy(total.values.dtype))
+    return total
+
+
+def in_order(channel: Channel) -> Channel:
+    """The channel by rising time, with readings of one moment averaged."""
     times = channel.times_ms
     if (times[1:] > times[:-1]).all():
-        return channel, 0
-    moments, moment = np.unique(times, return_inverse=True)
-    if len(moments) < len(times) and _holds_several(times, channel.values):
-        raise CagError(
-            f"{channel.where}: {channel.name} has several readings for the same times, which are not one "
-            "meter's; add a column that says whose each row is, and name it with --homes if they are homes"
-        )
-    valid = ~np.isnan(channel.values)
-    sums = np.bincount(moment[valid], channel.values[valid], len(moments))
-    counts = np.bincount(moment[valid], minlength=len(moments))
-    means = (sums / np.where(counts, counts, np.nan)).astype(channel.values.dtype)
-    return replace(channel, times_ms=moments, values=means), len(times) - len(moments)
+        return channel
+    if _holds_several(times, channel.values):
+        advice = "add a column that says whose each row is, and name it with --homes if they are homes"
+        raise channel.source.stop(f"{channel.name} has several readings for the same times; {advice}")
+    means = pd.Series(channel.values).groupby(times).mean()
+    return replace(channel, times_ms=means.index.to_numpy(), values=means.to_numpy(channel.values.dtype))
 
 
 def _holds_several(times: Ints, values: Floats) -> bool:

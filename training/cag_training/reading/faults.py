@@ -6,13 +6,16 @@ from cag_runtime.arrays import Bools, Floats, Ints
 
 # Nines, and the ends of 16- and 32-bit registers, which may count tenths.
 _CODES = (9999, 9999.9, 99_999, 999_999, 3276.7, 6553.5, 32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
-_NEGATIVE_CODES = (-1, -9, -99, -99.9, -999, -999.9, *(-code for code in _CODES))
 IDLE_W = 5  # Up to here, a reading is standby or noise.
 SOCKET_W = 4000  # A socket gives no more, even for a motor's inrush. Nothing below it is ever a spike.
 WIRED_W = 25_000  # Car chargers, showers and water heaters, and nearly all homes, stay below this.
 MOST_W = {"appliance": 45_000, "mains": 150_000}  # The largest water heaters, and the largest connections.
-BRIEF = 2  # Readings in a row. A counter that jumps and comes back makes two.
+BELOW_ZERO_W = -20  # Down to here, a negative reading is a meter's offset.
 RARE = 0.002  # Of the readings, or else up to three.
+
+
+def goes_negative(watts: Floats) -> bool:
+    return bool(np.count_nonzero(watts < BELOW_ZERO_W) > max(2, 0.005 * len(watts)))
 
 
 def codes_in(numbers: Floats, counts: bool) -> Bools:
@@ -21,7 +24,7 @@ def codes_in(numbers: Floats, counts: bool) -> Bools:
     low, high = np.nanmin(numbers), np.nanmax(numbers)
     if high in _CODES and not counts and 0 < np.nanmax(numbers[numbers != high], initial=0) < high / 1.25:
         found |= numbers == high
-    if low in _NEGATIVE_CODES:
+    if -low in (1, 9, 99, 99.9, 999, 999.9, *_CODES):
         coded, others = numbers == low, numbers[(numbers < 0) & (numbers != low)]
         stands_apart = others.min(initial=0) > low / 2 or len(others) < coded.sum() / 10
         if stands_apart and not (low == -1 and _is_noise(numbers, coded)):
@@ -31,7 +34,7 @@ def codes_in(numbers: Floats, counts: bool) -> Bools:
 
 def _is_noise(numbers: Floats, coded: Bools) -> bool:
     """A meter that idles at 0 W may flicker to -1. It never does so for long, nor in the midst of a use."""
-    starts, stops = _runs(coded)
+    starts, stops = runs_of(coded)
     around = np.minimum(numbers[starts - 1], numbers[stops % len(numbers)])
     return bool(len(starts) > 3 and np.mean(stops - starts) < 3 and np.mean(around > IDLE_W) == 0)
 
@@ -46,11 +49,11 @@ def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
     cuts = (levels[1:] > 3 * levels[:-1]) | ((levels[1:] > ceiling) & (levels[:-1] <= ceiling))
     for highest_kept, lowest_lost in zip(levels[:-1][cuts], levels[1:][cuts], strict=True):
         above = watts > highest_kept
-        starts, stops = _runs(above)
+        starts, stops = runs_of(above)
         # Where the rest is only standby, the large readings are what the appliance is for.
         has_uses = highest_kept > 2 * np.nanmin(watts) + 4 * IDLE_W
         rare = len(starts) <= max(3, RARE * len(watts) * has_uses)
-        brief = (stops - starts).max() <= BRIEF
+        brief = (stops - starts).max() <= 2  # A counter that jumps and comes back makes two false readings.
         if lowest_lost > WIRED_W:
             stuck = has_uses and lowest_lost == large[-1] and above.mean() < 0.1
             false = rare and (brief or stuck)
@@ -61,6 +64,6 @@ def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
     return np.zeros(len(watts), bool)
 
 
-def _runs(mask: Bools) -> tuple[Ints, Ints]:
+def runs_of(mask: Bools) -> tuple[Ints, Ints]:
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]

@@ -1,14 +1,15 @@
 """What a column's header says: whose reading it is, of what, and in which unit."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path
 from typing import Literal
 
-from cag_runtime.names import same_name as same_name
+from cag_runtime.names import words_of
 from cag_training.reading.notes import one_line
 
-Quantity = Literal["power", "energy"]
+Quantity = Literal["power", "energy", "temperature"]
 
 
 @dataclass(frozen=True)
@@ -18,32 +19,21 @@ class Unit:
     scale: float  # To W or Wh.
 
 
-WATT = Unit("W", "power", 1)
+_BASE_UNITS: dict[str, Quantity] = {"W": "power", "Wh": "energy"}
 _UNITS = {
-    spelling: unit
-    for unit, spellings in {
-        WATT: "w watts",
-        Unit("kW", "power", 1e3): "kw",
-        Unit("mW", "power", 1e-3): "mw",
-        Unit("MW", "power", 1e6): "MW",
-        Unit("Wh", "energy", 1): "wh whs",
-        Unit("kWh", "energy", 1e3): "kwh kwhs",
-        Unit("mWh", "energy", 1e-3): "mwh",
-        Unit("MWh", "energy", 1e6): "MWh",
-        Unit("Wmin", "energy", 1 / 60): "wmin",
-        Unit("J", "energy", 1 / 3600): "joules",
-    }.items()
-    for spelling in spellings.split()
+    prefix + symbol: Unit(prefix + symbol, quantity, scale)
+    for prefix, scale in (("", 1), ("k", 1e3), ("M", 1e6), ("m", 1e-3))
+    for symbol, quantity in _BASE_UNITS.items()
 }
+_UNITS |= {"Wmin": Unit("Wmin", "energy", 1 / 60), "joules": Unit("J", "energy", 1 / 3600)}
+_UNITS |= {symbol.lower(): unit for symbol, unit in _UNITS.items()}  # So that "mw" is the milliwatt.
+WATT = _UNITS["W"]
 
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-TIME_WORDS = word_set(
-    "time timestamp datetime date ts t unix unixtime epoch utc zeit zeitstempel datum uhrzeit"
-)
 _POWER_WORDS = word_set("power wattage leistung puissance potencia vermogen")
 _ENERGY_WORDS = word_set("energy energie counter")
 _SUMMED = word_set("total today yesterday daily weekly monthly cumulative")
@@ -51,10 +41,12 @@ _SUMMED = word_set("total today yesterday daily weekly monthly cumulative")
 _TRAILING = _POWER_WORDS | _ENERGY_WORDS | word_set("active consumption verbrauch current value reading")
 # A header of only these names no appliance.
 _GENERIC = _TRAILING | word_set(
-    "p apower real load usage values volume first last mean avg average in today cumulative hh per half hour"
+    "p apower real load usage values volume first last mean avg average in today cumulative hh per half hour "
+    "read interval electric consumo consommation verbruik"
 )
 _NEVER_DRAWN = word_set(
-    "reactive apparent reactivepower apparentpower factor limit forecast va var kva kvar kvarh co2 euro"
+    "reactive apparent reactivepower apparentpower factor limit forecast va var kva kvar kvarh co2 euro eur "
+    "cost costs price tax pence cents usd gbp kosten preis coste importe prix"
 )
 _OTHER_QUANTITY = word_set(
     "voltage volt volts vrms irms spannung current amps ampere amperes amperage intensity frequency freq "
@@ -91,7 +83,7 @@ class Header:
 
 def unit_of(word: str) -> Unit | None:
     word = _with_symbols(word)
-    return _UNITS.get(word) or _UNITS.get(word.lower())
+    return _UNITS.get(word) or _UNITS.get(word.lower().replace("whs", "wh"))
 
 
 def _with_symbols(text: str) -> str:
@@ -101,34 +93,28 @@ def _with_symbols(text: str) -> str:
     )
 
 
-def words_of(text: str) -> list[str]:
-    """The words of "fridge_power", "Fridge power" or "FridgePower", in lower case."""
-    return [word.lower() for word in _split(text)]
-
-
-def _split(text: str) -> list[str]:
-    return re.findall(
-        r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=kWh?\b)|(?<=[a-z]{2})(?!(?<=k)Wh?\b)(?=[A-Z])", " ", text)
-    )
-
-
-def parse_header(text: str) -> Header:
+def parse_header(text: str, beside: Collection[str] = ()) -> Header:
+    """`beside` are the table's other headers: next to "V", "A" is no plug's name."""
     text = re.sub(r"\b[kK] (Wh?)\b", r"k\1", _with_symbols(one_line(text)))
-    unit = next(filter(None, map(unit_of, reversed(_split(text)))), None)
+    unit = next(filter(None, map(unit_of, reversed(words_of(text, keep_case=True)))), None)
     words = [word for word in words_of(text) if not unit_of(word)]
     stems = [re.sub(r"(?<!^id)(?<!\d)\d+$", "", word) for word in words]  # "ID7" is someone, and no id.
-    measured = unit.quantity if unit else _measured(stems)
+    measured = unit.quantity if unit else "power" if text == "P" else _measured(stems)
     quantity = None if measured == "other" else measured
     other = bool(
         measured == "other"
         or _NEVER_DRAWN.intersection([*words, *stems])
         or (not unit and (_OTHER_UNIT.search(text) or _OTHER_ENDING.intersection(stems[-1:])))
         or (not quantity and words in ([], ["t"], ["day"]))
+        or (text in ("A", "I") and bool({"V", "U"}.intersection(beside)))
         or (words[:1] == ["gas"] and _GENERIC.issuperset(words[1:]))
     )
     # A letter in brackets after the unit is a phase, as in Shelly's "Active energy Wh (A)".
-    generic = _GENERIC.issuperset(words[:-1] if unit and re.search(r"\([ABC]\)$", text) else words)
-    return Header("" if generic else _without_quantity(text, quantity), unit, quantity, other)
+    if unit and (phase := re.search(r"\(([ABC])\)$", text)) and _GENERIC.issuperset(words[:-1]):
+        others = any(re.search(rf"\((?!{phase[1]})[ABC]\)$", header) for header in beside)
+        return Header(f"Phase {phase[1]}" if others else "", unit, quantity, other)
+    name = "" if _GENERIC.issuperset(words) else _without_quantity(text, quantity)
+    return Header(name, unit, quantity, other)
 
 
 def _measured(words: list[str]) -> Quantity | Literal["other"] | None:
@@ -150,10 +136,10 @@ def _without_quantity(name: str, quantity: Quantity | None) -> str:
     return name.removesuffix(" in").lstrip("_")
 
 
-def name_from_path(path: PurePath) -> str:
+def name_from_path(path: Path) -> str:
     """The appliance of a file whose columns name none: its stem without dates, or else its folder."""
     stem = re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", path.name, flags=re.IGNORECASE)
-    return without_dates(stem) or path.parent.name or stem
+    return without_dates(stem) or path.absolute().parent.name or stem
 
 
 def without_dates(text: str) -> str:

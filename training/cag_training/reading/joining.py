@@ -2,131 +2,129 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 
 import numpy as np
 
 from cag_runtime.errors import CagError
+from cag_runtime.names import same_name
+from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.times import parse_duration, parse_zone
+from cag_training.reading.cadence import Cadence, cadence_of
 from cag_training.reading.channel import Channel, Meter, in_order
-from cag_training.reading.headers import same_name
-from cag_training.reading.notes import Notes, counted, listed
-from cag_training.reading.options import ReadOptions
-from cag_training.reading.silence import mark_rows_only_while_on
-from cag_training.reading.timestamps import DAY_MS
+from cag_training.reading.notes import column_options, counted, stop
+from cag_training.reading.silence import marked_if_only_while_on
+from cag_training.reading.source import Source
 
-MOST_DISAGREEING = 3  # Overlapping exports of one meter may differ in a few readings at their edges.
+Parts = list[list[Channel]]  # The channels of each file, or of each profile that cag-sample wrote.
+Log = tuple[Channel, Cadence]
+Logs = list[tuple[Meter, list[Log]]]  # Of one home.
 
 
-def join(parts: list[list[Channel]], options: ReadOptions, notes: Notes) -> list[Meter]:
-    """The chosen meters, whose channels all have rising times. A part is the channels of one file."""
-    parts = [
-        [channel for channel in _named_apart(part, notes) if _is_chosen(channel, options, notes)]
-        for part in parts
-    ]
-    parts = [part for part in parts if part]
+def join(parts: Parts) -> list[Meter]:
+    """The chosen meters, whose channels all have rising times."""
+    parts = [own for part in parts if (own := _chosen(part))]
     check_all_timed([channel for part in parts for channel in part])
     if parts and not parts[0][0].timed:
-        parts = _laid_in_line(parts, parts[0][0].where, options)
+        parts = _laid_in_line(parts, parts[0][0].source)
     meters: dict[tuple[str, str], Meter] = {}
-    end_ms = -(2**62)
-    for part in parts:
-        part = mark_rows_only_while_on([_ordered(channel, notes) for channel in part])
-        start_ms, shift_ms = min(int(channel.times_ms[0]) for channel in part), 0
-        if part[0].generated and start_ms <= end_ms:  # Further profiles, as a cluster writes them.
-            shift_ms = weeks_past(start_ms, end_ms + DAY_MS, parse_zone(options.tz or part[0].tz or "UTC"))
-        for channel in part:
-            moved = replace(channel, times_ms=channel.times_ms + shift_ms) if shift_ms else channel
+    for part in _weeks_apart(parts):
+        for channel in marked_if_only_while_on(part):
             key = (same_name(channel.name), channel.role)
-            meter = meters.setdefault(key, Meter(channel.name, channel.role, []))
-            _check_agreement(moved, meter.channels)
-            meter.channels.append(moved)
-            end_ms = max(end_ms, int(moved.times_ms[-1]))
+            meters.setdefault(key, Meter(channel.name, channel.role, [])).channels.append(channel)
     return list(meters.values())
-
-
-def weeks_past(start_ms: int, limit_ms: int, zone: tzinfo) -> int:
-    """The shift that puts `start_ms` after `limit_ms`, on the same weekday and at the same local time."""
-    weeks = (limit_ms - start_ms) // (7 * DAY_MS) + 1
-    start = datetime.fromtimestamp(start_ms // 1000, zone)
-    return round((start + timedelta(weeks=weeks)).timestamp() - start.timestamp()) * 1000
-
-
-def check_choice(channels: list[Channel], options: ReadOptions) -> None:
-    known = {same_name(channel.name): channel.name for channel in channels if channel.role == "appliance"}
-    for name in options.appliances:
-        if same_name(name) not in known:
-            raise CagError(
-                f"no appliance is called {name!r}; the data has {listed(known.values()) or 'only a mains'}"
-            )
 
 
 def check_all_timed(channels: list[Channel]) -> None:
     """Or else none."""
-    where = {channel.timed: channel.where for channel in reversed(channels)}
+    where = {channel.timed: channel.source.where for channel in reversed(channels)}
     if len(where) > 1:
-        raise CagError(
-            f"{where[False]} has no timestamps, but {where[True]} has; read them apart, or add the times"
-        )
+        raise stop(f"{where[False]} has no timestamps, but {where[True]} has; read them apart")
 
 
-def _is_chosen(channel: Channel, options: ReadOptions, notes: Notes) -> bool:
-    chosen = channel.role != "appliance" or options.wants(channel.name)
-    notes.take(channel, *((channel.role, "") if chosen else ("ignore", "--appliance does not name it")))
-    return chosen and len(channel.values) > 0
-
-
-def _named_apart(part: list[Channel], notes: Notes) -> list[Channel]:
-    """Two columns of one table are two meters, whatever they are called."""
+def _chosen(part: list[Channel]) -> list[Channel]:
+    """Each in order of time. Two columns of one table are two meters, whatever they are called."""
     seen: Counter[tuple[str, str, str]] = Counter()
-    renamed = []
+    chosen = []
     for channel in part:
-        key = (channel.where, same_name(channel.name), channel.role)
-        seen[key] += 1
+        seen[key := (channel.source.where, same_name(channel.name), channel.role)] += 1
         if seen[key] > 1:
-            notes.add(
-                channel.where, f"a further column of {channel.name} is called {channel.name} {seen[key]}"
-            )
+            channel.source.note(f"a further column of {channel.name} is called {channel.name} {seen[key]}")
             channel = replace(channel, name=f"{channel.name} {seen[key]}")
-        renamed.append(channel)
-    return renamed
+        if channel.role == "appliance" and not channel.source.options.wants(channel.name):
+            channel.report("ignore", "--appliance does not name it")
+        elif len(channel.values):
+            channel.report(channel.role)
+            chosen.append(in_order(channel))
+            if merged := len(channel.values) - len(chosen[-1].values):
+                channel.source.note(f"averaged {counted(merged, 'row')} with others of the same time")
+    return chosen
 
 
-def _laid_in_line(parts: list[list[Channel]], where: str, options: ReadOptions) -> list[list[Channel]]:
+def _laid_in_line(parts: Parts, source: Source) -> Parts:
     """Give rows without timestamps made-up times: file after file, with an empty step between."""
-    if options.period is None:
-        raise CagError(
-            f"{where}: found no column of dates and times; give the time between rows, such as --period 10s"
-        )
-    step_ms, row, laid = round(parse_duration(options.period, "period") * 1000), 0, []
+    if source.options.period is None:
+        cause = "found no column of dates and times, so the time between rows is unknown"
+        raise source.stop(cause, *(f"--period {example}  # or the true one" for example in ("10s", "15min")))
+    step_ms, row, laid = round(parse_duration(source.options.period, "period") * 1000), 0, []
     for part in parts:
         times = (row + np.arange(max(len(channel.values) for channel in part))) * step_ms
-        laid.append([replace(c, times_ms=times[: len(c.values)], step_ms=step_ms) for c in part])
+        laid.append([replace(x, times_ms=times[: len(x.values)], step_ms=step_ms) for x in part])
         row += len(times) + 1
     return laid
 
 
-def _ordered(channel: Channel, notes: Notes) -> Channel:
-    ordered, merged = in_order(channel)
-    if merged:
-        notes.add(channel.where, f"averaged {counted(merged, 'row')} with others of the same time")
-    elif ordered is not channel:
-        notes.add(channel.where, "sorted the rows by time")
-    return ordered
+def _weeks_apart(parts: Parts) -> Parts:
+    """Each generated profile moved past the one before, to the same weekday and the same local time."""
+    moved, limit_ms = [], -(2**62)
+    for part in parts:
+        first = part[0]
+        start_ms, step_ms = int(first.times_ms[0]), int(np.ptp(first.times_ms[:2])) or first.step_ms or 1
+        if first.generated and start_ms <= limit_ms:
+            zone = parse_zone(first.source.options.tz or first.tz or "UTC")
+            start = datetime.fromtimestamp(start_ms // 1000, zone)
+            later = start + timedelta(weeks=timedelta(milliseconds=limit_ms - start_ms).days // 7 + 1)
+            shift_ms = round((later.timestamp() - start.timestamp()) * 1000 / step_ms) * step_ms
+            part = [replace(channel, times_ms=channel.times_ms + shift_ms) for channel in part]
+            first.source.note("its profiles count as stretches of one home, whole weeks apart")
+        limit_ms = max(limit_ms, int(part[0].times_ms[-1]) + 3 * step_ms + 2 * HOUR_MS)  # And summer time.
+        moved.append(part)
+    return moved
 
 
-def _check_agreement(channel: Channel, earlier_ones: list[Channel]) -> None:
-    """Files that tell different stories of the same times are not of one meter."""
-    times = channel.times_ms
-    for earlier in earlier_ones:
-        known = earlier.times_ms
-        if known[0] > times[-1] or known[-1] < times[0] or earlier.quantity != channel.quantity:
+def logs_of(meter: Meter) -> tuple[Meter, list[Log]]:
+    """The meter, emptied; and its readings, joined where logged alike, so that they hold across files."""
+    alike: dict[object, list[Log]] = {}
+    for channel in meter.channels:
+        if not (cadence := cadence_of(channel)):
+            channel.source.note(f"left out {channel.name}, which has a single reading")
             continue
+        group = alike.setdefault((channel.quantity, cadence.period_ms, cadence.on_change), [])
+        for earlier, its in () if channel.generated else group:
+            _check_agreement(channel, earlier, its.step_ms)
+        group.append((channel, cadence))
+    logs = []
+    for group in alike.values():
+        channel, cadence = max(group, key=lambda log: len(log[0].values))
+        if len(group) > 1:
+            times = np.concatenate([each.times_ms for each, _ in group])
+            values = np.concatenate([each.values for each, _ in group])
+            channel = in_order(replace(channel, times_ms=times, values=values))
+        logs.append((channel, cadence))
+    emptied = [replace(x, times_ms=np.zeros(0, np.int64), values=np.zeros(0)) for x in meter.channels]
+    return replace(meter, channels=emptied), logs
+
+
+def _check_agreement(channel: Channel, earlier: Channel, step_ms: int) -> None:
+    """Overlapping exports of one meter may differ in a few readings at their edges."""
+    times, known = channel.times_ms, earlier.times_ms
+    if known[0] <= times[-1] and known[-1] >= times[0]:
         before = (np.searchsorted(known, times, side="right") - 1).clip(0)
-        near = np.abs(times - known[before]) < (np.median(np.diff(known)) if len(known) > 1 else 1)
         differs = np.abs(channel.values - earlier.values[before]) > 0.5
-        if np.count_nonzero(near & differs) > MOST_DISAGREEING:
-            raise CagError(
-                f"{channel.where} has other readings of {channel.name} than {earlier.where} for the same "
-                "times; give --homes files if they are two homes, or else give the two different names"
-            )
+        if np.count_nonzero(differs & (np.abs(times - known[before]) < step_ms)) > 3:
+            raise not_one_meter(channel, earlier)
+
+
+def not_one_meter(one: Channel, other: Channel) -> CagError:
+    cause = f"has other readings of {one.name} than {other.source.where} for the same times"
+    return one.source.stop(cause, "--homes files", *column_options(one.name, "ignore"))

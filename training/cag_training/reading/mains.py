@@ -7,80 +7,68 @@ import pandas as pd
 
 from cag_runtime.errors import CagError
 from cag_training.reading.channel import Meter
-from cag_training.reading.doubts import goes_negative
-from cag_training.reading.notes import Notes, listed, option
+from cag_training.reading.faults import goes_negative
+from cag_training.reading.notes import column_options, listed
 from cag_training.reading.roles import family_of, is_grid, is_part
 
 MOST_PARTS = 4  # Three phases, or four tariffs. More meters of one name are so many homes.
 ALIKE = 0.1  # Two meters of one thing differ by less than this share of their energy.
 
 
-def without_unneeded(meters: list[Meter], notes: Notes) -> list[Meter]:
-    """Generation serves only to complete a mains, and export only together with generation."""
-    roles = {meter.role for meter in meters}
-    if {"mains", "generation"} <= roles:
-        return meters
-    for meter in meters:
-        if meter.role == "generation":
-            remedy = option(meter.name, "appliance")
-            notes.add(
-                meter.first.where, f"left out {meter.name!r} as generation; if it is drawn, give {remedy}"
-            )
-        elif meter.role == "export" and "mains" in roles and np.nansum(meter.first.values):
-            notes.add(meter.first.where, "the home exports, so its mains lacks what it generates for itself")
-    return [meter for meter in meters if meter.role in ("appliance", "mains")]
+class NetMeterError(CagError):
+    """The mains goes negative, and nothing says what the home generated."""
 
 
-def consumption(meters: list[Meter], notes: Notes) -> Meter | None:
-    """The mains, with what the home generated and used itself. None if no meter is a mains."""
-    mains = _largest(_wholes(meters, "mains"), notes)
-    if mains is None:
-        return None
-    made, sold = (_sum(_wholes(meters, role)) for role in ("generation", "export"))
-    where, name, watts = mains.first.where, mains.name, mains.watts
+def find_mains(meters: list[Meter]) -> Meter | None:
+    """The largest total. Any other of one home fits under it, such as its net import."""
+    named = [meter for meter in meters if meter.role == "mains"]
+    families = _families(named)
+    if told := [meter for parts in families if any(x.first.told.role for x in parts) for meter in parts]:
+        return _added(told)  # The user names each leg of a mains, but no two totals.
+    for parts in (parts for parts in families if len(parts) > MOST_PARTS):
+        raise _several_homes(parts)
+    totals = sorted(map(_added, families), key=lambda meter: -meter.watts.mean())
+    for other in totals[1:]:
+        if _take_turns(totals[0].watts, other.watts):  # The same meter, under another name in later files.
+            totals[0].watts = totals[0].watts.combine_first(other.watts)
+        elif (other.watts - totals[0].watts).clip(0).mean() > ALIKE * abs(totals[0].watts.mean()):
+            raise _several_homes([totals[0], other])
+        else:
+            other.take_for("ignore", f"{totals[0].name} is the mains")
+    return totals[0] if totals and len(totals[0].watts) else None
+
+
+def consumption(mains: Meter, meters: list[Meter]) -> "pd.Series[float]":
+    """The mains, with what the home generated and used itself."""
+    made, sold = (_sum([x for x in meters if x.role == role]) for role in ("generation", "export"))
+    name, watts = mains.name, mains.watts
     signed = goes_negative(watts.to_numpy())
-    if made is not None and (signed or is_grid(name) or _sinks_with(watts, made.watts)):
-        if sold is not None and not signed:
+    if made and (signed or made.first.generated or is_grid(name) or _sinks_with(watts, made.watts)):
+        if sold and not signed:
             watts, name = watts - sold.watts, f"{name} - {sold.name}"
         elif not signed and (watts[made.watts.reindex(watts.index) > 0] <= 0).mean() > 0.05:
-            raise CagError(
-                f"{where}: {name!r} rests at 0 while {made.name!r} generates, so what the home used then is "
-                f"unknown; add a column of export, or give {option(made.name, 'ignore')} to learn its import"
-            )
+            raise made.doubt(f"generates while {name!r} rests at 0, and no column holds the export")
         watts, name = (watts + made.watts).dropna(), f"{name} + {made.name}"
+    elif sold and not made:
+        sold.first.source.note("the home exports, so its mains lacks what it generates for itself")
     if goes_negative(watts.to_numpy()):
-        raise CagError(
-            f"{where}: {name!r} goes down to {watts.min():.0f} W, so it is not what the home consumed; name "
-            f"what generates with --column NAME=generation, or give {option(mains.first.name, 'ignore')}"
-        )
+        plugs = [meter.name for meter in meters if meter.role == "appliance"]
+        ways_out = column_options(mains.first.name, "ignore")
+        ways_out += [column_options(plug, "generation")[0] for plug in plugs[:9]]
+        cause = f"{name!r} goes down to {watts.min():.0f} W, so it is not what the home consumed"
+        raise NetMeterError(mains.first.source.stop(cause, *ways_out))
     if name not in ("mains", mains.first.home):
-        notes.add(where, f"the mains is {name!r}")
-    return Meter(name, "mains", mains.channels, watts)
+        mains.first.source.note(f"the mains is {name!r}")
+    return watts
 
 
-def _wholes(meters: list[Meter], role: str) -> list[Meter]:
-    """The meters of this role, with the parts of each whole added up, and the largest first."""
+def _families(meters: list[Meter]) -> list[list[Meter]]:
+    """The meters, with the parts of each whole together."""
     families: dict[tuple[str, bool], list[Meter]] = {}
     for meter in meters:
-        if meter.role == role and not meter.watts.empty:
-            if role != "mains" and meter.watts.clip(0).sum() < -meter.watts.clip(None, 0).sum() / 4:
-                meter.watts = -meter.watts  # Some meters count what leaves the home as negative.
-            # The user names each leg of a mains, but no two totals.
-            told = role == "mains" and meter.first.told.role and not is_part(meter.name)
-            key = (
-                ("", True)
-                if told
-                else (family_of(meter.name), True)
-                if is_part(meter.name)
-                else (meter.name, False)
-            )
-            families.setdefault(key, []).append(meter)
-    if role == "mains" and (told_of := [f for f in families.values() if any(m.first.told.role for m in f)]):
-        return [_added([meter for family in told_of for meter in family])]
-    for parts in families.values():
-        if role == "mains" and len(parts) > MOST_PARTS:
-            raise _several_homes(parts)
-    return sorted(map(_added, families.values()), key=lambda meter: -meter.watts.mean())
+        key = (family_of(meter.name), True) if is_part(meter.name) else (meter.name, False)
+        families.setdefault(key, []).append(meter)
+    return list(families.values())
 
 
 def _added(parts: list[Meter]) -> Meter:
@@ -98,32 +86,16 @@ def _take_turns(one: "pd.Series[float]", other: "pd.Series[float]") -> bool:
     return len(one.index.intersection(other.index)) < min(len(one), len(other)) / 2
 
 
-def _largest(wholes: list[Meter], notes: Notes) -> Meter | None:
-    """Any other total of one home fits under the largest: the sum of its plugs, say, or its net import."""
-    if not wholes:
-        return None
-    mains = wholes[0]
-    for other in wholes[1:]:
-        if _take_turns(mains.watts, other.watts):  # The same meter, under another name in later files.
-            mains.watts = mains.watts.combine_first(other.watts)
-        elif (other.watts - mains.watts).clip(0).mean() > ALIKE * abs(mains.watts.mean()):
-            raise _several_homes([mains, other])
-        else:
-            notes.retake(other, "ignore", f"{mains.name} is the mains")
-    return mains
-
-
 def _several_homes(meters: list[Meter]) -> CagError:
-    return CagError(
-        f"{meters[0].first.where}: {listed((meter.name for meter in meters), 3)} cannot be one home's mains; "
-        f"give --homes columns if each is a home's, or else {option(meters[-1].first.name, 'ignore')}"
-    )
+    cause = f"{listed((meter.name for meter in meters), 3)} cannot be one home's mains"
+    ways_out = [way for x in meters[:3] for way in column_options(x.first.name, "ignore", "appliance")]
+    return meters[0].first.source.stop(cause, "--homes columns", *ways_out)
 
 
-def _sum(wholes: list[Meter]) -> Meter | None:
+def _sum(meters: list[Meter]) -> Meter | None:
     """Without meters that repeat another, or the others together. None if that leaves nothing at all."""
     kept: list[Meter] = []
-    for meter in reversed(wholes):
+    for meter in sorted(map(_added, _families(meters)), key=lambda meter: meter.watts.mean()):
         known = [each.watts for each in kept] + ([_added(kept).watts] if kept else [])
         differences = [(meter.watts - watts).abs().mean() for watts in known]
         if meter.watts.any() and not any(each <= ALIKE * meter.watts.abs().mean() for each in differences):

@@ -1,17 +1,13 @@
-"""What the reader tells its user: notes on what it did, and errors where it cannot go on."""
+"""What the reader tells its user: notes on what it did, and errors that list the ways out."""
 
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, SupportsInt
+from typing import SupportsInt
 
 from cag_runtime.errors import CagError
 from cag_training.recording import Column
-
-if TYPE_CHECKING:
-    from cag_training.reading.channel import Channel, Meter
-    from cag_training.reading.options import Meaning, ReadOptions
 
 
 class Notes:
@@ -19,8 +15,9 @@ class Notes:
 
     def __init__(self) -> None:
         self._places: dict[str, dict[str, None]] = {}
-        self._names: dict[str, None] = {}  # All that --column could have named.
         self.columns: dict[str, Column] = {}
+        self.names: dict[str, None] = {}  # All that an option could have named.
+        self.remedies: list[str] = []  # Options that would bring back the columns that were left out.
 
     def add(self, where: str, text: str) -> None:
         """A remark that is made of many places is given once."""
@@ -37,40 +34,23 @@ class Notes:
             for first, *rest in alike.values()
         ]
 
-    def take(self, channel: "Channel", meaning: str, reason: str = "") -> None:
-        named = channel.name in channel.column or not channel.column
-        label = (channel.column or channel.name) if named else f"{channel.name}: {channel.column}"
-        self.columns[one_line(label)] = Column(meaning, channel.unit or "W", reason)
-
-    def retake(self, meter: "Meter", meaning: str, reason: str) -> None:
-        """The numbers have shown that the meter is not what its name says."""
-        for channel in meter.channels:
-            self.take(channel, meaning, reason)
-        verdict = f"left out {meter.name!r}" if meaning == "ignore" else f"took {meter.name!r} for {meaning}"
-        self.add(meter.first.where, f"{verdict}, since {reason}")
-
-    def leave_out(self, where: str, column: str, reason: str) -> None:
-        self.columns[one_line(column)] = Column("ignore", None, reason)
-        self.add(where, f"left out {column.strip()!r}, since {reason}")
-
-    def set_aside(self, columns: Iterable[str], meaning: str) -> None:
-        self.columns |= {one_line(column): Column(meaning) for column in columns}
-
-    def meaning(self, options: "ReadOptions", *names: str) -> "Meaning":
-        """What the user said of a column that goes by these names."""
-        self._names |= dict.fromkeys(filter(None, names))
-        return options.meaning(*filter(None, names))
-
-    def check_columns(self, options: "ReadOptions") -> None:
-        if unknown := options.unmatched(self._names):
-            raise CagError(
-                one_line(f"no column is called {unknown[0]!r}; the data has {listed(self._names)}")
-            )
+    def nothing_read(self) -> CagError:
+        return stop(" ".join(["found no power to read.", *self.lines()[-4:]]), *self.remedies[:9])
 
 
-def option(column: str, meaning: str) -> str:
-    """The option that gives a column this meaning, as it is typed in a shell."""
-    return f"--column {shlex.quote(f'{one_line(column)}={meaning}')}"
+def stop(cause: str, *ways_out: str) -> CagError:
+    """An error, with each option that would settle it on a line of its own, ready to paste."""
+    lead = "; give one of these:" if len(ways_out) > 1 else "; give:" if ways_out else ""
+    return CagError("\n  ".join([one_line(cause).rstrip(".") + lead, *dict.fromkeys(ways_out)]))
+
+
+def option(flag: str, value: object) -> str:
+    """As it is typed in a shell."""
+    return f"{flag} {shlex.quote(one_line(str(value)))}"
+
+
+def column_options(column: str, *meanings: str) -> list[str]:
+    return [option("--column", f"{column.strip()}={meaning}") for meaning in meanings]
 
 
 def listed(names: Iterable[object], most: int = 60) -> str:

@@ -2,19 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Floats
-from cag_runtime.errors import CagError
+from cag_runtime.homes.weather_files import NO_READING
 from cag_training.reading.headers import Unit, unit_of
+from cag_training.reading.source import Source
+
+Cells: TypeAlias = "pd.Series[Any]"  # Of one column, under its header and by row number.
 
 TEXT = pd.StringDtype("pyarrow")
-NO_READING = ("unavailable", "unknown", "nan", "n/a", "na", "null", "none", "-")
+CHUNK_ROWS = 50_000  # Parsing makes several copies of the text, so it takes this many rows at a time.
 
 _CELL = re.compile(r"([-+]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?)\s*([a-z]*)", re.IGNORECASE)
 _NUMBER = {
@@ -29,14 +31,28 @@ _PROOF = {
 }
 
 
-@dataclass(frozen=True)
-class Numbers:
-    values: Floats  # (cells,) NaN for a cell that is empty or no number.
-    unit: Unit | None = None  # If cells name units, all values are in this one.
+def sample_of(cells: Cells) -> Cells:
+    """Some fifty cells, evenly spread, less the empty ones."""
+    return cells.iloc[:: max(1, len(cells) // 49)].dropna()
 
 
 def is_number(cell: str) -> bool:
     return bool(_CELL.fullmatch(_signed(cell)))
+
+
+def holds_words(cells: Cells) -> bool:
+    if cells.dtype.kind in "fiu":
+        return False
+    sample = [cell for cell in sample_of(cells).astype(str) if cell.strip().lower() not in NO_READING]
+    return sum(map(is_number, sample)) < len(sample) / 2
+
+
+def plain_numbers(cells: Cells) -> Floats:
+    """For numbers that have neither units nor thousands marks. Any other cell is NaN."""
+    cells = cells if cells.dtype.kind in "fiu" else cells.astype(TEXT).str.replace(",", ".")
+    with suppress(ValueError):  # The quick way.
+        cells = cells.astype("float64[pyarrow]")
+    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
 
 
 def _signed(cell: str) -> str:
@@ -45,32 +61,29 @@ def _signed(cell: str) -> str:
     return re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", cell)
 
 
-def decimal_mark(columns: Iterable["pd.Series[str]"], where: str, commas: bool) -> str:
-    """The mark that a table's own cells prove. `commas` says that commas separate its fields."""
+def with_decimal_mark(frame: pd.DataFrame, source: Source) -> Source:
+    """Assuming the mark that the table's own cells prove."""
     doubt = None
-    for cells in columns:
+    for cells in (frame[x] for x in frame.columns if frame[x].dtype == TEXT and not source.options.decimal):
         for mark in ".,":
             marked = cells.str.contains(mark, regex=False, na=False)
-            if not marked.any():
-                continue
-            if cells.str.contains(_PROOF[mark], na=False).any():
-                return mark
-            if mark == "," or not (commas or marked.sum() == cells.count()):
+            if marked.any() and cells.str.contains(_PROOF[mark], na=False).any():
+                return source.assuming(decimal=mark)
+            if marked.any() and (mark == "," or not (source.commas or marked.sum() == cells.count())):
                 unclear = cells[cells.str.contains(rf"^ *[0-9]+[{mark}][0-9]{{3}}[ a-zA-Z]*$", na=False)]
                 doubt = unclear if len(unclear) else doubt
     if doubt is not None:
-        raise CagError(
-            f"{where}, row {doubt.index[0]}: {doubt.iloc[0]!r} may hold a decimal mark or a thousands mark; "
-            "give --decimal . or --decimal ,"
-        )
-    return "."
+        cause = f"{doubt.iloc[0]!r} may hold a decimal mark or a thousands mark"
+        raise source.stop(cause, "--decimal .", "--decimal ,", row=doubt.index[0])
+    return source.assuming(decimal=".")
 
 
-def parse_numbers(cells: "pd.Series[str]", mark: str, unit: Unit, where: str) -> Numbers:
-    """`unit` is that of the cells that name none."""
+def parse_numbers(cells: Cells, unit: Unit | None, source: Source) -> tuple[Floats, Unit | None]:
+    """The values, with NaN for what is no number; and the unit that the cells name, or else `unit`."""
+    mark = source.options.decimal or "."
     if mark == "." or cells.dtype != TEXT:
         with suppress(ValueError, TypeError, NotImplementedError):
-            return Numbers(cells.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
+            return cells.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan), unit
     codes, spellings = pd.factorize(cells.astype(TEXT))
     values = np.full(len(spellings) + 1, np.nan)  # The last is for empty cells, whose code is -1.
     units: dict[int, Unit] = {}
@@ -81,17 +94,15 @@ def parse_numbers(cells: "pd.Series[str]", mark: str, unit: Unit, where: str) ->
         if _NUMBER[mark].fullmatch(match[1]):
             values[code] = float(re.sub(rf"[^\deE+{mark}-]", "", match[1]).replace(",", "."))
         elif any(number.fullmatch(match[1]) for number in _NUMBER.values()):
-            raise CagError(
-                f"{where}, row {cells.index[codes == code][0]}: {spelling!r} does not fit the decimal "
-                f"mark {mark!r}; write all numbers one way, or give --decimal"
-            )
+            cause = f"{spelling!r} does not fit the decimal mark {mark!r}; write all numbers one way"
+            raise source.stop(f"{cause}, or give --decimal", row=cells.index[codes == code][0])
         if named := unit_of(match[2]):
             units[code] = named
     if not units:
-        return Numbers(values[codes])
+        return values[codes], unit
     first = next(iter(units.values()))
     if len({named.quantity for named in units.values()}) > 1:
-        raise CagError(f"{where}: column {cells.name!r} mixes power and energy; give each its own column")
-    bare = first if len(set(units.values())) == 1 else unit
+        raise source.stop(f"column {cells.name!r} mixes power and energy; give each its own column")
+    bare = first if len(set(units.values())) == 1 else unit or first
     scales = np.array([units.get(code, bare).scale for code in range(len(values))])
-    return Numbers((values * scales / first.scale)[codes], first)
+    return (values * scales / first.scale)[codes], first

@@ -1,27 +1,27 @@
 """The choices that a file cannot make for itself, as Python keywords and as command options."""
 
+# ruff: noqa: RUF009 (`_option` returns a field)
+
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, cast
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
 import click
 
-from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
+from cag_runtime.model.schema import require
+from cag_runtime.names import same_name
 from cag_runtime.times import Duration, parse_duration, parse_zone
-from cag_training.reading.headers import Unit, same_name, unit_of
-from cag_training.reading.notes import listed
-from cag_training.reading.roles import Role
+from cag_training.reading.headers import Unit, unit_of
+from cag_training.reading.notes import listed, stop
 
 UNITS = ("W", "kW", "mW", "Wh", "kWh")
-ROLES = ("appliance", "mains", "generation", "temperature", "ignore")
-CHOICES = {
-    "date_order": ("dmy", "mdy", "ymd"),
-    "decimal": (".", ","),
-    "unit": UNITS,
-    "energy": ("interval", "counter"),
-}
+ROLES = ("appliance", "mains", "generation", "export", "temperature")
+MEANINGS = (*UNITS, *ROLES, "start", "end", "duration", "ignore")
+
+Pairs = Mapping[str, object] | Iterable[str]  # Or "NAME=VALUE" each, which is how they are kept.
+Command = TypeVar("Command")
 
 
 @dataclass(frozen=True)
@@ -29,139 +29,121 @@ class Meaning:
     """What the user said of a column. It is false if they said nothing."""
 
     unit: Unit | None = None
-    role: Role | Literal["ignore"] | None = None
+    role: str | None = None
 
     def __bool__(self) -> bool:
         return bool(self.unit or self.role)
 
 
+def _option(takes: str | tuple[str, ...], text: str, repeatable: str = "") -> Any:
+    """A field with its command option, which takes any text, a number N, or one of some choices.
+
+    A repeatable option has a name of its own, since it gives one of the field's values.
+    """
+    kind = click.Choice(takes) if isinstance(takes, tuple) else int if takes == "N" else str
+    settings = {"type": kind, "metavar": takes if isinstance(takes, str) else None, "help": text}
+    return field(default=() if repeatable else None, metadata={"flag": repeatable, "click": settings})
+
+
 @dataclass(frozen=True)
 class ReadOptions:
-    """Every field is optional. The help of `read_options` below says what each one means."""
-
-    period: Duration | None = None
-    tz: str | None = None
-    appliances: tuple[str, ...] = ()
-    columns: Mapping[str, str] | tuple[str, ...] = ()  # Or "NAME=MEANING" each, which is how they are kept.
-    homes: str | None = None
-    weather: WeatherSource | None = None
-    building: int | None = None
-    date_order: str | None = None
-    decimal: str | None = None
-    unit: str | None = None
-    energy: str | None = None
-    max_gap: Duration | None = None
-    encoding: str | None = None
+    period: Duration | None = _option("TIME", "The step to resample to, or between rows without times.")
+    tz: str | None = _option("ZONE", "The home's time zone, such as Europe/Berlin.")
+    appliances: tuple[str, ...] = _option("NAME", "Read only this one; repeatable.", "appliance")
+    columns: Pairs = _option("NAME=MEANING", f"Repeatable. One of {listed(MEANINGS)}.", "column")
+    where: Pairs = _option("COLUMN=VALUE", "Read only these rows; repeatable.", "where")
+    homes: str | None = _option(
+        "files|columns|COLUMN", "Several homes: each file or folder, each column, or the values of COLUMN."
+    )
+    weather: WeatherSource | None = _option("FILE", "Outdoor temperature: a CSV table or an EPW file.")
+    building: int | None = _option("N", "Which building of a NILMTK store to read.")
+    sheet: str | None = _option("NAME", "Which sheet of a workbook to read. [default: all]")
+    header_row: int | None = _option("N", "The row that holds the header, counted from 1.")
+    date_order: str | None = _option(("dmy", "mdy", "ymd"), "How to read 01/02/2024.")
+    decimal: str | None = _option((".", ","), "How to read 1,234 and 1.234.")
+    unit: str | None = _option(UNITS, "The unit of columns that name none. [default: W]")
+    energy: str | None = _option(("interval", "counter"), "Whether Wh are per row or a running total.")
+    max_gap: Duration | None = _option("TIME", "The longest silence over which a reading holds.")
+    encoding: str | None = _option("NAME", "The encoding of text files. [default: utf-8]")
 
     def __post_init__(self) -> None:
         names = (self.appliances,) if isinstance(self.appliances, str) else self.appliances
         object.__setattr__(self, "appliances", tuple(names or ()))
-        object.__setattr__(self, "columns", _checked(self.columns or ()))
-        if self.homes is not None and not (isinstance(self.homes, str) and self.homes.strip()):
-            raise CagError(f"homes cannot be {self.homes!r}; give 'files', 'columns' or the name of a column")
-        if self.tz is not None:
-            parse_zone(self.tz)
-        for name in ("period", "max_gap"):
-            if (duration := getattr(self, name)) is not None:
-                parse_duration(duration, name)
-        for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in (None, *choices):
-                raise CagError(f"{name} cannot be {value!r}; give one of {', '.join(map(repr, choices))}")
+        object.__setattr__(self, "columns", _one_meaning_each(_as_texts(self.columns, "--column", "MEANING")))
+        object.__setattr__(self, "where", _as_texts(self.where, "--where", "VALUE"))
+        named = self.homes is None or (isinstance(self.homes, str) and self.homes.strip())
+        require(named, f"homes cannot be {self.homes!r}; give 'files', 'columns' or the name of a column")
+        counts = self.header_row is None or (isinstance(self.header_row, int) and self.header_row > 0)
+        require(counts, f"the header cannot be in row {self.header_row!r}; rows count from 1")
+        parse_zone("UTC" if self.tz is None else self.tz)
+        for each in fields(self):
+            value, settings = getattr(self, each.name), each.metadata["click"]
+            if value is not None and settings["metavar"] == "TIME":
+                parse_duration(value, each.name)
+            if value is not None and (choices := getattr(settings["type"], "choices", ())):
+                require(value in choices, f"{each.name} cannot be {value!r}; give {' or '.join(choices)}")
 
     def wants(self, name: str) -> bool:
         return not self.appliances or same_name(name) in map(same_name, self.appliances)
 
     def splits_by(self, column: str) -> bool:
         """Whether --homes names this column."""
-        return self.homes not in (None, "files", "columns") and same_name(self.homes or "") == same_name(
-            column
-        )
+        return self.homes not in (None, "files", "columns") and matches(str(self.homes), column)
 
     def meaning(self, *names: str) -> Meaning:
         """Of a column that goes by these names. A later option overrules an earlier one."""
         unit, role = None, "appliance" if self.appliances and any(map(self.wants, names)) else None
         for pattern, _, meaning in (column.rpartition("=") for column in self.columns):
-            if any(_matches(pattern, name) for name in names):
+            if any(matches(pattern, name) for name in names):
                 unit, role = (unit_of(meaning), role) if meaning in UNITS else (unit, meaning)
-        return Meaning(unit, cast(Role, role))
+        return Meaning(unit, role)
 
-    def unmatched(self, names: Collection[str]) -> list[str]:
-        patterns = [column.rpartition("=")[0] for column in self.columns]
-        return [pattern for pattern in patterns if not any(_matches(pattern, name) for name in names)]
+    def check_columns(self, names: Collection[str]) -> None:
+        """That the data has every column that an option names."""
+        for pattern in [x.rpartition("=")[0] for x in self.columns] + [x.split("=")[0] for x in self.where]:
+            if not any(matches(pattern, name) for name in names):
+                raise stop(f"no column is called {pattern!r}; the data has {listed(names)}")
 
     def choose_building(self, numbers: Collection[int], where: object, every: str) -> int:
         """The building asked for, or else the only one. `every` is the --homes that reads them all."""
         if self.building is None and len(numbers) == 1:
             return next(iter(numbers))
         if self.building is None or self.building not in numbers:
-            raise CagError(
-                f"{where}: give --homes {every} for all its buildings, or one's number with "
-                f"--building: {listed(sorted(numbers))}"
-            )
+            ways_out = [f"--homes {every}", *(f"--building {number}" for number in sorted(numbers)[:9])]
+            raise stop(f"{where}: holds the buildings {listed(sorted(numbers))}", *ways_out)
         return self.building
 
 
-def _checked(columns: Mapping[str, str] | Iterable[str]) -> tuple[str, ...]:
-    """One "NAME=MEANING" for each meaning. A column may have a role and a unit, as in "mains,kW"."""
-    if isinstance(columns, Mapping):
-        columns = [f"{name}={meanings}" for name, meanings in columns.items()]
-    known, checked = {meaning.lower(): meaning for meaning in UNITS + ROLES}, []
-    for text in [columns] if isinstance(columns, str) else columns:
-        name, _, meanings = str(text).rpartition("=")
-        for meaning in (each.strip() for each in meanings.split(",")):
-            if not name.strip() or meaning.lower() not in known or meaning == "MW":
-                raise CagError(
-                    f"--column takes NAME=MEANING, not {text!r}; a meaning is one of {listed(known.values())}"
-                )
-            checked.append(f"{name.strip()}={known[meaning.lower()]}")
-    return tuple(checked)
+def _as_texts(pairs: Pairs, flag: str, value: str) -> tuple[str, ...]:
+    if isinstance(pairs, Mapping):
+        pairs = [f"{name}={each}" for name, each in pairs.items()]
+    texts = (pairs,) if isinstance(pairs, str) else tuple(map(str, pairs or ()))
+    for text in texts:
+        require(text.rpartition("=")[0].strip(), f"{flag} takes NAME={value}, not {text!r}")
+    return texts
 
 
-def _matches(pattern: str, name: str) -> bool:
+def _one_meaning_each(columns: tuple[str, ...]) -> tuple[str, ...]:
+    """A column may be given a role and a unit at once, as in "mains,kW"."""
+    known, split = {meaning.lower(): meaning for meaning in MEANINGS}, []
+    for name, _, meanings in (text.rpartition("=") for text in columns):
+        for meaning in map(str.strip, meanings.split(",")):
+            is_known = meaning.lower() in known and meaning != "MW"
+            require(is_known, f"--column takes NAME=MEANING, and {meaning!r} is none of {listed(MEANINGS)}")
+            split.append(f"{name.strip()}={known[meaning.lower()]}")
+    return tuple(split)
+
+
+def matches(pattern: str, name: str) -> bool:
     """In any letter case. A * stands for any text, and Home Assistant's "sensor." may be left on."""
     pieces = same_name(pattern).removeprefix("sensor.").split("*")
     return bool(re.fullmatch(".*".join(map(re.escape, pieces)), same_name(name).removeprefix("sensor.")))
 
 
-_OPTIONS = (
-    click.option(
-        "--period", metavar="TIME", help="Resample to this step, such as 10s. Needed without timestamps."
-    ),
-    click.option("--tz", metavar="ZONE", help="The home's time zone, such as Europe/Berlin."),
-    click.option(
-        "--appliance", "appliances", metavar="NAME", multiple=True, help="Read only this one; repeatable."
-    ),
-    click.option(
-        "--column",
-        "columns",
-        metavar="NAME=MEANING",
-        multiple=True,
-        help=f"What a column holds: {listed(UNITS + ROLES)}; repeatable.",
-    ),
-    click.option(
-        "--homes",
-        metavar="files|columns|COLUMN",
-        help="Several homes: each file or folder, each column (a mains each), or the values of COLUMN.",
-    ),
-    click.option("--weather", metavar="FILE", help="Outdoor temperature: a CSV of time,temperature_c."),
-    click.option("--building", type=int, help="Which building of a NILMTK store to read."),
-    click.option("--date-order", type=click.Choice(CHOICES["date_order"]), help="How to read 01/02/2024."),
-    click.option("--decimal", type=click.Choice(CHOICES["decimal"]), help="How to read 1,234 and 1.234."),
-    click.option(
-        "--unit", type=click.Choice(CHOICES["unit"]), help="The unit of columns that name none. [default: W]"
-    ),
-    click.option(
-        "--energy", type=click.Choice(CHOICES["energy"]), help="Whether Wh are per row or a running total."
-    ),
-    click.option("--max-gap", metavar="TIME", help="The longest silence over which a reading holds."),
-    click.option("--encoding", metavar="NAME", help="The encoding of text files. [default: utf-8]"),
-)
-
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-
 def read_options(command: Command) -> Command:
     """Give a click command one option per field of `ReadOptions`, passed under the field's name."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
+    for each in reversed(fields(ReadOptions)):
+        flag = "--" + (each.metadata["flag"] or each.name.replace("_", "-"))
+        decorate: Any = click.option(flag, each.name, multiple=each.default == (), **each.metadata["click"])
+        command = decorate(command)
     return command

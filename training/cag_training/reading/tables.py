@@ -1,198 +1,158 @@
-"""From a table, wide or long, to one channel per column of power or energy."""
+"""From a table, wide or long, to one channel per meter."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cag_runtime.errors import CagError
-from cag_training.reading.channel import Channel
-from cag_training.reading.columns import read_column
-from cag_training.reading.doubts import switches
-from cag_training.reading.headers import WATT, Header, parse_header, same_name
-from cag_training.reading.long_tables import (
-    KIND_WORDS,
-    Keys,
-    header_for,
-    holds_words,
-    is_home,
-    is_unit,
-    meters_of,
-    pop_homes,
-    pop_keys,
-)
-from cag_training.reading.notes import Notes, option
-from cag_training.reading.numbers import TEXT, decimal_mark
-from cag_training.reading.options import ReadOptions
-from cag_training.reading.roles import names_a_load, role_of
-from cag_training.reading.temperatures import names_temperature, read_temperature
-from cag_training.reading.timestamps import in_utc, pop_times
+from cag_runtime.homes.weather_files import NO_READING
+from cag_runtime.names import same_name
+from cag_training.reading.channel import Channel, summed
+from cag_training.reading.columns import is_plain_temperature, read_column, read_temperature, says_outdoors
+from cag_training.reading.headers import Header, parse_header
+from cag_training.reading.labels import chosen_rows, is_unit, pop_series
+from cag_training.reading.notes import one_line
+from cag_training.reading.numbers import Cells, holds_words, with_decimal_mark
+from cag_training.reading.roles import names_a_load, phase_of, role_of, without_phase
+from cag_training.reading.sessions import follow_each_other, from_sessions
+from cag_training.reading.source import Source
+from cag_training.reading.time_columns import RowTimes, pop_times
+from cag_training.reading.times import Times, in_utc
+from cag_training.reading.units import without_other_numbers
+from cag_training.recording import Column
+
+_NOT_POWER = "its name does not say power"
 
 
-@dataclass(frozen=True)
-class Table:
-    frame: pd.DataFrame  # Distinct text headers; indexed by row number. Reading uses it up, to save memory.
-    where: str
-    name: str  # For a column whose header names no appliance.
-    commas: bool = True  # False if the separator leaves room for 1.234 to mean 1234.
-
-
-def read_table(table: Table, options: ReadOptions, notes: Notes) -> list[Channel]:
-    frame, where = table.frame, table.where
+def read_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
+    """`frame` has distinct text headers, and is indexed by row number. It is used up, to save memory."""
+    frame = _with_units_in_headers(chosen_rows(frame, source))
+    for column in [column for column in frame.columns if source.meaning(column).role == "ignore"]:
+        source.leave_out(column, "--column says so")
+        del frame[column]
     if frame.empty:
-        notes.add(where, "holds no rows of data")
+        source.note("holds no rows of data")
         return []
-    for column in frame.columns:
-        if notes.meaning(options, column).role == "ignore":
-            notes.leave_out(where, column, "--column says so")
-            del frame[column]
-    _fold_in_units(frame)
-    columns = list(frame.columns)
-    times = pop_times(frame, where, options, notes)
-    notes.set_aside([column for column in columns if column not in frame], "time")
-    columns = list(frame.columns)
-    homes, home_names = pop_homes(frame, next(filter(options.splits_by, columns), None))
-    keys = pop_keys(frame, times, homes)
-    notes.set_aside([column for column in columns if column not in frame], "labels")
-    if frame.empty:
-        notes.add(where, "has no column beside its times")
-    texts = (frame[column] for column in frame if frame[column].dtype == TEXT)
-    options = replace(options, decimal=options.decimal or decimal_mark(texts, where, table.commas))
-    mark = options.decimal or "."
-    temperatures = _pop_temperatures(frame, bool(keys), options, notes)
-    headers = _chosen(table, bool(keys), options, notes)
-    if not options.homes or options.homes == "files":
-        _check_one_home(keys, headers, where)
-    meters = meters_of(keys, homes)
-    labels = len({label for _, label in meters})
-    channels: dict[int, list[Channel]] = {}
-    for (home, label), rows in meters.items():
-        when, own = times and in_utc(times[rows], options.tz, where, notes), channels.setdefault(home, [])
-        for column, cells in temperatures.items():
-            own += read_temperature(
-                cells.iloc[rows], notes.meaning(options, column), when, where, mark, notes
-            )
+    columns = frame.columns
+    times = pop_times(frame, source)
+    source.notes.columns |= {one_line(column): Column("time") for column in columns if column not in frame}
+    columns = frame.columns
+    series = pop_series(frame, times.stamps.ms if times else None, source)
+    source.notes.columns |= {one_line(column): Column("labels") for column in columns if column not in frame}
+    source = with_decimal_mark(frame, source)
+    labels = {label for _, label in series}
+    stays_ms, step_ms = _lengths(times)
+    headers = _value_columns(frame, any(labels), stays_ms is not None, source)
+    homes: dict[str, list[Channel]] = {}
+    for (home, label), rows in series.items():
+        when = in_utc(times.stamps[rows], source) if times else None
+        found = []
         for column, header in headers.items():
-            cells = frame.pop(column) if len(meters) == 1 else frame[column].iloc[rows]
-            if label:
-                cells = cells.rename(label if len(headers) == 1 else f"{label} {column}")
-                header = header_for(label, header, labels, len(headers))
-            name = header.name or table.name
-            told = notes.meaning(options, column, label, *([] if header.other else [name]))
-            if told.role == "temperature" or (not told and names_temperature(label, bare=False)):
-                own += read_temperature(cells, told, when, where, mark, notes)
-            elif told.role == "ignore" or (header.other and not told):
-                notes.leave_out(where, str(cells.name), "--column says so" if told else _not_power(label))
-            elif channel := read_column(cells, replace(header, name=name), told, when, where, options, notes):
-                alone = not header.name or len(headers) * labels == 1
-                own.append(replace(channel, role=told.role or role_of(name, alone)))
-                if not header.name and name != column:
-                    notes.add(where, f"{column!r} names no appliance, so it is called {name}")
+            cells = frame.pop(column) if len(series) == 1 else frame[column].iloc[rows]
+            header = _header_for(label, header, len(labels), len(headers))
+            cells = cells if stays_ms is None else cells.astype(object).fillna("-")  # Keeps the rows aligned.
+            if channel := _read_series(cells, label, header, len(headers) * len(labels) == 1, when, source):
+                stamps_end = bool(times and times.stamps_end)
+                found.append(replace(channel, home=home, stamps_end=stamps_end, step_ms=step_ms))
+        if found and when and stays_ms is not None:
+            found = [from_sessions(found, stays_ms[rows][when.valid], source)]
+        homes.setdefault(home, []).extend(found)
         pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
-    return [
-        replace(c, home=home_names[home])
-        for home, own in channels.items()
-        for c in _without_extras(own, notes)
-    ]
+    return [x for own in homes.values() for x in _with_phases_summed(without_other_numbers(own), source)]
 
 
-def read_meter(table: Table, options: ReadOptions, notes: Notes) -> list[Channel]:
-    """A table known to hold the time and then the watts of the one meter that it is named for."""
-    frame, where, name = table.frame.iloc[:, :2], table.where, table.name
-    times = pop_times(frame, where, options, notes)
-    if times is None or frame.empty:
-        notes.add(where, "holds no rows of time and power")
-        return []
-    told, times = notes.meaning(options, name), in_utc(times, options.tz, where, notes)
-    if told.role == "ignore":
-        notes.leave_out(where, name, "--column says so")
-        return []
-    header = Header(name, WATT, "power", other=False)
-    channel = read_column(frame.iloc[:, 0].rename(name), header, told, times, where, options, notes)
-    return [replace(channel, role=told.role or role_of(name, alone=True))] if channel else []
+def _lengths(times: RowTimes | None) -> tuple[Any, int | None]:
+    """The rows' lengths if they are sessions, or else their one length if the next row does not give it."""
+    if not times or times.lengths_ms is None or not (times.lengths_ms > 0).any():
+        return None, None
+    if follow_each_other(times.stamps.ms, times.lengths_ms):
+        return None, None
+    lengths_ms = np.unique(times.lengths_ms[times.lengths_ms > 0])
+    return (None, int(lengths_ms[0])) if len(lengths_ms) == 1 else (times.lengths_ms, None)
 
 
-def _not_power(column: str) -> str:
-    if "temp" in column.lower():
-        return f"it may not be the temperature outdoors; if it is, give {option(column, 'temperature')}"
-    return f"its name does not say power; if it is, give {option(column, 'W')}"
-
-
-def _fold_in_units(frame: pd.DataFrame) -> None:
+def _with_units_in_headers(frame: pd.DataFrame) -> pd.DataFrame:
     """Where several columns hold units, each has that of the column before it."""
-    units = [at for at, column in enumerate(frame.columns) if at and is_unit(column)]
-    if len(units) > 1:
-        pairs = {frame.columns[at - 1]: frame.columns[at] for at in units}
-        symbols = {column: frame.pop(unit).dropna().astype(str).unique() for column, unit in pairs.items()}
-        if mixed := [column for column in symbols if len(symbols[column]) > 1]:
-            raise CagError(f"the column {mixed[0]!r} changes its unit from row to row; write it in one")
-        frame.columns = [f"{c} ({symbols[c][0]})" if len(symbols.get(c, ())) else c for c in frame.columns]
+    pairs = {frame.columns[at - 1]: unit for at, unit in enumerate(frame.columns) if at and is_unit(unit)}
+    for column, unit in pairs.items() if len(pairs) > 1 else ():
+        units = frame.pop(unit).astype(str).str.strip()
+        units = units.where(~units.str.lower().isin(NO_READING))
+        if units.nunique() > 1:
+            frame[column] = frame[column].astype(str) + " " + units
+        if units.count():
+            frame = frame.rename(columns={column: f"{column} ({units.dropna().iloc[0]})"})
+    return frame
 
 
-def _pop_temperatures(frame: pd.DataFrame, long: bool, options: ReadOptions, notes: Notes) -> Keys:
-    """Take out the columns of outdoor temperature. Beside a plain "Power", a plain one is the plug's own."""
-    bare = not long and not any(
-        not (h := parse_header(c)).name and h.quantity == "power" for c in frame.columns
-    )
-    found = {}
-    for column in frame.columns:
-        told = notes.meaning(options, column)
-        if told.role == "temperature" or (not told and names_temperature(column, bare)):
-            found[column] = frame.pop(column)
-    return found
-
-
-def _chosen(table: Table, long: bool, options: ReadOptions, notes: Notes) -> dict[str, Header]:
-    """The columns that may hold power or energy, by their headers."""
-    headers = {column: parse_header(column) for column in table.frame.columns}
+def _value_columns(frame: pd.DataFrame, long: bool, sessions: bool, source: Source) -> dict[str, Header]:
+    """The columns that may hold power, energy or the temperature outdoors, by their headers."""
+    headers = {column: parse_header(column, frame.columns) for column in frame.columns}
     # Beside a plain "Power", or the "value" of a long table, the other columns tell of the same plug.
     plain = {header.quantity for header in headers.values() if not header.name and not header.other}
-    chosen = {}
+    chosen, of_a_plug = {}, long or "power" in plain
     for column, header in headers.items():
-        aside = "power" in plain or (long and None in plain and bool(header.name))
+        aside = not sessions and ("power" in plain or (long and None in plain and bool(header.name)))
         its_own = names_a_load(header.name) or role_of(header.name) != "appliance"
         aside &= header.quantity != "power" and (same_name(header.name) == "total" or not its_own)
-        if (header.other or aside) and not notes.meaning(options, column):
-            words = holds_words(table.frame[column])
-            notes.leave_out(table.where, column, "it holds no numbers" if words else _not_power(column))
-        else:
+        outdoors = says_outdoors(column) or (is_plain_temperature(column) and not of_a_plug)
+        if (told := source.meaning(column)).role == "temperature" or (outdoors and not told):
+            chosen[column] = Header(column, None, "temperature", other=False)
+        elif told or not (header.other or aside):
             chosen[column] = replace(header, other=False)
-    # A letter in brackets after the unit is a phase, as in Shelly's "Active energy Wh (A)".
-    phases = {c: found[1] for c in chosen if not chosen[c].name and (found := re.search(r"\(([ABC])\)$", c))}
-    if len(set(phases.values())) > 1:
-        chosen |= {c: replace(chosen[c], name=f"Phase {letter}") for c, letter in phases.items()}
+        elif holds_words(frame[column]):
+            source.leave_out(column, "it holds no numbers")
+        else:
+            source.leave_out(column, _NOT_POWER, "temperature" if "temp" in column.lower() else "W")
     return chosen
 
 
-def _check_one_home(keys: Keys, headers: dict[str, Header], where: str) -> None:
-    """Rows that each hold a mains, or several appliances, belong to whole homes."""
-    named = [header.name for header in headers.values() if header.name]
-    whole = len(named) > 1 or any(role_of(name) == "mains" for name in named)
-    for key, cells in keys.items():
-        owns = not is_unit(key) and same_name(key).strip("_") not in KIND_WORDS
-        if owns and (whole or is_home(key)) and (count := cells.nunique()) > 1:
-            raise CagError(f"{where}: its column {key!r} tells {count} homes apart; give --homes {key!r}")
+def _header_for(label: str, column: Header, labels: int, columns: int) -> Header:
+    """The header that one series' part of a column would have in a wide table."""
+    if not label or column.quantity == "temperature":
+        return column
+    meter = parse_header(label)
+    if not column.name or (columns == 1 and (labels > 1 or role_of(meter.name) != "appliance")):
+        name = meter.name or column.name
+    else:
+        name = f"{meter.name} {column.name}".strip() if labels > 1 else column.name
+    quantity = "temperature" if says_outdoors(label) else meter.quantity or column.quantity
+    return Header(name, meter.unit or column.unit, quantity, meter.other and not column.quantity)
 
 
-def _without_extras(channels: list[Channel], notes: Notes) -> list[Channel]:
-    """Without the energy of what has its power there too, and bare numbers among columns that name units."""
+def _read_series(
+    cells: Cells, label: str, header: Header, alone: bool, times: Times | None, source: Source
+) -> Channel | None:
+    """One label's rows of one column. `alone` says that the table holds no other."""
+    column, name = str(cells.name), header.name or source.name
+    told = source.meaning(column, label, *([] if header.other else [name]))
+    cells = cells.rename(f"{label} {column}" if label and parse_header(column).name else label or column)
+    if told.role == "temperature" or (header.quantity == "temperature" and not told):
+        return read_temperature(cells, told, times, source)
+    if told.role == "ignore" or (header.other and not told):
+        source.leave_out(label or column, *(["--column says so"] if told else [_NOT_POWER, "W"]))
+    elif channel := read_column(cells, replace(header, name=name), told, times, source):
+        if not header.name and name != column:
+            source.note(f"{column!r} names no appliance, so it is called {name}")
+        return replace(channel, role=told.role or role_of(name, alone or not header.name))
+    return None
 
-    def whose(channel: Channel) -> str:
-        return channel.name if channel.role in ("appliance", "mains") else channel.role
 
-    powered = {whose(channel) for channel in channels if channel.quantity == "power"}
-    with_units = sum(bool(c.unit and not c.told.unit and c.role != "temperature") for c in channels) > 1
+def _with_phases_summed(channels: list[Channel], source: Source) -> list[Channel]:
+    """One appliance for "Oven L1" and "Oven L2", unless the table has their total too."""
+    groups: dict[object, list[Channel]] = {}
+    for at, channel in enumerate(channels):
+        whole = parse_header(without_phase(channel.name)).name
+        is_phase = phase_of(channel.name) and channel.role == "appliance" and not channel.told.role
+        groups.setdefault((whole or source.name, channel.quantity) if is_phase else at, []).append(channel)
     kept = []
-    for channel in channels:
-        bare = with_units and not (channel.unit or channel.told) and channel.role == "appliance"
-        if channel.quantity == "energy" and whose(channel) in powered:
-            notes.leave_out(channel.where, channel.column, "its power is there too")
-        elif bare and not (names_a_load(channel.name) or switches(channel.values)):
-            remedy = option(channel.name, "W")
-            notes.leave_out(
-                channel.where, channel.column, f"it alone has no unit; if it is power, give {remedy}"
-            )
-        else:
-            kept.append(channel)
+    for key, phases in groups.items():
+        if not isinstance(key, tuple) or len({phase_of(x.name) for x in phases}) < max(2, len(phases)):
+            kept += phases
+            continue
+        has_total = same_name(key[0]) in [same_name(channel.name) for channel in channels]
+        for phase in phases:
+            phase.report("ignore" if has_total else "appliance", f"it is a phase of {key[0]}")
+        kept += [] if has_total else [replace(summed(phases), name=key[0], column="")]
     return kept

@@ -4,28 +4,28 @@ The evidence is in the edges. When an appliance switches, every meter above it m
 """
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.errors import CagError
-from cag_training.reading.channel import Meter, steps_of
-from cag_training.reading.faults import IDLE_W
-from cag_training.reading.notes import Notes, listed, option
+from cag_training.reading.channel import Meter
+from cag_training.reading.faults import IDLE_W, WIRED_W
+from cag_training.reading.notes import column_options, listed
 from cag_training.reading.roles import home_number, names_a_load
+from cag_training.reading.units import SAMPLE
 
-EDGES, FEWEST_EDGES = 100, 4  # Of each appliance: the largest, and the fewest that show anything.
-SAMPLE = 2000  # Further steps, evenly spread, at which levels are compared.
+FEWEST_EDGES = 4  # Of an appliance, that show anything.
+MOST_EDGES = 100  # Of each, the largest so many are compared, and twenty times as many other steps in all.
 CLOSE = 0.15  # Two meters see one edge alike to within this share.
 ACCURACY = 0.03  # Two meters agree on energy to within this share.
-MOST_HOME_W = 20_000  # On average. No home's appliances add up to more.
 
 
-class Survey:
+class Comparison:
     """Every meter's watts at the same steps, and a step before those: at each one's edges, and all over."""
 
     def __init__(self, meters: list[Meter]) -> None:
         edges = {meter.name: _edges(meter) for meter in meters}
-        spread = [meter.watts.index[:: len(meter.watts) * len(meters) // SAMPLE + 1] for meter in meters]
+        spread = [x.watts.index[:: len(x.watts) * len(meters) // (20 * MOST_EDGES) + 1] for x in meters]
         steps = np.unique(np.concatenate([*edges.values(), *spread]))
         self.edges = {name: np.searchsorted(steps, own) for name, own in edges.items()}
         self.watts = {meter.name: _at(meter, steps) for meter in meters}
@@ -43,7 +43,7 @@ class Survey:
     def holds(self, upper: str, lower: str) -> bool:
         return abs(self.response(upper, lower) - 1) < CLOSE and self.covers(upper, [lower])
 
-    def tracks(self, upper: str, lowers: list[str]) -> bool:
+    def rises_with(self, upper: str, lowers: list[str]) -> bool:
         """Whether it moves with their sum on average. Means over long steps blur the single edges."""
         moves = np.array([self.moves[upper], np.sum([self.moves[name] for name in lowers], axis=0)])
         own, theirs = moves[:, ~np.isnan(moves).any(axis=0)]
@@ -51,7 +51,7 @@ class Survey:
             return False
         slope = own @ theirs / spread
         error = np.std(own - slope * theirs) / np.sqrt(spread)
-        return bool(abs(slope - 1) < 2 * CLOSE and error < 2 * CLOSE and self.covers(upper, lowers))
+        return bool(abs(slope - 1) < 2 * CLOSE and error < 2 * CLOSE)
 
     def covers(self, upper: str, lowers: list[str]) -> bool:
         """Whether it is never much less than their sum."""
@@ -62,9 +62,8 @@ class Survey:
         """The share of its energy by which it differs from their sum; NaN if that is nowhere known."""
         difference = np.abs(self.watts[upper] - self._total(lowers))
         known = ~np.isnan(difference)
-        return (
-            float(difference[known].sum() / energy) if (energy := self.watts[upper][known].sum()) else np.nan
-        )
+        energy = self.watts[upper][known].sum()
+        return float(difference[known].sum() / energy) if energy else np.nan
 
     def addends(self, upper: str, others: list[str]) -> list[str]:
         """Those of the others whose sum it is, if any."""
@@ -81,100 +80,95 @@ class Survey:
 
 def _edges(meter: Meter) -> Ints:
     """The steps at which it switches by the most."""
-    steps, sizes = steps_of(meter.watts), np.abs(np.diff(meter.watts.to_numpy()))
+    steps, sizes = meter.steps, np.abs(np.diff(meter.watts.to_numpy()))
     at = np.flatnonzero((sizes > IDLE_W / 10) & (np.diff(steps) == 1))
     if len(at) < FEWEST_EDGES:
         return np.zeros(0, np.int64)
-    at = at[np.argpartition(-sizes[at], min(EDGES, len(at) - 1))[:EDGES]]
+    at = at[np.argpartition(-sizes[at], min(MOST_EDGES, len(at) - 1))[:MOST_EDGES]]
     return np.asarray(steps[1:][at[sizes[at] > np.sort(sizes[at])[-FEWEST_EDGES] / 4]])
 
 
 def _at(meter: Meter, steps: Ints) -> Floats:
-    known = steps_of(meter.watts)
+    known = meter.steps
     places = np.searchsorted(known, steps).clip(None, len(known) - 1)
     return np.where(known[places] == steps, meter.watts.to_numpy()[places], np.nan).astype(np.float64)
 
 
 def without_totals(
-    plugs: list[Meter], mains: Meter | None, period_s: float, notes: Notes
+    plugs: list[Meter], mains: Meter | None, period_s: float
 ) -> tuple[list[Meter], Meter | None]:
     """The plugs, less any that hold others; and the mains, which one of those may turn out to be."""
+    _check_one_home(plugs, bool(mains))
     if len(plugs) + bool(mains) < 2:
         return plugs, mains
-    survey, kept = Survey([*plugs, mains] if mains else plugs), list(plugs)
+    both, kept = Comparison([*plugs, mains] if mains else plugs), list(plugs)
     for meter in sorted(plugs, key=lambda meter: -meter.watts.mean()):
         name, others = meter.name, [other.name for other in kept if other is not meter]
         if mains and not meter.first.unit:
-            _check_scale(meter, survey.response(mains.name, name), period_s)
-        if meter.first.told.role:
+            _check_scale(meter, both.response(mains.name, name), period_s)
+        if meter.first.told.role or not (others or mains):
             continue
-        held = [other for other in others if survey.holds(name, other)]
-        addends = survey.addends(name, others)
+        held = [other for other in others if both.holds(name, other)]
+        addends = both.addends(name, others)
         if len(addends) > 1:
             parts = addends
-        elif mains and survey.addends(name, [mains.name]) and not survey.covers(mains.name, [name, *others]):
+        elif mains and both.addends(name, [mains.name]) and not both.covers(mains.name, [name, *others]):
             parts = others
         elif mains:  # Two loads that only switch together would move the mains by twice as much.
-            parts = [other for other in held if survey.holds(mains.name, other)]
-        elif others and _is_like_a_home(meter) and survey.tracks(name, others):
+            parts = [other for other in held if both.holds(mains.name, other)]
+        elif _is_like_a_home(meter) and both.rises_with(name, others) and both.covers(name, others):
             parts = others
         else:  # Unlike an appliance's other leg, or a second lamp on one switch, a total has more in it.
-            parts = held if held and survey.rest(name, held) > CLOSE else []
+            parts = held if held and both.rest(name, held) > CLOSE else []
         if not parts:
             continue
-        if mains is None and survey.covers(name, others) and not names_a_load(name):
-            notes.retake(meter, "mains", f"it holds {listed(others, 3)}")
+        if mains is None and both.covers(name, others) and not names_a_load(name):
+            meter.take_for("mains", f"it holds {listed(others, 3)}")
             mains = meter
         elif mains or len(addends) > 1:
-            notes.retake(
-                meter, "ignore", f"it holds {listed(parts, 3)}; if not, give {option(name, 'appliance')}"
-            )
+            meter.take_for("ignore", f"it holds {listed(parts, 3)}")
         elif names_a_load(name):
             continue
         else:
-            raise CagError(
-                f"{meter.first.where}: {name!r} moves watt for watt with {listed(parts, 3)}, as a total "
-                f"does; give {option(name, 'mains')} (for each phase), =ignore or =appliance"
-            )
+            raise meter.doubt(f"moves with {listed(parts, 3)}, as a total does", "mains", "appliance")
         kept = [other for other in kept if other is not meter]
+    if mains and kept:
+        _check_against_mains(kept, mains)
     return kept, mains
 
 
 def _check_scale(plug: Meter, response: float, period_s: float) -> None:
     """The mains shows the unit of numbers that name none. Small factors may be chance."""
-    for unit, factor in {"kW": 1e3, "mW": 1e-3, "Wh": 3600 / period_s, "kWh": 3.6e6 / period_s}.items():
-        if abs(response / factor - 1) < CLOSE and not 0.1 < factor < 10:
-            raise CagError(
-                f"{plug.first.where}: {plug.name!r} names no unit, and the mains moves by "
-                f"{response:.4g} W for each 1 of it; give {option(plug.name, unit)}, or =W"
-            )
+    factors = {"kW": 1e3, "mW": 1e-3, "Wh": 3600 / period_s, "kWh": 3.6e6 / period_s}
+    units = [unit for unit, x in factors.items() if 2 / 3 < response / x < 3 / 2 and not 0.1 < x < 10]
+    if units or 100 < response < 250:  # Amperes move it by the voltage.
+        raise plug.doubt(f"names no unit, and each 1 of it moves the mains by {response:.4g} W", *units, "W")
 
 
-def check_against_mains(plugs: list[Meter], mains: Meter) -> None:
-    means = {plug.name: float(plug.watts.mean()) for plug in plugs}
-    if (total := sum(means.values())) > (1 + ACCURACY) * (whole := float(mains.watts.mean())):
-        largest = max(means, key=means.__getitem__)
-        raise CagError(
-            f"{mains.first.where}: the appliances add up to {total:.0f} W, but the mains ({mains.name}) to "
-            f"only {whole:.0f} W; give {option(largest, 'ignore')} if the largest is no appliance, "
-            f"{option(mains.first.name, 'ignore')} if that is no mains, or else their right units"
-        )
+def _check_against_mains(plugs: list[Meter], mains: Meter) -> None:
+    means = pd.Series({plug.name: plug.watts.mean() for plug in plugs})
+    if means.sum() > (1 + ACCURACY) * (whole := mains.watts.mean()):
+        cause = f"the appliances add up to {means.sum():.0f} W, but {mains.name!r} to only {whole:.0f} W"
+        ways_out = column_options(str(means.idxmax()), "ignore", "generation")
+        ways_out += column_options(mains.first.name, "ignore", "appliance", *["kW"] * (not mains.first.unit))
+        raise mains.first.source.stop(cause, *ways_out)
 
 
-def check_one_home(plugs: list[Meter], has_mains: bool) -> None:
+def _check_one_home(plugs: list[Meter], has_mains: bool) -> None:
     """Columns of whole homes are no appliances of one large one."""
     plugs = [plug for plug in plugs if not plug.first.told.role]
     numbered = {home_number(plug.name) for plug in plugs} - {None}
-    homes = [plug for plug in plugs if not has_mains and _is_like_a_home(plug)]
-    too_large = len(plugs) > 2 and not has_mains and sum(plug.watts.mean() for plug in plugs) > MOST_HOME_W
-    if len(numbered) > 1 or too_large or len(homes) > max(1, 2 * len(plugs) / 3):
-        raise CagError(
-            f"{plugs[0].first.where}: {listed((plug.name for plug in plugs), 3)} look like several homes; "
-            "give --homes columns if they are, --column NAME=mains for phases, or --column '*=appliance'"
-        )
+    too_large = len(plugs) > 2 and sum(plug.watts.mean() for plug in plugs) > WIRED_W
+    like_homes = sum(map(_is_like_a_home, plugs)) > max(1, 2 * len(plugs) / 3)
+    if len(numbered) > 1 or (not has_mains and (too_large or like_homes)):
+        cause = f"{listed((plug.name for plug in plugs), 3)} look like several homes"
+        ways_out = column_options("*", "appliance")
+        if len(plugs) <= 3:  # They may be phases.
+            ways_out.append(" ".join(column_options(plug.name, "mains")[0] for plug in plugs))
+        raise plugs[0].first.source.stop(cause, "--homes columns", *ways_out)
 
 
 def _is_like_a_home(plug: Meter) -> bool:
     """Never off, and yet far from steady."""
-    low, usual, high = plug.watts.iloc[:: len(plug.watts) // 50_000 + 1].quantile([0.05, 0.5, 0.999])
+    low, usual, high = plug.watts.iloc[:: len(plug.watts) // SAMPLE + 1].quantile([0.05, 0.5, 0.999])
     return bool(low > 4 * IDLE_W and high > max(500, 2 * usual) and not names_a_load(plug.name))

@@ -3,49 +3,70 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from cag_runtime.errors import CagError
+from cag_runtime.progress import progress
 from cag_training.reading.channel import Channel
+from cag_training.reading.headers import name_from_path
+from cag_training.reading.joining import Parts
 from cag_training.reading.notes import Notes, listed
 from cag_training.reading.options import ReadOptions
-from cag_training.reading.sources import excel, frames, hdf5, profiles, redd, text, tracebase
+from cag_training.reading.source import Source
+from cag_training.reading.sources import data_sets, exports, hdf5, profiles, text
 
-Reader = Callable[[Path, ReadOptions, Notes], list[Channel]]
-
-READERS: dict[str, Reader] = {
+READERS: dict[str, Callable[[Path, Source], list[Channel]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), text.read_text),
-    **dict.fromkeys((".parquet", ".pq"), frames.read_parquet),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), excel.read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), exports.read_parquet),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), text.read_workbook),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5.read_hdf5),
     ".npz": profiles.read_npz,
 }
+_NO_DATA = re.compile("readme|licen", re.IGNORECASE)
 _HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:_part\d+)?(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
 
 
-def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: Notes) -> dict[Path, str]:
+def read_data(data: Any, options: ReadOptions, notes: Notes) -> tuple[list[Path], Parts]:
+    """Every file that was opened, and the channels of each file, or of a DataFrame."""
+    if isinstance(data, pd.DataFrame | pd.Series):
+        files, source = {}, Source("the DataFrame", "power", options, notes)
+        parts = [exports.read_frame(pd.DataFrame(data), source)]
+    else:
+        files, parts = _find([data] if isinstance(data, str | os.PathLike) else [*data], options, notes), []
+        with progress("Reading files", sum(file.stat().st_size for file in files)) as advance:
+            for file in files:
+                parts.append(_read_file(file, Source(str(file), name_from_path(file), options, notes)))
+                advance(file.stat().st_size)
+    if options.homes == "files":
+        homes = files.values() or ["home"]
+        parts = [[replace(x, home=home) for x in part] for home, part in zip(homes, parts, strict=True)]
+    return list(dict.fromkeys([*files, *filter(None, map(data_sets.labels_of, files))])), parts
+
+
+def _find(given: list[Any], options: ReadOptions, notes: Notes) -> dict[Path, str]:
     """The files named and those in the folders named, each once, with its home under --homes files."""
-    given = list(paths)
     weather = Path(options.weather).resolve() if isinstance(options.weather, str | os.PathLike) else None
     files: dict[Path, tuple[Path, Path]] = {}  # Each file, and the file or folder that is its home.
     houses: dict[Path, int] = {}
     for each in given:
         if not isinstance(each, str | os.PathLike):
             raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(each).__name__}")
-        path = Path(each)
-        if not path.exists():
+        if not (path := Path(each)).exists():
             raise CagError(f"{path}: no such file or folder")
-        holds_homes = len(given) == 1 and path.is_dir() and not (path / redd.LABELS).exists()
+        holds_homes = len(given) == 1 and path.is_dir() and not (path / data_sets.LABELS).exists()
         for file in _in_folder(path, notes) if path.is_dir() else [path]:
+            home = path / file.relative_to(path).parts[0] if holds_homes else path
             if file.resolve() != weather or file == path:
-                files.setdefault(
-                    file.resolve(), (file, path / file.relative_to(path).parts[0] if holds_homes else path)
-                )
+                files.setdefault(file.resolve(), (file, home))
             if house := next(filter(None, map(_HOUSE.fullmatch, file.relative_to(path.parent).parts)), None):
                 houses[file] = int(house[1])
     if not files:
         raise CagError("no data was given; name a file or a folder")
-    names = _home_names({home for _, home in files.values()})
+    names = _home_names(home for _, home in files.values())
     found = {file: names[home] for file, home in files.values()}
     # REFIT, REDD and UK-DALE number their houses, and use one name for other appliances in each.
     if not houses or (options.homes and options.building is None):
@@ -54,29 +75,20 @@ def find(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, notes: N
     return {file: home for file, home in found.items() if houses.get(file, chosen) == chosen}
 
 
-def _home_names(homes: set[Path]) -> dict[Path, str]:
+def _home_names(homes: Iterable[Path]) -> dict[Path, str]:
     """Their names without endings, or their paths where those clash. The parts of a REFIT house share one."""
     paths = {home: re.sub(r"_part\d+(?=\.csv)", "", str(home), flags=re.IGNORECASE) for home in homes}
-    stems = {
-        path: re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", Path(path).resolve().name) for path in paths.values()
-    }
+    stems = {x: re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", Path(x).resolve().name) for x in paths.values()}
     clash = len(set(stems.values())) < len(stems)
     return {home: path if clash else stems[path] or path for home, path in paths.items()}
 
 
-def with_labels(files: list[Path]) -> list[Path]:
-    """The files, and the others that reading them opens."""
-    return list(dict.fromkeys([*files, *filter(None, map(redd.labels_of, files))]))
-
-
-def read_file(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
-    if redd.labels_of(path) or redd.is_fast_mains(path):
-        return redd.read_channel(path, options, notes)
-    if tracebase.is_day_file(path):
-        return tracebase.read_day(path, options, notes)
+def _read_file(path: Path, source: Source) -> list[Channel]:
     if path.suffix.lower() in (".json", ".zip", ".mat", ".npy", ".pkl", ".pickle", ".db", ".tar", ".tgz"):
-        raise CagError(f"{path}: CAG reads no {path.suffix} files; unpack or export it to {listed(READERS)}")
-    return READERS.get(_suffix(path), text.read_text)(path, options, notes)
+        raise source.stop(f"CAG reads no {path.suffix} files; unpack or export it to {listed(READERS)}")
+    if meter := data_sets.meter_of(path):
+        return data_sets.read_meter(path, replace(source, name=meter))
+    return READERS.get(_suffix(path), text.read_text)(path, source)
 
 
 def _suffix(path: Path) -> str:
@@ -87,18 +99,13 @@ def _suffix(path: Path) -> str:
 def _in_folder(folder: Path, notes: Notes) -> list[Path]:
     files: list[Path] = []
     for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        if not path.is_file() or any(part.startswith((".", "~$", "__MACOSX")) for part in parts):
+        hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
+        if hidden or not path.is_file() or path.name == data_sets.LABELS:
             continue
-        if (
-            _suffix(path) not in READERS
-            or path.name.lower().startswith(("readme", "licen"))
-            or redd.is_extra(path)
-        ):
-            if path.name != redd.LABELS:
-                notes.add(str(path), "left out, as not a recording of a known kind")
-            continue
-        files.append(path)
+        if _suffix(path) not in READERS or _NO_DATA.match(path.name) or data_sets.is_extra(path):
+            notes.add(str(path), "left out, as not a recording of a known kind")
+        else:
+            files.append(path)
     if not files:
         raise CagError(f"{folder}: holds no recordings; CAG reads {listed(READERS)}")
     return files

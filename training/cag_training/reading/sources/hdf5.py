@@ -1,36 +1,37 @@
 """HDF5 files: CAG's own, NILMTK's, tables from pandas, and plain arrays."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import pandas as pd
 
 from cag_training.reading.channel import Channel
-from cag_training.reading.headers import name_from_path
-from cag_training.reading.notes import Notes
-from cag_training.reading.options import ReadOptions
+from cag_training.reading.source import Source
 from cag_training.reading.sources import nilmtk, profiles
-from cag_training.reading.sources.frames import read_frame
+from cag_training.reading.sources.exports import read_frame
 from cag_training.reading.sources.stores import attribute, decoded, load, load_frame, open_store
 
 
-def read_hdf5(path: Path, options: ReadOptions, notes: Notes) -> list[Channel]:
+def read_hdf5(path: Path, source: Source) -> list[Channel]:
     with open_store(path) as store:
-        if attribute(store, "format") == profiles.HDF5_FORMAT:
-            return profiles.read_profile_store(store, options, notes)
+        if attribute(store, "format") == "cag-profiles":
+            # A name that HDF5 cannot hold as a key, such as one with a slash, is kept in an attribute.
+            arrays = {str(attribute(array, "name") or key): load(array) for key, array in store.items()}
+            return profiles.from_arrays(arrays, {x: attribute(store, x) for x in profiles.FACTS}, source)
         if nilmtk.buildings_of(store):
-            return nilmtk.read_store(store, options, notes)
-        frames = _frames(store, notes, set())
+            return nilmtk.read_store(store, source)
+        frames = _frames(store, source, set())
     if not frames:
-        notes.add(str(path), "holds no table")
+        source.note("holds no table")
     channels = []
     for key, frame in frames.items():
-        where, name = (f"{path}, {key}", Path(key).name) if len(frames) > 1 else (str(path), "")
-        channels += read_frame(frame, where, name or name_from_path(path), options, notes)
+        own = replace(source, where=f"{path}, {key}", name=Path(key).name or source.name)
+        channels += read_frame(frame, own if len(frames) > 1 else source)
     return channels
 
 
-def _frames(group: h5py.Group, notes: Notes, seen: set[h5py.Group]) -> dict[str, pd.DataFrame]:
+def _frames(group: h5py.Group, source: Source, seen: set[h5py.Group]) -> dict[str, pd.DataFrame]:
     """The tables in and below `group`. Its one-dimensional arrays are the columns of one."""
     if "pandas_type" in group.attrs:
         return {group.name: load_frame(group)}
@@ -39,9 +40,9 @@ def _frames(group: h5py.Group, notes: Notes, seen: set[h5py.Group]) -> dict[str,
     columns = {}
     for name, item in group.items():
         if isinstance(item, h5py.Group):
-            frames |= {} if item in seen else _frames(item, notes, seen)
+            frames |= {} if item in seen else _frames(item, source, seen)
         elif not isinstance(item, h5py.Dataset) or item.ndim != 1:
-            notes.add(group.file.filename, f"left out {name}, which is not a column")
+            source.note(f"left out {name}, which is not a column")
         elif item.dtype.names:
             rows = load(item)
             frames[item.name] = pd.DataFrame({field: decoded(rows[field]) for field in item.dtype.names})

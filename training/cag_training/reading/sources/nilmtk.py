@@ -9,40 +9,32 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from cag_training.reading.cadence import BRIDGED_MS
-from cag_training.reading.channel import MAINS, Channel, in_order
-from cag_training.reading.notes import Notes
-from cag_training.reading.options import ReadOptions
+from cag_training.reading.channel import MAINS, Channel, summed
 from cag_training.reading.roles import role_of
-from cag_training.reading.sources import profiles
+from cag_training.reading.source import Source
 from cag_training.reading.sources.stores import attribute, load_frame
-from cag_training.reading.timestamps import times_from, without_strays
+from cag_training.reading.times import from_moments, without_strays
 
 
 def buildings_of(store: h5py.File) -> dict[int, h5py.Group]:
-    return {
-        int(key[8:]): store[key]
-        for key in store
-        if re.fullmatch(r"building\d+", key) and "elec" in store[key]
-    }
+    return {int(x[8:]): store[x] for x in store if re.fullmatch(r"building\d+", x) and "elec" in store[x]}
 
 
-def read_store(store: h5py.File, options: ReadOptions, notes: Notes) -> list[Channel]:
-    buildings, metadata = buildings_of(store), attribute(store, "metadata") or {}
-    tz = metadata.get("timezone")
+def read_store(store: h5py.File, source: Source) -> list[Channel]:
+    buildings, metadata, options = buildings_of(store), attribute(store, "metadata") or {}, source.options
     generated = "cag" in metadata  # By cag-sample, with a building per profile.
-    every = options.building is None and (generated or options.splits_by("building"))
-    numbers = sorted(buildings) if every else [options.choose_building(buildings, store.filename, "building")]
-    each = {f"building {n}": _read_building(buildings[n], tz, generated, options, notes) for n in numbers}
-    if options.splits_by("building"):
-        return [replace(c, home=home, generated=generated) for home, own in each.items() for c in own]
-    return profiles.in_sequence(list(each.values()), options, notes) if generated else each.popitem()[1]
+    apart = generated or options.splits_by("building")
+    every = apart and options.building is None
+    numbers = sorted(buildings) if every else [options.choose_building(buildings, source.where, "building")]
+    return [
+        replace(x, home=f"building {n}" * apart, tz=metadata.get("timezone") or x.tz, generated=generated)
+        for n in numbers
+        for x in _read_building(buildings[n], generated, source)
+    ]
 
 
-def _read_building(
-    building: h5py.Group, tz: str | None, generated: bool, options: ReadOptions, notes: Notes
-) -> list[Channel]:
-    metadata, where = attribute(building, "metadata") or {}, building.file.filename
+def _read_building(building: h5py.Group, generated: bool, source: Source) -> list[Channel]:
+    metadata = attribute(building, "metadata") or {}
     meters = sorted(int(key[5:]) for key in building["elec"] if re.fullmatch(r"meter\d+", key))
     details = {meter: metadata.get("elec_meters", {}).get(meter, {}) for meter in meters}
     meters = [meter for meter in meters if not details[meter].get("disabled")]
@@ -51,45 +43,31 @@ def _read_building(
     circuits = {details[meter].get("submeter_of") for meter in meters} if site else set()
     channels = []
     for name, legs in _named(meters, site, metadata.get("appliances", [])).items():
-        told = notes.meaning(options, name)
-        role = told.role or (
-            "mains" if legs[0] in site else "appliance" if generated else role_of(name, True)
-        )
+        told = source.meaning(name)
+        literal = generated and name != "solar"  # cag-sample's appliances may have any name.
+        role = told.role or ("mains" if legs[0] in site else "appliance" if literal else role_of(name, True))
         if role == "ignore" or (role == "appliance" and circuits.intersection(legs) and not told.role):
-            notes.leave_out(where, name, "--column says so" if told.role else "it feeds other meters")
-        elif role == "appliance" and not options.wants(name):
-            channels.append(Channel(name, where, np.zeros(0, np.int64), np.zeros(0)))
-        elif found := [
-            c for leg in legs if (c := _read_meter(building[f"elec/meter{leg}"], name, tz, notes))
-        ]:
-            channels.append(replace(_summed(found), role=role, told=told))
+            source.leave_out(name, "--column says so" if told.role else "it feeds other meters")
+        elif role == "appliance" and not source.options.wants(name):
+            channels.append(Channel(name, source, np.zeros(0, np.int64), np.zeros(0)))
+        elif found := [x for leg in legs if (x := _read_meter(building[f"elec/meter{leg}"], name, source))]:
+            channels.append(replace(summed(found), role=role, told=told))
     return channels
 
 
-def _read_meter(group: h5py.Group, name: str, tz: str | None, notes: Notes) -> Channel | None:
-    frame, where = load_frame(group), group.file.filename
+def _read_meter(group: h5py.Group, name: str, source: Source) -> Channel | None:
+    frame = load_frame(group)
     column = next((key for key in (("power", "active"), ("power", "apparent")) if key in frame), None)
     if column is None:
-        notes.leave_out(where, name, "its meter logs no power")
+        source.leave_out(name, "its meter logs no power")
         return None
     if column[1] == "apparent":
-        notes.add(name, "has only apparent power, whose VA count as W")
+        source.notes.add(name, "has only apparent power, whose VA count as W")
     # NILMTK keeps UTC, whether or not the index says so.
-    times = without_strays(times_from(pd.DatetimeIndex(frame.index)), where, notes)
+    times = without_strays(from_moments(pd.DatetimeIndex(frame.index)), source)
     watts = frame[column].to_numpy(np.float32)[times.valid]
     watts[np.isinf(watts)] = np.nan
-    return Channel(name, where, times.ms[times.valid], watts, tz=tz or times.tz)
-
-
-def _summed(legs: list[Channel]) -> Channel:
-    """An appliance on several meters, at the times of the first."""
-    total = legs[0]
-    for leg, _ in map(in_order, legs[1:]):
-        nearest = pd.Series(leg.values, leg.times_ms).reindex(
-            total.times_ms, method="nearest", tolerance=BRIDGED_MS
-        )
-        total = replace(total, values=total.values + nearest.to_numpy(np.float32))
-    return total
+    return Channel(name, source, times.ms[times.valid], watts, tz=times.tz)
 
 
 def _named(meters: list[int], site: list[int], appliances: list[dict[str, Any]]) -> dict[str, list[int]]:
@@ -102,7 +80,4 @@ def _named(meters: list[int], site: list[int], appliances: list[dict[str, Any]])
         names[meter] = MAINS if meter in site else " + ".join(dict.fromkeys(labels)) or f"meter{meter}"
         groups.setdefault(tuple(fed) or meter, []).append(meter)
     counts = Counter(names[first] for first, *_ in groups.values())
-    return {
-        names[legs[0]] + (f"_{legs[0]}" if counts[names[legs[0]]] > 1 else ""): legs
-        for legs in groups.values()
-    }
+    return {names[x[0]] + f"_{x[0]}" * (counts[names[x[0]]] > 1): x for x in groups.values()}

@@ -28,17 +28,11 @@ def open_store(path: Path) -> Iterator[h5py.File]:
         links: dict[str, Any] = {}
         store.visititems_links(links.__setitem__)
         outside = [name for name, link in links.items() if isinstance(link, h5py.ExternalLink)]
-        for name, link in links.items():
-            if (
-                not outside
-                and isinstance(link, h5py.HardLink)
-                and isinstance(item := store[name], h5py.Dataset)
-            ):
-                outside += [name] if item.is_virtual or item.external else []
+        items = (store[name] for name, link in links.items() if isinstance(link, h5py.HardLink))
+        arrays = (item for item in items if isinstance(item, h5py.Dataset))
+        outside = outside or [array.name[1:] for array in arrays if array.is_virtual or array.external]
         if outside:
-            raise CagError(
-                f"{path}: {outside[0]} refers to another file, which CAG never opens; copy its data in"
-            )
+            raise CagError(f"{path}: {outside[0]} refers to another file, which CAG never opens; copy it in")
         yield store
 
 
@@ -49,9 +43,7 @@ def load(dataset: h5py.Dataset) -> Any:
 
 def check_size(size: int, where: str) -> None:
     if size > MOST_BYTES:
-        raise CagError(
-            f"{where}: holds {size / 2**30:,.0f} GiB, over the limit of {MOST_BYTES >> 30}; export a part"
-        )
+        raise CagError(f"{where}: holds {size >> 30:,} GiB, over the limit of {MOST_BYTES >> 30}")
 
 
 class Inert:
@@ -123,9 +115,8 @@ def _load_fixed(group: h5py.Group) -> pd.DataFrame:
                 f"{group.file.filename}, {group.name}: has pickled text or several levels of labels, "
                 "which CAG does not open; save it with format='table', or as Parquet"
             )
-        return _typed(
-            load(item), attribute(item, "kind") or attribute(item, "value_type"), attribute(item, "tz")
-        )
+        kind = attribute(item, "kind") or attribute(item, "value_type")
+        return _typed(load(item), kind, attribute(item, "tz"))
 
     if "values" in group:
         return pd.DataFrame({attribute(group, "name") or "value": array("values")}, array("index"))
