@@ -19,6 +19,7 @@ from cag_runtime.homes.resizing import Resizing
 from cag_runtime.housing import Housing
 from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance
+from cag_runtime.model.schedules import Habit
 from cag_runtime.model.schema import Range, require, to_plain
 from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.planning.units import Owners, Units
@@ -78,9 +79,8 @@ class Load:
             return Home(self.law.climate, self.law.away)
         climate = self.housing.outdoors.climate or self.law.climate
         leader = self._parent or self  # A follower is planned together with its parent.
-        if not any(
-            map(by_hand, leader.law.makes)
-        ):  # In an empty home it runs on, unless it was seen to stop.
+        if any(isinstance(make.schedule, Habit) and not by_hand(make) for make in leader.law.makes):
+            # A timer keeps its hours. It runs on in an empty home, unless it was seen to stop.
             return Home(climate, self.law.away, housing=self.housing if self.law.away else None)
         return Home(climate, self.law.away, housing=self.housing, led=self.model is self.housing.library)
 
@@ -101,9 +101,8 @@ class Load:
         if self.law.house or self.law.detail:  # These have no plan, and are rendered each by itself.
             return self.model, self.housing, self.appliance, self.instance
         days = json.dumps([law and to_plain(law) for law in (self.home.climate, self.home.away)])
-        resized = bool(self._power_w or self.changes.stretch)
-        differs = bool(self.law.population or self.changes.rate or resized)
-        return self.model, self.home.housing, self.home.led, days, differs, resized
+        has_manner = bool(self.law.population or self._power_w or self.changes != NO_CHANGES)
+        return self.model, self.home.housing, self.home.led, days, has_manner
 
     @property
     def models(self) -> tuple[Model, ...]:

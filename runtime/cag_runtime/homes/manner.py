@@ -31,9 +31,10 @@ class Manner(NamedTuple):
 
     @classmethod
     def chain(cls, manners: Sequence["Manner"]) -> "Manner":
-        """The profiles of one after those of another. Either all are resized, or none is."""
+        """The profiles of one after those of another."""
         *columns, resizings = zip(*manners, strict=True)
-        return cls._make([*map(np.concatenate, columns), resizings[0] and Resizing.chain(resizings)])
+        resizing = Resizing.chain(resizings, [len(x.keys) for x in manners]) if any(resizings) else None
+        return cls._make([*map(np.concatenate, columns), resizing])
 
     def tastes(self, programs: Ints) -> Floats:
         """The factor on the chance of each of these programs, which have a row per profile."""

@@ -35,9 +35,14 @@ class Resizing(NamedTuple):
     stretch: Floats  # The standard deviation of the logarithm of each part's length.
 
     @classmethod
-    def chain(cls, resizings: Sequence["Resizing"]) -> "Resizing":
-        heaters, *columns = zip(*resizings, strict=True)
-        return cls._make([heaters[0], *map(np.concatenate, columns)])
+    def chain(cls, resizings: Sequence["Resizing | None"], sizes: Sequence[int]) -> "Resizing":
+        """Of so many profiles each. Those that have none get one that changes nothing."""
+        heaters = next(x.heaters for x in resizings if x)
+        rows = [
+            x[1:] if x else (np.zeros(size, np.int64), np.ones(size), np.zeros(size))
+            for x, size in zip(resizings, sizes, strict=True)
+        ]
+        return cls._make([heaters, *map(np.concatenate, zip(*rows, strict=True))])
 
     @property
     def most_longer(self) -> float:
@@ -76,7 +81,7 @@ class Resizing(NamedTuple):
         """The factor on the watts of each segment. All but the heater stay, unless they exceed its rating."""
         make, boost = self.make[profile], self.boost[profile]
         within_rating = boost * self.heaters.rating_w[make] / self.heaters.top_w[make, cluster].clip(1)
-        return np.where(self.heaters.heats[make, cluster], boost, within_rating.clip(max=1))
+        return np.where(self.heaters.heats[make, cluster], boost, within_rating.clip(boost.clip(max=1), 1))
 
 
 def number_parts(heats: Bools, turn: Ints) -> Ints:

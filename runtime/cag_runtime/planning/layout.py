@@ -19,6 +19,7 @@ from cag_runtime.planning.stages import Runs, Stages, as_weights
 LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
 TRIES = 3
 TRIES_APART = 2**32  # In the counters of a use's draws: more than one try takes.
+FEW_USES = 200  # So few make all their tries side by side, which saves a sixth of the time of one home.
 
 
 class Laid(NamedTuple):
@@ -83,13 +84,18 @@ class Layout:
         # Per use: its number of segments, and where they begin among those of all the tries.
         counts, firsts = np.zeros((2, len(uses.key)), np.int64)
         tries: list[_Try] = []
-        unsettled = np.arange(len(uses.key))
-        while len(unsettled) and len(tries) < TRIES:
-            again = uses.select(unsettled)
-            tried = self._try(again._replace(key=advance(again.key, len(tries), TRIES_APART)), by_cluster)
-            counts[unsettled] = tried.counts
-            firsts[unsettled] = sum(len(x.state) for x in tries) + tried.counts.cumsum() - tried.counts
-            unsettled = unsettled[tried.poor]
+        unsettled, done = np.arange(len(uses.key)), 0
+        while len(unsettled) and done < TRIES:
+            at_once = TRIES - done if len(unsettled) <= FEW_USES else 1
+            copies, numbers = uses.select(unsettled.repeat(at_once)), np.arange(done, done + at_once)
+            keys = advance(copies.key, np.tile(numbers, len(unsettled)), TRIES_APART)
+            tried = self._try(copies._replace(key=keys), by_cluster)
+            taken = _first_acceptable(tried.poor.reshape(-1, at_once))
+            counts[unsettled] = tried.counts[taken]
+            firsts[unsettled] = (
+                sum(len(x.state) for x in tries) + (tried.counts.cumsum() - tried.counts)[taken]
+            )
+            unsettled, done = unsettled[tried.poor[taken]], done + at_once
             tries.append(tried)
         use, turn = unroll(counts)
         taken = firsts.take(use) + turn
@@ -125,6 +131,12 @@ class Layout:
         poor = totals(owner, np.abs(natural - runs.length)) > LARGEST_MISFIT * uses.length + SLIGHT_MISFIT
         poor[owner[runs.length > LARGEST_STRETCH * natural + SLIGHT_MISFIT]] = True
         return _Try(counts, poor, state, end)
+
+
+def _first_acceptable(poor: Bools) -> Ints:
+    """For (uses, tries): the flat index of each use's first try that is not poor, or else of its last."""
+    uses, tries = poor.shape
+    return np.arange(uses) * tries + np.where(poor.all(axis=1), tries - 1, poor.argmin(axis=1))
 
 
 def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:

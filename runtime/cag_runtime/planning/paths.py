@@ -84,14 +84,14 @@ class StateSequences:
     def draw(self, uses: PlannedUses) -> Sequences:
         """Take all uses forward together, a segment at a turn."""
         use, state = np.arange(len(uses.key)), uses.program + self._first_start
-        elapsed, found = np.zeros(len(use)), []
+        length, elapsed, found = uses.length.astype(float), np.zeros(len(use)), []
         for done in range(0, MOST_SEGMENTS, TURNS_AT_ONCE):
             turns = done + np.arange(TURNS_AT_ONCE)
             for_state, for_length, *_ = whole_draws(derive(uses.key.take(use), turns[:, None] + 1))
-            states = self._next_states(state, elapsed, uses.length.take(use), for_state.astype(np.int64))
+            states = self._next_states(state, elapsed, length.take(use), for_state.astype(np.int64))
             # These are (uses, turns), so that each use's segments lie together.
             real = (states < self._end).T
-            found.append((use.repeat(real.sum(axis=1)), states.T[real], for_length[: len(states)].T[real]))
+            found.append((use.repeat(real.sum(axis=1)), states.T[real], for_length.T[real]))
             if not len(going := real[:, -1].nonzero()[0]):
                 break
             use, state, elapsed = use[going], states[-1][going], elapsed[going]
@@ -99,15 +99,13 @@ class StateSequences:
         by_use = use.argsort(kind="stable")
         return Sequences(np.bincount(use), state.take(by_use), as_shares(for_length.take(by_use)))
 
-    def _next_states(self, state: Ints, elapsed: Floats, length: Ints, draws: Ints) -> Ints:
-        """(turns, uses), for each row of `draws` until all have ended. It adds their steps to `elapsed`."""
+    def _next_states(self, state: Ints, elapsed: Floats, length: Floats, draws: Ints) -> Ints:
+        """(turns, uses), for each row of `draws`. It adds their steps to `elapsed`."""
         states = []
         for turn_draws in draws:
             elapsed += self._mean_lengths[state]
             state = self._next.draw(_row(state, elapsed > self._due[state] * length), turn_draws)
             states.append(state)
-            if state.min() == self._end:
-                break
         return np.array(states)
 
 

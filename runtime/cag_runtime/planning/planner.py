@@ -86,8 +86,8 @@ class Planner:
     def _own(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """The uses that each make's own schedule starts, with the programs counted within the make."""
         plans = [PlannedUses.none()] * len(owners)
-        for (planner, numbers), sort in product(self._schedules, {x.sort for x in owners}):
-            if places := [place for place, x in enumerate(owners) if x.make in numbers and x.sort == sort]:
+        for (planner, numbers), plain in product(self._schedules, (True, False)):
+            if places := [at for at, x in enumerate(owners) if x.make in numbers and plain is (not x.manner)]:
                 units = Units([owners[place] for place in places], span)
                 uses = _shifted(planner, units, units.each([numbers[x.make] for x in units.owners]), home)
                 for place, plan in zip(places, units.split(uses), strict=True):

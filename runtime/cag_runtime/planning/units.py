@@ -26,14 +26,9 @@ class Owners(NamedTuple):
     manner: Manner | None = None
     parent: "Owners | None" = None  # Of a follower: the same profiles, as owners of its parent.
 
-    @property
-    def sort(self) -> tuple[bool, bool]:
-        """Whether they have a manner, and whether that is resized."""
-        return bool(self.manner), bool(self.manner and self.manner.resizing)
-
 
 class Units:
-    """The units of these owners, end to end. They are all of one `Owners.sort`."""
+    """The units of these owners, end to end. Either all of them have a manner, or none has."""
 
     def __init__(self, owners: Sequence[Owners], span: Span) -> None:
         self.owners, self._sizes = owners, [len(x.rows) for x in owners]

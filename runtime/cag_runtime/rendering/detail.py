@@ -6,7 +6,9 @@ from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import Laws, derive, normal, root, uniforms
 from cag_runtime.model.detail import MOST_PULSES, Detail
 
-PATTERNS = 512  # Drawn once for each of the detail's levels. A step takes one, and scales it to its own watts.
+PATTERNS = (
+    512  # Drawn once for each of the detail's levels. A step takes one, and scales it to its own watts.
+)
 
 
 class Detailer:
