@@ -16,11 +16,12 @@ import cag_training
 import town_library
 from cag_runtime.console import run_command
 from cag_runtime.names import UNMETERED
+from cag_runtime.planning.calendar import SATURDAY
 from cag_training.privacy.job import LONDON
 from cag_training.run import save_fitted
 
 ROOT = Path(__file__).resolve().parents[1]
-CAR_EPOCHS = 100  # A car's watts are derived, and flat, so its generators have little to learn.
+DERIVED_EPOCHS = 100  # The cars' and pumps' watts are derived, and flat, so there is little to learn.
 
 Fit = Callable[..., Path]  # From `fit`'s data and keywords to the exported manifest.
 
@@ -39,13 +40,19 @@ def london(data: Path, scratch: Path, fit: Fit) -> None:
 
 
 def heatpump(data: Path, scratch: Path, fit: Fit) -> None:
-    fit(pd.read_parquet(data / "years" / "konstanz-1.parquet", columns=["HeatPump", "temperature_c"]))
+    """From weekends alone, since the utility locks most of the pumps out twice on every other day."""
+    pumps = pd.read_parquet(data / "heatpumps" / "pumps.parquet")
+    for name, watts in pumps[pumps.index.day_of_week >= SATURDAY].items():
+        watts.dropna().to_frame("HeatPump").to_parquet(scratch / f"{name}.parquet")
+    weather = data / "heatpumps" / "weather.csv"
+    fit(scratch, homes="files", weather=weather, tz="Europe/Zurich", epochs=DERIVED_EPOCHS)
 
 
 def cars(data: Path, scratch: Path, fit: Fit) -> None:
-    for name, watts in pd.read_parquet(data / "cars" / "cars.parquet").items():
-        watts.dropna().to_frame("Car").to_parquet(scratch / f"{name}.parquet")
-    fit(scratch, homes="files", epochs=CAR_EPOCHS)
+    columns = {"plug_out": "plug_out", "energy_wh": "Car (Wh)", "estimated_watts": "Car (W)"}
+    for name, log in pd.read_parquet(data / "sessions" / "sessions.parquet").groupby("car"):
+        log[list(columns)].dropna().rename(columns=columns).to_parquet(scratch / f"{name}.parquet")
+    fit(scratch, homes="files", epochs=DERIVED_EPOCHS)
 
 
 def town(data: Path, scratch: Path, fit: Fit) -> None:

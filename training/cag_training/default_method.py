@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cag_runtime.arrays import Ints
+from cag_runtime.arrays import Ints, totals
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.calendar import months_of
@@ -107,7 +107,10 @@ class EdgeMethod:
         led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
         if (~led).sum() >= 2:
             own, program_of, programs = programs_of(~led)
-            program_w = program_watts(programs, vocabulary.affinity, edges, cluster_w)
+            running_on = totals(program_of, np.array([x.gap == 0 for x in own.uses])) / np.bincount(
+                program_of
+            )
+            program_w = program_watts(programs, vocabulary.affinity, edges, cluster_w, running_on)
             evidence = Evidence(
                 recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed
             )

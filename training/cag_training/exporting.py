@@ -38,7 +38,7 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
             raise CagError(f"{name} follows {following.parent}, whose fit failed; run `cag-train fit` again")
         require(
             len(appliances) == 1 or "privacy" not in appliance.training,
-            f"{source.path} holds a private fit beside fits that are not; fit with --epsilon into a new folder",
+            f"{source.path} holds a private fit beside others; fit with --epsilon into a new folder",
         )
         if appliance.training.get("collapsed"):
             log.warning("%s is not sound: its generators collapsed, and the manifest says so", name)

@@ -88,7 +88,7 @@ class Chain:
             "the tables disagree in shape",
         )
         require(self.by_time.size * len(self.by_kind) * count <= LONGEST_STEPS, "the tables are too large")
-        require(self.gaps is None or self.gaps.max() <= 1, "a factor on the gaps is above 1")
+        require(self.gaps is None or self.gaps.max() <= 100, "a factor on the gaps is above 100")
 
     @property
     def slots(self) -> int:

@@ -52,7 +52,8 @@ class MakeJob:
         reference = measure(self.job.recording, self.job.role.usage)
         assert reference
         own = factors_of([owner.measures for owner in self.owners], reference)
-        assert isinstance(schedule := appliance.schedule, Habit | Cycle)
+        schedule = appliance.schedule
+        assert isinstance(schedule, Habit | Cycle)
         has_gaps = any(program.gap is not None and program.gap.any() for program in appliance.programs)
         if schedule.days.scalable:
             own[:, 1] **= isinstance(schedule, Cycle) and has_gaps

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist, squareform
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.homes.diary import HOURS
-from cag_training.homes.traits import CROWD
+from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.populations.measuring import Measures
 
 # Two appliances are of one make while their distance is below 1. Each of these alone makes it 1:
@@ -44,6 +44,24 @@ def sort_makes(apart: Floats) -> Ints:
     tree = linkage(squareform(apart, checks=False), "average")
     height = max(1, tree[-MOST_MAKES, 2]) if len(tree) >= MOST_MAKES else 1
     return np.asarray(fcluster(tree, height, "distance") - 1)
+
+
+def split_makes(makes: Ints, apart: Floats) -> Ints:
+    """Halve the largest makes while there is room. One make of many homes would mix their ways in one day."""
+    makes, whole = np.unique(makes, return_inverse=True)[1], []
+    while makes.max() + 1 < MOST_MAKES:
+        sizes = np.bincount(makes)
+        sizes[whole] = 0
+        if sizes.max() < 4 * LEAST_HOMES:
+            break
+        members = np.flatnonzero(makes == sizes.argmax())
+        tree = linkage(squareform(apart[members][:, members], checks=False), "ward")
+        moved = members[fcluster(tree, 2, "maxclust") == 2]
+        if LEAST_HOMES <= len(moved) <= len(members) - LEAST_HOMES:
+            makes[moved] = len(sizes)
+        else:
+            whole.append(sizes.argmax())
+    return makes
 
 
 def sort_kinds(makes: Ints) -> Ints:

@@ -22,7 +22,7 @@ from cag_training.job import Job
 from cag_training.populations.job import MakeJob, Owner, PopulationJob
 from cag_training.populations.measuring import Measures, measure
 from cag_training.populations.pooling import Member, pool
-from cag_training.populations.sorting import distances, shifts_h, sort_kinds, sort_makes
+from cag_training.populations.sorting import distances, shifts_h, sort_kinds, sort_makes, split_makes
 from cag_training.populations.variety import common_share
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
@@ -122,6 +122,7 @@ def _groups(homes: list[Surveyed], name: str) -> list[Group]:
     makes = sort_makes(apart)
     pooled = np.bincount(makes)[makes] >= CROWD
     if pooled.mean() >= 1 - MOST_STRAYS:
+        makes[pooled] = split_makes(makes[pooled], apart[pooled][:, pooled])
         makes[~pooled] = makes[pooled][apart[~pooled][:, pooled].argmin(axis=1)]
     else:
         pooled[:] = True

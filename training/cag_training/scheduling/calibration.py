@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from cag_runtime.arrays import Floats, totals
+from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.homes.days import day_shifts
 from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.programs import Program
@@ -19,6 +19,7 @@ from cag_runtime.model.schedules import SURE, Cycle, Days, Habit
 from cag_runtime.planning.spans import PlannedUses
 from cag_training.homes.diary import HOURS
 from cag_training.homes.effects import LEAST_FACTOR
+from cag_training.scheduling.chain import kind_kernels
 from cag_training.scheduling.days import day_factors, with_noise
 from cag_training.scheduling.trial import Trial
 from cag_training.uses.laws import significant
@@ -29,7 +30,8 @@ LEAST_NOISE, MOST_BY_CHANCE = 0.3, 0.5
 LARGEST_LACK = 0.5
 PROBE = 0.3  # A change by which to measure how the energy responds.
 LEAST_RESPONSE, LARGEST_CHANGE = 0.1, 1.5
-EXTREME_GAPS = (0.7, 0.4, 0.15, 0.0)  # The factors on the gaps, on ever colder or hotter days.
+# The factors on the gaps, on days quieter than any that was recorded, and on ever busier ones.
+LONGER_GAPS, SHORTER_GAPS = (9.0, 3.0), (0.7, 0.4, 0.15, 0.0)
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
 
@@ -41,7 +43,7 @@ class Goal:
     trial: Trial
     programs: tuple[Program, ...]
     program_w: Floats  # Each program's mean power,
-    shares: Floats  # and its share of the uses.
+    counts: Floats  # and (kinds of day, programs) its uses at home.
     uses_per_day: float
     mean_w: float
     hourly_w: Floats  # What each hour of the day adds to `mean_w`; NaN where too few days show that.
@@ -91,8 +93,8 @@ def calibrate(schedule: Schedule, goal: Goal, levers: Levers[Schedule], seed: in
     else:
         schedule = _with_daily_spread(schedule, goal, seed)
     for turn, size in enumerate(SHARE_ROUNDS):
-        uses, _ = goal.plan(schedule, seed + turn, size)
-        schedule = _with_shares(schedule, goal, uses)
+        uses, profiles = goal.plan(schedule, seed + turn, size)
+        schedule = _with_shares(schedule, goal, uses, goal.trial.kinds(schedule.days, seed + turn, profiles))
         if turn < len(SHARE_ROUNDS) - 1:
             schedule = levers.shifted(schedule, goal.hourly_lack(uses), uses)
     if responsive:
@@ -141,36 +143,42 @@ def _expecting_more(schedule: Schedule, change: float) -> Schedule:
 
 
 def _with_extreme_kinds(schedule: Schedule, goal: Goal) -> Schedule:
-    """Add kinds of day beyond the busiest recorded one, for colder or hotter weather than was seen.
+    """Add kinds of day beyond the recorded ones, for other weather and for larger and smaller homes.
 
-    Each has more starts, stronger programs and shorter gaps than the last, until the appliance never stops.
+    The busier have more starts, stronger programs and shorter gaps, until the appliance never stops.
     """
     days, chain = schedule.days, schedule.chain
-    assert days.effects
-    if days.effects.by_temperature is None:
+    if days.effects is None or days.effects.by_temperature is None or not days.borders.size:
         return schedule
+    quieter, busier = np.arange(len(LONGER_GAPS), 0, -1), np.arange(1, len(SHORTER_GAPS) + 1)
     recorded = day_shifts(days, goal.trial.days, goal.trial.temperature_c)
-    top = days.borders[:, -1:] if days.borders.size else np.zeros((7, 1))
-    first = top + max(recorded.max() - top.mean(), 0)
-    steps = np.arange(1, len(EXTREME_GAPS) + 1)
-    days = replace(days, borders=np.hstack([days.borders, (first + 3 * steps).round(3)]))
+    lowest, highest = days.borders[:, :1], days.borders[:, -1:]
+    lowest, highest = (
+        lowest - max(lowest.mean() - recorded.min(), 0),
+        highest + max(recorded.max() - highest.mean(), 0),
+    )
+    days = replace(
+        days, borders=np.hstack([lowest - 3 * quieter, days.borders, highest + 3 * busier]).round(3)
+    )
 
-    def extended(table: Floats, factors: Floats) -> Floats:
-        """The last row is for days away, and the one before it for the busiest kind."""
-        return np.insert(table, [-1], table[-2] * factors, axis=0)
+    def extended(table: Floats, below: Floats, above: Floats) -> Floats:
+        """The first row is for empty days, and the last for days away."""
+        return np.concatenate([table[:1], table[1] * below, table[1:-1], table[-2] * above, table[-1:]])
 
     programs = [goal.programs[x.programs[0]] for x in chain.types]
     duty = [x.length.mean() / (x.length.mean() + (0 if x.gap is None else x.gap.mean())) for x in programs]
     power = goal.program_w[[x.programs[0] for x in chain.types]].clip(1e-9) * duty
-    stronger = (power / power.max()) ** (2.0**steps)[:, None]
+    tilts = np.ones((len(quieter), 1)), (power / power.max()) ** (2.0**busier)[:, None]
     chain = replace(
         chain,
-        by_kind=extended(chain.by_kind, stronger),
-        openings=None if chain.openings is None else extended(chain.openings, stronger),
-        gaps=extended(np.ones(len(chain.by_kind)), np.array(EXTREME_GAPS)),
+        by_kind=extended(chain.by_kind, *tilts),
+        openings=None if chain.openings is None else extended(chain.openings, *tilts),
+        gaps=extended(np.ones(len(chain.by_kind)), np.array(LONGER_GAPS), np.array(SHORTER_GAPS)),
     )
     if isinstance(schedule, Habit):
-        return replace(schedule, days=days, chain=chain, rates=extended(schedule.rates, 2.0**steps))
+        return replace(
+            schedule, days=days, chain=chain, rates=extended(schedule.rates, 0.5**quieter, 2.0**busier)
+        )
     return replace(schedule, days=days, chain=chain)
 
 
@@ -200,13 +208,22 @@ def _with_daily_spread(schedule: Schedule, goal: Goal, seed: int) -> Schedule:
     return replace(schedule, days=with_noise(schedule.days, float(squared**0.5), by_chance))
 
 
-def _with_shares(schedule: Schedule, goal: Goal, uses: PlannedUses) -> Schedule:
-    seen = totals(uses.program, goal.trial.weights(uses.start), len(goal.shares))
-    lack = (goal.shares * seen.sum() + 1) / (seen + 1)
+def _with_shares(schedule: Schedule, goal: Goal, uses: PlannedUses, kinds: Ints) -> Schedule:
+    """Make each program as common as it was. `kinds` is (profiles, days).
+
+    Where the weather decides the days, that must hold on each kind of day, or a mild one would get a cold
+    one's programs.
+    """
+    day = (goal.trial.hours(uses.start) // HOURS).astype(np.int64).clip(0, kinds.shape[1] - 1)
+    planned = np.zeros_like(goal.counts)
+    np.add.at(planned, (kinds[uses.profile, day], uses.program), goal.trial.weights(uses.start))
+    alike = kind_kernels(len(planned))[1] if schedule.days.scalable else np.ones((len(planned),) * 2)
+    planned, recorded = alike @ planned, alike @ goal.counts
+    lack = (recorded * (planned.sum(axis=1) / recorded.sum(axis=1))[:, None] + 1) / (planned + 1)
     chain = schedule.chain
     # A type that tends to follow itself is chosen again and again, so it needs less of a push.
     staying = np.diag(chain.after) / chain.after[:-1].sum(axis=1) * [not x.closes for x in chain.types]
-    push = lack[[x.programs[0] for x in chain.types]] ** (0.8 * (1 - staying).clip(0.1))
+    push = lack[:, [x.programs[0] for x in chain.types]] ** (0.8 * (1 - staying).clip(0.1))
     return replace(schedule, chain=replace(chain, by_kind=chain.by_kind * push))
 
 

@@ -85,7 +85,7 @@ def fit_chain(
         _Factor.of(rows, kernels, count)
         for rows, kernels in (
             (slot, _time_kernels(slots)),
-            (observed.kinds, _kind_kernels(kinds)),
+            (observed.kinds, kind_kernels(kinds)),
             (observed.previous, _type_kernels(traits)),
         )
     ]
@@ -102,7 +102,7 @@ def fit_chain(
     if is_cycle and kinds > 3:
         of_kind = np.zeros((kinds + 1, count))
         np.add.at(of_kind, (observed.kinds, observed.types), 1)
-        openings = (_kind_kernels(kinds)[1] ** 4 @ of_kind[:-1] + seen / seen.sum()) / (
+        openings = (kind_kernels(kinds)[1] ** 4 @ of_kind[:-1] + seen / seen.sum()) / (
             by_kind * by_time.mean(axis=0)
         )
     if is_cycle and (away := observed.kinds == kinds - 1).any():
@@ -141,7 +141,7 @@ def _time_kernels(slots: int) -> list[Floats]:
     return [np.kron(shared, _around(slots, x * slots / HOURS)) for shared, x in product(weekends, WIDTHS_H)]
 
 
-def _kind_kernels(kinds: int) -> list[Floats]:
+def kind_kernels(kinds: int) -> list[Floats]:
     """Days away are a little like the quietest ones, and so are the empty ones that a use runs into."""
     places = np.r_[0, np.arange(kinds - 2), -2.0]
     return [_bell(np.abs(places[:, None] - places), width) for width in (0.01, 0.7, 1.5)]

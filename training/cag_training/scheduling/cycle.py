@@ -56,7 +56,7 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
     tilt = group_means(excess[:, None], evidence.program_of)[:, 0] / (excess.std() + 1e-9)
     tilt = tilt.clip(-3, 3) / 3
     levers = Levers(partial(_busier, tilt), partial(_shifted, tilt))
-    return calibrate(cycle, evidence.goal(law, days), levers, evidence.seed), evidence.programs
+    return calibrate(cycle, evidence.goal(law, days, kinds), levers, evidence.seed), evidence.programs
 
 
 def _busier(tilt: Floats, cycle: Cycle, change: float) -> Cycle:

@@ -15,9 +15,16 @@ PROGRAM_USES = 1024  # Laid out to measure a program.
 
 
 def program_watts(
-    programs: tuple[Program, ...], affinity: Floats, edges: Edges | None, cluster_w: Floats
+    programs: tuple[Program, ...],
+    affinity: Floats,
+    edges: Edges | None,
+    cluster_w: Floats,
+    running_on: Floats,
 ) -> Floats:
-    """From the segments of many uses of each, and each cluster's generated mean."""
+    """From the segments of many uses of each, and each cluster's generated mean.
+
+    `running_on` is the share of each program's uses that the next one follows without a gap.
+    """
     uses = typical_uses(programs, PROGRAM_USES)
     segments = Layout([programs], [affinity]).segments(uses, Span(0, 0, 0, -NEVER, NEVER, Clock(1, 0, None)))
     watts, meeting = cluster_w[segments.cluster], segments.meeting()
@@ -27,5 +34,8 @@ def program_watts(
         drop = np.append(0, watts[:-1] * meeting) - watts
         at_start = drop * mixed[np.where(drop > 0, FALLING, RISING)]
         at_end = -watts * mixed[CLOSING] * ~np.append(meeting, False)
+        # Where one use runs on into the next, there is one closing edge less, and one opening edge.
+        switching = 1 - running_on[uses.program[segments.profile]]
+        at_start, at_end = at_start * np.where(np.append(False, meeting), 1, switching), at_end * switching
         energies += (at_start + at_end) * (segments.length >= SHORTEST)
     return totals(uses.program[segments.profile], energies) / totals(uses.program, uses.length)

@@ -91,6 +91,11 @@ class Evidence:
             programs.append(replace(program, gap=law))
         return replace(self, programs=tuple(programs))
 
+    def kinds_of_uses(self, kinds: Ints) -> Ints:
+        """From the kind of each day of the diary. Without a clock, all days are of one."""
+        days = np.floor(self.starts).astype(np.int64)
+        return kinds[self.diary.days.searchsorted(days)] if self.usage.clock else days + 1
+
     def fit_chain(self, closes: Bools, law: Days, kinds: Ints, slots: int) -> Chain:
         """`closes` is per use, and `kinds` per day of the diary."""
         pairs, type_of = np.unique(self.program_of * 2 + closes, return_inverse=True)
@@ -105,7 +110,7 @@ class Evidence:
             previous=previous,
             times=self.starts % 1,
             weekend=(weekdays(days) >= SATURDAY).astype(np.int64),
-            kinds=kinds[self.diary.days.searchsorted(days)] if self.usage.clock else days + 1,
+            kinds=self.kinds_of_uses(kinds),
             witnesses=self.cut.witnesses,
             # A habit's hours move with its hazard.
             months=(time_of_year(days) * 12).astype(np.int64) if self.seasonal and not closes.any() else None,
@@ -117,7 +122,7 @@ class Evidence:
         traits = group_means(looks / (looks.std(axis=0) + 1e-9) * (1, 0.5, 0.5), type_of)
         return fit_chain(observed, types, traits, law.kinds, slots)
 
-    def goal(self, law: Days, days: RecordedDays | None) -> Goal:
+    def goal(self, law: Days, days: RecordedDays | None, kinds: Ints) -> Goal:
         trial, variation = Trial.of(self.recording, law if self.usage.clock else None, self.setting), 0.0
         if days is not None:
             counted = days.known & ~np.isin(days.days, self.setting.away_days)
@@ -126,14 +131,15 @@ class Evidence:
             sizes = days.sizes(factors, counted) if law.scalable else 1
             variation = unexplained(days.energy[counted] / sizes, factors, np.ones(counted.sum()))
         at_home = ~np.isin(np.floor(self.starts), self.setting.away_days)
-        counts = totals(self.program_of, at_home, len(self.programs)) + 1e-3
+        counts = np.full((law.kinds, len(self.programs)), 1e-3 / law.kinds)
+        np.add.at(counts, (self.kinds_of_uses(kinds), self.program_of), at_home)
         steps_per_day = DAY_S * 1000 / trial.step_ms
         hourly_w = trial.mean_day(trial.real_w - self.usage.idle_w) * self.wanted_energy
         return Goal(
             trial=trial,
             programs=self.programs,
             program_w=self.program_w,
-            shares=counts / counts.sum(),
+            counts=counts,
             uses_per_day=len(self.starts) * steps_per_day / self.recording.steps,
             mean_w=hourly_w.sum(),
             hourly_w=np.where(self._attested_hours(), hourly_w, np.nan),

@@ -66,7 +66,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     )
     if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
         return rounded(_busier(habit, 0)), evidence.programs
-    goal = evidence.goal(law, days)
+    goal = evidence.goal(law, days, kinds)
     if (
         goal.variation**2
         < MOST_UNEXPLAINED * unexplained(days.energy, days.known * 1.0, days.known * 1.0) ** 2

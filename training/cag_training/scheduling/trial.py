@@ -6,6 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Days, Habit
@@ -74,14 +75,18 @@ class Trial:
         self, schedule: Habit | Cycle, programs: tuple[Program, ...], seed: int, profiles: int
     ) -> PlannedUses:
         span = self.span(seed, profiles)
-        # Days that forget each other have the same totals, and reach them with far less chance.
-        schedule = replace(schedule, days=replace(schedule.days, memory=np.array([1.0, 0, 0])))
+        schedule = replace(schedule, days=_forgetful(schedule.days))
         planner = (
             HabitPlanner([schedule], [programs])
             if isinstance(schedule, Habit)
             else CyclePlanner([schedule], [programs])
         )
         return planner.plan(span, span.keys("trial"), np.zeros(profiles, np.int64), Home())
+
+    def kinds(self, days: Days, seed: int, profiles: int) -> Ints:
+        """(profiles, days): the kinds of day in the plan with this seed."""
+        first = np.zeros(profiles, np.int64)
+        return DayKinds([_forgetful(days)]).draw(first, Home(), self.span(seed, profiles), self.days)
 
     def profiles_for(self, uses: int, per_day: float) -> int:
         """How many profiles hold about so many uses."""
@@ -109,3 +114,8 @@ class Trial:
         """What each hour of the day adds to the mean power, over the hours that were recorded."""
         parts: Floats = (hourly_w * self.recorded).sum(axis=0) / self.recorded.sum()
         return parts
+
+
+def _forgetful(days: Days) -> Days:
+    """Days that forget each other have the same totals, and reach them with far less chance."""
+    return replace(days, memory=np.array([1.0, 0, 0]))

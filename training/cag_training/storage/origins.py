@@ -36,7 +36,8 @@ class Origin:
     def of(cls, data: Data, dataset: Dataset, options: ReadKeywords) -> "Origin":
         """One file may hold several homes, so both hashes include the options that chose among them."""
         by_column = options.get("homes") == "columns"  # Then the names of appliances choose a home.
-        home = options.get("building"), by_column and chosen_names(options)
+        home: tuple[object, ...] = options.get("building"), by_column and chosen_names(options)
+        home += tuple(filter(None, [options.get("where"), options.get("sheet")]))
         if isinstance(data, pd.DataFrame | pd.Series):
             rows = pd.util.hash_pandas_object(data, categorize=False).to_numpy()
             paths, contents = None, [hashlib.sha256(rows.tobytes()).hexdigest()]
