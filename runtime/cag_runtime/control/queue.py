@@ -147,20 +147,21 @@ class Queue:
 
     @cached_property
     def _late_w(self) -> tuple[Floats, Ints]:
-        """Each home's parts rendered end to end, ready to run at any time, and the column of each.
+        """Each home's parts that are or may yet be late, rendered end to end, and the column of each.
 
         A step between two uses keeps their edges. What is over lies before the first column, so that a use
         that has begun goes on without a break.
         """
-        home, steps = self._parts.profile, self._length + self._holdable
-        ends = np.append(0, steps.cumsum())
-        columns = ends[1:] - ends[home.searchsorted(home)] - self._length
-        shift = self.span.lo - self._reached[self._kept.profile]
-        shift[self._left] = self.span.lo + columns - self._due
+        home, on_time = self._parts.profile, self._start == self._due
+        ends = np.append(0, np.where(on_time, 0, self._length + self._holdable).cumsum())
+        stops = ends[1:] - ends[home.searchsorted(home)]
+        shift, wanted = self.span.lo - self._reached[self._kept.profile], ~self._left
+        shift[self._left], wanted[self._left] = self.span.lo + stops - self._parts.stop, ~on_time
         moved = self._kept._replace(start=self._kept.start + shift, stop=self._kept.stop + shift)
         # No more can run than the span's steps, with at most as many steps between them.
-        width = min(int((columns + self._length).max()), 2 * (self.span.hi - self.span.lo))
-        return Batch([self._load], replace(self.span, hi=self.span.lo + width)).watts(uses=moved), columns
+        width = min(int(stops.max()), 2 * (self.span.hi - self.span.lo))
+        batch = Batch([self._load], replace(self.span, hi=self.span.lo + width))
+        return batch.watts(uses=moved.select(wanted)), stops - self._length
 
     @cached_property
     def _between_w(self) -> Floats:
