@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cag_runtime import Sampler
 from cag_runtime.control import controlled
 from cag_runtime.control.limits import cap, in_units
 
@@ -155,3 +156,19 @@ def test_listed_uses_never_overlap_and_hold_the_energy_of_their_watts(varied, na
     sums = np.pad(varied.generate(request, **control)[name].cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
     start, end = (sums[uses.profile, (x / period).astype(int)] for x in (uses.start_s, uses.end_s))
     np.testing.assert_allclose(uses.energy_wh, (end - start) * period / 3600, atol=1e-6)
+
+
+@pytest.mark.parametrize("changes", [{}, {"power_w": [1500, 3000], "stretch": 0.3}])
+def test_bundled_appliances_agree_between_a_stream_and_sample(changes, monkeypatch):
+    monkeypatch.setattr("cag_runtime.stream.AHEAD_STEPS", (500, 500))
+    entries = [{"model": "town", "appliance": x, "share": 1} for x in ("Dishwasher", "Kettle")]
+    entries = [x | changes for x in [*entries, {"model": "cars", "appliance": "Car"}]]
+    windows = [
+        {"appliance": x["appliance"], "start": "07:00", "end": "21:00", "release": "1h"} for x in entries
+    ]
+    windows.append({"appliance": "Dishwasher", "limit_w": 1200, "share": 0.5})
+    homes = Sampler.from_scenario({"appliances": entries, "control": windows})
+    wanted, live = homes.sample(8, 3000 * 60, period=60, seed=0), homes.stream(8, period=60, seed=0)
+    for lo in range(0, 3000, 200):
+        block = live.take(200)
+        assert all(np.array_equal(block[name], wanted[name][:, lo : lo + 200]) for name in wanted)
