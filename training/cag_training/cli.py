@@ -82,6 +82,7 @@ def inspect(data: tuple[Path, ...], as_json: bool, as_csv: bool, **options: Any)
 @click.option("--out", type=Path, help="The run's folder. [default: runs/home, unless other data has it]")
 @recipe_options
 @click.option("--epochs", type=int, help="Training steps, of one batch each. [default: the recipe's]")
+@click.option("--epsilon", type=float, help="Fit whole houses with differential privacy, at this epsilon.")
 @click.option("--jobs", type=int, help="Appliances to fit at once. [default: every core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead.")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
@@ -105,7 +106,7 @@ def export(run: Path | None, out: Path | None) -> None:
 @click.option(
     "--holdout", type=Path, multiple=True, help="Days, or homes, that the model has not seen; repeatable."
 )
-@click.option("--refit/--no-refit", default=True, help="Without --holdout: fit again on two days in three.")
+@click.option("--refit/--no-refit", default=True, help="Without --holdout: refit on two thirds of DATA.")
 @click.option("--jobs", type=int, help="Appliances to refit and judge at once. [default: every core]")
 @click.option("--report", type=Path, help="Also write this HTML page, which shows real recordings.")
 @click.option("--days", type=int, help="Days to generate per appliance. [default: 400 at a period of 10s]")

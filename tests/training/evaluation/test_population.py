@@ -132,6 +132,21 @@ def test_privacy_that_was_not_tested_is_not_good(street):
         assert "is not tested" in result["total"]["notes"][-1] and result["total"]["verdict"] != "good"
 
 
+def test_a_private_model_states_its_guarantee_and_is_only_refitted_privately(street, caplog):
+    pytest.importorskip("opendp")
+    model, data = street
+    plain = json.loads(model.read_text())
+    privacy = {"epsilon": 1, "delta": 1e-6, "unit": "one home", "public": ["the zone"]}
+    plain["appliances"]["Unmetered"]["training"]["privacy"] = privacy
+    model.with_name("private.json").write_text(json.dumps(plain))
+    result = evaluate(model.with_name("private.json"), data, homes="columns", days=9, jobs=1)
+    assert (result["privacy"]["epsilon"], result["privacy"]["delta"]) == (1, 1e-6)
+    assert all(x in result["privacy"]["guarantee"] for x in ("epsilon 1", "the zone", "this model alone"))
+    assert "No epsilon covers" in caplog.text
+    # A plain refit would take these 24 homes, but they are too few for that epsilon.
+    assert "epsilon" in result["notes"][0] and result["privacy"]["verdict"] == "untested"
+
+
 def test_homes_that_draw_13_percent_too_little_are_off_with_a_minus(street):
     model, data = street
     start = data.index[0].date()

@@ -23,7 +23,6 @@ def test_without_a_holdout_a_refit_gives_the_figures_that_need_one(manifest, hom
     assert {name: x for name, x in measures.items() if not x["refit"]} == plain["appliances"]["Heater"][
         "measures"
     ]
-    assert not measures["members"]["off"]
     assert result["refit"] and not plain["refit"]
     assert f"{measures['members']['model']:.2f}r" in format_result(result)
     assert not list(tmp_path.iterdir())

@@ -81,7 +81,7 @@ def evaluate(
     if unseen:
         held = HeldOut(sampler, with_names(unseen, known))
     elif refit:
-        held = by_refit(histories, homes, as_fitted, seed, workers)
+        held = by_refit(histories, homes, as_fitted, options.get("weather"), seed, workers)
     else:
         held = HeldOut.missing("that is turned off", many)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,11 @@ class History:
         return bool(self.appliance.house or self.appliance.population)
 
     @property
+    def privacy(self) -> dict[str, Any]:
+        """Its epsilon and the rest of its guarantee; empty if it has none."""
+        return dict(self.appliance.training.get("privacy", {}))
+
+    @property
     def keeps_uses(self) -> bool:
         return self.file_format == 1 and bool(self.appliance.programs)
 
@@ -98,7 +104,7 @@ class History:
         faults, training = {}, self.appliance.training
         if training.get("collapsed"):
             faults["training"] = "Its generators collapsed in training."
-        elif self.appliance.generators and training.get("epochs") == 0 and "privacy" not in training:
+        elif self.appliance.generators and training.get("epochs") == 0:
             faults["training"] = "Its generators were never trained."
         if self.keeps_uses:
             faults["format"] = "It is of format 1, so the recording can be rebuilt from its manifest."
@@ -116,7 +122,8 @@ class History:
         if self.keeps_uses:
             return FIT_AGAIN
         if measure == "members":
-            return f"Fit on more {'homes' if many else 'days'}, or leave it out, before sharing the model."
+            way_out = "with a small --epsilon" if self.appliance.house else "without this appliance"
+            return f"Fit on more {'homes' if many else 'days'}, or {way_out}, before you share the model."
         return self._about_options(measure) or self._about_data(measure)
 
     def _about_options(self, measure: str) -> str | None:
@@ -146,7 +153,7 @@ class History:
         days = self.data["hours"] / 24 if self.data else 0
         if measure == "training":
             return "Fit with another --seed."
-        if "privacy" in self.appliance.training:
+        if self.privacy:
             return "Its privacy costs accuracy. More homes, or a larger --epsilon, mean less noise."
         if measure in OF_WEATHER and len(self.appliance.months) < 12:
             return "Fit on a whole year: in less, a season looks like a change of habits."

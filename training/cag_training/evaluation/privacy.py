@@ -49,15 +49,14 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
         verdict = "off"
     else:
         verdict = "untested" if not tests else "caution" if untested else "good"
-    stated = [history.appliance.training.get("privacy") for history in histories]
-    claim = stated[0] if all(stated) else None
+    claim = histories[0].privacy if all(history.privacy for history in histories) else {}
     return {
         "verdict": verdict,
         "holds": _holds(histories),
         "guarantee": GUARANTEE.format(**claim, facts="; ".join(claim["public"])) if claim else NO_GUARANTEE,
         "tests": _findings(tests, untested, "homes" if many else "days"),
-        "epsilon": claim and claim["epsilon"],
-        "delta": claim and claim["delta"],
+        "epsilon": claim.get("epsilon"),
+        "delta": claim.get("delta"),
     }
 
 

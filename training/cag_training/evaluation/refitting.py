@@ -9,6 +9,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools
 from cag_runtime.errors import CagError
+from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.loading import Model
 from cag_runtime.names import find_name
 from cag_runtime.progress import progress
@@ -56,7 +57,12 @@ class HeldOut:
 
 
 def by_refit(
-    histories: dict[str, History], homes: Homes, as_fitted: Callable[[], Homes], seed: int, workers: int
+    histories: dict[str, History],
+    homes: Homes,
+    as_fitted: Callable[[], Homes],
+    weather: WeatherSource | None,
+    seed: int,
+    workers: int,
 ) -> HeldOut:
     """Refit each appliance for which that would stand for the model. `as_fitted` has the model's period."""
     many = len(homes) > 1
@@ -68,11 +74,7 @@ def by_refit(
     if chosen := [histories[name] for name in names if name not in left_out]:
         examples = "homes" if many else "days"
         log.info("Fitting again on two %s in three, to judge on the third; --no-refit skips this", examples)
-        if any("privacy" in history.appliance.training for history in chosen):
-            log.warning(
-                "The refit is not saved. The model's epsilon does not cover this evaluation's figures"
-            )
-        model, failures = _refit(chosen, split(as_fitted(), seed)[0], workers)
+        model, failures = _refit(chosen, split(as_fitted(), seed)[0], weather, workers)
         left_out = {name: f"its refit failed: {cause}" for name, cause in failures.items()} | left_out
         if model:
             return HeldOut(Sampler.of(model), unseen, fitted, left_out, [REFITTED.format(examples)])
@@ -112,25 +114,36 @@ def _parts(recording: Recording, held_out: Bools) -> list[Recording]:
     ]
 
 
-def _refit(histories: list[History], homes: Homes, workers: int) -> tuple[Model | None, dict[str, str]]:
+def _plan(history: History, homes: Homes, weather: WeatherSource | None) -> dict[str, Any]:
+    """The jobs for all the appliances of `homes`, with the settings of this one."""
+    from cag_training.fitting import plan_jobs
+    from cag_training.privacy.job import PrivateJob, check_private
+
+    settings, names = history.settings, {name for home in homes.values() for name in home.appliances}
+    if epsilon := history.privacy.get("epsilon"):
+        check_private(epsilon, {})
+        log.warning("The refit is never saved. No epsilon covers this evaluation, so keep it private")
+        return {history.name: PrivateJob.of(homes, settings, epsilon, weather)}
+    continuous = [name for name in settings.continuous if find_name(name, names)]
+    intermittent = [name for name in settings.intermittent if find_name(name, names)]
+    return plan_jobs(homes, replace(settings, continuous=continuous, intermittent=intermittent), "cpu")
+
+
+def _refit(
+    histories: list[History], homes: Homes, weather: WeatherSource | None, workers: int
+) -> tuple[Model | None, dict[str, str]]:
     """A model of these appliances, each fitted with its own settings; and why any is missing from it."""
-    from cag_training.fitting import attempt, plan_jobs  # Late, as nothing else in an evaluation needs torch.
+    from cag_training.fitting import attempt  # Late, as nothing else in an evaluation needs torch.
     from cag_training.graphs import with_graphs
 
     jobs: dict[str, Any] = {}
     graphs: dict[str, bytes] = {}
-    failures: dict[str, str] = {}
-    appliances = {}
-    for settings in dict.fromkeys(history.settings for history in histories):
-        names = [history.name for history in histories if history.settings == settings]
-        present = replace(
-            settings,
-            continuous=[name for name in settings.continuous if find_name(name, names)],
-            intermittent=[name for name in settings.intermittent if find_name(name, names)],
-        )
+    appliances, failures = {}, dict[str, str]()
+    for settings, history in {history.settings: history for history in histories}.items():
+        names = [other.name for other in histories if other.settings == settings]
         owners = {label: home for label, home in with_names(homes, names).items() if home.appliances}
         try:
-            jobs |= plan_jobs(owners, present, "cpu")
+            jobs |= _plan(history, owners, weather)
         except CagError as error:  # Such as too few homes. The user's own model can still be judged.
             failures |= dict.fromkeys(names, str(error))
     with progress("Refitting", len(jobs), at_once=True) as advance:
