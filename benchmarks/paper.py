@@ -72,7 +72,7 @@ class Bench:
         plots.convergence({model: runs[model] for model in compared}, PAGE.with_name("paper-convergence.png"))
         plots.examples({m: examples[m] for m in ("real", *compared)}, PAGE.with_name("paper-windows.png"))
         return {
-            "bundled": tables.targets(scores),
+            "bundled": tables.bundled(scores),
             "table-2": tables.averages(scores, ["real", *compared, "paper-untrained"]),
             "table-3": tables.by_appliance(scores, ["real", *compared], list(real)),
             "table-4": tables.sweep(seen),

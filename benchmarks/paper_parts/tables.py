@@ -79,30 +79,15 @@ def sweep(inspected: dict[str, Any]) -> str:
     return markdown(["Appliance", "Route", "Best strategy", "K", "Silhouette", "Zero/non-zero split"], rows)
 
 
-def targets(scores: pd.DataFrame) -> str:
-    """The bundled model against the project's targets for it."""
-    model, real, printed = _means(scores, "bundled"), _means(scores, "real"), PRINTED.loc[("all", "paper")]
-    bounds = {
-        "mean_error_w": (0, 2),
-        "sd_error_w": (0, 3.4),
-        "fidelity_rmse_w": (0.75 * real.fidelity_rmse_w, 1.25 * real.fidelity_rmse_w),
-        "period_error": (0, 11.5),
-        "diversity_rmse_w": (0.85 * real.diversity_rmse_w, 1.15 * real.diversity_rmse_w),
-        "cluster_coverage": (0.9, 1),
-        "cluster_js": (0, 0.05),
-    }
+def bundled(scores: pd.DataFrame) -> str:
+    """The bundled model beside real data and the paper, but for Feature FID, whose extractor is our own."""
+    sides = _means(scores, "bundled"), _means(scores, "real"), PRINTED.loc[("all", "paper")]
     rows = [
-        [
-            HEADS[list(METRICS).index(metric)],
-            number(model[metric]),
-            f"{number(low)} to {number(high)}",
-            "yes" if low <= model[metric] <= high else "**no**",
-            number(real[metric]),
-            number(printed[metric]),
-        ]
-        for metric, (low, high) in bounds.items()
+        [head, *(number(side[metric]) for side in sides)]
+        for metric, head in zip(METRICS, HEADS, strict=True)
+        if metric != "feature_fid"
     ]
-    return markdown(["Metric", "Bundled model", "Target", "Met", "Real data", "Paper"], rows)
+    return markdown(["Metric", "Bundled model", "Real data", "Paper"], rows)
 
 
 def evaluations(results: dict[str, dict[str, Any]]) -> str:

@@ -138,6 +138,7 @@ def test_a_private_model_states_its_guarantee_and_is_only_refitted_privately(str
     plain = json.loads(model.read_text())
     privacy = {"epsilon": 1, "delta": 1e-6, "unit": "one home", "public": ["the zone"]}
     plain["appliances"]["Unmetered"]["training"]["privacy"] = privacy
+    plain["provenance"]["settings"]["epochs"] = None
     model.with_name("private.json").write_text(json.dumps(plain))
     result = evaluate(model.with_name("private.json"), data, homes="columns", days=9, jobs=1)
     assert (result["privacy"]["epsilon"], result["privacy"]["delta"]) == (1, 1e-6)

@@ -75,7 +75,7 @@ def by_refit(
         examples = "homes" if many else "days"
         log.info("Fitting again on two %s in three, to judge on the third; --no-refit skips this", examples)
         model, failures = _refit(chosen, split(as_fitted(), seed)[0], weather, workers)
-        left_out = {name: f"its refit failed: {cause}" for name, cause in failures.items()} | left_out
+        left_out = {name: f"the refit failed: {cause}" for name, cause in failures.items()} | left_out
         if model:
             return HeldOut(Sampler.of(model), unseen, fitted, left_out, [REFITTED.format(examples)])
     return HeldOut.missing(next(iter(left_out.values())), many)
