@@ -85,6 +85,15 @@ def test_each_car_makes_up_at_its_own_chargers_power():
     assert (made.max(axis=1) <= 1.05 * free.max(axis=1)).all()
 
 
+def test_the_bundled_cars_leave_with_a_part_of_their_charge_under_a_low_cap():
+    cars = Sampler.load("cars")
+    free_wh, live = cars.sample(50, "14d", seed=0).total.sum(dtype=float) / 12, cars.stream(50, seed=0)
+    live.limit("Car", 1400)
+    drawn_wh = live.take(14 * DAY).total.sum(dtype=float) / 12
+    assert drawn_wh + live.owed_wh.sum() + live.unmet_wh.sum() == pytest.approx(free_wh)
+    assert 0.15 < live.unmet_wh.sum() / free_wh < 0.45  # Real sessions lose 26 to 40%.
+
+
 def test_a_car_draws_nothing_once_it_has_left(varied):
     request = varied.request(30, "3d", seed=0, appliances=["Car"])
     free, made = (varied.generate(request, limit={"Car": x})["Car"] for x in (None, 10))
