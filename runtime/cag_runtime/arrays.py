@@ -12,9 +12,7 @@ Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
 
-# How many neighbouring values `copy_runs` moves as one item. A longer run is copied faster by a slice.
-ITEM_WIDTHS, LONG_RUN = [2**power for power in range(9)], 2**9
-_SIZE_CLASSES = np.array([length.bit_length() for length in range(LONG_RUN + 1)], np.uint8)
+LONG_RUN = 2**9  # So many values are copied faster by a slice than by `copy_runs`' items.
 
 
 def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
@@ -56,13 +54,15 @@ def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, length
     NumPy moves an item of many values nearly as fast as one value. So each run is copied as two items of
     the greatest width that fits into it: one from its start, and one up to its end.
     """
-    target, classes = target.reshape(-1, copy=False), _SIZE_CLASSES.take(lengths, mode="clip")
+    target = target.reshape(-1, copy=False)
+    classes = np.frexp(lengths.clip(0, LONG_RUN).astype(np.float32))[1].astype(np.uint8)  # Their bit lengths.
     order = classes.argsort(kind="stable")
-    borders = np.bincount(classes, minlength=len(ITEM_WIDTHS) + 1).cumsum()[: len(ITEM_WIDTHS) + 1].tolist()
+    borders = classes.take(order).searchsorted(np.arange(LONG_RUN.bit_length()), "right").tolist()
     starts, places, lengths = starts.take(order), places.take(order), lengths.take(order)
-    for width, (first, end) in zip(ITEM_WIDTHS, pairwise(borders), strict=True):
+    for power, (first, end) in enumerate(pairwise(borders)):
         if first < end:
-            given, wanted, runs = _as_items(source, width), _as_items(target, width), slice(first, end)
+            width, runs = 2**power, slice(first, end)
+            given, wanted = _as_items(source, width), _as_items(target, width)
             for offset in (0, lengths[runs] - width) if width > 1 else (0,):
                 wanted[places[runs] + offset] = given[starts[runs] + offset]
     long = (column[borders[-1] :].tolist() for column in (starts, places, lengths))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,6 @@ _ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB13
 _LAST_SHIFT = _word(31)
 
 DRAW_BITS = 16  # A key holds four draws.
-_DRAWS = np.array(2**DRAW_BITS)
-SLOT_BITS = 9  # Each row of `RaggedChoices` has 128 slots in its guide.
-GUIDED_DRAWS = 64  # For fewer draws, one search is faster than the guide's several steps.
 
 
 @lru_cache(maxsize=1024)
@@ -68,7 +65,7 @@ def uniforms(keys: Keys) -> Floats:
 
 def uniform(keys: Keys, which: int = 0) -> Floats:
     """One of the four `uniforms`."""
-    return as_shares(keys[..., None].view(np.uint16)[..., which])
+    return as_shares(whole_draws(keys)[which])
 
 
 def as_shares(draws: NDArray[np.uint16]) -> Floats:
@@ -121,33 +118,18 @@ class RaggedChoices:
         possible = np.diff(ends, prepend=0) > 0
         self._lasts, self._outcomes = ends[possible] - 1, outcomes[order][possible]
 
-    @cached_property
-    def _guide(self) -> Ints:
-        """For each even slot of the line: the first choice that reaches into it."""
-        slots = np.diff(self._lasts >> SLOT_BITS, prepend=-1)
-        return np.arange(len(slots), dtype=np.int32).repeat(slots)
-
     def draw(self, rows: Ints, draws: Ints) -> Ints:
-        """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
-        place = rows * _DRAWS + draws
-        if len(place) < GUIDED_DRAWS:
-            chosen = self._lasts.searchsorted(place)
-        else:
-            chosen = self._guide.take(place >> SLOT_BITS).astype(np.intp)
-            beyond = (self._lasts.take(chosen) < place).nonzero()[0]
-            chosen[beyond] = self._lasts.searchsorted(place[beyond])
-        outcomes: Ints = self._outcomes[chosen]
-        return outcomes
+        return self._outcomes.take(self._lasts.searchsorted(rows * 2**DRAW_BITS + draws))
 
 
 class Laws:
     """Distributions given by their quantiles, from which many draws are made at once."""
 
-    def __init__(self, laws: Sequence[Floats]) -> None:
-        table, sizes = np.empty((len(laws), LAW_KNOTS)), np.array([len(law) for law in laws])
+    def __init__(self, quantiles: Sequence[Floats]) -> None:
+        table, sizes = np.empty((len(quantiles), LAW_KNOTS)), np.array([len(x) for x in quantiles])
         for size in set(sizes.tolist()):
             rows = (sizes == size).nonzero()[0]
-            table[rows] = np.array([laws[row] for row in rows]) @ _refining(size)
+            table[rows] = np.array([quantiles[row] for row in rows]) @ _refining(size)
         self._lows, self._rises = table[:, :-1].ravel(), np.diff(table).ravel()
         self.means: Floats = (table[:, :-1] + table[:, 1:]).mean(axis=1) / 2
 
@@ -155,7 +137,7 @@ class Laws:
         return self.at(rows + uniform)
 
     def at(self, places: Floats) -> Floats:
-        """A place is the number of a law, plus a share from 0 to just under 1."""
+        """A place is the number of a distribution, plus a share from 0 to just under 1."""
         places = places * (LAW_KNOTS - 1)
         knots = places.astype(np.intp)
         places -= knots

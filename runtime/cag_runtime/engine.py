@@ -45,9 +45,8 @@ class Engine:
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (units, steps), from a plan that covers the units' span."""
         wider = units.span.wider(MARGIN, MARGIN)
-        uses = uses.within(wider)
-        self._renderer.lay_standby(out, units, uses)
-        if (segments := self.planner.segments(uses, units, wider)) is not None:
+        self._renderer.lay_standby(out, units)
+        if (segments := self.planner.segments(uses.within(wider), units, wider)) is not None:
             self._renderer.lay_uses(out, units, segments)
         if units.manner:
             out *= units.manner.power.astype(out.dtype)[:, None]

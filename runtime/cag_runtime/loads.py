@@ -100,7 +100,7 @@ class Load:
         """Loads that have the same can be planned and rendered together."""
         if self.law.house or self.law.detail:  # These have no plan, and are rendered each by itself.
             return self.model, self.housing, self.appliance, self.instance
-        days = json.dumps([law and to_plain(law) for law in (self.home.climate, self.home.away)])
+        days = json.dumps(to_plain([self.home.climate, self.home.away]))
         has_manner = bool(self.law.population or self._power_w or self.changes != NO_CHANGES)
         return self.model, self.home.housing, self.home.led, days, has_manner
 
@@ -114,10 +114,9 @@ class Load:
         share = 1.0 if self.share is None and not self.law.population else self.share
         first = identity(self.model), self.appliance, self.instance, self.parent_instance, share, self.spread
         windows = [(window.times_ms, window.limit_w) for window in self.windows]
-        changes = [(self.changes, self.parent_changes)] * (
-            {self.changes, self.parent_changes} != {NO_CHANGES}
-        )
-        return *first, *filter(None, [self.one_of]), *windows, *changes, *map(identity, self.models[:-1])
+        changes = {"own": self.changes, "parent": self.parent_changes}.items()
+        changed = [(whose, x) for whose, x in changes if x != NO_CHANGES]
+        return *first, *filter(None, [self.one_of]), *windows, *changed, *map(identity, self.models[:-1])
 
     def owned(self, span: Span) -> Bools:
         """Per profile."""
@@ -157,9 +156,8 @@ class Load:
     def _changed(self, manner: Manner | None, make: int, span: Span) -> Manner:
         """With this load's `changes`, for profiles that all own one make."""
         manner = manner or Manner.as_recorded(span.keys(self.appliance, self.instance, "manner"))
-        manner = manner._replace(
-            rate=manner.rate * self._draw(self.changes.rate or Range(1, 1), span, "rate")
-        )
+        if self.changes.rate:
+            manner = manner._replace(rate=manner.rate * self._draw(self.changes.rate, span, "rate"))
         if not (self._power_w or self.changes.stretch):
             return manner
         heaters, boost = self.engine.planner.heaters, np.ones(span.n)
@@ -190,8 +188,7 @@ class Load:
 
     def houses(self, span: Span) -> Houses | None:
         """The profiles' houses, if it is a population of whole houses."""
-        law = self.law.house
-        return Houses(law, span.keys(self.appliance, self.instance, "house")) if law else None
+        return self.law.house and Houses(self.law.house, span.keys(self.appliance, self.instance, "house"))
 
     def traits(self, span: Span) -> dict[str, Floats]:
         """The numbers that were drawn for each profile, by name."""

@@ -36,7 +36,7 @@ def appliances_of(library: Model) -> list[str]:
 
 @dataclass(frozen=True)
 class Rest(Load):
-    """Its appliance holds the law of the detail. It never looks at what the others really draw, so it is the
+    """Its appliance holds the detail. It never looks at what the others really draw, so it is the
     same whichever of them are asked for, changed or controlled."""
 
     @property

@@ -9,7 +9,7 @@ from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import derive, uniform
 from cag_runtime.homes.resizing import Resizing
 
-FOR_TASTES, FOR_PHASES = 1, 2
+FOR_TASTES, FOR_PHASES = 1, 2  # What its keys are for.
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
 
 

@@ -18,7 +18,7 @@ class Component:
 
 @dataclass(frozen=True, eq=False)
 class Traits:
-    """A law of correlated numbers: a mixture of Gaussians draws scores, and knots turn them into values."""
+    """Correlated numbers: a mixture of Gaussians draws scores, and knots turn them into values."""
 
     names: tuple[str, ...]
     scores: SignedMatrix  # (traits, knots), rising.

@@ -10,7 +10,7 @@ from cag_runtime.draws import Laws, advance, derive, root
 from cag_runtime.homes.manner import Manner
 from cag_runtime.homes.resizing import whole_steps
 from cag_runtime.model.programs import Program
-from cag_runtime.planning.paths import StateSequences
+from cag_runtime.planning.sequences import StateSequences
 from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.stages import Runs, Stages, as_weights
 

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of
+from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.planning.spans import PlannedUses, Segments, Span
+from cag_runtime.planning.spans import Segments, Span
 from cag_runtime.planning.standby import standby_spells
 from cag_runtime.planning.units import Units
+from cag_runtime.rendering.blocks import OpenSession
 from cag_runtime.rendering.edges import MARGIN, EdgeMixer
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.recorder import Recorder
-from cag_runtime.rendering.tracks import OpenSession
+from cag_runtime.rendering.segments import SegmentGenerator
 
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
-HIDING_STEPS = 256  # Standby is not generated under uses this long. Shorter ones hide no whole block of it.
 
 
 class Renderer:
@@ -25,7 +24,11 @@ class Renderer:
     """
 
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
-        self._makes, self.recorder, self._edges = makes, Recorder(makes, open_session), EdgeMixer(makes)
+        self._makes, self._generator, self._edges = (
+            makes,
+            SegmentGenerator(makes, open_session),
+            EdgeMixer(makes),
+        )
         self._first_clusters = firsts_of([len(make.clusters) for make in makes])
         # The first of a standby's clusters lies under the others' spells.
         self._idle_clusters = self._first_clusters + [
@@ -34,9 +37,9 @@ class Renderer:
         self._idle_w = [_constant_standby_w(make) for make in makes]
 
     def sessions(self, make: int) -> list[Session]:
-        return self.recorder.sessions(make)
+        return self._generator.sessions(make)
 
-    def lay_standby(self, out: Floats, units: Units, uses: PlannedUses) -> None:
+    def lay_standby(self, out: Floats, units: Units) -> None:
         span, keys = units.span, units.keys("idle")
         generated, spells = np.zeros(span.n, bool), []
         for owners, rows in zip(units.owners, units.slices, strict=True):
@@ -49,29 +52,16 @@ class Renderer:
                 cluster = own.cluster + self._first_clusters[owners.make]
                 spells.append(own._replace(profile=own.profile + rows.start, cluster=cluster))
         if generated.any():
-            self._lay_between(out, units, uses, keys, generated)
+            self._lay_endless(out, units, generated.nonzero()[0], keys[generated])
         if spells:
             self._lay(out, span, Segments._make(map(np.concatenate, zip(*spells, strict=True))))
 
-    def _lay_between(
-        self, out: Floats, units: Units, uses: PlannedUses, keys: Keys, generated: Bools
-    ) -> None:
-        # Each gap is a piece of its unit's one endless segment, which starts at step 0.
-        unit, begin, end = _gaps(units.span, uses.select(uses.stop - uses.start >= HIDING_STEPS))
-        if not len(shown := (generated.take(unit) & (begin < end)).nonzero()[0]):
-            return
-        unit, begin, end = unit.take(shown), begin.take(shown), end.take(shown)
-        keys, zeros = keys.take(unit), np.zeros_like(unit)
-        pieces = Segments(
-            profile=unit,
-            start=zeros,
-            length=zeros + IDLE_LENGTH,
-            stop=end,
-            cluster=self._idle_clusters[units.make[unit]],
-            key=keys,
-            use_key=keys,
-        )
-        self.recorder.record(pieces, begin, end).copy_to(out, units.span)
+    def _lay_endless(self, out: Floats, units: Units, unit: Ints, keys: Keys) -> None:
+        """The standby of each of these units is one endless segment, which starts at step 0."""
+        lo, hi, zeros = units.span.lo, units.span.hi, np.zeros_like(unit)
+        cluster = self._idle_clusters[units.make[unit]]
+        segments = Segments(unit, zeros, zeros + IDLE_LENGTH, zeros + hi, cluster, keys, keys)
+        self._generator.generate(segments, zeros + lo, zeros + hi).copy_to(out, units.span)
 
     def lay_uses(self, out: Floats, units: Units, segments: Segments) -> None:
         """Their clusters are counted within their makes."""
@@ -85,9 +75,9 @@ class Renderer:
         if not len(segments.start):
             return
         begin, end = segments.start.clip(span.lo - MARGIN), segments.stop.clip(max=span.hi + MARGIN)
-        tape = self.recorder.record(segments, begin, end, factors)
-        self._edges.mix(tape)
-        tape.copy_to(out, span)
+        buffer = self._generator.generate(segments, begin, end, factors)
+        self._edges.mix(buffer)
+        buffer.copy_to(out, span)
 
 
 def _constant_standby_w(make: Appliance) -> float | None:
@@ -96,14 +86,3 @@ def _constant_standby_w(make: Appliance) -> float | None:
         return 0
     idle = make.clusters[make.standby.clusters[0]]
     return idle.scaler_w[0] if idle.generator is None else None
-
-
-def _gaps(span: Span, uses: PlannedUses) -> tuple[Ints, Ints, Ints]:
-    """The profile, first step and end of each stretch of the span that these uses leave free."""
-    every = np.arange(span.n)
-    # A gap opens with each profile and after each use. One closes before each use and with each profile.
-    opening, closing = np.concatenate([every, uses.profile]), np.concatenate([uses.profile, every])
-    begin = np.concatenate([np.full(span.n, span.lo), np.maximum(uses.stop, span.lo)])
-    end = np.concatenate([np.minimum(uses.start, span.hi), np.full(span.n, span.hi)])
-    order = opening.argsort(kind="stable")
-    return opening[order], begin[order], end[closing.argsort(kind="stable")]

@@ -30,10 +30,5 @@ class Scalers:
         values *= self._half
         # NumPy adds a whole array faster than a column, casts to int32 faster than to int64,
         # and wraps an index faster than it checks one.
-        alone = len(self._middles) == 1
-        values += (
-            self._middles[0]
-            if alone
-            else self._middles.take(clusters).repeat(values.shape[1]).reshape(values.shape)
-        )
+        values += self._middles.take(clusters).repeat(values.shape[1]).reshape(values.shape)
         self._table.take(values.astype(np.int32), mode="wrap", out=out)

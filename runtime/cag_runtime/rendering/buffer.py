@@ -1,4 +1,4 @@
-"""The tape: segments generated in whole blocks, end to end, before they are copied into place."""
+"""The render buffer: segments generated in whole blocks, end to end, before they are copied into place."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,8 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, copy_runs
 from cag_runtime.planning.spans import Segments, Span
 
-FOR_LEVEL, FOR_SHARING, FOR_OPENING, FOR_CLOSING = range(4)  # The uniform draws of a segment.
 
-
-class Tape(NamedTuple):
+class Buffer(NamedTuple):
     """Step t of segment i, from `begin[i]` to `end[i]`, is `watts[zero[i] + t]`."""
 
     watts: Floats

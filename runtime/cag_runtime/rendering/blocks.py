@@ -1,4 +1,4 @@
-"""Tracks: a track turns blocks into watts, by one generator and its clusters' scalers."""
+"""Turning blocks into watts. A block is the steps of one row of a generator's output."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,11 +14,9 @@ from cag_runtime.rendering.generators import Bytes, Session
 from cag_runtime.rendering.scalers import Scalers
 
 CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fit in the CPU's cache.
-CALL_ROWS = 4096
 # onnxruntime rounds differently the rows that do not fill its last vector, and a value would then
 # depend on what else was asked for. So every call gets a multiple of this many rows.
 ROW_MULTIPLE = 16
-CONSTANT_WIDTH = 16
 
 OpenSession = Callable[[Generator], Session]
 
@@ -26,7 +24,7 @@ OpenSession = Callable[[Generator], Session]
 class Blocks(NamedTuple):
     """A row for each."""
 
-    cluster: Ints  # Counted among its track's.
+    cluster: Ints  # Counted among its source's.
     length: Floats  # Of its segment.
     number: Ints  # Within its segment.
     key: Keys
@@ -37,15 +35,15 @@ class Blocks(NamedTuple):
         return Blocks._make([column[rows] for column in self])
 
 
-class Track:
-    """For the clusters of one of a make's generators or, with None, for its constant ones."""
+class Source:
+    """One of a make's generators, with its clusters' scalers. With None, the make's constant clusters."""
 
     def __init__(self, make: Appliance, generator: int | None, open_session: OpenSession) -> None:
         self._make, self._open_session = make, open_session
         self._generator = None if generator is None else make.generators[generator]
         self._clusters = [cluster for cluster in make.clusters if cluster.generator == generator]
         self._levelled = any(cluster.level_w is not None for cluster in self._clusters)
-        self.width = self._generator.width if self._generator else CONSTANT_WIDTH
+        self.width = self._generator.width if self._generator else ROW_MULTIPLE  # Any would do.
         self.shape = repr((self.width, self._generator and self._generator.noise))  # Text, which sorts.
 
     @cached_property
@@ -74,14 +72,14 @@ class Track:
             out.clip(0, self._make.top_w, out=out)
 
 
-def fill_tracks(tracks: Sequence[Track], counts: Sequence[int], blocks: Blocks, out: Floats) -> None:
-    """Tracks of one `shape`, each with so many of the blocks. Those with few draw their noise together."""
-    session, borders = tracks[0].session, list(pairwise(accumulate(counts, initial=0)))
-    step = max(min(CALL_VALUES // out.shape[1], CALL_ROWS) // ROW_MULTIPLE, 1) * ROW_MULTIPLE
+def fill_blocks(sources: Sequence[Source], counts: Sequence[int], blocks: Blocks, out: Floats) -> None:
+    """Sources of one `shape`, each with so many of the blocks. Those with few draw their noise together."""
+    session, borders = sources[0].session, list(pairwise(accumulate(counts, initial=0)))
+    step = max(CALL_VALUES // out.shape[1] // ROW_MULTIPLE, 1) * ROW_MULTIPLE
     for at in range(0, len(out), step):
         some, watts = blocks.select(slice(at, at + step)), out[at : at + step]
         noise = session.noise.draw(some.key, some.use_key, some.number) if session else np.empty(0, np.int8)
-        for track, (first, end) in zip(tracks, borders, strict=True):
+        for source, (first, end) in zip(sources, borders, strict=True):
             if first < at + step and end > at:
                 rows = slice(max(first - at, 0), end - at)
-                track.fill(some.select(rows), noise[rows], watts[rows])
+                source.fill(some.select(rows), noise[rows], watts[rows])

@@ -1,4 +1,4 @@
-"""Recording a tape: running a model's generators and scalers over the blocks of some segments."""
+"""Generating segments: running a model's generators and scalers over their blocks."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -6,79 +6,79 @@ from itertools import groupby
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, unroll
-from cag_runtime.draws import Laws, derive, uniform
+from cag_runtime.draws import Laws, derive, uniform, uniforms
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.spans import Segments
+from cag_runtime.rendering.blocks import ROW_MULTIPLE, Blocks, OpenSession, Source, fill_blocks
+from cag_runtime.rendering.buffer import Buffer
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.tape import FOR_LEVEL, FOR_SHARING, Tape
-from cag_runtime.rendering.tracks import ROW_MULTIPLE, Blocks, OpenSession, Track, fill_tracks
 
 
-class Recorder:
+class SegmentGenerator:
     """For all the makes of a model, whose clusters are numbered in a row."""
 
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
         self._by_make = [
             {
-                generator: Track(make, generator, open_session)
+                generator: Source(make, generator, open_session)
                 for generator in (*range(len(make.generators)), None)
             }
             for make in makes
         ]
-        every = (track for own in self._by_make for track in own.values())
-        self._tracks = sorted(every, key=lambda track: track.shape)
-        self._widths = np.array([track.width for track in self._tracks])
+        every = (source for own in self._by_make for source in own.values())
+        self._sources = sorted(every, key=lambda source: source.shape)
+        self._widths = np.array([source.width for source in self._sources])
 
         # By cluster.
-        numbers = {track: number for number, track in enumerate(self._tracks)}
+        numbers = {source: number for number, source in enumerate(self._sources)}
         clusters, sizes = [x for make in makes for x in make.clusters], [len(x.clusters) for x in makes]
         of_make = zip(self._by_make, makes, strict=True)
-        tracks = np.array(
+        sources = np.array(
             [numbers[own[x.generator]] for own, make in of_make for x in make.clusters], np.int64
         )
-        self._track = tracks.astype(np.min_scalar_type(len(self._tracks)))  # Small numbers sort fastest.
-        self._rank = np.empty_like(tracks)  # Its number among its track's.
-        self._rank[tracks.argsort(kind="stable")] = unroll(np.bincount(tracks))[1]
+        self._source = sources.astype(np.min_scalar_type(len(self._sources)))  # Small numbers sort fastest.
+        self._rank = np.empty_like(sources)  # Its number among its source's.
+        self._rank[sources.argsort(kind="stable")] = unroll(np.bincount(sources))[1]
         self._levelled = np.array([cluster.level_w is not None for cluster in clusters], bool)
         self._levels = Laws([np.zeros(1) if x.level_w is None else x.level_w for x in clusters])
         self._shared_level = np.repeat([make.shared_level for make in makes], sizes)
 
     def sessions(self, make: int) -> list[Session]:
         """Those of one make's generators, opened."""
-        return [track.session for track in self._by_make[make].values() if track.session]
+        return [source.session for source in self._by_make[make].values() if source.session]
 
-    def record(self, segments: Segments, begin: Ints, end: Ints, factors: Floats | None = None) -> Tape:
+    def generate(self, segments: Segments, begin: Ints, end: Ints, factors: Floats | None = None) -> Buffer:
         """Generate each segment from its step `begin` to its step `end`, which is later, times its factor."""
-        track = self._track.take(segments.cluster)
-        order, sizes = track.argsort(kind="stable"), np.bincount(track)  # The segments go track by track.
-        tracks, width = sizes.nonzero()[0], self._widths[: len(sizes)].repeat(sizes)
+        source = self._source.take(segments.cluster)
+        order, sizes = source.argsort(kind="stable"), np.bincount(source)  # The segments go source by source.
+        sources, width = sizes.nonzero()[0], self._widths[: len(sizes)].repeat(sizes)
         start = segments.start.take(order)
         # NumPy divides by an array faster in floats.
         first_blocks = ((begin.take(order) - start) / width).astype(np.int64)
         counts = np.ceil((end.take(order) - start) / width).astype(np.int64) - first_blocks
 
-        # The last segment of each track runs on to fill its last call.
-        ends = sizes.take(tracks).cumsum()
-        track_rows = np.add.reduceat(counts, ends - sizes.take(tracks))
-        counts[ends - 1] += (spare := -track_rows % ROW_MULTIPLE)
-        track_rows += spare
+        # The last segment of each source runs on to fill its last call.
+        ends = sizes.take(sources).cumsum()
+        source_rows = np.add.reduceat(counts, ends - sizes.take(sources))
+        counts[ends - 1] += (spare := -source_rows % ROW_MULTIPLE)
+        source_rows += spare
 
         room, zero = counts * width, np.empty_like(begin)
         zero[order] = room.cumsum() - room - first_blocks * width - start
         watts = np.empty(room.sum(), np.float32)
-        self._fill(tracks, track_rows, self._blocks(segments, order, first_blocks, counts), watts)
+        self._fill(sources, source_rows, self._blocks(segments, order, first_blocks, counts), watts)
         if factors is not None:
             watts *= factors.astype(np.float32).take(order).repeat(room)
-        return Tape(watts, segments, zero, begin, end)
+        return Buffer(watts, segments, zero, begin, end)
 
     def _fill(self, numbers: Ints, counts: Ints, blocks: Blocks, watts: Floats) -> None:
-        """The tracks with these numbers have so many blocks each."""
-        each = zip((self._tracks[number] for number in numbers.tolist()), counts.tolist(), strict=True)
+        """The sources with these numbers have so many blocks each."""
+        each = zip((self._sources[number] for number in numbers.tolist()), counts.tolist(), strict=True)
         for _, alike in groupby(each, lambda pair: pair[0].shape):
-            tracks, own_counts = zip(*alike, strict=True)
-            rows, width = sum(own_counts), tracks[0].width
-            fill_tracks(
-                tracks, own_counts, blocks.select(slice(rows)), watts[: rows * width].reshape(rows, width)
+            sources, own_counts = zip(*alike, strict=True)
+            rows, width = sum(own_counts), sources[0].width
+            fill_blocks(
+                sources, own_counts, blocks.select(slice(rows)), watts[: rows * width].reshape(rows, width)
             )
             blocks, watts = blocks.select(slice(rows, None)), watts[rows * width :]
 
@@ -100,7 +100,8 @@ class Recorder:
         levels_w = np.zeros(len(segments.key), np.float32)
         if len(which := self._levelled.take(segments.cluster).nonzero()[0]):
             keys, cluster = segments.key.take(which), segments.cluster.take(which)
-            shared = uniform(keys, FOR_SHARING) < self._shared_level.take(cluster)
+            for_level, for_sharing, *_ = uniforms(keys)
+            shared = for_sharing < self._shared_level.take(cluster)
             of_use = uniform(derive(segments.use_key.take(which), 0))
-            levels_w[which] = self._levels.draw(cluster, np.where(shared, of_use, uniform(keys, FOR_LEVEL)))
+            levels_w[which] = self._levels.draw(cluster, np.where(shared, of_use, for_level))
         return levels_w
