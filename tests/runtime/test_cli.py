@@ -59,7 +59,7 @@ def test_no_options_give_one_day_of_one_household_under_a_free_name(tmp_path):
     line = (
         r"Wrote profiles-2.npz \([\d.]+ kB\): 1 profile of 14 appliances, 1d in steps of 10s .* seed (\d+)\n"
     )
-    seed = int(re.fullmatch(line, said)[1])
+    seed = int(re.fullmatch(f"(?:Warning: .* never saw Jan.*\n)?{line}", said)[1])
     with np.load("profiles-2.npz") as arrays:
         assert arrays["_seed"] == seed
         np.testing.assert_array_equal(
