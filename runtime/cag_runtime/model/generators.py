@@ -9,10 +9,10 @@ from cag_runtime.model.schema import LONGEST_STEPS, Counts, Law, SignedVector, V
 
 @dataclass(frozen=True)
 class Band:
-    """A part of a generator's noise: `words` of 8 random bytes each, from an endless sequence.
+    """A slice of a generator's noise: `words` of 8 random bytes each, from an endless sequence.
 
-    Every `blocks` blocks the band moves on by `stride` words. Neighbouring blocks share the words
-    that remain, which lets a generator run on across their border. With stride 0 the band stays
+    Every `blocks` blocks it moves on by `stride` words. Neighbouring blocks share the words
+    that remain, which lets a generator run on across their border. With stride 0 it stays
     the same through its whole segment, or use.
     """
 
@@ -24,15 +24,20 @@ class Band:
     def __post_init__(self) -> None:
         require(
             0 <= self.stride <= self.words <= 4096 and self.words and 1 <= self.blocks <= LONGEST_STEPS,
-            "a band needs 1 to 4096 words, a stride of no more than that, and at least 1 block",
+            "noise needs 1 to 4096 words, a stride of no more than that, and at least 1 block",
         )
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return 8 * self.words
 
 
 @dataclass(frozen=True)
 class Generator:
     """An ONNX graph that fills segments, one block of `width` steps per row, with values in [-1, 1].
 
-    It may take any of these inputs, each with one row per block: `noise` (int8, the bands' bytes),
+    It may take any of these inputs, each with one row per block: `noise` (int8, the bytes of its slices),
     `cluster` (int64, counted among this generator's clusters), `length` (float32, the segment's
     steps) and `block` (float32, counted from the segment's start). A house's generator takes
     `noise`, `traits` and `day` instead, as `rendering.houses` describes them, and a block is a day.

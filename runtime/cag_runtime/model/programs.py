@@ -21,18 +21,17 @@ from cag_runtime.model.schema import (
 class Program:
     """One way in which an appliance is used: phases in order, each of one segment or several.
 
-    A state is one cluster in one phase, and a use is a walk through the states, a segment at each. The
+    A state is one cluster in one phase, and a use is a sequence of states, a segment at each. The
     chance of the next state is proportional to its weight, to the move between the two phases, and to the
-    appliance's affinity between the two clusters.
+    appliance's transition weight (`affinity`) between the two clusters.
     """
 
     length: Law  # Of a whole use. Its segments are stretched to fit.
     phases: Counts  # Per state, rising from 1. Phase 0 is the start, and the one after the last is the end.
     clusters: Counts  # Per state.
     weights: Vector  # Per state.
-    lengths: Matrix  # (states, knots): the law of each one's segments.
-    stiff: Counts  # The states that do not stretch, such as timers and switching transients.
-    smooth: Counts  # The states that begin with no switching edge.
+    lengths: Matrix  # (states, knots): the quantiles of each one's segments.
+    stiff: Counts  # The states of fixed duration, such as timers and switching transients.
     moves: Matrix  # (moves, 3): from which phase, to which, and the weight.
     # Per phase from 1: the share of its use after which it is due to end, or 0 to leave that to chance.
     due: Vector | None = None
@@ -41,11 +40,12 @@ class Program:
     stages: SignedMatrix | None = None
     gap: Law | None = None  # The idle steps before the next use, where that follows on from this one.
     minor: bool = False  # Nobody would call it a use: a fridge's lamp, or a look for updates.
+    smooth: Counts | None = None  # Older models list states here. It has no effect.
 
     def __post_init__(self) -> None:
         count = len(self.phases)
         require(count and len(self.clusters) == len(self.weights) == len(self.lengths) == count, "bad states")
-        require(max(self.stiff.max(initial=0), self.smooth.max(initial=0)) < count, "a state is not there")
+        require(self.stiff.max(initial=0) < count, "a state is not there")
         require(self.lengths.shape[1] in LAW_SIZES and self.lengths.max() <= LONGEST_STEPS, "bad lengths")
         require(self.length.min() >= 0.5 and self.weights.min() > 0, "a length or a weight is too small")
         phases = sorted(set(self.phases.tolist()))
@@ -79,4 +79,4 @@ def one_path(length: Floats, clusters: Ints, lengths: Floats) -> Program:
     """A program that always runs through these clusters in order. `lengths` is (segments, knots)."""
     phases, none = np.arange(len(clusters) + 1), np.zeros(0, np.int64)
     moves = np.column_stack([phases, phases + 1, np.ones(len(phases))]).astype(float)
-    return Program(length, phases[1:], clusters, np.ones(len(clusters)), lengths, none, none, moves)
+    return Program(length, phases[1:], clusters, np.ones(len(clusters)), lengths, none, moves)

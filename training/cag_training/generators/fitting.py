@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.draws import Laws
 from cag_runtime.model.generators import Cluster
 from cag_training.generators.crops import Crops
@@ -42,77 +42,73 @@ def train_generators(
     device: str,
 ) -> Generators:
     """For the clusters of the uses' segments, and after those, one for each level of standby."""
-    segments, labels, level_laws = _examples(cut, clustering, rests)
-    count, own = int(labels.max()) + 1, labels <= clustering.labels.max(initial=-1)
-    low, high, longest = np.full(count, np.inf), np.zeros(count), np.zeros(count)
-    np.minimum.at(low, labels, np.minimum.reduceat(segments.watts, segments.starts))
-    np.maximum.at(high, labels, np.maximum.reduceat(segments.watts, segments.starts))
-    np.maximum.at(longest, labels, segments.lengths)
-    short, resting = longest <= BURST_STEPS, np.arange(count) >= count - len(rests)
-    families: list[tuple[type[ShapedNetwork], Bools]] = [(Burst, short & ~resting), (Flow, ~short & ~resting)]
-    families += [(Standby, np.arange(count) == cluster) for cluster in np.flatnonzero(resting)]
-
+    segments, labels, levels = _examples(cut, clustering, rests)
+    count = len(levels)
+    own = labels < count - len(rests)  # The segments of uses, and not of standby.
+    groups = _clusters_by_network(segments, labels, len(rests))
+    pairs = []
+    for kind, numbers in groups:
+        theirs = np.isin(labels, numbers)
+        crops = Crops(segments.select(theirs), numbers.searchsorted(labels[theirs]), kind.width)
+        pairs.append((_new_network(kind, crops), crops))
     rng = np.random.default_rng(seed)
-    pairs: list[tuple[ShapedNetwork, Crops]] = []
-    owned: list[Ints] = []
-    levels = np.full(len(segments), np.nan)
-    for kind, theirs in families:
-        if len(clusters := np.flatnonzero(theirs & (high > low))):
-            members = np.isin(labels, clusters)
-            crops = Crops(segments.select(members), clusters.searchsorted(labels[members]), kind.width)
-            pairs.append((_new_network(kind, crops), crops))
-            owned.append(clusters)
-            levels[members] = crops.levels
     losses = train(pairs, settings, rng, device) if pairs else {}
 
-    weights = np.bincount(labels[own], minlength=count) / max(own.sum(), 1)
-    described = [
-        Cluster(round(weights[k], 4), np.array([low[k]]).round(4), level_w=level_laws[k])
-        for k in range(count)
-    ]
-    liveliness, mean_w = np.ones(count), low.copy()
-    for number, ((network, crops), clusters) in enumerate(zip(pairs, owned, strict=True)):
-        if isinstance(network, SegmentNetwork):
-            theirs = np.isin(labels[own], clusters)
-            network.share_level(_shared_level(levels[own][theirs], cut.owners[clustering.members][theirs]))
-        for cluster, fitted in zip(clusters, fit_scalers(network, crops, rng), strict=True):
-            described[cluster] = replace(described[cluster], scaler_w=fitted.scaler_w, generator=number)
-            liveliness[cluster], mean_w[cluster] = fitted.liveliness, fitted.mean_w
-    mean_w += Laws([np.zeros(1) if law is None else law for law in level_laws]).means
+    # Every cluster begins as a constant, and those that have a generator then get its scaler.
+    mean_w = totals(labels, segments.sums(segments.watts)) / totals(labels, segments.lengths)
+    weights, liveliness = np.bincount(labels[own], minlength=count) / max(own.sum(), 1), np.ones(count)
+    clusters = [Cluster(round(weights[k], 4), mean_w[[k]].round(4), level_w=levels[k]) for k in range(count)]
+    for generator, ((_, numbers), pair) in enumerate(zip(groups, pairs, strict=True)):
+        for k, fitted in zip(numbers, fit_scalers(*pair, rng), strict=True):
+            clusters[k] = replace(clusters[k], scaler_w=fitted.scaler_w, generator=generator)
+            liveliness[k], mean_w[k] = fitted.liveliness, fitted.mean_w
+    mean_w += Laws([np.zeros(1) if level is None else level for level in levels]).means
     # Standby is left out: one that is flat but for rare blips is rightly learned as nearly flat.
     typical = np.median(np.repeat(liveliness[labels[own]], segments.lengths[own])) if own.any() else 1.0
-    return Generators([network for network, _ in pairs], tuple(described), mean_w, losses, float(typical))
+    return Generators([network for network, _ in pairs], tuple(clusters), mean_w, losses, float(typical))
 
 
 def _examples(
     cut: CutUses, clustering: Clustering, rests: list[StandbyLevel]
 ) -> tuple[SegmentedWatts, Ints, list[Floats | None]]:
-    """The segments to learn from, end to end; their clusters; and each cluster's law of levels, if any.
+    """The segments to learn from, end to end; their clusters; and each cluster's quantiles of level, if any.
 
     Where a cluster's segments differ more in level than each varies within itself, their levels are taken
     out, and its generator learns the shape and the texture that are left.
     """
-    members = np.flatnonzero(clustering.members)
-    witnesses, labels = cut.witnesses[cut.owners][members], clustering.labels[members]
-    runs, laws = [cut.segments[index] for index in members.tolist()], []
-    for cluster in range(labels.max(initial=-1) + 1):
-        theirs = np.flatnonzero(labels == cluster)
-        peaks, levels, spreads = np.array(
-            [(runs[i].max(), np.median(runs[i]), runs[i].std()) for i in theirs]
-        ).T
-        lengths = cut.segments.lengths[members[theirs]]
+    runs: list[list[Floats]] = []
+    quantiles: list[Floats | None] = []
+    for cluster in range(clustering.labels.max(initial=-1) + 1):
+        members = np.flatnonzero(clustering.members & (clustering.labels == cluster))
+        own, lengths = [cut.segments[i] for i in members.tolist()], cut.segments.lengths[members]
+        witnesses = cut.witnesses[cut.owners[members]]
+        peaks, levels, spreads = np.array([(x.max(), np.median(x), x.std()) for x in own]).T
         apart = lengths.max() > BURST_STEPS and levels.std() > np.median(spreads) / 2
-        laws.append(
-            fit_smooth_law(levels.astype(float), witnesses[theirs], lengths).round(2) if apart else None
-        )
-        ceiling = second_highest(peaks - levels * apart, witnesses[theirs])  # What two witnesses reach.
-        for index, level in zip(theirs, levels * apart, strict=True):
-            runs[index] = (runs[index] - level).clip(max=np.float32(ceiling))
-    for rest in rests:
-        runs, labels = runs + rest.runs, np.r_[labels, [len(laws)] * len(rest.runs)]
-        laws.append(None)
-    lengths = np.array([len(run) for run in runs])
-    return SegmentedWatts.end_to_end(np.concatenate(runs), lengths), labels, laws
+        quantiles.append(fit_smooth_law(levels.astype(float), witnesses, lengths).round(2) if apart else None)
+        ceiling = np.float32(second_highest(peaks - levels * apart, witnesses))
+        runs.append([(x - level).clip(max=ceiling) for x, level in zip(own, levels * apart, strict=True)])
+    runs += [rest.runs for rest in rests]
+    labels, every = unroll(np.array([len(own) for own in runs]))[0], [run for own in runs for run in own]
+    segments = SegmentedWatts.end_to_end(np.concatenate(every), np.array([len(run) for run in every]))
+    return segments, labels, quantiles + [None] * len(rests)
+
+
+def _clusters_by_network(
+    segments: SegmentedWatts, labels: Ints, standby_levels: int
+) -> list[tuple[type[ShapedNetwork], Ints]]:
+    """One network for the clusters of bursts, one for the longer ones, and one for each level of standby.
+
+    A constant cluster needs none.
+    """
+    numbers, of_step = np.arange(labels.max() + 1), labels.repeat(segments.lengths)
+    varies = np.array([np.ptp(segments.watts[of_step == k]) > 0 for k in numbers])
+    long, standby = (
+        totals(labels, segments.lengths > BURST_STEPS) > 0,
+        numbers >= len(numbers) - standby_levels,
+    )
+    kinds: list[tuple[type[ShapedNetwork], Bools]] = [(Burst, ~long & ~standby), (Flow, long & ~standby)]
+    kinds += [(Standby, numbers == k) for k in numbers[standby]]
+    return [(kind, numbers[theirs & varies]) for kind, theirs in kinds if (theirs & varies).any()]
 
 
 def _new_network(kind: type[ShapedNetwork], crops: Crops) -> ShapedNetwork:
@@ -126,9 +122,3 @@ def _new_network(kind: type[ShapedNetwork], crops: Crops) -> ShapedNetwork:
         network.log_length[:, 0] = torch.tensor(crops.log_lengths)
         network.slope.data[:, 0] = torch.tensor(crops.level_slopes)
     return network
-
-
-def _shared_level(levels: Floats, use: Ints) -> float:
-    """The correlation between the levels of neighbouring segments of a use."""
-    together = use[1:] == use[:-1]
-    return float(np.clip((levels[1:] * levels[:-1])[together].sum() / (together.sum() + 5), 0, 0.95))

@@ -9,10 +9,8 @@ from cag_runtime.arrays import Floats, totals
 from cag_training.generators.crops import Crops
 from cag_training.generators.networks.shaped import ShapedNetwork
 
-KNOTS = 49
+KNOTS = 25
 PROBE_ROWS = 1024  # Per cluster. Its level is drawn per row, so this sets how exact its mean is.
-PAIRS = 8192  # Of an output and its watts, on which the knots are fitted.
-TAIL = 1e-4  # The share of outputs that is clipped at each end.
 
 
 class Scaler(NamedTuple):
@@ -38,7 +36,7 @@ def fit_scalers(network: ShapedNetwork, crops: Crops, rng: np.random.Generator) 
         noise = network.noise(as_floats[1, :, None], rng)
         made = network.shape(noise, torch.full((PROBE_ROWS,), cluster), *as_floats).numpy()
         made = np.sort(made[np.arange(width) < (length - block * width)[:, None]])
-        low, high = made[int(TAIL * len(made))] - 1e-4, made[-1 - int(TAIL * len(made))] + 1e-4
+        low, high = made[0] - 1e-4, made[-1] + 1e-4
         network.bounds[cluster] = torch.tensor([2 / (high - low), -(high + low) / (high - low)])
 
         places = ((made - low) / (high - low) * (KNOTS - 1)).clip(0, KNOTS - 1.001)
@@ -52,15 +50,12 @@ def _quantile_map(places: Floats, real: Floats) -> Floats:
     """Watts at each knot, from sorted outputs (in knots) and sorted real watts.
 
     The knots start at their matching quantiles. Where many outputs lie between two knots that says
-    too little, so each knot is then moved by the mean error around it, which also mends the mean.
+    too little, so each knot is then moved by the mean error around it, which also corrects the mean.
     """
-    places = places[:: max(len(places) // PAIRS, 1)]
-    wanted = np.diff(
-        np.interp(
-            np.linspace(0, len(real), len(places) + 1), np.arange(len(real) + 1), np.r_[0, real.cumsum()]
-        )
-    )
-    wanted *= len(places) / len(real)
+    # Each output stands for an equal share of the real values, and should give their mean.
+    borders = np.linspace(0, len(real), len(places) + 1)
+    sums = np.interp(borders, np.arange(len(real) + 1), np.r_[0, real.cumsum()])
+    wanted = np.diff(sums) / np.diff(borders)
     watts = wanted[places.searchsorted(np.arange(KNOTS)).clip(max=len(places) - 1)]
     below, above = places.astype(np.int64), places % 1
 

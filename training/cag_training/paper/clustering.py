@@ -9,15 +9,12 @@ from sklearn.preprocessing import StandardScaler
 from cag_runtime.arrays import Floats, Ints
 from cag_training.paper.features import shape_features
 from cag_training.uses.clustering import Clustering
-from cag_training.uses.grouping import k_means
-
-TRIES = 4  # Starts of k-means for each K.
-MOST_SCORED = 2000  # The silhouette compares every pair, so it is taken on this many windows at most.
+from cag_training.uses.grouping import MOST_FITTED, k_means
 
 
 def silhouette(features: Floats, labels: Ints) -> float | None:
     """Eq. 5. None where it is undefined: for one cluster, or one per window."""
-    some = np.random.default_rng(0).permutation(len(labels))[:MOST_SCORED]
+    some = np.random.default_rng(0).permutation(len(labels))[:MOST_FITTED]  # It compares every pair.
     if not 1 < len(np.unique(labels[some])) < len(some):
         return None
     return float(silhouette_score(features[some], labels[some]))
@@ -40,7 +37,7 @@ class ShapeClusterer:
     def sweep(self, windows: Floats, seed: int) -> Sweep:
         """Eq. 4 for every K, on (n, L) watts. Of equal silhouettes, the first wins."""
         features = StandardScaler().fit_transform(shape_features(windows))
-        found = {count: k_means(features, count, seed, tries=TRIES) for count in self.counts}
+        found = {count: k_means(features, count, seed) for count in self.counts}
         scores = {k: silhouette(features, x) if x.max() + 1 == k else None for k, x in found.items()}
         defined = {count: score for count, score in scores.items() if score is not None}
         best = found[max(defined, key=defined.__getitem__)] if defined else np.zeros(len(windows), np.int64)

@@ -17,7 +17,7 @@ def two_levels(recording: Recording, downsample: int) -> tuple[float, float]:
     """m1 and m2 of Eq. 10, the lower first: the centres of 2-means on the downsampled watts."""
     factor = fitting_length(recording, downsample)
     means = np.concatenate([block_means(stretch.watts, factor) for stretch in recording.stretches])
-    labels = k_means(means[:, None], 2, seed=0, tries=4)
+    labels = k_means(means[:, None], 2, seed=0)
     centres = np.bincount(labels, means) / np.bincount(labels)
     return float(centres.min()), float(centres.max())
 

@@ -1,4 +1,4 @@
-"""What all of an appliance's segments share: their edges, their peak, and how their levels go together."""
+"""What all of an appliance's segments share: their edges and their peak."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def fit_edges(cut: CutUses, standby_w: float) -> Edges | None:
     segments, witnesses = cut.segments, cut.witnesses[cut.owners]
     firsts, lasts = (segments.watts[segments.starts + x] for x in (0, segments.lengths - 1))
     jumps = firsts - np.where(np.diff(cut.owners, prepend=-1) == 0, np.roll(lasts, 1), standby_w)
-    laws = []
+    quantiles = []
     for shares, sizes in (
         (cut.edges[:, 0], jumps),
         (cut.edges[:, 0], -jumps),
@@ -24,12 +24,10 @@ def fit_edges(cut: CutUses, standby_w: float) -> Edges | None:
     ):
         seen = np.isfinite(shares) & (sizes > 0)
         seen &= sizes >= LARGE_JUMP * (sizes[seen] ** 2).sum() / (sizes[seen].sum() + 1e-9)
-        soft = (
-            len(np.unique(witnesses[seen])) >= fewest_of(witnesses)
-            and (shares[seen] < 1).mean() >= FEWEST_SOFT
-        )
-        laws.append(fit_smooth_law(shares[seen], witnesses[seen]).round(3) if soft else np.ones(1))
-    return Edges(*laws) if any(law.min() < 1 for law in laws) else None
+        known = len(np.unique(witnesses[seen])) >= fewest_of(witnesses)
+        soft = known and (shares[seen] < 1).mean() >= FEWEST_SOFT
+        quantiles.append(fit_smooth_law(shares[seen], witnesses[seen]).round(3) if soft else np.ones(1))
+    return Edges(*quantiles) if any(x.min() < 1 for x in quantiles) else None
 
 
 def peak_w(cut: CutUses) -> float:

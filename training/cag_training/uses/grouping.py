@@ -18,7 +18,7 @@ def find_groups(
 ) -> Ints:
     """Labels from 0 with none unused. Each group has at least `fewest` witnesses, if all together do."""
     count = min(most, max(len(features) // fewest, 2))
-    distances = cdist(features, _centres(features, count, seed, weights, tries=3))
+    distances = cdist(features, _centres(features, count, seed, weights))
     while True:  # The members of the group with the fewest witnesses go to their next nearest.
         labels = distances.argmin(axis=1)
         seen = support(labels, witnesses, distances.shape[1])
@@ -27,9 +27,9 @@ def find_groups(
         distances = np.delete(distances, seen.argmin(), axis=1)
 
 
-def k_means(features: Floats, count: int, seed: int, tries: int) -> Ints:
+def k_means(features: Floats, count: int, seed: int) -> Ints:
     """Labels from 0 with none unused: fewer than `count` where the rows are not that different."""
-    nearest = cdist(features, _centres(features, count, seed, None, tries)).argmin(axis=1)
+    nearest = cdist(features, _centres(features, count, seed, None)).argmin(axis=1)
     return np.unique(nearest, return_inverse=True)[1]
 
 
@@ -39,9 +39,9 @@ def group_means(features: Floats, labels: Ints) -> Floats:
     return np.asarray(sums / np.bincount(labels).clip(1)[:, None])
 
 
-def _centres(features: Floats, count: int, seed: int, weights: Floats | None, tries: int) -> Floats:
+def _centres(features: Floats, count: int, seed: int, weights: Floats | None) -> Floats:
     some = np.random.default_rng(seed).permutation(len(features))[:MOST_FITTED]
-    model = KMeans(int(np.clip(count, 1, len(some))), n_init=tries, random_state=seed)
+    model = KMeans(int(np.clip(count, 1, len(some))), n_init=4, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of rows that are equal.
         model.fit(features[some], sample_weight=None if weights is None else weights[some])
     return np.asarray(model.cluster_centers_)

@@ -1,4 +1,4 @@
-"""Laws of lengths: a few quantiles that stand for many recorded values."""
+"""Distributions as a few quantiles, called knots, that stand for many recorded values."""
 
 import numpy as np
 
@@ -9,15 +9,15 @@ from cag_training.uses.witnesses import second_highest
 LONE_EXCESS = 2.0  # A value counts for at most this many times what a second witness reaches.
 GRID = 100  # Other values are fitted as whole numbers from this to twice this.
 END_REACH = 2.0  # In mean distances between neighbouring values.
-SURPRISE = 0.03  # In scoring a law, this share of its mass is spread far beyond its knots.
+SURPRISE = 0.03  # In scoring a distribution, this share of its mass is spread far beyond its knots.
 
 
 def fit_law(
     values: Floats | Ints, witnesses: Ints, mean: float | None = None, most_knots: int = max(LAW_SIZES)
 ) -> Floats:
-    """The law of `values`, with too few knots to list them.
+    """The knots of whole numbers, too few to list them.
 
-    It keeps their mean, or has the one given, and keeps exact a value that many share, as a timer's is.
+    They keep the mean, or have the one given, and keep exact a value that many share, as a timer's is.
     """
     values = np.minimum(values, LONE_EXCESS * second_highest(values, witnesses) + 1).astype(float)
     mean = float(values.mean()) if mean is None else mean
@@ -37,17 +37,17 @@ def fit_smooth_law(values: Floats, witnesses: Ints, weights: Floats | Ints | Non
     if high <= low:
         return np.array([np.average(values, weights=weights)])
     grid = (values.clip(low, high) - low) / (high - low) * GRID + GRID
-    law = fit_law(np.rint(grid), witnesses, float(np.average(grid, weights=weights)))
-    scaled: Floats = (law - GRID) / GRID * (high - low) + low
+    knots = fit_law(np.rint(grid), witnesses, float(np.average(grid, weights=weights)))
+    scaled: Floats = (knots - GRID) / GRID * (high - low) + low
     return scaled.clip(values.min(), values.max())
 
 
-def log_likelihood(law: Floats, values: Floats | Ints) -> float:
-    """Of whole numbers, if they were drawn from `law` and rounded."""
-    chances, rising = np.linspace(0, 1, len(law)), law + np.arange(len(law)) * 1e-9
+def log_likelihood(knots: Floats, values: Floats | Ints) -> float:
+    """Of whole numbers, if they were drawn from `knots` and rounded."""
+    chances, rising = np.linspace(0, 1, len(knots)), knots + np.arange(len(knots)) * 1e-9
     within = np.interp(values + 0.5, rising, chances, 0, 1) - np.interp(values - 0.5, rising, chances, 0, 1)
-    # The rest is a Cauchy distribution of the logarithm, around the law's middle.
-    distance = np.log((values + 1) / (law[len(law) // 2] + 1))
+    # The rest is a Cauchy distribution of the logarithm, around the median.
+    distance = np.log((values + 1) / (knots[len(knots) // 2] + 1))
     beyond = 1 / (np.pi * (1 + distance**2) * (values + 1))
     return float(np.log((1 - SURPRISE) * within + SURPRISE * beyond).sum())
 

@@ -56,13 +56,13 @@ def fit_programs(
     cut: CutUses, labels: Ints, program_of: Ints, vocabulary: Vocabulary, usage: Usage
 ) -> tuple[Program, ...]:
     """`labels` are the segments' clusters. The programs have no gaps yet: those belong to the schedule."""
-    programs, fewest, smooth = [], fewest_of(cut.witnesses), cut.segments.begin_smoothly()
+    programs, fewest = [], fewest_of(cut.witnesses)
     for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
         uses = _without_weak_uses(cut, program_of == number, fewest)
         theirs, witnesses = uses[cut.owners], np.unique(cut.witnesses[uses], return_inverse=True)[1]
         sequences = Sequences(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], witnesses)
         phase_of = find_phases(sequences, vocabulary.similarity, fewest)
-        programs.append(replace(fit_states(sequences, phase_of, smooth[theirs], vocabulary), minor=minor))
+        programs.append(replace(fit_states(sequences, phase_of, vocabulary), minor=minor))
     return tuple(programs)
 
 

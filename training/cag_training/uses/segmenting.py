@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, totals, unroll
-from cag_runtime.rendering.edges import SHORTEST
 from cag_training.recording import Recording, Stretch
 from cag_training.uses.change_points import change_points, no_longer_than, texture_variances
 from cag_training.uses.edges import sharpen
@@ -57,12 +56,6 @@ class SegmentedWatts:
         changes, counts = np.abs(np.roll(self.watts, -lag) - self.watts), (self.lengths - lag).clip(0)
         means: Floats = SegmentedWatts(changes, self.starts, counts).sums(changes) / counts.clip(1)
         return means
-
-    def begin_smoothly(self) -> Bools:
-        """Whether each runs on from the one before, by a step that both could have made themselves."""
-        usual = self.mean_changes(1) * (self.lengths >= SHORTEST)
-        steps = np.abs(self.watts[self.starts] - self.watts[self.starts - 1])
-        return np.asarray(steps <= 5 * np.minimum(usual, np.roll(usual, 1)))
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from cag_runtime.model.generators import Standby
 from cag_runtime.model.schema import LONGEST_STEPS
 from cag_training.uses.finding import Usage
 from cag_training.uses.rhythm import runs
+from cag_training.uses.segmenting import METER_W
 
 STEADY_SHARE = 0.9  # A level is a constant if this share of its samples has one value,
 STEADY_ENERGY = 0.005  # and the others hold less than this share of the appliance's energy.
 BLOCK_STEPS = 64  # Levels are told apart by the medians of blocks of this length.
-LEAST_APART_W, LEAST_APART_SDS = 1.0, 5  # Two levels differ by both of these,
+LEAST_APART_SDS = 5  # Two levels differ by this, and by more than the meter's flicker,
 LEAST_SHARE = 0.03  # and each holds this share of the idle time.
 
 
@@ -33,14 +34,14 @@ def find_rests(usage: Usage) -> list[StandbyLevel]:
     energy = idle.sum(dtype=float) + sum(use.watts.sum(dtype=float) for use in usage.found)
     upper = _upper_blocks(idle)
     if upper is None:
-        return [_rest(usage.idle, energy)]
+        return [_level(usage.idle, energy)]
     upper = np.append(upper.repeat(BLOCK_STEPS), np.full(len(idle) % BLOCK_STEPS, upper[-1]))
     # The blocks in which the level changes hold some of each, so the ends of every spell are left out.
     rests = []
     for side in (upper, ~upper):
         spells = [idle[start:stop] for start, stop in zip(*runs(side), strict=True)]
         inner = [x[BLOCK_STEPS:-BLOCK_STEPS] for x in spells if len(x) > 2 * BLOCK_STEPS]
-        rests.append(StandbyLevel(_rest(inner or spells, energy).runs, int(side.sum())))
+        rests.append(StandbyLevel(_level(inner or spells, energy).runs, int(side.sum())))
     return sorted(rests, key=lambda rest: -rest.steps)
 
 
@@ -56,7 +57,7 @@ def fit_standby(usage: Usage, rests: list[StandbyLevel], first_cluster: int) -> 
     return Standby(clusters, shares, int(np.clip(float(f"{spell:.1g}"), BLOCK_STEPS, LONGEST_STEPS)))
 
 
-def _rest(idle_runs: list[Floats], energy: float) -> StandbyLevel:
+def _level(idle_runs: list[Floats], energy: float) -> StandbyLevel:
     idle = np.concatenate(idle_runs)
     level = np.quantile(idle, 0.5, method="lower")
     steady = (idle == level).mean() >= STEADY_SHARE and np.abs(idle - level).sum() <= STEADY_ENERGY * energy
@@ -75,4 +76,4 @@ def _upper_blocks(idle: Floats) -> np.ndarray | None:
     spread = np.sqrt(
         np.average([medians[upper].var(), medians[~upper].var()], weights=[upper.sum(), (~upper).sum()])
     )
-    return upper if apart >= max(LEAST_APART_W, LEAST_APART_SDS * spread) else None
+    return upper if apart >= max(2 * METER_W, LEAST_APART_SDS * spread) else None

@@ -24,7 +24,7 @@ USUAL_RATIOS = 0.25, 0.9  # By which similar clusters differ in level and in len
 SWEEPS = 40
 TIMER_SPREAD = 0.03  # A state whose middle half of lengths lies within this share of each other is a timer.
 PACED_SEGMENTS = 3  # A phase that holds so many segments per use ends by time, and not by chance.
-KNOTS = 9  # Of a state's lengths.
+KNOTS = 5  # Of a state's lengths.
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,10 @@ def _pairs(values: Ints, sizes: Ints, start: int, end: int) -> tuple[Ints, Ints]
     return np.insert(values, ends - sizes, start), np.insert(values, ends, end)
 
 
-def fit_states(sequences: Sequences, phase_of: Ints, smooth: Bools, vocabulary: Vocabulary) -> Program:
-    """A program with a state for each cluster that was seen in each phase. `smooth` is per segment."""
+def fit_states(sequences: Sequences, phase_of: Ints, vocabulary: Vocabulary) -> Program:
+    """A program with a state for each cluster that was seen in each phase."""
     count = len(vocabulary.lengths)
-    pairs, state_of = np.unique(phase_of * count + sequences.labels, return_inverse=True)
-    visits = np.bincount(state_of)
+    pairs, visits = np.unique(phase_of * count + sequences.labels, return_counts=True)
     phases, clusters = np.divmod(pairs, count)
     lengths = np.array(
         [_lengths(sequences, phase_of == x, k, vocabulary) for x, k in zip(phases, clusters, strict=True)]
@@ -78,9 +77,8 @@ def fit_states(sequences: Sequences, phase_of: Ints, smooth: Bools, vocabulary: 
         phases=phases + 1,
         clusters=clusters,
         weights=weights,
-        lengths=lengths.round(1),
+        lengths=np.where(lengths < 10, lengths.round(1), lengths.round()),
         stiff=np.flatnonzero(fixed),
-        smooth=np.flatnonzero(totals(state_of, smooth) > visits / 2),
         moves=moves,
         stages=fit_stages(sequences, phase_of),
         due=_due(sequences, phase_of),

@@ -22,9 +22,9 @@ class Scale(NamedTuple):
     columns: list[int]  # The bytes that serve as a block's impulses, in order of time.
 
 
-# Each band holds the block's own words and the one before, so that a kernel runs on into the next block.
+# Each slice holds the block's own words and the one before, so that a kernel runs on into the next block.
 DETAIL_BANDS = (Band(5, stride=4), Band(2, stride=1), Band(2, stride=1))
-DETAIL_BYTES = 72
+DETAIL_BYTES = sum(band.size for band in DETAIL_BANDS)
 SCALES = (
     Scale(1, 8, list(range(40))),
     Scale(4, 16, list(range(40, 56))),
@@ -67,8 +67,8 @@ class Flow(SegmentNetwork):
     """A segment of any length, as a sum of paths that each run on unbroken from block to block.
 
     The network sets their weights. The slow path is a trend, decays from the segment's start, tones
-    and a drift. The detail is noise at four scales, through learned kernels. Its impulses have a
-    uniform part, and a sparse part that makes spikes or dips.
+    and a drift; a cluster with a rhythm also has a train of pulses. The detail is noise at four
+    scales, through learned kernels. Its impulses have a uniform part, and a sparse part for spikes or dips.
     """
 
     width = WIDTH

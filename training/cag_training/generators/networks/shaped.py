@@ -14,7 +14,7 @@ from cag_training.generators.networks.generator import GeneratorNetwork
 
 UNIT = 12**0.5 / 256  # Brings a byte to a standard deviation of 1.
 HEAD_BANDS = (Band(1, per="use"), Band(1))
-HEAD_BYTES = 16
+HEAD_BYTES = sum(band.size for band in HEAD_BANDS)
 LATENTS = 4
 HIDDEN = 16
 
@@ -48,8 +48,7 @@ class SegmentNetwork(ShapedNetwork):
     """A small network per cluster, from a segment's level, length and latents to its coefficients.
 
     The clusters share the layers' weights, which lets rare ones learn from common ones, and keep
-    their own biases and level slopes. The level is a normal score within the cluster. Sampling draws
-    it in part per use, because the levels of a use move together.
+    their own biases and level slopes. The level is a normal score within the cluster.
     """
 
     log_length: Tensor
@@ -66,11 +65,7 @@ class SegmentNetwork(ShapedNetwork):
         # From bytes to level and latents.
         self.register_buffer("mixer", torch.zeros(1 + LATENTS, HEAD_BYTES))
         self.mixer[1:, -LATENTS:] = torch.eye(LATENTS) * UNIT
-        self.share_level(0)
-
-    def share_level(self, share: float) -> None:
-        """Set the correlation between levels within a use. A sum of uniform bytes is nearly normal."""
-        self.mixer[0, :8], self.mixer[0, 8:12] = UNIT * (share / 8) ** 0.5, UNIT * ((1 - share) / 4) ** 0.5
+        self.mixer[0, -2 * LATENTS : -LATENTS] = UNIT / LATENTS**0.5  # A sum of bytes is nearly normal.
 
     def coefficients(
         self, head: Tensor, cluster: Tensor, length: Tensor, level: Tensor | None
