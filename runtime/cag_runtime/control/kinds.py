@@ -9,7 +9,7 @@ from cag_runtime.model.schedules import Cycle, Habit, Windows
 
 # The heat that a thermostat's store can lose, as the time that the appliance runs to put it back. It is set
 # by the rebound of Swiss heat pumps after their daily lock-out, which docs/control.md compares it with.
-STORE_H = 0.3
+STORE_H = 0.2
 
 
 class Kind(Enum):
@@ -30,7 +30,8 @@ class Kind(Enum):
 
 def kind_of(load: Load) -> Kind:
     makes = load.law.makes
-    if sum(_has_thermostat(make, load.model.manifest.clock) for make in makes) > len(makes) / 2:
+    heats_or_cools = any(isinstance(x.schedule, Habit | Cycle) and x.schedule.days.scalable for x in makes)
+    if heats_or_cools or sum(_cycles(make, load.model.manifest.clock) for make in makes) > len(makes) / 2:
         return Kind.THERMOSTAT
     if not any(make.route == "intermittent" and (make.schedule or make.following) for make in makes):
         return Kind.ALWAYS_ON
@@ -42,15 +43,12 @@ def check_can_hold(name: str, load: Load) -> None:
         raise CagError(f"{name} is always on, and has no uses to hold; give it a limit instead")
 
 
-def _has_thermostat(make: Appliance, clock: bool) -> bool:
-    """Whether it follows the weather with nobody's help, or else switches itself on and off."""
-    schedule = make.schedule
-    if isinstance(schedule, Windows):
-        return make.route == "intermittent" and schedule.length == schedule.spacing
-    if schedule is None or (isinstance(schedule, Habit) and schedule.by_hand):
+def _cycles(make: Appliance, clock: bool) -> bool:
+    """Whether it switches itself on and off."""
+    if make.route != "intermittent":
         return False
-    if any(effects.by_temperature is not None for effects in make.day_effects):
-        return True
+    if isinstance(make.schedule, Windows):
+        return make.schedule.length == make.schedule.spacing
     # With no clock, even a microwave's schedule is a cycle. Then only one that never pauses tells.
     never_pauses = all(program.gap is None or program.gap.max() < 0.5 for program in make.programs)
-    return make.route == "intermittent" and isinstance(schedule, Cycle) and (clock or never_pauses)
+    return isinstance(make.schedule, Cycle) and (clock or never_pauses)

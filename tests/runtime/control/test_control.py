@@ -46,7 +46,7 @@ def test_a_held_heat_pump_stops_at_once_and_makes_up_what_its_store_lost(varied)
     assert not live.take(12).total.any() and live.waiting.tolist() == [[1], [1]]
     owed_wh, withheld_wh = live.owed_wh, free[:, 12:24].mean(axis=1, keepdims=True)
     np.testing.assert_allclose(owed_wh + live.unmet_wh, withheld_wh, rtol=1e-6)
-    assert ((owed_wh > 0.25 * withheld_wh) & (owed_wh < 0.55 * withheld_wh)).all()
+    np.testing.assert_allclose(owed_wh, 12 / 60 * withheld_wh, rtol=0.1)  # It never pauses.
     live.skip(DAY)
     assert np.array_equal(live.owed_wh, owed_wh)
 
