@@ -28,11 +28,11 @@ class Houses:
     A house's day begins at DAY_START_S, so the small hours belong to the date before.
     """
 
-    def __init__(self, law: House, keys: Keys, chance: float = 1.0) -> None:
+    def __init__(self, house: House, keys: Keys, chance: float = 1.0) -> None:
         """`chance` is the share that they keep of the variance that lasts for only a day."""
-        self.law, self.keys, self._chance = law, keys, chance
-        self.table = draw_traits(law.traits, derive(keys, OWN_TRAITS))  # (houses, traits)
-        self._of = dict(zip(law.traits.names, self.table.T[..., None], strict=True))  # Each (houses, 1).
+        self.house, self.keys, self._chance = house, keys, chance
+        self.table = draw_traits(house.traits, derive(keys, OWN_TRAITS))  # (houses, traits)
+        self._of = dict(zip(house.traits.names, self.table.T[..., None], strict=True))  # Each (houses, 1).
 
     def traits(self) -> dict[str, Floats]:
         """Each house's TRAITS, and the shares of its energy in the four PARTS_OF_DAY."""
@@ -52,26 +52,25 @@ class Houses:
 
     def routine(self) -> Floats:
         """(houses, 2, steps): each step's usual share of a weekday and of a weekend day, from 00:00."""
-        logs = self.law.routines[0] + _weighted(self.table[:, len(TRAITS) :], self.law.routines[1:])
+        logs = self.house.routines[0] + _weighted(self.table[:, len(TRAITS) :], self.house.routines[1:])
         shapes = (np.exp(logs) - ROUTINE_FLOOR).clip(1e-3).reshape(len(self.keys), 2, -1)
         shares = shapes / shapes.sum(axis=2, keepdims=True)
-        from_midnight: Floats = np.roll(shares, self.law.steps * DAY_START_S // DAY_S, axis=2)
+        from_midnight: Floats = np.roll(shares, self.house.steps * DAY_START_S // DAY_S, axis=2)
         return from_midnight
 
     def is_away(self, days: Ints) -> Bools:
         """(houses, days)."""
-        return draw_away(derive(self.keys, AWAY), days, self._of["away_share"], self.law.away_days)
+        return draw_away(derive(self.keys, AWAY), days, self._of["away_share"], self.house.away_days)
 
     def expected_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
         """(houses, days): the mean watts to expect of a day at home, from its date and weather alone."""
         gains = np.hstack([self._of[name] for name in GAINS])
-        on_average = np.exp(_weighted(gains, self.law.typical_days.T)).mean(axis=1, keepdims=True)
+        on_average = np.exp(_weighted(gains, self.house.typical_days.T)).mean(axis=1, keepdims=True)
         share = self._of["away_share"].clip(max=0.9)
         at_home_w = (self._of["mean_w"] - share * self._away_w()) / (1 - share)
-        logs = _weighted(gains, covariates(self.law.seasons, days, temperature_c).T[: len(GAINS)])
-        expected: Floats = np.exp(logs + log_factors(self.law.effects, days, temperature_c)) * (
-            at_home_w / on_average
-        )
+        logs = _weighted(gains, covariates(self.house.seasons, days, temperature_c).T[: len(GAINS)])
+        logs += log_factors(self.house.effects, days, temperature_c)
+        expected: Floats = np.exp(logs) * (at_home_w / on_average)
         return expected
 
     def daily_w(self, days: Ints, temperature_c: Floats | None) -> Floats:

@@ -18,48 +18,47 @@ from cag_runtime.rendering.generators import Session
 from cag_runtime.times import DAY_S
 
 ROWS = 512  # Days in one call of the generator: few enough for its arrays to stay in the cache.
-LANES = 16  # Calls have a multiple of so many rows, so that no row takes another path through the kernels.
+ROW_MULTIPLE = 16  # Calls are padded to this, so that no row takes another path through the kernels.
 # The generator's input `day` has these columns, then the covariates, summer time and a flag per weekday.
 DAY_COLUMNS = ("level", "away", "base", "peak", "cycle_depth", "cycles_per_step")
 DATE_INPUTS = COVARIATES + 1 + 7
 DAY_INPUTS = len(DAY_COLUMNS) + DATE_INPUTS
 
 
-def describe_houses(law: House, traits: Floats) -> Floats:
+def describe_houses(house: House, traits: Floats) -> Floats:
     """(houses, traits): the generator's input `traits`. Routines stay amounts, since their shapes add up."""
-    scores, amounts = trait_scores(law.traits, traits), law.traits.values[len(TRAITS) :]
-    scores[:, len(TRAITS) :] = traits[:, len(TRAITS) :].clip(amounts[:, 0], amounts[:, -1]) / routine_units(
-        law
-    )
+    scores, amounts = trait_scores(house.traits, traits), house.traits.values[len(TRAITS) :]
+    routines = traits[:, len(TRAITS) :].clip(amounts[:, 0], amounts[:, -1])
+    scores[:, len(TRAITS) :] = routines / routine_units(house)
     return scores.astype(np.float32)
 
 
-def routine_units(law: House) -> Floats:
+def routine_units(house: House) -> Floats:
     """About a standard deviation of each routine trait."""
-    knots = zip(law.traits.scores[len(TRAITS) :], law.traits.values[len(TRAITS) :], strict=True)
+    knots = zip(house.traits.scores[len(TRAITS) :], house.traits.values[len(TRAITS) :], strict=True)
     units: Floats = np.array([np.ptp(np.interp([-1.5, 1.5], *x)) for x in knots]) / 3 + 1e-3
     return units
 
 
-def describe_dates(law: House, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None) -> Floats:
+def describe_dates(house: House, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None) -> Floats:
     """(days, DATE_INPUTS): the columns of the input `day` that all houses share."""
-    usual = law.seasons.summer_time
-    if temperature_c is not None and law.seasons.range_c is not None:  # A network does not extrapolate well.
-        temperature_c = temperature_c.clip(*law.seasons.range_c)
+    usual = house.seasons.summer_time
+    if temperature_c is not None and house.seasons.range_c is not None:
+        temperature_c = temperature_c.clip(*house.seasons.range_c)  # A network does not extrapolate well.
     # It says nothing unless both were recorded.
     forward = (summer_time(zone, days) - usual) * (0 < usual < 1)
-    columns = covariates(law.seasons, days, temperature_c), forward[:, None], np.eye(7)[weekdays(days)]
+    columns = covariates(house.seasons, days, temperature_c), forward[:, None], np.eye(7)[weekdays(days)]
     return np.hstack(columns, dtype=np.float32)
 
 
-def describe_days(law: House, traits: Floats, daily_w: Floats, away: Bools) -> Floats:
+def describe_days(house: House, traits: Floats, daily_w: Floats, away: Bools) -> Floats:
     """(..., DAY_COLUMNS), for traits along the first axis that broadcast against the days.
 
     `level` is the day's mean over the house's. `base` and `peak` are the house's, over the day's mean.
     """
     of = dict(zip(TRAITS, traits, strict=False))
     level = daily_w / of["mean_w"]
-    cycles = DAY_S / law.steps / 60 / of["cycle_minutes"].clip(1)
+    cycles = DAY_S / house.steps / 60 / of["cycle_minutes"].clip(1)
     columns = level, away, of["base_share"] / level, of["peak_w"] / daily_w, of["cycle_depth"], cycles
     return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)
 
@@ -69,7 +68,7 @@ def render_houses(houses: Houses, session: Session, home: Home, span: Span, out:
 
     Houses live by the wall clock: they skip the hour that spring skips, and repeat autumn's.
     """
-    steps = houses.law.steps
+    steps = houses.house.steps
     places = (span.clock.wall_times(np.arange(span.lo, span.hi)) - DAY_START_S * 1000) // (DAY_MS // steps)
     overlap = day_width(steps) - steps
     days = np.arange((places.min() - overlap) // steps, places.max() // steps + 1)
@@ -84,24 +83,23 @@ def house_days(
     houses: Houses, session: Session, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None
 ) -> Floats:
     """(houses, days * steps) watts. The first day lacks what the one before it would add."""
-    law, steps = houses.law, houses.law.steps
+    house, steps = houses.house, houses.house.steps
     daily_w = houses.daily_w(days, temperature_c)
-    own = describe_days(law, houses.table.T[..., None], daily_w, houses.is_away(days)).reshape(
-        daily_w.size, -1
-    )
-    dates = describe_dates(law, days, temperature_c, zone)
-    scores = describe_houses(law, houses.table)
+    own = describe_days(house, houses.table.T[..., None], daily_w, houses.is_away(days))
+    own = own.reshape(daily_w.size, -1)
+    dates = describe_dates(house, days, temperature_c, zone)
+    scores = describe_houses(house, houses.table)
     keys, sums_w = derive(houses.keys, WATTS), (daily_w * steps).astype(np.float32).reshape(-1, 1)
 
     watts = np.empty((daily_w.size, steps), np.float32)
     tails = np.empty((daily_w.size, day_width(steps) - steps), np.float32)
     for first in range(0, len(watts), ROWS):
         count = min(ROWS, len(watts) - first)
-        rows = np.arange(first, first + count + -count % LANES).clip(max=len(watts) - 1)
-        house, day = np.divmod(rows, len(days))
+        rows = np.arange(first, first + count + -count % ROW_MULTIPLE).clip(max=len(watts) - 1)
+        owner, day = np.divmod(rows, len(days))
         inputs = {
-            "noise": session.noise.draw(keys[house], keys[house], days[day]),
-            "traits": scores.take(house, axis=0),
+            "noise": session.noise.draw(keys[owner], keys[owner], days[day]),
+            "traits": scores.take(owner, axis=0),
             "day": np.hstack([own.take(rows, axis=0), dates.take(day, axis=0)]),
         }
         part = slice(first, first + count)

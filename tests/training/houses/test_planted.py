@@ -103,3 +103,9 @@ def test_no_table_has_a_row_per_home(city):
     house = city.loads["Unmetered"].model.manifest.appliances["Unmetered"].house
     assert house.traits.values.shape[1] <= 41 // 3 + 2 and len(house.routines) <= 5
     assert house.traits.weights.min() * 41 >= 2.9
+
+
+def test_the_manifest_states_only_rough_figures_of_the_homes(city):
+    training = city.loads["Unmetered"].model.manifest.appliances["Unmetered"].training
+    assert all(float(f"{training[key]:.2g}") == training[key] for key in ("homes", "hours", "mean_w"))
+    assert training["homes"] == pytest.approx(42, rel=0.25)

@@ -48,13 +48,11 @@ def generate_days(
     network: HouseDay, houses: Houses, dates: Dates, places: Ints, rng: np.random.Generator
 ) -> Floats:
     """(houses, days, width) watts, on the dates at each house's row of `places`."""
-    daily_w, away = (
-        np.take_along_axis(x, places, axis=1)
-        for x in (houses.daily_w(dates.days, dates.temperature_c), houses.is_away(dates.days))
-    )
-    own = describe_days(houses.law, houses.table.T[..., None], daily_w, away)
-    shared = describe_dates(houses.law, dates.days, dates.temperature_c, dates.zone)[places]
-    traits = describe_houses(houses.law, houses.table).repeat(places.shape[1], axis=0)
+    daily_w = np.take_along_axis(houses.daily_w(dates.days, dates.temperature_c), places, axis=1)
+    away = np.take_along_axis(houses.is_away(dates.days), places, axis=1)
+    own = describe_days(houses.house, houses.table.T[..., None], daily_w, away)
+    shared = describe_dates(houses.house, dates.days, dates.temperature_c, dates.zone)[places]
+    traits = describe_houses(houses.house, houses.table).repeat(places.shape[1], axis=0)
     levels = _levels(network, traits, np.dstack([own, shared]).reshape(places.size, -1), rng)
     return np.asarray(levels.reshape(*places.shape, -1) * daily_w[..., None])
 
@@ -93,6 +91,6 @@ def fit_knee(network: HouseDay, examples: Examples, homes: MeasuredHomes, seed: 
 @torch.no_grad()
 def _levels(network: HouseDay, traits: Floats, day: Floats, rng: np.random.Generator) -> Floats:
     """(rows, width): watts over the day's mean, before the knee."""
-    chunks = zip(*(torch.from_numpy(x).float().split(4 * ROWS) for x in (traits, day)), strict=True)
+    chunks = zip(*(torch.split(torch.from_numpy(x).float(), 4 * ROWS) for x in (traits, day)), strict=True)
     made = [network.levels(network.noise(torch.zeros(len(x[0]), 1), rng), *x).T for x in chunks]
     return torch.cat(made).numpy()

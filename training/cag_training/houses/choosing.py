@@ -5,14 +5,16 @@ import logging
 import numpy as np
 
 from cag_runtime.model.schema import require
+from cag_runtime.names import UNMETERED
 from cag_runtime.planning.calendar import months_of, weekdays
 from cag_training.homes.traits import CROWD
-from cag_training.houses.days import LEAST_W, HomeDays
+from cag_training.houses.days import LEAST_W, HomeDays, cut_days
 from cag_training.reading.notes import counted, listed
+from cag_training.recording import Dataset
 
 log = logging.getLogger(__name__)
 
-LEAST_HOMES = 20
+LEAST_HOUSES = 20
 LEAST_DAYS = 14
 HEADROOM = 1.6  # For its size, no home's mean at any step may be more than this times what a CROWD reaches.
 
@@ -27,13 +29,14 @@ def note_unusable(names: list[str]) -> None:
         log.info("Left out %s %s: %s", counted(len(names), "home"), reason, listed(names))
 
 
-def choose_homes(homes: dict[str, HomeDays]) -> dict[str, HomeDays]:
+def choose_homes(datasets: dict[str, Dataset], period_s: int) -> dict[str, HomeDays]:
+    homes = {name: cut_days(dataset.appliances[UNMETERED], period_s) for name, dataset in datasets.items()}
     note_unusable([name for name, home in homes.items() if not usable(home)])
     chosen = {name: home for name, home in homes.items() if usable(home)}
     require(
-        len(chosen) >= LEAST_HOMES,
+        len(chosen) >= LEAST_HOUSES,
         f"a model of {counted(len(chosen), 'home')} could not hide any one of them; give "
-        f"{LEAST_HOMES} or more with {LEAST_DAYS} whole days each, or fit one home alone",
+        f"{LEAST_HOUSES} or more with {LEAST_DAYS} whole days each, or fit one home alone",
     )
     return chosen
 

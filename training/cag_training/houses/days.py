@@ -1,17 +1,24 @@
-"""Cutting each home's mains into whole days of the wall clock."""
+"""Cutting each home's mains into whole days of the wall clock, and the weather of those days."""
 
+import logging
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.homes.climate import DailyWeather, draw_temperature
+from cag_runtime.homes.weather import Weather
+from cag_runtime.model.homes import Climate
 from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import DAY_MS, Clock
 from cag_runtime.times import DAY_S, format_duration, parse_zone
+from cag_training.homes.climate import fit_climate
 from cag_training.recording import Recording
 from cag_training.twins import with_samples
+
+log = logging.getLogger(__name__)
 
 MOST_MISSING = 0.1  # Of a day. Shorter gaps are bridged by a straight line, and other days are left out.
 LEAST_W = 1.0  # A day's mean counts as at least this, so that it has a logarithm.
@@ -38,6 +45,26 @@ class Dates:
 
     def places(self, days: Ints) -> Ints:
         return days - int(self.days[0])
+
+
+def dates_and_climate(
+    recorded: Ints, weathers: list[Weather], zone: ZoneInfo
+) -> tuple[Dates, Climate | None]:
+    """For the span of the `recorded` days. Each has the mean of the weathers, or else a usual temperature."""
+    days = np.arange(recorded.min(), recorded.max() + 1)
+    if not weathers:
+        return Dates(days, None, zone), None
+    daily = [DailyWeather.of(weather, zone) for weather in weathers]
+    covered = np.array([weather.covers(days) for weather in daily])
+    means_c = (covered * [weather.on(days) for weather in daily]).sum(axis=0) / covered.sum(axis=0).clip(1)
+    known = covered.sum(axis=0) > 0
+    share = known[np.unique(recorded) - days[0]].mean()
+    require(2 * share >= 1, f"the weather covers only {share:.0%} of the recorded days; give more, or none")
+    if share < 0.99:
+        log.warning("The weather lacks %s of the recorded days, which count as usual", f"{1 - share:.0%}")
+    climate = fit_climate(DailyWeather(int(days[0]), tuple(means_c.tolist()), tuple(days[~known].tolist())))
+    usual_c = draw_temperature(replace(climate, sd_c=0), 0, days)
+    return Dates(days, np.where(known, means_c, usual_c), zone), climate
 
 
 def house_period_s(period_s: float) -> int:
@@ -79,9 +106,8 @@ def at_period(mains: Recording, period_s: float) -> Recording:
     first_s, last_s = (step * mains.period_s for step in (mains.stretches[0].start, mains.stretches[-1].stop))
     steps = np.arange(first_s // period_s, last_s // period_s, dtype=np.int64)
     watts = _means(mains, steps * period_s - first_s, period_s)
-    return with_samples(
-        replace(mains, period_s=period_s), steps[np.isfinite(watts)], watts[np.isfinite(watts)]
-    )
+    known = np.isfinite(watts)
+    return with_samples(replace(mains, period_s=period_s), steps[known], watts[known])
 
 
 def _means(mains: Recording, starts_s: Floats, period_s: float) -> Floats:

@@ -2,13 +2,12 @@
 
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.model.generators import Generator
 from cag_runtime.model.homes import Climate
 from cag_runtime.model.house import House
@@ -18,12 +17,11 @@ from cag_runtime.planning.calendar import months_of
 from cag_runtime.times import DAY_S, format_duration, parse_zone
 from cag_training.checking import Judgement, judge
 from cag_training.fitted import Fitted, check_finite, repeatable, thinned
-from cag_training.homes.climate import fit_climate
 from cag_training.homes.unmetered import UNMETERED
 from cag_training.homes.weights import home_weights, rough
 from cag_training.houses.calibration import fit_clock, fit_knee
 from cag_training.houses.choosing import choose_homes, tone_down
-from cag_training.houses.days import Dates, HomeDays, at_period, cut_days, house_period_s
+from cag_training.houses.days import Dates, HomeDays, at_period, dates_and_climate, house_period_s
 from cag_training.houses.examples import Examples
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_population
@@ -66,29 +64,20 @@ class HouseJob:
         period_s, zone = house_period_s(first.period_s), parse_zone(first.tz)
         if period_s != first.period_s:
             log.info("Whole houses are learned from means over %s", format_duration(period_s))
-        cut = choose_homes(
-            {name: cut_days(x.appliances[UNMETERED], period_s) for name, x in datasets.items()}
-        )
+        cut = choose_homes(datasets, period_s)
         weights = home_weights((home.watts for home in cut.values()), settings.seed)
         homes = tone_down(list(cut.values()), DAY_S // period_s)
-        recorded = np.unique(np.concatenate([home.days for home in homes]))
-        days = np.arange(recorded[0], recorded[-1] + 1)
-        weathers = {
-            x: DailyWeather.of(x, zone) for x in dict.fromkeys(x.weather for x in datasets.values()) if x
-        }
-        climate, temperature_c = (
-            one_weather([*weathers.values()], days, recorded) if weathers else (None, None)
-        )
+        weathers = [x for x in dict.fromkeys(dataset.weather for dataset in datasets.values()) if x]
+        dates, climate = dates_and_climate(np.concatenate([home.days for home in homes]), weathers, zone)
         judged = [datasets[name] for name in cut][:: math.ceil(len(cut) / JUDGED_HOMES)]
         # The manifest states the epochs, so they must not count the homes.
         usual_epochs = int(np.clip(EPOCHS_PER_HOME * rough(weights.sum()), *EPOCHS_RANGE))
         epochs = usual_epochs if settings.epochs is None else settings.epochs
-        dates = Dates(days, temperature_c, zone)
         return cls(homes, weights, dates, climate, judged, float(period_s), epochs, settings.seed, device)
 
     def run(self) -> Fitted:
         steps = round(DAY_S / self.period_s)
-        with repeatable(self.seed):
+        with repeatable(self.seed, self.device):
             measured = fit_population(self.homes, self.weights, self.dates, steps, self.seed)
             examples = Examples.gather(self.homes, self.dates, measured)
             network = HouseDay(steps, len(measured.house.traits.names))
@@ -101,7 +90,7 @@ class HouseJob:
         summary = {
             "homes": round(rough(self.weights.sum())),
             "hours": rough(24 * weights.sum()),
-            "mean_w": rough(np.average(examples.daily_w, weights=weights)),
+            "mean_w": rough(weights @ examples.daily_w / weights.sum()),
             "epochs": self.epochs,
             "losses": thinned(losses),
         }
@@ -133,21 +122,3 @@ def house_appliance(
         # Every day has its own energy and noise, so the generator cannot collapse.
         training={"clock": True, "collapsed": False, "warnings": []} | summary,
     )
-
-
-def one_weather(weathers: list[DailyWeather], days: Ints, recorded: Ints) -> tuple[Climate, Floats]:
-    """The climate, and each day's mean over the homes' weathers. A day without any is a usual one."""
-    covered = np.array([weather.covers(days) for weather in weathers])
-    means_c = (covered * [weather.on(days) for weather in weathers]).sum(axis=0) / covered.sum(axis=0).clip(1)
-    known = covered.sum(axis=0) > 0
-    share = known[recorded - days[0]].mean()
-    require(
-        2 * share >= 1,
-        f"the weather covers only {share:.0%} of the recorded days; give one for at least half, or none",
-    )
-    if share < 0.99:
-        log.warning(
-            "The weather lacks %.0f%% of the recorded days, which count as usual ones", 100 * (1 - share)
-        )
-    climate = fit_climate(DailyWeather(int(days[0]), tuple(means_c.tolist()), tuple(days[~known].tolist())))
-    return climate, np.where(known, means_c, draw_temperature(replace(climate, sd_c=0), 0, days))

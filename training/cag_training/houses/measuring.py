@@ -15,7 +15,7 @@ QUIET_HOURS = 4  # A day's quietest stretch of so many shows the base, and a few
 CYCLES_PER_STEP = np.linspace(0.05, 0.5, 46)  # Those that are tried.
 PEAK_DAYS = 100
 AWAY_SPREAD = 0.3  # A day is empty if its watts vary less than this share of what they do on the median day.
-LAGS = np.array([1, 2, 3, 4, 5, 6, 7, 10, 14, 17, 21, 28])  # In days, for the memory.
+LAG_DAYS = np.array([1, 2, 3, 4, 5, 6, 7, 10, 14, 17, 21, 28])  # At which busy days are correlated.
 LOG_FLOOR = 0.05  # Of a home's mean: added to its watts before any logarithm.
 
 
@@ -86,13 +86,14 @@ def measure_standard_time(home: HomeDays, forward: Bools, steps: int) -> dict[st
 def measure_busyness(days: Ints, residuals: Floats) -> dict[str, float]:
     """The traits of how log energy strays from what the date and the weather explain."""
     strays = residuals - np.median(residuals)
-    scores = np.full(days[-1] - days[0] + 1 + LAGS[-1], np.nan)
+    scores = np.full(days[-1] - days[0] + 1 + LAG_DAYS[-1], np.nan)
     scores[days - days[0]] = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
-    products = np.array([scores[: -LAGS[-1]] * scores[lag:][: len(scores) - LAGS[-1]] for lag in LAGS])
+    span = len(scores) - LAG_DAYS[-1]
+    products = np.array([scores[:span] * scores[lag : lag + span] for lag in LAG_DAYS])
     pairs = np.isfinite(products).sum(axis=1)
     found = np.nansum(products, axis=1) / pairs.clip(1)
-    parts = np.column_stack([correlations(LAGS)[:, 1:], np.where(LAGS % 7, -1 / 6, 1)])
-    weights = np.sqrt(pairs) / LAGS  # The next few days matter most.
+    parts = np.column_stack([correlations(LAG_DAYS)[:, 1:], np.where(LAG_DAYS % 7, -1 / 6, 1)])
+    weights = np.sqrt(pairs) / LAG_DAYS  # The next few days matter most.
     shares = nnls(parts * weights[:, None], found * weights)[0]
     lasting_days, lasting_weeks, weekly_habit = shares / max(shares.sum(), 1)
     return {

@@ -13,10 +13,8 @@ from cag_training.houses.days import fade
 HIDDEN = 64
 DAY_WORDS = 3  # Of noise that decides a day's course.
 UNIT = 3**0.5 / 128  # Gives random bytes a variance of 1.
-# Three layers of load lie on the base. At first they are slow and low, brief and higher, rare and highest.
+# Three layers of load lie on the base. At first, each is briefer, rarer and higher than the one before.
 FIRST_TAPS = ((0.1, 0.3, 0.5, 0.6, 0.5, 0.3, 0.1), (0, 0, 0.4, 0.8, 0.4, 0, 0), (0, 0, 0, 1, 0.3, 0, 0))
-FIRST_LOGITS = (0.0, -2.0, -4.0)
-FIRST_LOG_HEIGHTS = (0.0, 1.0, 2.0)
 LAYERS, TAPS = len(FIRST_TAPS), len(FIRST_TAPS[0])
 # What the network decides for a day as a whole.
 SETTINGS = (
@@ -50,7 +48,7 @@ class HouseDay(GeneratorNetwork):
 
         self.of_traits, self.of_day = Dense(traits, HIDDEN), Dense(DAY_INPUTS, HIDDEN)
         self.of_noise, self.inner = Dense(8 * DAY_WORDS, HIDDEN), Dense(HIDDEN, HIDDEN)
-        self.plans = nn.ModuleList(Dense(HIDDEN, self.width, 0.6, logit) for logit in FIRST_LOGITS)
+        self.plans = nn.ModuleList(Dense(HIDDEN, self.width, first_bias=-2.0 * x) for x in range(LAYERS))
         self.routine, self.clock = Dense(traits, self.width, 0.1), Dense(DATE_INPUTS, self.width, 0.1)
         self.delayed = Dense(traits, self.width, 0.0)
         self.settings = Dense(HIDDEN, len(SETTINGS), 0.3)
@@ -121,12 +119,11 @@ class HouseDay(GeneratorNetwork):
         self, hidden: Tensor, routine: Tensor, noise: list[Tensor], setting: dict[str, Tensor]
     ) -> Tensor:
         activity = torch.full_like(hidden[:1], 1e-6)
-        for layer, (plan, first) in enumerate(zip(self.plans, FIRST_LOG_HEIGHTS, strict=True)):
+        for layer, plan in enumerate(self.plans):
             smoothed = (self.taps[layer] @ self.shifts).view(self.width, -1) @ noise[layer]
-            on = (
-                plan(hidden) + routine + smoothed * (setting[f"chance {layer}"] + 0.3 * first).exp()
-            ).sigmoid()
-            activity = activity + on * (setting[f"height {layer}"] + first).exp()
+            chance = smoothed * (setting[f"chance {layer}"] + 0.3 * layer).exp()
+            on = (plan(hidden) + routine + chance).sigmoid()
+            activity = activity + on * (setting[f"height {layer}"] + float(layer)).exp()
         return activity
 
     def _idle(self, triangle: Tensor, noise: Tensor, depth: Tensor, setting: dict[str, Tensor]) -> Tensor:

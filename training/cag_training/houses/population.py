@@ -161,7 +161,8 @@ def _fit_spells(days_away: list[Ints], weights: Floats) -> Floats:
     longest = min(sorted(int(x.max()) for x in spells if len(x))[-CROWD:][0], LONGEST_AWAY_DAYS)
     pieces = -(-lengths // longest)  # A longer one counts as several, so that it keeps its days.
     chances = np.linspace(0, 1, LAW_KNOTS)
-    return np.quantile(lengths / pieces, chances, weights=weights * pieces, method="inverted_cdf").round(1)
+    days: Floats = np.quantile(lengths / pieces, chances, weights=weights * pieces, method="inverted_cdf")
+    return days.round(1)
 
 
 def summed_energy(house: House, dates: Dates) -> Floats:

@@ -8,17 +8,16 @@ from torch.optim.swa_utils import AveragedModel
 
 from cag_runtime.rendering.houses import DAY_COLUMNS
 from cag_training.houses.examples import Examples
-from cag_training.houses.network import HouseDay
+from cag_training.houses.network import HIDDEN, HouseDay
 
 BATCH = 128  # Recorded days. Each gets two generated twins.
-GENERATOR_RATE, CRITIC_RATE = 3e-3, 1.5e-3
+LEARNING_RATE = 3e-3  # The generator's. The discriminator learns half as fast.
 ADVERSARIAL_WEIGHT = 0.3
-CRITIC_HIDDEN = 128
 AVERAGE_EVERY, AVERAGE_DECAY = 8, 0.97  # The generator that is kept is a running average of the trained one.
 FLOOR_W = 15.0  # Added before the logarithm, so that a few watts do not count as a large change.
 DITHER_W = 2.0  # Hides a meter's rounding from the discriminator.
 RANKS = 18  # Kept of each sorted list.
-LAGS = (1, 2, 3, 4, 6, 8)
+LAGS = (1, 2, 3, 4, 6, 8)  # In steps: those at which a day's autocorrelation is scored.
 
 
 def describe(watts: Tensor, daily_w: Tensor, peak_w: Tensor) -> list[tuple[Tensor, float]]:
@@ -56,12 +55,13 @@ class Critic(nn.Module):
         super().__init__()
         self.register_buffer("centre", real.mean(0))
         self.register_buffer("spread", real.std(0) + 0.02)
+        width = 2 * HIDDEN
         self.layers = nn.Sequential(
-            nn.Linear(real.shape[1] + conditions, CRITIC_HIDDEN),
+            nn.Linear(real.shape[1] + conditions, width),
             nn.LeakyReLU(0.2),
-            nn.Linear(CRITIC_HIDDEN, CRITIC_HIDDEN),
+            nn.Linear(width, width),
             nn.LeakyReLU(0.2),
-            nn.Linear(CRITIC_HIDDEN, 1),
+            nn.Linear(width, 1),
         )
 
     def forward(self, features: Tensor, conditions: Tensor) -> Tensor:
@@ -90,8 +90,8 @@ def train(
     losses: dict[str, list[float]] = {"generator": [], "discriminator": [], "score": []}
     for epoch in range(epochs):
         pace = min(1, (epoch + 1) / min(100, epochs / 10), 2 * (1 - epoch / epochs) + 0.02)
-        generator_optimiser.param_groups[0]["lr"] = GENERATOR_RATE * pace
-        critic_optimiser.param_groups[0]["lr"] = CRITIC_RATE * pace
+        generator_optimiser.param_groups[0]["lr"] = LEARNING_RATE * pace
+        critic_optimiser.param_groups[0]["lr"] = LEARNING_RATE * pace / 2
         real, made, conditions, _ = _batch(network, examples, BATCH, rng, device)
 
         one, other = made.chunk(2)

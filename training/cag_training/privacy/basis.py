@@ -13,6 +13,7 @@ from cag_training.houses.days import Dates
 PERIOD_S = 1800  # London's, whatever the meters' own.
 STEPS = DAY_S // PERIOD_S
 SIZE_BINS_W = 25 * 2.0 ** np.arange(11)
+MIDDLE_SIZE_W = 1000
 # (waves, steps): a constant, and then ever faster cosines over the day. Each has a mean square of 1.
 DAY_WAVES = dct(np.eye(STEPS), axis=0, norm="ortho") * STEPS**0.5
 
@@ -22,6 +23,12 @@ def size_bins(mean_w: Floats) -> Floats:
     place = np.interp(np.log(mean_w), np.log(SIZE_BINS_W), np.arange(len(SIZE_BINS_W)))
     distance = np.abs(place[:, None] - np.arange(len(SIZE_BINS_W))).clip(max=1)
     return np.asarray(np.cos(distance * np.pi / 2))
+
+
+def size_classes(mean_w: Floats) -> Floats:
+    """(homes, 2): how far each home is a small one and a large one. A row has a norm of 1."""
+    angle = np.arctan(mean_w / MIDDLE_SIZE_W)
+    return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
 class DateCurves:

@@ -13,7 +13,6 @@ from cag_training.houses.calibration import PACES, MeanDays, generate_days
 from cag_training.houses.days import Dates, HomeDays
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import (
-    SIZE,
     fit_seasons,
     summed_energy,
     trial_houses,
@@ -21,11 +20,11 @@ from cag_training.houses.population import (
     with_effects,
 )
 from cag_training.privacy.basis import DAY_WAVES, STEPS, DateCurves
-from cag_training.privacy.estimating import PERCENTILES, Pattern
+from cag_training.privacy.estimating import PERCENTILES, mean_pattern, parts_of
 from cag_training.privacy.release import USUAL_EXTREMES, Sums, home_terms
 
-TRIAL_HOUSES, TRIAL_DAYS = 800, 90  # The houses that are generated in each round, and the days of each.
-BASE, PEAK = TRAITS.index("base_share"), TRAITS.index("peak_w")
+TRIAL_SHAPE = (800, 90)  # The houses that are generated in each round, and the days of each.
+SIZE, BASE, PEAK = map(TRAITS.index, ("mean_w", "base_share", "peak_w"))
 
 
 def moved_to(london: House, dates: Dates) -> House:
@@ -46,7 +45,7 @@ def sizes_w(house: House, dates: Dates) -> Floats:
 
 
 def resized(house: House, old_w: Floats, new_w: Floats) -> House:
-    """Each house takes the new size of its percentile. The peaks grow as they do with size among houses."""
+    """Each house takes the new size of its percentile. Its peak changes by as much."""
     values = house.traits.values.copy()
     factors = np.interp(values[SIZE], old_w, new_w / old_w)
     values[SIZE] = np.maximum.accumulate(values[SIZE] * factors)
@@ -54,41 +53,45 @@ def resized(house: House, old_w: Floats, new_w: Floats) -> House:
     return _with_values(house, values)
 
 
-def measure(house: House, network: HouseDay, curves: DateCurves) -> Pattern:
-    """The pattern of new houses, measured as the private ones were, so that clipping biases both alike."""
+def measure(house: House, network: HouseDay, curves: DateCurves) -> Sums:
+    """The sums of new houses, measured as the private ones were, so that clipping biases both alike."""
     dates, rng = curves.dates, np.random.default_rng(0)
-    places = rng.integers(len(dates.days), size=(TRIAL_HOUSES, TRIAL_DAYS))
-    watts = generate_days(network, trial_houses(house, dates, TRIAL_HOUSES), dates, places, rng)
+    houses = trial_houses(house, dates, TRIAL_SHAPE[0])
+    places = rng.integers(len(dates.days), size=(len(houses.keys), TRIAL_SHAPE[1]))
+    watts = generate_days(network, houses, dates, places, rng)
     homes = (HomeDays.of(days, own, STEPS) for days, own in zip(dates.days[places], watts, strict=True))
-    return Pattern.of(Sums.of(np.sum([home_terms(home, curves) for home in homes], axis=0)))
+    return Sums.of(np.sum([home_terms(home, curves) for home in homes], axis=0))
 
 
-def bend(house: House, network: HouseDay, curves: DateCurves, wanted: Pattern) -> House:
-    """The houses with the `wanted` pattern. The shapes of their days are set in `network`, in place."""
+def bend(
+    house: House, network: HouseDay, curves: DateCurves, mix: Floats, wanted: Floats
+) -> tuple[House, Floats]:
+    """The houses with the `wanted` pattern, and what they still lack of it. This changes `network` too."""
     dates, equally = curves.dates, np.ones(len(curves.table))
     mean_days, daily = MeanDays(house, dates, equally), summed_energy(house, dates)
     wanted_daily, wanted_shapes = _days_of(wanted, curves)
     for pace in PACES:
-        made = measure(house, network, curves)
+        made = mean_pattern(measure(house, network, curves), mix)
         made_daily, made_shapes = _days_of(made, curves)
         mean_days.correct(network, wanted_shapes, made_shapes, pace)
         daily *= wanted_daily / made_daily / summed_energy(house, dates).mean()
-        house = _with_extremes(house, wanted.extremes + USUAL_EXTREMES, made.extremes + USUAL_EXTREMES)
+        house = _with_extremes(house, wanted, made)
         house = with_effects(house, dates, daily, equally)
-    return house
+    return house, wanted - made
 
 
-def _days_of(pattern: Pattern, curves: DateCurves) -> tuple[Floats, Floats]:
+def _days_of(pattern: Floats, curves: DateCurves) -> tuple[Floats, Floats]:
     """Each date's energy over the mean, and (dates, width) its load over its own mean."""
-    load = (1 + curves.table @ pattern.load @ DAY_WAVES).clip(0)
+    load = (1 + curves.table @ parts_of(pattern)[1] @ DAY_WAVES).clip(0)
     daily = load.mean(axis=1, keepdims=True).clip(0.05)
     return daily[:, 0], (load / daily).clip(0.05)[:, np.arange(day_width(STEPS)) % STEPS]
 
 
 def _with_extremes(house: House, wanted: Floats, made: Floats) -> House:
+    (peak, trough), (made_peak, made_trough) = (parts_of(x)[0] + USUAL_EXTREMES for x in (wanted, made))
     values = house.traits.values.copy()
-    values[PEAK] *= np.exp(2 * (wanted[0] - made[0]))
-    values[BASE] *= np.clip((wanted[1] + 0.01) / (made[1] + 0.01), 0.5, 2)
+    values[PEAK] *= np.exp(2 * (peak - made_peak))
+    values[BASE] *= np.clip((trough + 0.01) / (made_trough + 0.01), 0.5, 2)
     return _with_values(house, values)
 
 

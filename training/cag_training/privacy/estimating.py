@@ -7,7 +7,7 @@ from scipy.optimize import least_squares
 from scipy.special import ndtri
 
 from cag_runtime.arrays import Floats
-from cag_training.privacy.basis import SIZE_BINS_W, size_bins
+from cag_training.privacy.basis import SIZE_BINS_W, STEPS, size_bins, size_classes
 from cag_training.privacy.release import SIZE_BUDGET, WEIGHT_TERM, Sums
 
 PERCENTILES = (np.arange(1000) + 0.5) / 1000
@@ -22,18 +22,6 @@ class Sizes(NamedTuple):
     energy_sd: float  # The relative error of their mean.
 
 
-class Pattern(NamedTuple):
-    """The means over the homes of these parts of `Sums`."""
-
-    extremes: Floats
-    load: Floats
-
-    @classmethod
-    def of(cls, sums: Sums) -> "Pattern":
-        homes = sums.weight / WEIGHT_TERM
-        return cls(sums.extremes / homes, sums.load / homes)
-
-
 def estimate_sizes(released: Sums, noise_sd: float, london_w: Floats) -> Sizes:
     """The likeliest sizes, given the histogram. `london_w` are London's, at PERCENTILES."""
     bends = [np.cos(np.pi * order * PERCENTILES) for order in range(2, len(SIZE_PRIOR_SDS))]
@@ -46,7 +34,7 @@ def estimate_sizes(released: Sums, noise_sd: float, london_w: Floats) -> Sizes:
     def misfits(unknowns: Floats) -> Floats:
         homes, amounts = unknowns[0], unknowns[1:]
         expected = homes * size_bins(sizes_w(amounts)).mean(axis=0)
-        return np.r_[(expected - histogram) / noise_sd, amounts / SIZE_PRIOR_SDS]
+        return np.append((expected - histogram) / noise_sd, amounts / SIZE_PRIOR_SDS)
 
     start = np.zeros(1 + len(SIZE_PRIOR_SDS))
     start[:2] = np.abs(histogram).sum(), np.log(SIZE_BINS_W[histogram.argmax()] / np.median(london_w))
@@ -57,19 +45,38 @@ def estimate_sizes(released: Sums, noise_sd: float, london_w: Floats) -> Sizes:
     return Sizes(float(found.x[0]), np.sort(found_w), float(variance**0.5))
 
 
-def estimate_pattern(released: Sums, noise_sd: float, london: Pattern) -> tuple[Pattern, Pattern]:
-    """The likeliest pattern, and the variance of each of its numbers."""
-    released = released._replace(weight=max(released.weight, noise_sd))
-    seen, noise = Pattern.of(released), (noise_sd * WEIGHT_TERM / released.weight) ** 2
-    differences = seen.load - london.load
-    trust = np.zeros(differences.shape)
-    trust[1:, 0] = _trust(differences[1:, 0], noise)  # The days' energy. Its mean is the size.
-    trust[:, 1:] = [_trust(waves, noise) for waves in differences[:, 1:]]  # The days' shapes.
-    extremes_trust = _trust(seen.extremes - london.extremes, noise)
-    extremes = london.extremes + extremes_trust * (seen.extremes - london.extremes)
-    return Pattern(extremes, london.load + trust * differences), Pattern(
-        extremes_trust * noise, trust * noise
-    )
+def by_size(sizes: Sizes) -> Floats:
+    """The mix of small and large homes' patterns in which each home counts by its size, as on a feeder."""
+    return np.asarray(np.linalg.lstsq(size_classes(sizes.mean_w), sizes.mean_w)[0])
+
+
+def mean_pattern(sums: Sums, mix: Floats) -> Floats:
+    """The extremes, less the usual ones, and then the load: the rest of a pattern, over its weight."""
+    weight, *terms = mix @ sums.patterns
+    return np.array(terms) * float(WEIGHT_TERM / weight)
+
+
+def estimate_pattern(released: Sums, noise_sd: float, london: Sums, sizes: Sizes) -> tuple[Floats, Floats]:
+    """The likeliest mean pattern of the homes by their size, and the variance of each of its numbers.
+
+    A mix that leans on the large homes is noisy. So it only corrects what all the homes together show.
+    """
+    change, variances = np.zeros((2, released.patterns.shape[1] - 1))
+    for mix in (size_classes(sizes.mean_w).mean(axis=0), by_size(sizes)):
+        noise = (noise_sd * np.linalg.norm(mix) * WEIGHT_TERM / (mix @ released.patterns[:, 0])) ** 2
+        differences = mean_pattern(released, mix) - mean_pattern(london, mix) - change
+        trust = np.zeros(len(differences))
+        (extremes, load), (of_extremes, of_load) = parts_of(differences), parts_of(trust)
+        of_extremes[:] = _trust(extremes, noise)
+        of_load[1:, 0] = _trust(load[1:, 0], noise)  # The days' energy. Its mean is the size.
+        of_load[:, 1:] = [_trust(waves, noise) for waves in load[:, 1:]]  # The days' shapes.
+        change, variances = change + trust * differences, variances + trust * noise
+    return mean_pattern(london, by_size(sizes)) + change, variances
+
+
+def parts_of(pattern: Floats) -> tuple[Floats, Floats]:
+    """Views of a mean pattern: its two extremes, and (curves, waves) its load over the mean, less 1."""
+    return pattern[:2], pattern[2:].reshape(-1, STEPS)
 
 
 def _trust(differences: Floats, noise: float) -> Floats:
@@ -84,12 +91,13 @@ def _trust(differences: Floats, noise: float) -> Floats:
     return np.asarray(signal / (signal + noise))
 
 
-def expected_errors(sizes: Sizes, variances: Pattern) -> dict[str, float]:
+def expected_errors(sizes: Sizes, variances: Floats) -> dict[str, float]:
     """The mean relative errors that the noise causes. docs/privacy.md says what each measures."""
+    extremes, load = parts_of(variances)
     of_variances = {
         "energy": sizes.energy_sd**2,
-        "months": variances.load[:, 0].sum() / 4,  # Energy in the wrong month counts in two of them.
-        "clock": variances.load.sum(),
-        "peaks": sizes.energy_sd**2 + variances.load[:, 0].sum() + 4 * variances.extremes[0],
+        "months": load[:, 0].sum() / 4,  # Energy in the wrong month counts in two of them.
+        "clock": load.sum(),
+        "peaks": sizes.energy_sd**2 + load[:, 0].sum() + 4 * extremes[0],
     }
     return {name: round(float(np.sqrt(2 / np.pi * variance)), 3) for name, variance in of_variances.items()}

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,17 @@ from cag_runtime.model.homes import Climate
 from cag_runtime.model.schema import require
 from cag_runtime.times import parse_zone
 from cag_training.fitted import Fitted, repeatable
+from cag_training.homes.loading import read_homes
 from cag_training.homes.unmetered import UNMETERED
 from cag_training.homes.weights import rough
-from cag_training.houses.days import Dates
-from cag_training.houses.job import are_houses, house_appliance, one_weather
+from cag_training.houses.days import Dates, dates_and_climate, house_period_s
+from cag_training.houses.job import are_houses, house_appliance
 from cag_training.houses.network import HouseDay
 from cag_training.keywords import ReadKeywords
 from cag_training.privacy import bending, estimating
 from cag_training.privacy.basis import PERIOD_S, DateCurves
 from cag_training.privacy.release import DELTA, add_noise, mechanism, sum_homes
+from cag_training.reading import Data
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 from cag_training.run import load_fitted
@@ -41,11 +44,19 @@ PUBLIC = (
 def check_private(epsilon: float, options: ReadKeywords) -> ReadKeywords:
     """The options to read with. Without a period, the slowest meter would set that of all the homes."""
     require(
-        isinstance(epsilon, int | float) and 0.01 <= epsilon <= 100,
+        isinstance(epsilon, Real) and 0.01 <= epsilon <= 100,
         f"epsilon must be a number from 0.01 to 100, not {epsilon!r}; 1 to 8 is usual",
     )
     require_extra("privacy", "--epsilon")
-    return options | {"period": options.get("period") or PERIOD_S}
+    return options | {"period": PERIOD_S}
+
+
+def read_private(data: Data, epsilon: float, options: ReadKeywords) -> dict[str, Dataset]:
+    """The homes at a fixed period, once the reader has found that their own is short enough."""
+    fixed, homes = check_private(epsilon, options), read_homes(data, **options)
+    period_s = next(x.period_s for home in homes.values() for x in home.appliances.values())
+    house_period_s(period_s)
+    return homes if period_s == PERIOD_S else read_homes(data, **fixed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +73,7 @@ class PrivateJob:
     ) -> "PrivateJob":
         """`weather` is public. Temperatures in `datasets` may be the homes' own, and are not used."""
         require(are_houses(datasets), "--epsilon fits whole houses; give --homes, and only each home's mains")
-        require(
-            settings == Settings(seed=settings.seed), "a private fit trains nothing; leave out what tunes it"
-        )
+        require(settings == Settings(seed=settings.seed), "--epsilon takes no --epochs, recipe or routes")
         if weather is None and any(dataset.weather for dataset in datasets.values()):
             log.warning("A private fit ignores the temperatures in the data; give a public --weather")
         mains = {name: dataset.appliances[UNMETERED] for name, dataset in datasets.items()}
@@ -85,20 +94,16 @@ class PrivateJob:
             sizes = estimating.estimate_sizes(released, noise_sd, london_w)
             house = bending.resized(house, london_w, sizes.mean_w)
             londons = bending.measure(house, network, curves)
-            pattern, variances = estimating.estimate_pattern(released, noise_sd, londons)
-            house = bending.bend(house, network, curves, pattern)
+            pattern, variances = estimating.estimate_pattern(released, noise_sd, londons, sizes)
+            house, lacking = bending.bend(house, network, curves, estimating.by_size(sizes), pattern)
         privacy = {
             "epsilon": self.epsilon,
             "delta": DELTA,
             "unit": "one home, with all its readings",
             "public": list(PUBLIC),
-            "expected_error": estimating.expected_errors(sizes, variances),
+            "expected_error": estimating.expected_errors(sizes, variances + lacking**2),
         }
-        summary = {
-            "homes": round(rough(sizes.homes)),
-            "mean_w": rough(sizes.mean_w.mean()),
-            "privacy": privacy,
-        }
+        summary = {"homes": int(rough(sizes.homes)), "mean_w": rough(sizes.mean_w.mean()), "privacy": privacy}
         return Fitted(house_appliance(house, network, self.climate, self.dates.days, summary), [network], {})
 
 
@@ -106,24 +111,20 @@ def _public_dates(source: WeatherSource | None, tz: str) -> tuple[Dates, Climate
     """Those of the whole weather file, or else London's year. The homes' own dates are private."""
     zone = parse_zone(tz)
     if source is None:
-        return Dates(np.arange("2013", "2014", dtype="datetime64[D]").astype(int), None, zone), None
-    weather = DailyWeather.of(read_weather(source, tz), zone)
+        return dates_and_climate(np.arange("2013", "2014", dtype="datetime64[D]").astype(int), [], zone)
+    weather = read_weather(source, tz)
     require(not weather.typical, "a private fit needs the weather that the homes had, and not a typical year")
-    days = weather.first_day + np.arange(len(weather.means_c))
-    climate, temperature_c = one_weather([weather], days, days)
-    return Dates(days, temperature_c, zone), climate
+    daily = DailyWeather.of(weather, zone)
+    days = daily.first_day + np.arange(len(daily.means_c))
+    return dates_and_climate(days[daily.covers(days)], [weather], zone)
 
 
 def report_privacy(fitted: Fitted, spent: bool) -> None:
     """Tell the owner what a private fit cost, and how wrong its noise may have made it."""
     if not (privacy := fitted.appliance.training.get("privacy")):
         return
-    log.warning(
-        "%s Exporting and sampling spend nothing more. A refit spends as much again, and the epsilons of all "
-        "the models that you publish add up",
-        f"This fit spent epsilon {privacy['epsilon']:g}, with delta {privacy['delta']:g}."
-        if spent
-        else "The run already holds this private fit, so nothing was spent.",
-    )
+    cost = f"spent epsilon {privacy['epsilon']:g}" if spent else "was kept from before, and spent nothing"
+    log.warning("This private fit %s. Exporting it and sampling it spend nothing more", cost)
+    log.warning("A refit spends epsilon again, and the epsilons of all the models that you publish add up")
     errors = ", ".join(f"{name} {error:.1%}" for name, error in privacy["expected_error"].items())
     log.warning("Expect the noise to cause errors of about: %s", errors)

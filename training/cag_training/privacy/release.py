@@ -15,9 +15,18 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.schema import require
 from cag_runtime.planning.calendar import months_of
-from cag_training.houses.choosing import LEAST_DAYS, LEAST_HOMES, note_unusable, usable
+from cag_training.houses.choosing import LEAST_DAYS, LEAST_HOUSES, note_unusable, usable
 from cag_training.houses.days import HomeDays, cut_days
-from cag_training.privacy.basis import DAY_WAVES, PERIOD_S, SIZE_BINS_W, STEPS, DateCurves, size_bins
+from cag_training.houses.population import GAIN_PRIOR_DAYS
+from cag_training.privacy.basis import (
+    DAY_WAVES,
+    PERIOD_S,
+    SIZE_BINS_W,
+    STEPS,
+    DateCurves,
+    size_bins,
+    size_classes,
+)
 from cag_training.recording import Recording
 
 log = logging.getLogger(__name__)
@@ -25,52 +34,48 @@ log = logging.getLogger(__name__)
 DELTA = 1e-6
 HOMES_PER_NOISE = 30  # With fewer homes for each one that the noise amounts to, the model is mostly noise.
 BOUND = 2**20  # The terms are whole numbers, so that no rounding of floats can carry a home's trace.
-SIZE_BUDGET = 0.25  # The share of the squared bound that the histogram of sizes takes.
-FULL_WEIGHT_W = 500  # A smaller home counts by its size, as it does on a feeder.
+SIZE_BUDGET = 0.4  # The share of the squared bound that the histogram of sizes takes.
 WEIGHT_TERM = 0.4  # Stands for the home itself. The other terms are read against its sum.
-USUAL_EXTREMES = np.array([0.55, 0.35])  # Taken from `_extremes`, to leave more of the bound for the rest.
-RIDGE = 0.01  # Keeps a home's curves level on the kinds of day that it did not record.
+USUAL_NORM = 0.7  # A home whose pattern is stronger is scaled down, and so counts for less.
+USUAL_EXTREMES = np.array([0.8, 0.3])  # Taken from `_extremes`, to leave more of the bound for the rest.
 
 
 class Sums(NamedTuple):
-    """The parts of one home's terms, or of their sum over the homes."""
+    """One home's terms, or their sum over the homes."""
 
     sizes: Floats  # (bins,)
-    weight: float
-    extremes: Floats  # How high the load peaks, and how low it sinks.
-    load: Floats  # (curves, waves): the load over its mean, less 1, by date and time of day.
+    # Of small homes and of large ones: WEIGHT_TERM, the two extremes, and the load by date and time of day.
+    patterns: Floats
 
     @classmethod
     def of(cls, terms: Floats) -> "Sums":
-        sizes, weight, extremes, load = np.split(terms, np.cumsum([len(SIZE_BINS_W), 1, len(USUAL_EXTREMES)]))
-        return cls(sizes, float(weight[0]), extremes, load.reshape(-1, STEPS))
+        return cls(terms[: len(SIZE_BINS_W)], terms[len(SIZE_BINS_W) :].reshape(2, -1))
 
 
 def home_terms(home: HomeDays, curves: DateCurves) -> Floats:
     """One home's terms, in the order of `Sums`. They have a norm of at most 1."""
     watts = home.watts[:, :STEPS].astype(float)
-    mean_w = max(watts.mean(), 1)
     by_date = curves.on(home.days)
-    penalty = np.diag([0] + [RIDGE * len(by_date)] * (by_date.shape[1] - 1))
-    mean_days = np.linalg.solve(by_date.T @ by_date + penalty, by_date.T @ (watts / mean_w - 1))
-    load = mean_days @ DAY_WAVES.T / STEPS
-    pattern = np.r_[WEIGHT_TERM, _extremes(watts) - USUAL_EXTREMES, load.ravel()]
-    pattern *= min(mean_w / FULL_WEIGHT_W, 1) / max(np.linalg.norm(pattern), 0.7)
-    return np.r_[size_bins(np.array([mean_w]))[0] * SIZE_BUDGET**0.5, pattern * (1 - SIZE_BUDGET) ** 0.5]
+    ridge = np.diag([0] + [GAIN_PRIOR_DAYS] * (by_date.shape[1] - 1))  # For kinds of day that it lacks.
+    load_w = np.linalg.solve(by_date.T @ by_date + ridge, by_date.T @ watts) @ DAY_WAVES.T / STEPS
+    mean_w = np.array([max(load_w[0, 0], watts.mean() / 3, 1)])  # Over all the dates, if it has only some.
+    load = load_w / mean_w
+    load[0, 0] = 0
+    pattern = np.r_[WEIGHT_TERM, _extremes(watts / mean_w) - USUAL_EXTREMES, load.ravel()]
+    patterns = np.outer(size_classes(mean_w), pattern / max(np.linalg.norm(pattern), USUAL_NORM))
+    return np.append(size_bins(mean_w) * SIZE_BUDGET**0.5, patterns * (1 - SIZE_BUDGET) ** 0.5)
 
 
-def _extremes(watts: Floats) -> Floats:
-    """Half the log of the peak over the mean on the busiest fifth of the days; the trough over the mean."""
-    daily_w = watts.mean(axis=1) + 1
-    busiest = daily_w >= np.quantile(daily_w, 0.8)
-    peak_ratio = (watts[busiest].max(axis=1) + 1).sum() / daily_w[busiest].sum()
-    return np.array([np.log(peak_ratio) / 2, watts.min(axis=1).sum() / daily_w.sum()])
+def _extremes(load: Floats) -> Floats:
+    """Half the log of the daily peak on the busiest fifth of the days, and the daily trough on all."""
+    busiest = load.mean(axis=1) >= np.quantile(load.mean(axis=1), 0.8)
+    return np.array([np.log(max(load[busiest].max(axis=1).mean(), 1)) / 2, load.min(axis=1).mean()])
 
 
 def clipped(terms: Floats) -> Ints:
     """Whole numbers with a norm of at most BOUND, whatever `terms` holds."""
     terms = np.nan_to_num(terms).clip(-1, 1)
-    return np.asarray(np.trunc(terms / max(np.linalg.norm(terms), 1) * (BOUND - 1)), np.int64)
+    return np.asarray(np.trunc(terms / np.linalg.norm(terms).clip(1) * (BOUND - 1)), np.int64)
 
 
 def sum_homes(mains: dict[str, Recording], curves: DateCurves, epsilon: float) -> Ints:
@@ -84,7 +89,7 @@ def sum_homes(mains: dict[str, Recording], curves: DateCurves, epsilon: float) -
             terms[name] = clipped(home_terms(home, curves))
             months |= set(months_of(home.days).tolist())
     note_unusable([name for name in mains if name not in terms])
-    needed = max(math.ceil(HOMES_PER_NOISE * mechanism(epsilon)[1]), LEAST_HOMES)
+    needed = max(math.ceil(HOMES_PER_NOISE * mechanism(epsilon)[1]), LEAST_HOUSES)
     require(
         len(terms) >= needed,
         f"epsilon {epsilon:g} needs {needed} homes with {LEAST_DAYS} whole days each, within the dates of "
