@@ -8,7 +8,7 @@ from cag_runtime.planning.layout import Layout
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.scalers import Scalers
-from cag_runtime.rendering.tape import Tape
+from cag_runtime.rendering.buffer import Buffer
 
 STAGES = {
     "Planning uses": Engine.plan,
@@ -17,7 +17,7 @@ STAGES = {
     "The generators, in onnxruntime": Session.run,
     "The scalers": Scalers.write,
     "Mixing edges": EdgeMixer.mix,
-    "Copying into place": Tape.copy_to,
+    "Copying into place": Buffer.copy_to,
 }
 
 
