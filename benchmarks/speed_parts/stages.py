@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from cag_runtime.engine import Engine
 from cag_runtime.planning.layout import Layout
+from cag_runtime.rendering.buffer import Buffer
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.scalers import Scalers
-from cag_runtime.rendering.buffer import Buffer
 
 STAGES = {
     "Planning uses": Engine.plan,

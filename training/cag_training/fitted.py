@@ -1,8 +1,9 @@
 """What a run keeps of one appliance's fit, and what every kind of job needs to make one."""
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,13 +41,14 @@ def thinned(losses: dict[str, list[float]]) -> dict[str, list[float]]:
 
 
 @contextmanager
-def repeatable(seed: int) -> Iterator[None]:
+def repeatable(seed: int, device: str = "cpu") -> Iterator[None]:
     """One thread and a seeded torch, so that neither the number of cores nor of jobs changes a result."""
-    with _TORCH, threadpool_limits(1), torch.random.fork_rng(devices=[]):
-        threads = torch.get_num_threads()
+    with _TORCH, threadpool_limits(1), torch.random.fork_rng(devices=[]), ExitStack() as undo:
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         torch.manual_seed(seed)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+        if device == "cuda":  # Its fastest kernels add up in any order.
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            undo.callback(torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled())
+            torch.use_deterministic_algorithms(True)
+        yield

@@ -87,7 +87,7 @@ class Job:
         return replace(self, role=Role(find_usage(self.recording, self.routing, rhythm), self.role.setting))
 
     def _fit(self) -> Fitted:
-        with repeatable(self.seed):
+        with repeatable(self.seed, self.device):
             learned = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
         check_finite(learned.networks, learned.losses)
         appliance = Appliance(

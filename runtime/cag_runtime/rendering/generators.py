@@ -1,6 +1,8 @@
 """Running ONNX generators: the one place that opens sessions."""
 
+import io
 import os
+from contextlib import redirect_stdout
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -15,12 +17,10 @@ from cag_runtime.model.generators import Band, Generator
 Bytes = NDArray[np.int8]
 
 DEVICES = ("cpu", "cuda")
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 LARGEST = 1 + 1e-5  # Of a generator's values, with room for rounding.
-NO_CUDA = (
-    "onnxruntime did not obtain a CUDA device; check that `nvidia-smi` lists one, then run "
-    '`pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"`, '
-    "or use the device cpu"
-)
+NO_CUDA = "onnxruntime did not obtain a CUDA device"
+GPU_WHEEL = 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"'
 
 
 def check_device(device: str) -> None:
@@ -63,19 +63,14 @@ class Session:
         options.enable_cpu_mem_arena = False  # With one each, a household's graphs would hold some 200 MB.
         # A graph may name files to take weights from. Let it find none.
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
-        providers: list[Any] = ["CPUExecutionProvider"]
-        if device == "cuda":
-            if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-                raise CagError(NO_CUDA)
-            onnxruntime.preload_dlls()
-            providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
         self._generator, self.noise = generator, Noise(generator.noise)
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
-        except Exception as error:  # onnxruntime's exceptions share no narrower base.
-            raise (CagError(NO_CUDA) if device == "cuda" else self._fault(error)) from None
-        if device == "cuda" and "CUDAExecutionProvider" not in self._session.get_providers():
-            raise CagError(NO_CUDA)
+        if device == "cuda":
+            self._session = _cuda_session(graph, options)
+        else:
+            try:
+                self._session = onnxruntime.InferenceSession(graph, options, [CPU], enable_fallback=False)
+            except Exception as error:  # onnxruntime's exceptions share no narrower base.
+                raise self._fault(error) from None
         self._inputs = {entry.name for entry in self._session.get_inputs()}
 
     def _fault(self, cause: object) -> CagError:
@@ -95,3 +90,22 @@ class Session:
         if not -LARGEST <= values.min() <= values.max() <= LARGEST:
             raise self._fault("its values are not all from -1 to 1")
         return values
+
+
+def _cuda_session(graph: bytes, options: Any) -> Any:
+    """onnxruntime prints why CUDA did not load, and goes on without it. Here that becomes the error."""
+    import onnxruntime
+
+    if CUDA not in onnxruntime.get_available_providers():
+        raise CagError(f"{NO_CUDA}, as this build has none; run `{GPU_WHEEL}`, or use the device cpu")
+    with redirect_stdout(io.StringIO()) as printed:  # Standard output may be the user's CSV.
+        try:
+            onnxruntime.preload_dlls()
+            providers = [(CUDA, {"use_tf32": 0}), CPU]
+            session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
+            if CUDA in session.get_providers():
+                return session
+        except Exception as error:
+            printed.write(str(error))
+    cause = " ".join(printed.getvalue().split())[-400:] or "it gave no reason"
+    raise CagError(f"{NO_CUDA} ({cause}); check that `nvidia-smi` lists one, or use the device cpu")
