@@ -7,6 +7,7 @@ import pytest
 
 import planted
 from cag_runtime import CagError
+from cag_training.job import Job
 from cag_training.scheduling import habit
 from planted import DAY, runs, whole_runs
 
@@ -127,6 +128,7 @@ def test_a_fit_that_misses_its_recording_fails(tmp_path, monkeypatch):
         "calibrate",
         lambda x, *_: replace(x, hazard=x.hazard[:, ::-1], borders_s=86400 - x.borders_s[::-1]),
     )
+    monkeypatch.setattr(Job, "_other_rhythms", lambda _: [])
     with pytest.raises(CagError, match="at the wrong time of day"):
         generate(planted.table(Lamp=routine(19, 2, lambda day: True)), tmp_path)
 

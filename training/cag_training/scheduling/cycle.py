@@ -13,7 +13,7 @@ from cag_runtime.planning.spans import PlannedUses
 from cag_runtime.times import DAY_S
 from cag_training.homes.diary import HOURS, LEAST_COVERAGE
 from cag_training.scheduling.calibration import LARGEST_CHANGE, Levers, calibrate
-from cag_training.scheduling.days import RecordedDays, one_kind, sort_days
+from cag_training.scheduling.days import one_kind, sort_days
 from cag_training.scheduling.evidence import Evidence
 from cag_training.uses.grouping import group_means
 
@@ -37,14 +37,9 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
         plugged_in = evidence.by_day(evidence.starts, np.ones(count)) > 0
         # A day on which no use starts is empty only if it is also idle: a long use may run through it.
         idle = ~plugged_in & (diary.mean_w.max(axis=1) <= evidence.usage.on_above_w)
-        days = RecordedDays(
-            diary.days,
-            (diary.daily_w + 1e-6) * ~idle,
-            diary.coverage >= LEAST_COVERAGE * diary.coverage.max(),
-            evidence.day_homes,
-        )
+        known = diary.coverage >= LEAST_COVERAGE * diary.coverage.max()
+        days = evidence.recorded_days((diary.daily_w - evidence.usage.idle_w).clip(1e-6) * ~idle, known)
         law, kinds = sort_days(days, evidence.setting)
-        days = replace(days, energy=(days.energy - evidence.usage.idle_w).clip(0))
         if cycles.max() == 1:  # Each step is a use of its own, and can keep to its own time of day.
             slots = int(np.clip(DAY_S // evidence.recording.period_s, 1, MOST_SLOTS))
     chain = evidence.fit_chain(np.zeros(count, bool), law, kinds, slots)

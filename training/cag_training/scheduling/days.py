@@ -32,12 +32,13 @@ class RecordedDays:
     days: Ints
     energy: Floats  # 0 on an empty day.
     known: Bools  # Whether enough of it was seen to tell how busy it was.
-    homes: Ints | None = None  # In a pool: the number of each day's home.
+    drawn: Floats  # The energy above standby from midnight to midnight, whenever its uses started.
+    homes: Ints  # In a pool, the number of each day's home. Otherwise 0.
 
-    def sizes(self, factors: Floats, counted: Bools) -> Floats:
-        """For each counted day: its home's energy, over what the days' `factors` expect of that home."""
-        homes = np.zeros(counted.sum(), np.int64) if self.homes is None else self.homes[counted]
-        return (totals(homes, self.energy[counted]) / totals(homes, factors).clip(1e-12))[homes].clip(1e-12)
+
+def at_one_size(energy: Floats, expected: Floats, homes: Ints) -> Floats:
+    """Each day's energy, scaled so that every home has as much in all as is expected of its days."""
+    return np.asarray(energy * (totals(homes, expected) / totals(homes, energy).clip(1e-12))[homes])
 
 
 def one_kind(name: str) -> Days:
@@ -63,7 +64,7 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     def shift_of(logs: Floats) -> Floats:
         return np.asarray((np.exp(logs / 2) - 1) * mean**0.5 / unit)
 
-    in_home = np.sqrt(energy / recorded.sizes(fitted.expected, counted))
+    in_home = np.sqrt(at_one_size(recorded.drawn[counted], fitted.expected, recorded.homes[counted]))
     unexplained = in_home - np.sqrt(fitted.expected)
     scalable = (
         fitted.effects.by_temperature is not None and unexplained.var() < MOST_UNEXPLAINED * in_home.var()

@@ -16,7 +16,7 @@ from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
 from cag_training.scheduling.calibration import Goal, unexplained
 from cag_training.scheduling.chain import Observed, fit_chain
-from cag_training.scheduling.days import RecordedDays, day_factors
+from cag_training.scheduling.days import RecordedDays, at_one_size, day_factors
 from cag_training.scheduling.trial import Trial
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import group_means
@@ -66,13 +66,13 @@ class Evidence:
     def seasonal(self) -> bool:
         return self.usage.clock and covers_a_year(self.diary.days)
 
-    @cached_property
-    def day_homes(self) -> Ints | None:
-        """In a pool: the home of each day of the diary."""
-        if not (self.recording.homes and self.usage.clock):
-            return None
-        starts = local_days(self.recording, np.array([x.start for x in self.recording.stretches]))
-        return np.array(self.recording.homes)[(starts.searchsorted(self.diary.days + 0.5) - 1).clip(0)]
+    def recorded_days(self, energy: Floats, known: Bools) -> RecordedDays:
+        """From a value for each day of the diary."""
+        diary, recording, homes = self.diary, self.recording, np.zeros(len(energy), np.int64)
+        if recording.homes:
+            starts = local_days(recording, np.array([x.start for x in recording.stretches]))
+            homes = np.array(recording.homes)[(starts.searchsorted(diary.days + 0.5) - 1).clip(0)]
+        return RecordedDays(diary.days, energy, known, (diary.daily_w - self.usage.idle_w).clip(0), homes)
 
     def by_day(self, times: Floats, values: Floats | Bools) -> Floats:
         """The sum, for each day of the diary, of the values at these times."""
@@ -127,9 +127,10 @@ class Evidence:
         if days is not None:
             counted = days.known & ~np.isin(days.days, self.setting.away_days)
             factors = day_factors(law, days.days[counted], self.setting.weather)
-            # Where each home will get a size of its own, only the variation within a home is the days'.
-            sizes = days.sizes(factors, counted) if law.scalable else 1
-            variation = unexplained(days.energy[counted] / sizes, factors, np.ones(counted.sum()))
+            energy = days.energy[counted]
+            if law.scalable:  # Each home gets a size of its own, so only what varies within one counts.
+                energy = at_one_size(energy, factors, days.homes[counted])
+            variation = unexplained(energy, factors, np.ones(len(energy)))
         at_home = ~np.isin(np.floor(self.starts), self.setting.away_days)
         counts = np.full((law.kinds, len(self.programs)), 1e-3 / law.kinds)
         np.add.at(counts, (self.kinds_of_uses(kinds), self.program_of), at_home)

@@ -196,4 +196,4 @@ def _recorded_days(evidence: Evidence, followed: Bools, exposure: Exposure) -> R
     known = seen >= LEAST_COVERAGE * seen.max()
     energy = evidence.by_day(opened, evidence.energies) / np.where(known, seen, 1)
     known &= ~exposure.active | (energy > 0)  # A use that a gap cut shows too little of its day.
-    return RecordedDays(diary.days, energy, known, evidence.day_homes)
+    return evidence.recorded_days(energy, known)
