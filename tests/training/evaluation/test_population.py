@@ -14,6 +14,7 @@ from cag_training.cli import command
 from cag_training.evaluation import detector, membership
 from cag_training.evaluation.history import History
 from cag_training.evaluation.judging import Case, judge
+from cag_training.evaluation.privacy import privacy_section
 from cag_training.evaluation.subjects import Subjects
 from cag_training.evaluation.tallies import differences, tally_homes
 from cag_training.evaluation.verdicts import TOTAL
@@ -146,6 +147,18 @@ def test_a_private_model_states_its_guarantee_and_is_only_refitted_privately(str
     assert "No epsilon covers" in caplog.text
     # A plain refit would take these 24 homes, but they are too few for that epsilon.
     assert "epsilon" in result["notes"][0] and result["privacy"]["verdict"] == "untested"
+
+
+def test_a_make_of_one_home_keeps_privacy_from_being_good_though_the_test_passes(released):
+    manifest = Model.load(released / "format2" / "makes.json").manifest
+    name, appliance = next(iter(manifest.appliances.items()))
+    entries = {name: {"measures": {"members": {"model": 0.5, "limit": 0.6, "off": False, "refit": True}}}}
+    verdicts = []
+    for warnings in ([], ["1 of its 2 makes rest on fewer than 3 homes, whose routines they show"]):
+        appliance.training["warnings"] = warnings
+        history = History(name, manifest, 2, appliance.training, manifest.tz, manifest.period_s)
+        verdicts.append(privacy_section([history], entries, many=True)["verdict"])
+    assert verdicts == ["good", "caution"]
 
 
 def test_homes_that_draw_13_percent_too_little_are_off_with_a_minus(street):

@@ -1,7 +1,6 @@
 """The paper's eight metrics (section 4.3), on (windows, steps) arrays of watts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
@@ -32,13 +31,12 @@ def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int 
     """Lower is better, but for `cluster_coverage` (1 is best) and `diversity_rmse_w` (the real one is)."""
     real, generated = _checked(real, 1), _checked(generated, 1)
     require(real.shape[1] == generated.shape[1], "real and generated windows must be of one length")
-    describe = _describer(real, clusters, seed)
-    return _ordered(
-        _of_sets(describe(real), describe(generated)),
-        fidelity_rmse_w=_fidelity(real, _some(generated, seed)),
-        period_error=_period_error(real, generated),
-        diversity_rmse_w=_diversity(_some(generated, seed)),
-    )
+    scores = _of_sets(*_describe([real, generated], clusters, seed)) | {
+        "fidelity_rmse_w": _fidelity(real, _some(generated, seed)),
+        "period_error": _period_error(real, generated),
+        "diversity_rmse_w": _diversity(_some(generated, seed)),
+    }
+    return {name: scores[name] for name in METRICS}
 
 
 def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:
@@ -48,15 +46,15 @@ def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[st
     rest compare two sets, so one random half stands for the generated windows.
     """
     real = _checked(real, 2)
-    rng, described = np.random.default_rng(seed), _describer(real, clusters, seed)(real)
+    rng, (described,) = np.random.default_rng(seed), _describe([real], clusters, seed)
     splits = [np.array_split(rng.permutation(len(real)), 2) for _ in range(SPLITS)]
-    halves = [_of_sets(described[one], described[other]) for one, other in splits]
-    return _ordered(
-        {name: float(np.mean([half[name] for half in halves])) for name in halves[0]},
-        fidelity_rmse_w=_fidelity(real, _some(real, seed), among_real=True),
-        period_error=_period_error(real, real, among_real=True),
-        diversity_rmse_w=_diversity(_some(real, seed)),
-    )
+    halves = [_of_sets(described.only(one), described.only(other)) for one, other in splits]
+    scores = {name: float(np.mean([half[name] for half in halves])) for name in halves[0]} | {
+        "fidelity_rmse_w": _fidelity(real, _some(real, seed), among_real=True),
+        "period_error": _period_error(real, real, among_real=True),
+        "diversity_rmse_w": _diversity(_some(real, seed)),
+    }
+    return {name: scores[name] for name in METRICS}
 
 
 def dominant_periods(windows: Floats) -> Floats:
@@ -85,30 +83,25 @@ def _checked(windows: Floats, fewest: int) -> Floats:
     return windows
 
 
-@dataclass(frozen=True)
-class _Described:
+class _Described(NamedTuple):
     """Windows with their standardised shape features and their reference clusters."""
 
     watts: Floats
     features: Floats
     members: Bools  # (windows, clusters)
 
-    def __getitem__(self, rows: Ints) -> "_Described":
+    def only(self, rows: Ints) -> "_Described":
         return _Described(self.watts[rows], self.features[rows], self.members[rows])
 
 
-def _describer(real: Floats, clusters: int, seed: int) -> Callable[[Floats], _Described]:
-    """The real windows set both the features' scale and the reference clusters."""
-    scaler = StandardScaler()
-    features = scaler.fit_transform(shape_features(real))
-    count = min(clusters, len(np.unique(features.round(4), axis=0)))
-    reference = KMeans(count, n_init=10, random_state=seed).fit(features)
-
-    def describe(windows: Floats) -> _Described:
-        features = scaler.transform(shape_features(windows))
-        return _Described(windows, features, reference.predict(features)[:, None] == np.arange(count))
-
-    return describe
+def _describe(sides: list[Floats], clusters: int, seed: int) -> list[_Described]:
+    """The first side is the real one, which sets both the features' scale and the reference clusters."""
+    raw = [shape_features(windows) for windows in sides]
+    features = list(map(StandardScaler().fit(raw[0]).transform, raw))
+    count = min(clusters, len(np.unique(features[0].round(4), axis=0)))
+    reference = KMeans(count, n_init=10, random_state=seed).fit(features[0])
+    members = [reference.predict(side)[:, None] == np.arange(count) for side in features]
+    return list(map(_Described, sides, features, members))
 
 
 def _of_sets(real: _Described, generated: _Described) -> dict[str, float]:
@@ -121,10 +114,6 @@ def _of_sets(real: _Described, generated: _Described) -> dict[str, float]:
         "cluster_coverage": float((q > 0).mean()),
         "cluster_js": float((rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum() / 2),
     }
-
-
-def _ordered(of_sets: dict[str, float], **of_windows: float) -> dict[str, float]:
-    return {name: (of_sets | of_windows)[name] for name in METRICS}
 
 
 def _some(windows: Floats, seed: int) -> Floats:

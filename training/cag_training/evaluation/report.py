@@ -37,7 +37,8 @@ def format_result(result: dict[str, Any]) -> str:
             lines.append(f"{title}\n{table.to_string(na_rep='-')}\n")
     for name, entry in entries.items():
         lines.append(f"{label(name)}: {entry['verdict']}")
-        lines += [f"  {finding['problem']} {finding['advice']}" for finding in entry["findings"]]
+        texts = (finding[part] for finding in entry["findings"] for part in ("problem", "advice"))
+        lines += [f"  {text}" for text in dict.fromkeys(texts)]  # Several problems may share their advice.
         lines += [f"  The fit warned: {warning}." for warning in entry["warnings"]]
         lines += [f"  {note}" for note in entry["notes"]]
     lines += [f"Privacy: {privacy['verdict']}", f"  {privacy['holds']}"]
