@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_training.uses.change_points import change_points, texture_variances
+from cag_training.uses.edges import sharpen
 
 FIRST = np.array([0])
 
@@ -24,3 +26,10 @@ def test_dense_spikes_stay_in_one_segment_and_a_lone_one_does_not():
     levels[10:300:12] = levels[500] = 1
     found = change_points(levels, 0.01**2 + texture_variances(levels, 0.03, FIRST), FIRST, penalty=10)
     assert not ((found > 20) & (found < 280)).any() and {500, 501} <= set(found.tolist())
+
+
+@pytest.mark.parametrize("full_steps", [1, 2, 9])
+def test_a_use_that_switches_within_its_first_and_last_step_has_both_edges(full_steps):
+    watts = np.array([600, *[2000] * full_steps, 1200] * 2, np.float32)
+    edges = sharpen(watts, np.array([0, full_steps + 2]), standby_w=0, scale_w=watts)
+    assert (edges.watts == 2000).all() and edges.shares == pytest.approx([0.3, *[1] * full_steps, 0.6] * 2)

@@ -46,7 +46,9 @@ def sharpen(watts: Floats, use_starts: Ints, standby_w: float, scale_w: Floats) 
 
     before, after = shifted(-1), shifted(1)
     jump = after - before
-    flanks = np.maximum(np.abs(before - shifted(-2)), np.abs(shifted(2) - after))
+    # In a use of three steps, the far flank of each edge is the other edge, and says nothing.
+    three = np.bincount(use)[use] == 3
+    flanks = np.maximum(np.abs(before - shifted(-2)), np.abs(shifted(2) - after)) * ~three
     nearer = np.minimum((watts - before) * np.sign(jump), (after - watts) * np.sign(jump))
     edge: Bools = (
         (np.abs(jump) > LEAST_JUMP * scale_w)
@@ -54,7 +56,7 @@ def sharpen(watts: Floats, use_starts: Ints, standby_w: float, scale_w: Floats) 
         & (nearer > np.maximum(flanks / 2, LEAST_SHARE * np.abs(jump)))
     )
     edge[1:] &= ~edge[:-1]
-    ends = np.isin(np.arange(len(watts)) + 1, np.append(use_starts, len(watts)))
+    ends = np.diff(use, append=-1) != 0
     own, other = np.where(ends, before, after), np.where(ends, after, before)
     shares = np.divide(watts - other, own - other, out=np.ones(len(watts)), where=edge)
     return Sharpened(watts, np.where(edge, own, watts), shares, LEAST_JUMP * scale_w)

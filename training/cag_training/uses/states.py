@@ -63,13 +63,16 @@ def _pairs(values: Ints, sizes: Ints, start: int, end: int) -> tuple[Ints, Ints]
 def fit_states(sequences: Sequences, phase_of: Ints, vocabulary: Vocabulary) -> Program:
     """A program with a state for each cluster that was seen in each phase."""
     count = len(vocabulary.lengths)
-    pairs, visits = np.unique(phase_of * count + sequences.labels, return_counts=True)
+    pairs, state_of = np.unique(phase_of * count + sequences.labels, return_inverse=True)
     phases, clusters = np.divmod(pairs, count)
     lengths = np.array(
         [_lengths(sequences, phase_of == x, k, vocabulary) for x, k in zip(phases, clusters, strict=True)]
     )
     low, middle, high = np.quantile(lengths, [0.25, 0.5, 0.75], axis=1)
     fixed = (middle <= BURST_STEPS / 2) | (high - low <= TIMER_SPREAD * middle)  # Transients and timers.
+    # A state whose borrowed lengths are too short is visited more often, so that it keeps its share of time.
+    visits = totals(state_of, sequences.lengths) / Laws(list(lengths)).means.clip(0.5)
+    visits *= (np.bincount(phase_of) / totals(phases, visits))[phases]
     moved = _pairs(phase_of + 1, sequences.sizes, 0, phases[-1] + 2)
     moves, weights = _fit_moves(phases + 1, clusters, visits, moved, vocabulary)
     return Program(
@@ -109,7 +112,7 @@ def _due(sequences: Sequences, phase_of: Ints) -> Floats | None:
 
 
 def _fit_moves(
-    phases: Ints, clusters: Ints, visits: Ints, moved: tuple[Ints, Ints], vocabulary: Vocabulary
+    phases: Ints, clusters: Ints, visits: Floats, moved: tuple[Ints, Ints], vocabulary: Vocabulary
 ) -> tuple[Floats, Floats]:
     """The moves, and the states' weights, under which each move and each state is as common as it was."""
     end = int(phases[-1]) + 1
