@@ -55,8 +55,8 @@ def sharpen(watts: Floats, use_starts: Ints, standby_w: float, scale_w: Floats) 
         & (flanks < FLANK * np.abs(jump))
         & (nearer > np.maximum(flanks / 2, LEAST_SHARE * np.abs(jump)))
     )
-    edge[1:] &= ~edge[:-1]
     ends = np.diff(use, append=-1) != 0
+    edge[1:] &= ~edge[:-1] | ends[:-1]  # Of two in a row within a use, the first counts.
     own, other = np.where(ends, before, after), np.where(ends, after, before)
     shares = np.divide(watts - other, own - other, out=np.ones(len(watts)), where=edge)
     return Sharpened(watts, np.where(edge, own, watts), shares, LEAST_JUMP * scale_w)
