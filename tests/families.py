@@ -71,7 +71,7 @@ def evening_lamp(site):
 
 @family(365, "1h")
 def pipe_heating(site):
-    return 400.0 * (site.celsius < site.rng.uniform(2, 5)) + 2
+    return 400.0 * (site.celsius < 2 + site.dates[0].day / 10) + 2
 
 
 @family(365, "15min")
@@ -144,14 +144,18 @@ def errors(site, real, made):
 
 
 def fit_and_compare(name, seed, folder, **options):
+    """The model's errors, and those over their limits.
+
+    One recording of a random load differs from that load's mean, so the family's own error is forgiven.
+    """
     function, days, period = FAMILIES[name]
     site = Site(days, period, seed)
     real = function(site) * site.rng.normal(1, 0.02, len(site.times))
     weather = {"weather": (site.dates.to_numpy(), site.daily_c)} if days >= 365 else {}
     sampler = planted.learn(pd.DataFrame({"Load": real}, site.times), folder, **weather, **options)
-    return errors(
-        site, real, sampler.sample(60, f"{days}d", start=site.dates[0].date(), seed=0, **weather).total
-    )
+    made = sampler.sample(60, f"{days}d", start=site.dates[0].date(), seed=0, **weather).total
+    found, true = errors(site, real, made), errors(site, real, np.array([function(site) for _ in range(30)]))
+    return found, [key for key, error in found.items() if abs(error) > LIMITS[key] + abs(true[key])]
 
 
 if __name__ == "__main__":
@@ -160,9 +164,9 @@ if __name__ == "__main__":
         for name in FAMILIES:
             with tempfile.TemporaryDirectory() as folder:
                 try:
-                    found = fit_and_compare(name, seed, Path(folder), epochs=None)
+                    found, wrong = fit_and_compare(name, seed, Path(folder), epochs=None)
                 except ValueError as error:
                     print(seed, name, "failed:", error, flush=True)
                     continue
-            marked = (f"{key} {x:+.2f}{'!' * bool(abs(x) > LIMITS[key])}" for key, x in found.items())
+            marked = (f"{key} {x:+.2f}{'!' * (key in wrong)}" for key, x in found.items())
             print(seed, name, *marked, flush=True)

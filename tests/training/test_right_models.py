@@ -17,8 +17,8 @@ from cag_runtime import CagError, Sampler
 @settings(max_examples=8)
 @given(name=st.sampled_from(list(families.FAMILIES)), seed=st.integers(100, 10_000))
 def test_no_family_gets_a_wrong_model(tmp_path_factory, name, seed):
-    found = families.fit_and_compare(name, seed, tmp_path_factory.mktemp(name), epochs=5)
-    assert {key: error for key, error in found.items() if abs(error) > families.LIMITS[key]} == {}
+    found, wrong = families.fit_and_compare(name, seed, tmp_path_factory.mktemp(name), epochs=5)
+    assert not wrong, found
 
 
 def test_a_heat_pump_that_runs_all_winter_keeps_its_winter(tmp_path):

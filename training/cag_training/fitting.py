@@ -28,7 +28,7 @@ from cag_training.job import Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
 from cag_training.populations.job import PopulationJob
 from cag_training.populations.survey import population_jobs
-from cag_training.privacy.job import PrivateJob, check_private, report_privacy
+from cag_training.privacy.job import PrivateJob, read_private, report_privacy
 from cag_training.reading import Data
 from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
@@ -80,11 +80,9 @@ def fit(
     runner: Runner = (
         partial(map_on_cluster, scheduler, attempt) if scheduler else partial(map_on_cores, workers, attempt)
     )
-    if epsilon is not None:
-        options = check_private(epsilon, options)
     seen = None if out is None else run_in(Path(out))
 
-    homes = read_homes(data, **options)
+    homes = read_homes(data, **options) if epsilon is None else read_private(data, epsilon, options)
     chosen, by_name = _names(homes), bool(chosen_names(options))
     if by_name and options.get("homes") not in (None, "columns") and not are_houses(homes):
         homes = read_homes(data, **_unchosen(options))  # The homes that own none of them count too.
