@@ -171,7 +171,7 @@ def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], di
             blocks.setdefault(tuple(header), {})[number] = row + [""] * (len(header) - len(row))
         elif header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
             header = [f"{name} {unit}".strip() for name, unit in zip(header, row + header, strict=False)]
-        elif len(filled) > 1 and all(_number(cell) is None for cell in filled):
+        elif len(filled) > 1 and all(_number(cell) is None and not is_time(cell) for cell in filled):
             header = row
     if not blocks:
         raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")

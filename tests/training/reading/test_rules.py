@@ -116,7 +116,7 @@ def test_sheets_of_periods_are_one_meter(titles, house, tmp_path, learned):
     ("titles", "options"),
     [
         ("Customer,A. Body\nMeter,1700000123\nRate,0.31\n\n", {}),
-        ("Made by,the utility,for a customer,of ours,today\n\n", {"header_row": 3}),
+        ("Made by,the utility,for a customer,of ours,today\n\n", {}),
         ("2024-03-01,31,days\n2024-04-01,30,days\n", {"header_row": 3}),
     ],
 )

@@ -33,6 +33,13 @@ INTERVALS = {
         "Start": at(t, "%I:%M %p"),
         "End": at(t, "%I:%M %p", 29),
     },
+    "another date between": lambda t: {
+        "USAGE_DATE": at(t, "%m/%d/%Y"),
+        "REVISION_DATE": at(t.normalize(), "%m/%d/%Y", 3000),
+        "START_TIME": at(t, "%R"),
+        "END_TIME": at(t, "%R", 30),
+    },
+    "the duration of something else": lambda t: {"time": t, "Outage duration (s)": np.arange(len(t)) % 7},
     "a duration": lambda t: {"time": t, "Duration": 1800},
     "an end and a duration": lambda t: {"Period end": at(t, "%F %R", 30), "Duration (min)": 30},
     "a range of times": lambda t: {"Slot": at(t, "%F %R-") + at(t, "%R", 30)},

@@ -106,6 +106,7 @@ def parse_header(text: str, beside: Collection[str] = ()) -> Header:
         or _NEVER_DRAWN.intersection([*words, *stems])
         or (not unit and (_OTHER_UNIT.search(text) or _OTHER_ENDING.intersection(stems[-1:])))
         or (not quantity and words in ([], ["t"], ["day"]))
+        or re.fullmatch(r"I\d|[IUVQS][_ ]?(L\d|rms|agg|total)", text)
         or (text in ("A", "I") and bool({"V", "U"}.intersection(beside)))
         or (words[:1] == ["gas"] and _GENERIC.issuperset(words[1:]))
     )

@@ -12,11 +12,16 @@ from cag_training.reading.notes import column_options, counted, option
 from cag_training.reading.source import Source
 
 
-def follow_each_other(starts_ms: Ints, lengths_ms: Floats) -> bool:
-    """Whether most rows end as another starts. An end may also be the last second, minute or day."""
+def are_sessions(starts_ms: Ints, lengths_ms: Floats) -> bool:
+    """A meter's rows, in contrast, come at one short step, or each ends as another starts."""
+    spacings_ms = np.diff(np.unique(starts_ms))
+    if not (lengths_ms > 0).any() or not len(spacings_ms):
+        return False
+    if (usual_ms := np.median(spacings_ms)) <= HOUR_MS and np.mean(spacings_ms == usual_ms) > 0.8:
+        return False
     ends_ms = starts_ms + np.fmax.reduce(lengths_ms, axis=1)
-    shortfalls = [0, 1, 1000, 60_000] + [DAY_MS] * (not (starts_ms % DAY_MS).any())
-    return any(np.isin(ends_ms + shortfall, starts_ms).mean() >= 0.5 for shortfall in shortfalls)
+    shortfalls = [0, 1, 1000, 60_000] + [DAY_MS] * (not (starts_ms % DAY_MS).any())  # As in 00:00 to 00:59.
+    return all(np.isin(ends_ms + shortfall, starts_ms).mean() < 0.5 for shortfall in shortfalls)
 
 
 def from_sessions(columns: list[Channel], lengths_ms: Floats, source: Source) -> Channel:

@@ -1,9 +1,7 @@
 """From a table, wide or long, to one channel per meter."""
 
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -16,9 +14,9 @@ from cag_training.reading.labels import chosen_rows, is_unit, pop_series
 from cag_training.reading.notes import one_line
 from cag_training.reading.numbers import Cells, holds_words, with_decimal_mark
 from cag_training.reading.roles import names_a_load, phase_of, role_of, without_phase
-from cag_training.reading.sessions import follow_each_other, from_sessions
+from cag_training.reading.sessions import from_sessions
 from cag_training.reading.source import Source
-from cag_training.reading.time_columns import RowTimes, pop_times
+from cag_training.reading.time_columns import pop_times
 from cag_training.reading.times import Times, in_utc
 from cag_training.reading.units import without_other_numbers
 from cag_training.recording import Column
@@ -43,7 +41,7 @@ def read_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
     source.notes.columns |= {one_line(column): Column("labels") for column in columns if column not in frame}
     source = with_decimal_mark(frame, source)
     labels = {label for _, label in series}
-    stays_ms, step_ms = _lengths(times)
+    stays_ms = times.sessions_ms if times else None
     headers = _value_columns(frame, any(labels), stays_ms is not None, source)
     homes: dict[str, list[Channel]] = {}
     for (home, label), rows in series.items():
@@ -54,23 +52,12 @@ def read_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
             header = _header_for(label, header, len(labels), len(headers))
             cells = cells if stays_ms is None else cells.astype(object).fillna("-")  # Keeps the rows aligned.
             if channel := _read_series(cells, label, header, len(headers) * len(labels) == 1, when, source):
-                stamps_end = bool(times and times.stamps_end)
-                found.append(replace(channel, home=home, stamps_end=stamps_end, step_ms=step_ms))
+                found.append(replace(channel, home=home, stamps_end=bool(times and times.stamps_end)))
         if found and when and stays_ms is not None:
             found = [from_sessions(found, stays_ms[rows][when.valid], source)]
         homes.setdefault(home, []).extend(found)
         pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
     return [x for own in homes.values() for x in _with_phases_summed(without_other_numbers(own), source)]
-
-
-def _lengths(times: RowTimes | None) -> tuple[Any, int | None]:
-    """The rows' lengths if they are sessions, or else their one length if the next row does not give it."""
-    if not times or times.lengths_ms is None or not (times.lengths_ms > 0).any():
-        return None, None
-    if follow_each_other(times.stamps.ms, times.lengths_ms):
-        return None, None
-    lengths_ms = np.unique(times.lengths_ms[times.lengths_ms > 0])
-    return (None, int(lengths_ms[0])) if len(lengths_ms) == 1 else (times.lengths_ms, None)
 
 
 def _with_units_in_headers(frame: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from cag_runtime.stamps import CLOCK, is_clock, is_date
 from cag_training.reading.headers import parse_header, word_set
 from cag_training.reading.notes import counted
 from cag_training.reading.numbers import CHUNK_ROWS, TEXT, Cells, plain_numbers, sample_of
+from cag_training.reading.sessions import are_sessions
 from cag_training.reading.source import Source
 from cag_training.reading.times import Times, from_moments, from_ms, from_text, in_utc, without_strays
 
@@ -22,7 +23,7 @@ MOST_UNREADABLE = 0.05  # More bad timestamps than this share are no totals row 
 
 _TIME_WORDS = word_set("time timestamp datetime date ts t unix epoch utc zeit zeitstempel datum uhrzeit")
 _EDGES = {  # These match the words of a header.
-    "duration": r"^(?!.*(idle|done|start|end|stop)).*(duration|dauer|durée|duraci[oó]n|duur|charg(e|ing) time$|ladezeit)",
+    "duration": r"^(?!.*idle).*(dura(tion|ci)|dauer|durée|duur)|^(charg(e|ing) time|ladezeit)( \w{1,7})?$",
     "start": r"start|begin|\b(from|von|van|inicio|début|plug ?in|connect)",
     "end": r"\b(end|until|stop|finish|done|unplug|disconnect|depart|eind|(to|bis|tot|fin|\w*out)\b)|ende\b",
 }
@@ -34,7 +35,7 @@ _RANGE = r"^(.*?\d:\d\d(?: ?[aApP][mM])?|.*? )\s*(?:to|bis|-|\N{EN DASH})\s*(\d.
 class RowTimes:
     stamps: Times
     stamps_end: bool = False  # Each stamp ends its row's interval, and does not begin it.
-    lengths_ms: Floats | None = None  # (rows, columns): by each column of ends or of durations.
+    sessions_ms: Floats | None = None  # If rows are sessions: (rows, columns), by each end or duration.
 
 
 def pop_times(frame: pd.DataFrame, source: Source) -> RowTimes | None:
@@ -66,7 +67,7 @@ def pop_times(frame: pd.DataFrame, source: Source) -> RowTimes | None:
     lengths_ms = np.stack(list(lengths.values()), axis=1)
     if stamps_end:  # And a duration.
         times = times.later(-lengths_ms[:, 0])
-    return RowTimes(times, lengths_ms=lengths_ms)
+    return RowTimes(times, sessions_ms=lengths_ms if are_sessions(times.ms, lengths_ms) else None)
 
 
 def _edge(source: Source, *columns: str) -> str | None:
@@ -92,15 +93,15 @@ def _stamps(frame: pd.DataFrame, source: Source) -> dict[tuple[str, ...], Cells]
     kinds = {column: _kind(frame[column], source) for column in frame.columns}
     whole = [column for kind in ("unix", "date", "days") for column in kinds if kinds[column] == kind]
     stamps: dict[tuple[str, ...], Cells] = {(column,): frame[column] for column in whole}
-    dates, order = [column for column in kinds if kinds[column] == "date"], list(kinds)
+    dates = [column for column in whole if kinds[column] == "date"]
+    with_clock = [x for x in dates if re.search(r"[1-9]\d?:|:\d?[1-9]", sample_of(frame[x]).to_csv())]
     for clock in (column for column in kinds if dates and kinds[column] == "clock"):
-        date = ([column for column in dates if order.index(column) < order.index(clock)] or dates[:1])[-1]
-        has_clock = sample_of(frame[date]).astype(str).str.contains(r"[1-9]\d?:|:\d?[1-9]").any()
-        if not has_clock or _edge(source, clock) == "end":
+        edge = _edge(source, clock)  # "End time" goes with "End date", or else with the first plain date.
+        date = max(dates, key=lambda x: (_edge(source, x) == edge, x not in with_clock))
+        if date not in with_clock or edge == "end":
             days = frame[date].astype(TEXT).str.replace(f"[ T]{CLOCK}$", "", regex=True)
             stamps[date, clock] = days.str.cat(frame[clock].astype(TEXT), sep=" ").rename(f"{date} {clock}")
-        if not has_clock:
-            stamps.pop((date,), None)
+            stamps = {key: cells for key, cells in stamps.items() if key != (date,) or date in with_clock}
     for column in (column for column in kinds if not stamps and _TIME_WORDS.issuperset(words_of(column))):
         sample = sample_of(frame[column]).astype(str)
         if len(sample) and sample.str.contains(r"\d{4}.*\d[:-]\d").all():
@@ -199,7 +200,7 @@ def _with_numbered_steps(days: Times, frame: pd.DataFrame, source: Source) -> Ti
     for column in frame.columns:
         numbers = pd.Series(plain_numbers(frame[column]))[days.valid]
         first, per_day = numbers.min(), int(numbers.groupby(days.ms[days.valid]).nunique().median())
-        if first in (0, 1) and per_day in (24, 48, 96) and numbers.isin(range(per_day * 25 // 24 + 1)).all():
+        if first in (0, 1) and per_day in (24, 48, 96) and numbers.isin(range(per_day + 5)).mean() > 0.95:
             # From 0 they are the clock's. From 1 they count on, to 23 or 25 hours as the clocks change.
             midnights = in_utc(days, source) if first else days
             return midnights.later((plain_numbers(frame.pop(column)) - first) * DAY_MS / per_day)

@@ -56,7 +56,9 @@ def find_layout(rows: Rows, header_row: int | None) -> Layout | None:
     first = first if header_row else next(filter(is_data, range(len(rows))), body[0])
     above = [at for at in range(header_row - 1 if header_row else 0, first) if words[at]]
     units = above.pop() if len(above) > 1 and not values[above[-1]] and _are_units(rows[above[-1]]) else None
-    header = header_row - 1 if header_row else max(above[::-1], key=lambda at: len(words[at]), default=None)
+    filled = set().union(*(values[at] | words[at] for at in body))
+    wordiest = max(reversed(above), key=lambda at: len(words[at] & filled), default=None)
+    header = header_row - 1 if header_row else wordiest
     width = max(len(rows[at]) for at in [first, *body])
     if header is None or (words[header] | values[header] == {0} and len(numeric) > 1 and timed):  # A title.
         return Layout(first, None, width)
@@ -68,8 +70,7 @@ def find_layout(rows: Rows, header_row: int | None) -> Layout | None:
 
 def rearranged(rows: Rows) -> Rows | None:
     """A table whose times run along its rows, rewritten so that they run down. None for any other."""
-    kinds = [row[0].strip() for row in rows[:9] if any(row)]
-    if {"200", "300"} <= set(kinds) and kinds[0] in ("100", "200") and max(map(len, rows[:9])) > 48:
+    if any(len(row) > 50 and re.match(r"300(\.0)? 20\d{6}\b", " ".join(row[:2])) for row in rows[:9]):
         return _from_nem12(rows)
     for at, row in enumerate(rows[:10]):
         if len(row) > 12 and all(map(is_date, row[-9:-1])):
@@ -82,7 +83,7 @@ def rearranged(rows: Rows) -> Rows | None:
 def _from_nem12(rows: Rows) -> Rows:
     """Australia's meter data. A row 200 describes a register, and each row 300 below it holds one day."""
     table, register, count = [["time", "NMI", "channel", "value"]], ["", ""], 0
-    for row in ([cell.strip() for cell in row] for row in rows if len(row) > 8):
+    for row in ([cell.strip().removesuffix(".0") for cell in row] for row in rows if len(row) > 8):
         if row[0] == "200":  # Other registers than E and B hold reactive energy.
             direction = {"E": "import", "B": "export"}.get(row[4][:1])
             register = [row[1], f"{direction} {row[4][1:]} ({row[7].lower()})"]
