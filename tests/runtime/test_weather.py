@@ -90,7 +90,18 @@ def test_a_pair_of_times_and_degrees(times):
         (table() + "2024-11-01 00:00,-88\n", "-88 to 11.5 are not plausible"),
         *(
             (table(header=f"time,{name}"), "call it temperature_c")
-            for name in ("tmax", "soil_temperature_0cm (°C)", "prcp", "Niederschlag", "feels_like_temp")
+            for name in (
+                "tmax",
+                "soil_temperature_0cm (°C)",
+                "prcp",
+                "Bodentemperatur",
+                "High temp",
+                "feels_like_temp",
+            )
+        ),
+        (
+            "date,temp\n" + "".join(f"2024-03-{day},{18 + day * 5 % 13}\n" for day in range(10, 30)),
+            "Fahrenheit",
         ),
         ("date,tavg\n2024-02-20,21\n2024-02-21,27\n", "Fahrenheit or Celsius"),
         (table() + "2024-11-01 00:00,mild\n", "row 32"),

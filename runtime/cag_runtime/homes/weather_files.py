@@ -24,11 +24,10 @@ NO_READING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "u
 # 2024013118 and 20240131:1800. As Unix times they would lie in 2030 or later.
 _DIGITS = re.compile(r"((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:[T:]?([0-2]\d)([0-5]\d)?)?")
 # The rest match the words of a header, in lower case and joined by spaces.
-_TEMPERATURE = re.compile(r"\b(\w*temp([eé]ratur[ea]?)?[cfk]?|t|t2m|tavg|tmean|tmk|tt|dry ?bulb)\b")
-_NOT_AIR = re.compile(
-    r"dew|apparent|feel|chill|wet|soil|ground|surface|skin|sea\b|water|tank|pool|flow|coil|unit|"
-    r"indoor|inside|room|max|min|source|flag|uncert|quality|attribute"
-)
+_TEMPERATURE = r"(out|au(ss|ß)en|luft|air)?temp([eé]ratur[ea]?)?[cfk]?|t|t2m|tavg|tmean|tmk|tt|dry ?bulb"
+_PLAIN = r"air|mean|avg|average|hourly|daily|in|tu|10|deg(rees|[cf])?|[cfk]|celsius|fahrenheit|kelvin"
+_OUTDOORS = r"\b(out(doors?|side|temp\w*)?|ext(ernal|erior)?|weather|au(ss|ß)en\w*|2 ?m)\b"
+_NOT_AIR = r"dew|apparent|feel|chill|wet|soil|ground|water|tank|pool|flow|coil|unit|max|min|high|low"
 _SCALES = {"°F": "(deg|temp)?f|fahrenheit", "K": "(temp)?k|kelvin", "°C": "(deg|temp)?c|celsius"}
 _DATE_PARTS = ("year|yyyy", "month|mo|mm", "day|dy|dd", "hour|hr|hh", "minute")
 _IRRADIANCE = (  # By where a row's time lies in its step: at the start, in the middle or at the end.
@@ -52,8 +51,20 @@ class Readings:
     place: tuple[float | None, float | None] = (None, None)  # Latitude and longitude.
 
 
-def is_air_temperature(header: str) -> bool:
-    return bool(_TEMPERATURE.search(_spaced(header))) and not _NOT_AIR.search(_spaced(header))
+def is_plain_temperature(header: str) -> bool:
+    """Whether it names a temperature, and says nothing of what or where."""
+    return bool(re.fullmatch(f"(({_PLAIN}) )*(({_TEMPERATURE}) ?)+(({_PLAIN}) ?)*", _spaced(header)))
+
+
+def says_outdoors(header: str) -> bool:
+    """Whether it names the air's temperature outdoors, and not a day's extreme."""
+    words = _spaced(header)
+    found = [bool(re.search(pattern, words)) for pattern in (rf"\b({_TEMPERATURE})\b", _OUTDOORS, _NOT_AIR)]
+    return found == [True, True, False]
+
+
+def _is_air(header: str) -> bool:
+    return is_plain_temperature(header) or says_outdoors(header)
 
 
 def scale_of(label: str, degrees: Floats, times_s: Floats) -> str | None:
@@ -65,8 +76,12 @@ def scale_of(label: str, degrees: Floats, times_s: Floats) -> str | None:
         return "K" if median > 180 else "°F"
     # A frosty winter in Fahrenheit has the numbers of a southern summer in Celsius.
     months = times_s.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1
-    warm_winter = (degrees[np.isin(months, (12, 1, 2))] > 25).any() and not np.isin(months, (6, 7, 8)).any()
-    return None if warm_winter or median > 30 or degrees.max() > 48 else "°C"
+    too_warm = median > 25 or (degrees[np.isin(months, (12, 1, 2))] > 25).any()
+    warm_winter = too_warm and not np.isin(months, (5, 6, 7, 8, 9)).any()
+    # Nor does a warm climate change by degrees from one day to the next.
+    day = np.unique(times_s // DAY_S, return_inverse=True)[1]
+    restless = np.abs(np.diff(np.bincount(day, degrees) / np.bincount(day))).sum() > 3.5 * max(day.max(), 7)
+    return None if warm_winter or (restless and median > 15) or median > 30 or degrees.max() > 48 else "°C"
 
 
 def to_celsius(degrees: Floats, scale: str) -> Floats:
@@ -175,7 +190,7 @@ def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], di
             header = row
     if not blocks:
         raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
-    best = max(blocks, key=lambda names: (any(map(is_air_temperature, names)), len(blocks[names])))
+    best = max(blocks, key=lambda names: (any(map(_is_air, names)), len(blocks[names])))
     return list(best), blocks[best], _facts(rows[: min(map(min, blocks.values())) - 1])
 
 
@@ -215,10 +230,10 @@ def _time_text(cells: Row) -> str:
 def _temperature_columns(header: Row, timed: list[int]) -> list[int]:
     """The air's temperature, or the day's lowest and highest, whose mean stands for it. Or else none."""
     names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and (x or not any(header))}
-    if air := [at for at in names if is_air_temperature(names[at])]:
+    if air := [at for at in names if _is_air(names[at])]:
         air = [at for at in air if re.fullmatch(r"temperature( 2m)?( mean)?( c)?", names[at])] or air
         return air[:1] if len({re.sub(" [cf]$", "", names[at]) for at in air}) == 1 else []
-    extremes = [at for at in names if is_air_temperature(re.sub("(min|max)(imum)?", " ", names[at]))]
+    extremes = [at for at in names if _is_air(re.sub("(min|max)(imum)?", " ", names[at]))]
     if sorted("max" in names[at] for at in extremes) == [False, True]:
         return extremes
     unnamed = [at for at in names if re.fullmatch(r"(value|state|deg(rees)?)? ?[cf]?", names[at])]

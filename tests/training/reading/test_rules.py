@@ -30,7 +30,9 @@ def test_a_generator_that_runs_at_night_too_is_generation(house, learned):
     assert learned(table) == pytest.approx({"Unmetered": house.load.mean()})
 
 
-@pytest.mark.parametrize("name", ["Betrag", "Spot", "Amount due", "Carbon (g)", "Dishwasher cost"])
+@pytest.mark.parametrize(
+    "name", ["Betrag", "Spot", "Amount due", "Carbon (g)", "Dishwasher cost", "Spot (ct/kWh)"]
+)
 def test_beside_a_unit_an_unknown_number_is_no_appliance(name, house, learned):
     kwh = house.Washer.resample("1h").mean() / 1000
     table = pd.DataFrame({"Washer (kWh)": kwh, name: (kwh * 310).round(1)})

@@ -44,11 +44,11 @@ def write_channels(folder, **meters):
 
 
 @pytest.mark.parametrize("minutes_around", [0, 5])
-@pytest.mark.parametrize("witness", ["load", "Fridge"])
-def test_a_plug_that_logs_only_while_its_socket_is_on(witness, minutes_around, house, tmp_path, learned):
+@pytest.mark.parametrize("running", ["load", "Fridge"])
+def test_a_plug_that_logs_only_while_its_socket_is_on(running, minutes_around, house, tmp_path, learned):
     powered = house.Washer.rolling(2 * minutes_around + 1, center=True, min_periods=1).max() > 0
-    name = witness.replace("load", "aggregate")
-    write_channels(tmp_path, **{name: house[witness], "iron": house.Washer[powered]})
+    name = running.replace("load", "aggregate")
+    write_channels(tmp_path, **{name: house[running], "iron": house.Washer[powered]})
     assert learned(tmp_path)["iron"] == pytest.approx(house.Washer.mean(), rel=0.1)
     assert learned(tmp_path, max_gap="2min", columns={name: "ignore"})["iron"] > 600
 

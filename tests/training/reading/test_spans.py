@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cag_runtime.errors import CagError
 from cag_training.homes.loading import read_homes
@@ -46,6 +48,14 @@ INTERVALS = {
     "a range of dates": lambda t: {"Zeitraum": at(t, "%d.%m.%Y %R - ") + at(t, "%d.%m.%Y %R", 30)},
     "a range beside a date": lambda t: {"Date": at(t, "%d %b %Y"), "Time": at(t, "%R - ") + at(t, "%R", 30)},
     "numbered from 1": lambda t: {"Date": at(t, "%F"), "Settlement period": t.hour * 2 + t.minute // 30 + 1},
+    "every part apart": lambda t: {
+        x: getattr(t, x.lower()) for x in ("Year", "Month", "Day", "Hour", "Minute")
+    },
+    "digits and a label": lambda t: {
+        "Date": at(t, "%Y%m%d"),
+        "Slot": (t.hour * 2 + t.minute // 30).map("P{}".format),
+    },
+    "an ISO interval": lambda t: {"Interval": at(t, "%FT%TZ/") + at(t, "%FT%TZ", 30)},
     "numbered from 0": lambda t: {"Giorno": at(t, "%F"), "n": t.hour * 2 + t.minute // 30},
 }
 
@@ -73,6 +83,14 @@ def test_an_option_says_which_edge_a_stamp_is(kwh):
 def test_a_counter_is_read_at_its_stamp_whatever_that_is_called(kwh):
     totals = pd.concat([pd.Series(0, [kwh.index[0]]), kwh[:50].cumsum().shift(30, "min")]) + 70
     check(read(totals.rename_axis("End").to_frame("Import (kWh)")).mains, kwh[:50])
+
+
+def test_a_row_per_day_with_numbered_hours(house):
+    kwh = house.load.resample("1h").mean() / 1000
+    table = pd.DataFrame(kwh.to_numpy().reshape(4, 24), kwh.index[::24], [f"H{n + 1}" for n in range(24)])
+    np.testing.assert_allclose(
+        read(table, ReadOptions(unit="kWh")).appliances["power"].watts, kwh * 1000, 1e-6
+    )
 
 
 def test_numbered_hours_run_to_25_as_the_clocks_go_back():
@@ -127,6 +145,25 @@ def test_without_more_a_session_draws_evenly_while_it_lasts(sessions):
     table = pd.DataFrame({"a": sessions.start, "b": sessions.hours, "Van": sessions.kwh})
     van = read(table, ReadOptions(columns={"b": "duration", "Van": "kWh"})).appliances["Van"]
     assert (set(van.watts.round()), np.count_nonzero(van.watts)) == ({0, 3600}, 12 * sessions.hours.sum())
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(
+        st.tuples(st.integers(900, 40_000), st.integers(4000, 90_000), st.integers(2000, 9000)),
+        min_size=4,
+        max_size=20,
+    )
+)
+def test_sessions_keep_their_energy(rows):
+    lengths_s, pauses_s, watts = np.array([(3600, 7200, 2000), *rows, (3600, 0, 0)]).T
+    ends = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.cumsum(lengths_s + np.roll(pauses_s, 1)), "s")
+    table = pd.DataFrame(
+        {"From": ends - pd.to_timedelta(lengths_s, "s"), "To": ends, "Car (Wh)": watts * lengths_s / 3600}
+    )
+    assert read(table).appliances["Car"].watts.sum(dtype=float) * 300 == pytest.approx(
+        watts @ lengths_s, rel=1e-5
+    )
 
 
 def test_the_sessions_of_several_users_are_homes(sessions):

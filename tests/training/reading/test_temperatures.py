@@ -51,6 +51,14 @@ def test_other_temperatures_are_taken_only_when_named(columns, plugs, outdoors):
     assert len(read_home(table, columns={name: "temperature"}).weather.times_s) == len(table)
 
 
+def test_a_column_that_may_be_fahrenheit_waits_for_its_scale(plugs, outdoors):
+    table = plugs.assign(Outside_temp=outdoors + 30)
+    assert "Outside_temp=fahrenheit" in " ".join(read_home(table).notes)
+    for scale, lowest in {"celsius": 29, "fahrenheit": -5 / 3}.items():
+        weather = read_home(table, columns={"Outside_temp": scale}).weather
+        assert weather.temperature_c.min() == pytest.approx(lowest)
+
+
 def test_a_long_table_or_a_file_of_its_own_may_hold_the_temperature(plugs, outdoors, tmp_path):
     rows = plugs.add_suffix("_power").assign(outdoor_temperature=outdoors).add_prefix("sensor.")
     rows = rows.melt(var_name="entity_id", value_name="state", ignore_index=False).rename_axis("last_changed")

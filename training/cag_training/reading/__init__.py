@@ -23,10 +23,10 @@ import pandas as pd
 
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import Weather, read_weather
+from cag_runtime.homes.weather_files import says_outdoors
 from cag_runtime.names import same_name
 from cag_training.reading import sources
 from cag_training.reading.channel import MAINS, Channel, Meter
-from cag_training.reading.columns import says_outdoors
 from cag_training.reading.grid import Grid, choose_grid
 from cag_training.reading.homes import by_home, for_each
 from cag_training.reading.joining import Parts, join, logs_of

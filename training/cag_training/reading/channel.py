@@ -9,9 +9,9 @@ import pandas as pd
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
 from cag_training.reading.headers import Quantity
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import column_options, one_line
 from cag_training.reading.options import Meaning
-from cag_training.reading.source import Source
 from cag_training.recording import Column
 
 MAINS = "mains"
@@ -22,7 +22,7 @@ MOST_CLASHING = 0.1  # Of the rows. Autumn's repeated hour, and a logger's stutt
 @dataclass(frozen=True)
 class Channel:
     name: str
-    source: Source
+    source: Input
     times_ms: Ints  # (readings,) Unix times.
     values: Floats  # (readings,) W, Wh or °C; NaN where the meter was out of service.
     quantity: Quantity = "power"

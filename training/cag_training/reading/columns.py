@@ -1,30 +1,25 @@
 """From one column's cells to a channel: of power, of energy or of the temperature outdoors."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.homes.weather_files import NO_READING, is_air_temperature, scale_of, to_celsius
-from cag_runtime.names import words_of
+from cag_runtime.homes.weather_files import NO_READING, says_outdoors, scale_of, to_celsius
 from cag_runtime.planning.calendar import DAY_MS
 from cag_training.reading.channel import Channel
 from cag_training.reading.faults import codes_in
-from cag_training.reading.headers import WATT, Header, unit_of, word_set
+from cag_training.reading.headers import WATT, Header, unit_of
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import counted
 from cag_training.reading.numbers import TEXT, Cells, parse_numbers
 from cag_training.reading.options import Meaning
-from cag_training.reading.source import Source
-from cag_training.reading.times import Times
-
-_OUTDOORS = re.compile(r"\b(out(doors?|side|temp\w*)?|ext(ernal|erior)?|weather|au(ss|ß)en\w*|2m)\b")
-_PLAIN = word_set("air mean avg in deg degrees c degc celsius f degf fahrenheit k kelvin")
+from cag_training.reading.times import Stamps
 
 
 def read_column(
-    cells: Cells, header: Header, told: Meaning, times: Times | None, source: Source
+    cells: Cells, header: Header, told: Meaning, times: Stamps | None, source: Input
 ) -> Channel | None:
     """The cells of the meter that `header` names; or None, with a note, if they are no power or energy."""
     column, usual = str(cells.name).strip(), unit_of(source.options.unit or "")
@@ -59,16 +54,7 @@ def read_column(
     return replace(channel, unit=stated.symbol if stated else None, timed=times is not None)
 
 
-def says_outdoors(column: str) -> bool:
-    return is_air_temperature(column) and bool(_OUTDOORS.search(" ".join(words_of(column))))
-
-
-def is_plain_temperature(column: str) -> bool:
-    """Whether it names a temperature, and not of what."""
-    return [x[:4] for x in words_of(column) if x not in _PLAIN] == ["temp"] and is_air_temperature(column)
-
-
-def read_temperature(cells: Cells, told: Meaning, times: Times | None, source: Source) -> Channel | None:
+def read_temperature(cells: Cells, told: Meaning, times: Stamps | None, source: Input) -> Channel | None:
     """The column in degrees Celsius; or None, with a note, if it may be some other temperature."""
     column = str(cells.name)
     plain = cells.str.replace(r"\s*°?\s*[CFK]?$", "", regex=True) if cells.dtype == TEXT else cells
@@ -78,13 +64,13 @@ def read_temperature(cells: Cells, told: Meaning, times: Times | None, source: S
         source.leave_out(column, "it holds no temperatures with times")
         return None
     ms, degrees = times.ms[known], degrees[known]
-    scale = scale_of(f"{column} {cells[known].iloc[0]}", degrees, ms / 1000)
+    scale = scale_of(f"{column} {cells[known].iloc[0]} {told.role}", degrees, ms / 1000)
     celsius = to_celsius(degrees, scale or "°C")
     outdoors = celsius.max() < 55 and (says_outdoors(column) or _is_like_outdoors(celsius, ms))
     if not (told.role or outdoors):
         source.leave_out(column, "it may not be the temperature outdoors", "temperature")
     elif not scale:
-        source.leave_out(column, "it may be Fahrenheit or Celsius; put °F or °C in its header")
+        source.leave_out(column, "it may be Fahrenheit or Celsius", "celsius", "fahrenheit")
     else:
         return Channel(column, source, ms, celsius, "temperature", column=column, unit=scale, told=told)
     return None

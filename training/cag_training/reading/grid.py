@@ -57,9 +57,9 @@ class Grid:
     def _averaged(self, spans: Spans, name: str) -> "pd.Series[float]":
         """The mean watts of every step of which the spans cover half or more. Gaps cost no memory."""
         period, origin, watts = self.period_ms, self.origin_ms or 0, spans[2]
-        starts, stops = spans[0] - origin, spans[1] - origin
-        steps = starts // period
-        if not (np.array_equal(starts, steps * period) and np.array_equal(stops, starts + period)):
+        steps, late_ms = np.divmod(spans[0] - origin, period)
+        if late_ms.any() or (spans[1] - spans[0] != period).any():
+            starts, stops = spans[0] - origin, spans[1] - origin
             counts = (stops - 1) // period - steps + 1
             if (total := counts.sum()) > 2 * len(counts) + MOST_NEW_STEPS:
                 raise CagError(f"{name} would have {total:,} steps; give a longer --period")

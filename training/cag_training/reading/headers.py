@@ -63,6 +63,7 @@ _OTHER_UNIT = re.compile(
     r"[(\[]\s*(a|v|mv|ma|s|ms|%|°\s*[cf]|€|\$|£|eur|hpa|mbar|m[3³]|ppm|\w+/[sh])\s*[)\]]|[a-z]\dv$",
     re.IGNORECASE,
 )
+_RATE = re.compile(r"([(\[]\S+|\b(p|ct?|cents?)|[€£$]) ?(/|per ) ?[kM]?Wh")  # A price, or grams, per kWh.
 _SPELLED_UNIT = re.compile(
     r"(?<![a-z])(?:(k|kilo|milli)[ _-]?|(m))?(?:watts?(?:[ _-]?(h)(?:ours?)?)?|w[·-](h))(?![a-z])",
     re.IGNORECASE,
@@ -103,6 +104,7 @@ def parse_header(text: str, beside: Collection[str] = ()) -> Header:
     quantity = None if measured == "other" else measured
     other = bool(
         measured == "other"
+        or _RATE.search(text)
         or _NEVER_DRAWN.intersection([*words, *stems])
         or (not unit and (_OTHER_UNIT.search(text) or _OTHER_ENDING.intersection(stems[-1:])))
         or (not quantity and words in ([], ["t"], ["day"]))

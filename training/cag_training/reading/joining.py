@@ -12,9 +12,9 @@ from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.times import parse_duration, parse_zone
 from cag_training.reading.cadence import Cadence, cadence_of
 from cag_training.reading.channel import Channel, Meter, in_order
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import column_options, counted, stop
 from cag_training.reading.silence import marked_if_only_while_on
-from cag_training.reading.source import Source
 
 Parts = list[list[Channel]]  # The channels of each file, or of each profile that cag-sample wrote.
 Log = tuple[Channel, Cadence]
@@ -61,7 +61,7 @@ def _chosen(part: list[Channel]) -> list[Channel]:
     return chosen
 
 
-def _laid_in_line(parts: Parts, source: Source) -> Parts:
+def _laid_in_line(parts: Parts, source: Input) -> Parts:
     """Give rows without timestamps made-up times: file after file, with an empty step between."""
     if source.options.period is None:
         cause = "found no column of dates and times, so the time between rows is unknown"

@@ -8,11 +8,11 @@ import pandas as pd
 from cag_runtime.arrays import Ints
 from cag_runtime.names import same_name, words_of
 from cag_training.reading.headers import parse_header, word_set
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import listed, option
 from cag_training.reading.numbers import TEXT, Cells, holds_words, sample_of
 from cag_training.reading.options import matches
 from cag_training.reading.roles import HOME_WORDS, phase_of, role_of
-from cag_training.reading.source import Source
 
 _NAME_WORDS = word_set(
     "appliance device name entity sensor plug socket channel meter label variable series id"
@@ -20,7 +20,7 @@ _NAME_WORDS = word_set(
 _KIND_WORDS = word_set("field measurement quantity metric")
 
 
-def chosen_rows(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
+def chosen_rows(frame: pd.DataFrame, source: Input) -> pd.DataFrame:
     """The rows that --where asks for. Of several values for one column, any will do."""
     conditions = [text.partition("=") for text in source.options.where]
     for column in frame.columns:
@@ -35,7 +35,7 @@ def chosen_rows(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
     return frame
 
 
-def pop_series(frame: pd.DataFrame, times_ms: Ints | None, source: Source) -> dict[tuple[str, str], Any]:
+def pop_series(frame: pd.DataFrame, times_ms: Ints | None, source: Input) -> dict[tuple[str, str], Any]:
     """Take the labels out of `frame`. Returns each series' rows, by home and a label like "fridge (kW)"."""
     homes = next((_spelled_alike(frame.pop(x)) for x in frame.columns if source.options.splits_by(x)), None)
     names, keys = _label_columns(frame, _crossed(np.zeros(len(frame), np.int64), homes), times_ms, source)
@@ -56,7 +56,7 @@ def pop_series(frame: pd.DataFrame, times_ms: Ints | None, source: Source) -> di
 
 
 def _label_columns(
-    frame: pd.DataFrame, series: Ints, times_ms: Ints | None, source: Source
+    frame: pd.DataFrame, series: Ints, times_ms: Ints | None, source: Input
 ) -> tuple[list[str], list[str]]:
     """The columns that are called like names, and the columns that tell the series apart or describe them."""
     texts = [column for column in frame.columns if holds_words(frame[column])]
@@ -73,20 +73,27 @@ def _label_columns(
     for name in sorted(names, key=lambda name: "id" in words_of(name)):  # A name is better than its id.
         if (finer := _crossed(series, frame[name])).max() > series.max():
             keys, series = [*keys, name], finer
-    # Columns of any name are labels too, if their few values tell apart the rows of one time.
-    moments = _crossed(series, *(frame[column] for column in kinds), times_ms)
-    for column in sorted((x for x in frame.columns if x not in names + kinds), key=lambda x: x not in texts):
-        if times_ms is None or len(frame) < 1.1 * (moments.max() + 1):
+    if times_ms is not None and not (np.diff(times_ms) > 0).all():
+        moments = _crossed(series, *(frame[column] for column in kinds), times_ms)
+        keys += _tie_breakers(frame.drop(columns=names + kinds), texts, moments)
+    return names, (keys or [name for name in names if name in texts and not _is_home(name)][:1]) + kinds
+
+
+def _tie_breakers(frame: pd.DataFrame, texts: list[str], moments: Ints) -> list[str]:
+    """Columns of any name are labels too, if their few values tell apart the rows of one time."""
+    keys: list[str] = []
+    for column in sorted(frame.columns, key=lambda column: column not in texts):
+        if len(frame) < 1.1 * (moments.max() + 1):
             break
         cells, finer = frame[column], _crossed(moments, frame[column])
         few = cells.nunique() <= max(4 * np.bincount(moments).max(), 20 * (column in texts))
         is_key = column in texts or (finer.max() + 1 > 0.95 * len(frame) and not parse_header(column).unit)
         if few and is_key and cells.count() == len(cells) and finer.max() + 1 > 1.1 * (moments.max() + 1):
             keys, moments = [*keys, column], finer
-    return names, (keys or [name for name in names if name in texts and not _is_home(name)][:1]) + kinds
+    return keys
 
 
-def _says_what(cells: Cells, source: Source) -> bool:
+def _says_what(cells: Cells, source: Input) -> bool:
     """Whether a column of text says what was measured: by its header, by naming units, or as --where's."""
     column, sample = str(cells.name), sample_of(cells).astype(str).unique()
     chosen = any(matches(text.partition("=")[0], column) for text in source.options.where)
@@ -94,14 +101,15 @@ def _says_what(cells: Cells, source: Source) -> bool:
     return _KIND_WORDS.issuperset(words_of(column)) or is_unit(column) or telling
 
 
-def _check_one_home(labels: dict[str, Cells], frame: pd.DataFrame, source: Source) -> None:
+def _check_one_home(labels: dict[str, Cells], frame: pd.DataFrame, source: Input) -> None:
     """Rows that each hold a mains, or several appliances, are whole homes', unless they are registers."""
     headers = [parse_header(column) for column in frame.columns if not holds_words(frame[column])]
     named = [header.name for header in headers if not header.other]
     whole = (len(named) > 1 and all(named)) or any(role_of(name) == "mains" for name in named)
     for key, cells in labels.items():
         values = cells.unique()
-        parts = all(phase_of(x) or role_of(x) != "appliance" for x in values) or _says_what(cells, source)
+        named = [label for label in values if parse_header(label).name]
+        parts = all(phase_of(x) or role_of(x) != "appliance" for x in named) or _says_what(cells, source)
         if len(values) > 1 and (_is_home(key) or (whole and not parts)):
             rows = [option("--where", f"{key}={x.removeprefix(f'{words_of(key)[0]} ')}") for x in values[:5]]
             cause = f"its column {key!r} tells {len(values)} series apart, which may be homes"

@@ -11,7 +11,7 @@ import pandas as pd
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.weather_files import NO_READING
 from cag_training.reading.headers import Unit, unit_of
-from cag_training.reading.source import Source
+from cag_training.reading.inputs import Input
 
 Cells: TypeAlias = "pd.Series[Any]"  # Of one column, under its header and by row number.
 
@@ -61,7 +61,7 @@ def _signed(cell: str) -> str:
     return re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", cell)
 
 
-def with_decimal_mark(frame: pd.DataFrame, source: Source) -> Source:
+def with_decimal_mark(frame: pd.DataFrame, source: Input) -> Input:
     """Assuming the mark that the table's own cells prove."""
     doubt = None
     for cells in (frame[x] for x in frame.columns if frame[x].dtype == TEXT and not source.options.decimal):
@@ -78,7 +78,7 @@ def with_decimal_mark(frame: pd.DataFrame, source: Source) -> Source:
     return source.assuming(decimal=".")
 
 
-def parse_numbers(cells: Cells, unit: Unit | None, source: Source) -> tuple[Floats, Unit | None]:
+def parse_numbers(cells: Cells, unit: Unit | None, source: Input) -> tuple[Floats, Unit | None]:
     """The values, with NaN for what is no number; and the unit that the cells name, or else `unit`."""
     mark = source.options.decimal or "."
     if mark == "." or cells.dtype != TEXT:

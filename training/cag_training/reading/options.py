@@ -17,7 +17,7 @@ from cag_training.reading.headers import Unit, unit_of
 from cag_training.reading.notes import listed, stop
 
 UNITS = ("W", "kW", "mW", "Wh", "kWh")
-ROLES = ("appliance", "mains", "generation", "export", "temperature")
+ROLES = ("appliance", "mains", "generation", "export", "temperature", "celsius", "fahrenheit")
 MEANINGS = (*UNITS, *ROLES, "start", "end", "duration", "ignore")
 
 Pairs = Mapping[str, object] | Iterable[str]  # Or "NAME=VALUE" each, which is how they are kept.
@@ -30,6 +30,10 @@ class Meaning:
 
     unit: Unit | None = None
     role: str | None = None
+
+    @property
+    def is_temperature(self) -> bool:
+        return self.role in ("temperature", "celsius", "fahrenheit")
 
     def __bool__(self) -> bool:
         return bool(self.unit or self.role)

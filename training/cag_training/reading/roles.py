@@ -20,7 +20,7 @@ _GRID = word_set("grid net import imported offtake delivered bezug netzbezug afn
 _VAGUE = word_set("house home household building site use consumed global overall net")
 _WHOLE = _MAINS | _GRID | _VAGUE | word_set("main all total sum gesamt whole")
 _EXPORT = re.compile(
-    r"\b(export(ed)?|return(ed)?|received|surplus|injecti(e|on)|teruglevering|\w*einspeisung|feed ?in|to grid)\b"
+    r"\b(export(ed)?|return(ed)?|received|surplus|injecti(e|on)|terug\w+|\w*einspeisung|feed ?in|to grid)\b"
 )
 _FILLER = word_set(
     "power p energy active real ac consumption usage load demand electricity smart meter panel panels output "

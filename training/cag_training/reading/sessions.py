@@ -8,8 +8,8 @@ import pandas as pd
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_training.reading.channel import MOST_CLASHING, Channel
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import column_options, counted, option
-from cag_training.reading.source import Source
 
 
 def are_sessions(starts_ms: Ints, lengths_ms: Floats) -> bool:
@@ -24,7 +24,7 @@ def are_sessions(starts_ms: Ints, lengths_ms: Floats) -> bool:
     return all(np.isin(ends_ms + shortfall, starts_ms).mean() < 0.5 for shortfall in shortfalls)
 
 
-def from_sessions(columns: list[Channel], lengths_ms: Floats, source: Source) -> Channel:
+def from_sessions(columns: list[Channel], lengths_ms: Floats, source: Input) -> Channel:
     """The watts of sessions that have a reading in each of these columns, and `lengths_ms` (rows, columns).
 
     The longest length is the car's stay. It charges from the start: for a clearly shorter length if there is

@@ -8,7 +8,7 @@ from cag_training.reading.channel import Meter
 from cag_training.reading.faults import goes_negative
 from cag_training.reading.grid import Grid
 from cag_training.reading.roles import names_a_load
-from cag_training.reading.totals import Comparison
+from cag_training.reading.totals import EdgeSample
 from cag_training.reading.units import SAMPLE
 
 
@@ -41,8 +41,8 @@ def _is_drawn(meter: Meter, mains: Meter | None, like_solar: bool) -> bool:
     """A load fits under the mains, and lifts it. One of the two will do if it is unlike solar panels."""
     if mains is None or not (meter.watts > 0).any():
         return not like_solar
-    both = Comparison([mains, meter])
-    evidence = both.covers(mains.name, [meter.name]), both.rises_with(mains.name, [meter.name])
+    sample = EdgeSample([mains, meter])
+    evidence = sample.covers(mains.name, [meter.name]), sample.rises_with(mains.name, [meter.name])
     return all(evidence) if like_solar else any(evidence)
 
 

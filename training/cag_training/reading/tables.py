@@ -5,26 +5,26 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow as pa
 
-from cag_runtime.homes.weather_files import NO_READING
+from cag_runtime.homes.weather_files import NO_READING, is_plain_temperature, says_outdoors
 from cag_runtime.names import same_name
 from cag_training.reading.channel import Channel, summed
-from cag_training.reading.columns import is_plain_temperature, read_column, read_temperature, says_outdoors
+from cag_training.reading.columns import read_column, read_temperature
 from cag_training.reading.headers import Header, parse_header
+from cag_training.reading.inputs import Input
 from cag_training.reading.labels import chosen_rows, is_unit, pop_series
 from cag_training.reading.notes import one_line
 from cag_training.reading.numbers import Cells, holds_words, with_decimal_mark
 from cag_training.reading.roles import names_a_load, phase_of, role_of, without_phase
 from cag_training.reading.sessions import from_sessions
-from cag_training.reading.source import Source
 from cag_training.reading.time_columns import pop_times
-from cag_training.reading.times import Times, in_utc
+from cag_training.reading.times import Stamps, in_utc
 from cag_training.reading.units import without_other_numbers
 from cag_training.recording import Column
 
 _NOT_POWER = "its name does not say power"
 
 
-def read_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
+def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """`frame` has distinct text headers, and is indexed by row number. It is used up, to save memory."""
     frame = _with_units_in_headers(chosen_rows(frame, source))
     for column in [column for column in frame.columns if source.meaning(column).role == "ignore"]:
@@ -73,7 +73,7 @@ def _with_units_in_headers(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _value_columns(frame: pd.DataFrame, long: bool, sessions: bool, source: Source) -> dict[str, Header]:
+def _value_columns(frame: pd.DataFrame, long: bool, sessions: bool, source: Input) -> dict[str, Header]:
     """The columns that may hold power, energy or the temperature outdoors, by their headers."""
     headers = {column: parse_header(column, frame.columns) for column in frame.columns}
     # Beside a plain "Power", or the "value" of a long table, the other columns tell of the same plug.
@@ -83,8 +83,9 @@ def _value_columns(frame: pd.DataFrame, long: bool, sessions: bool, source: Sour
         aside = not sessions and ("power" in plain or (long and None in plain and bool(header.name)))
         its_own = names_a_load(header.name) or role_of(header.name) != "appliance"
         aside &= header.quantity != "power" and (same_name(header.name) == "total" or not its_own)
-        outdoors = says_outdoors(column) or (is_plain_temperature(column) and not of_a_plug)
-        if (told := source.meaning(column)).role == "temperature" or (outdoors and not told):
+        bare = not of_a_plug and "temp" in column.lower()
+        outdoors = says_outdoors(column) or (bare and is_plain_temperature(column))
+        if (told := source.meaning(column)).is_temperature or (outdoors and not told):
             chosen[column] = Header(column, None, "temperature", other=False)
         elif told or not (header.other or aside):
             chosen[column] = replace(header, other=False)
@@ -109,13 +110,13 @@ def _header_for(label: str, column: Header, labels: int, columns: int) -> Header
 
 
 def _read_series(
-    cells: Cells, label: str, header: Header, alone: bool, times: Times | None, source: Source
+    cells: Cells, label: str, header: Header, alone: bool, times: Stamps | None, source: Input
 ) -> Channel | None:
     """One label's rows of one column. `alone` says that the table holds no other."""
     column, name = str(cells.name), header.name or source.name
     told = source.meaning(column, label, *([] if header.other else [name]))
     cells = cells.rename(f"{label} {column}" if label and parse_header(column).name else label or column)
-    if told.role == "temperature" or (header.quantity == "temperature" and not told):
+    if told.is_temperature or (header.quantity == "temperature" and not told):
         return read_temperature(cells, told, times, source)
     if told.role == "ignore" or (header.other and not told):
         source.leave_out(label or column, *(["--column says so"] if told else [_NOT_POWER, "W"]))
@@ -126,7 +127,7 @@ def _read_series(
     return None
 
 
-def _with_phases_summed(channels: list[Channel], source: Source) -> list[Channel]:
+def _with_phases_summed(channels: list[Channel], source: Input) -> list[Channel]:
     """One appliance for "Oven L1" and "Oven L2", unless the table has their total too."""
     groups: dict[object, list[Channel]] = {}
     for at, channel in enumerate(channels):

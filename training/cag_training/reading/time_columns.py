@@ -11,11 +11,11 @@ from cag_runtime.names import words_of
 from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.stamps import CLOCK, is_clock, is_date
 from cag_training.reading.headers import parse_header, word_set
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import counted
 from cag_training.reading.numbers import CHUNK_ROWS, TEXT, Cells, plain_numbers, sample_of
 from cag_training.reading.sessions import are_sessions
-from cag_training.reading.source import Source
-from cag_training.reading.times import Times, from_moments, from_ms, from_text, in_utc, without_strays
+from cag_training.reading.times import Stamps, from_moments, from_ms, from_text, in_utc, without_strays
 
 UNIX_RANGE_S = (6e8, 4e9)  # 1989 to 2096: too large for watts, and no two units of time overlap.
 SPREADSHEET_1970 = 25_569  # Spreadsheets count days from 1900.
@@ -28,21 +28,22 @@ _EDGES = {  # These match the words of a header.
     "end": r"\b(end|until|stop|finish|done|unplug|disconnect|depart|eind|(to|bis|tot|fin|\w*out)\b)|ende\b",
 }
 _DURATION_UNITS = {r"h|hrs?|hours?|std": 3600, r"mins?|minute[sn]?": 60, r"s|secs?|seconds?": 1}
-_RANGE = r"^(.*?\d:\d\d(?: ?[aApP][mM])?|.*? )\s*(?:to|bis|-|\N{EN DASH})\s*(\d.*)$"
+_RANGE = r"^(.*?\d:\d\d(?:Z| ?[aApP][mM])?|.*? )\s*(?:to|bis|-|/|\N{EN DASH})\s*(\d.*)$"
 
 
 @dataclass(frozen=True)
 class RowTimes:
-    stamps: Times
+    stamps: Stamps
     stamps_end: bool = False  # Each stamp ends its row's interval, and does not begin it.
     sessions_ms: Floats | None = None  # If rows are sessions: (rows, columns), by each end or duration.
 
 
-def pop_times(frame: pd.DataFrame, source: Source) -> RowTimes | None:
+def pop_times(frame: pd.DataFrame, source: Input) -> RowTimes | None:
     """Take the columns of times out of `frame`, and parse them. None if there is none."""
+    _join_parts(frame)
     _split_ranges(frame)
     named = [column for column in frame.columns if _edge(source, column) == "duration"]
-    durations = [column for column in named if _kind(frame[column], source) in (None, "clock")]
+    durations = [x for x in named if _kind(frame[x], source) in (None, "clock") and not parse_header(x).unit]
     stamps = _stamps(frame.drop(columns=durations), source)
     if not stamps:
         return None
@@ -70,12 +71,26 @@ def pop_times(frame: pd.DataFrame, source: Source) -> RowTimes | None:
     return RowTimes(times, sessions_ms=lengths_ms if are_sessions(times.ms, lengths_ms) else None)
 
 
-def _edge(source: Source, *columns: str) -> str | None:
+def _edge(source: Input, *columns: str) -> str | None:
     """Which end of a row's interval these columns give, by the user's word or else by their headers."""
-    if (told := source.meaning(*columns)).role in _EDGES or told.unit:
-        return told.role
+    if (told := source.meaning(*columns).role) in _EDGES:
+        return told
     words = " ".join(words_of(" ".join(columns)))
     return next((edge for edge, pattern in _EDGES.items() if re.search(pattern, words)), None)
+
+
+def _join_parts(frame: pd.DataFrame) -> None:
+    """If no column has the whole of it, make a date of 20240131 or its parts, and a clock of its parts."""
+    named = {column.strip().lower(): column for column in frame.columns}
+    stamped = any(":" in sample_of(frame[column]).to_csv() for column in frame.columns[:20])
+    for parts, mark in {("year", "month", "day"): "-", ("hour", "minute"): ":"}.items():
+        if not stamped and set(parts) <= set(named):
+            texts = [frame.pop(named[x]).astype(TEXT).str.removesuffix(".0").str.zfill(2) for x in parts]
+            frame[mark.join(parts)] = texts[0].str.cat(texts[1:], sep=mark)
+    for column in (column for column in frame.columns if _TIME_WORDS.issuperset(words_of(column))):
+        if sample_of(frame[column]).astype(TEXT).str.fullmatch(r"20\d{6}(\.0)?").all():
+            digits = frame[column].astype(TEXT).str
+            frame[column] = digits[:4] + "-" + digits[4:6] + "-" + digits[6:8]
 
 
 def _split_ranges(frame: pd.DataFrame) -> None:
@@ -88,7 +103,7 @@ def _split_ranges(frame: pd.DataFrame) -> None:
             frame.insert(at, f"start of {column}", halves[0].str.strip())
 
 
-def _stamps(frame: pd.DataFrame, source: Source) -> dict[tuple[str, ...], Cells]:
+def _stamps(frame: pd.DataFrame, source: Input) -> dict[tuple[str, ...], Cells]:
     """Each column of timestamps, and each pair of a date and a time of day, by their headers."""
     kinds = {column: _kind(frame[column], source) for column in frame.columns}
     whole = [column for kind in ("unix", "date", "days") for column in kinds if kinds[column] == kind]
@@ -110,7 +125,7 @@ def _stamps(frame: pd.DataFrame, source: Source) -> dict[tuple[str, ...], Cells]
     return stamps
 
 
-def _kind(cells: Cells, source: Source) -> str | None:
+def _kind(cells: Cells, source: Input) -> str | None:
     """A date, a clock, unix time or a spreadsheet's days; or None for anything else."""
     if cells.dtype.kind == "M":
         return "date"
@@ -122,11 +137,11 @@ def _kind(cells: Cells, source: Source) -> str | None:
         if sum(map(fits, sample)) > len(sample) / 2:
             return kind
     numbers = pd.Series(plain_numbers(sample)).dropna()
-    if numbers.empty or parse_header(header).unit or source.meaning(header).unit:
+    named = _TIME_WORDS.intersection(words_of(header)) or _edge(source, header) in _EDGES
+    if numbers.empty or parse_header(header).unit or (source.meaning(header).unit and not named):
         return None
     if _ticks_per_second(numbers.median()):
         return "unix"
-    named = _TIME_WORDS.intersection(words_of(header)) or _edge(source, header) in _EDGES
     in_range = ((numbers - SPREADSHEET_1970) * DAY_MS / 1000).between(*UNIX_RANGE_S).all()
     return "days" if named and in_range and (numbers % 1).any() else None
 
@@ -135,7 +150,7 @@ def _ticks_per_second(stamp: float) -> int | None:
     return next((n for n in (1, 10**3, 10**6, 10**9) if UNIX_RANGE_S[0] < stamp / n < UNIX_RANGE_S[1]), None)
 
 
-def _parse(cells: Cells, source: Source) -> Times:
+def _parse(cells: Cells, source: Input) -> Stamps:
     if cells.dtype.kind == "M":
         times = from_moments(pd.DatetimeIndex(cells))
     elif (kind := _kind(cells, source)) not in ("unix", "days"):
@@ -148,7 +163,7 @@ def _parse(cells: Cells, source: Source) -> Times:
     return replace(times, wall=False) if {"utc", "gmt"}.intersection(words_of(str(cells.name))) else times
 
 
-def _checked(times: Times, cells: Cells, source: Source) -> Times:
+def _checked(times: Stamps, cells: Cells, source: Input) -> Stamps:
     if len(bad := cells[~times.valid]):
         example = f"row {bad.index[0]} has {'none' if pd.isna(bad.iloc[0]) else repr(str(bad.iloc[0])[:40])}"
         if bad.count() > max(3, MOST_UNREADABLE * len(cells)) or len(bad) == len(cells):
@@ -166,21 +181,21 @@ def _runs_to_midnight(cells: Cells) -> bool:
     return bool(clocks.match("24:00").any() and not clocks.match("0?0:00").any())
 
 
-def _time_until(ends: Times, starts: Times, same_date: bool, source: Source) -> Floats:
+def _time_until(ends: Stamps, starts: Stamps, same_date: bool, source: Input) -> Floats:
     """If both take their date from one column, an end before its start is on the next day."""
     ends, starts = in_utc(ends, source), in_utc(starts, source)
     lengths_ms = np.where(ends.valid & starts.valid, ends.ms - starts.ms, np.nan)
     return lengths_ms + DAY_MS * (same_date & (lengths_ms < 0))
 
 
-def _ends_sessions(lengths_ms: Floats, starts: Times) -> bool:
+def _ends_sessions(lengths_ms: Floats, starts: Stamps) -> bool:
     """Under any header, times end sessions if they come minutes after a start, and before the next."""
     lengths = pd.Series(lengths_ms, starts.ms).sort_index()
     fit = lengths.iloc[:-1].between(60_000, np.diff(lengths.index))
     return bool(fit.mean() > 0.9 and lengths.nunique() > 2)
 
 
-def _durations_ms(cells: Cells, starts: Times) -> Floats:
+def _durations_ms(cells: Cells, starts: Stamps) -> Floats:
     """Cells like "2:45", or numbers. Unless the header names their unit, it is the longest that lets most
     rows end before the next begins."""
     texts, words = cells.astype(TEXT).str.strip(), words_of(str(cells.name))
@@ -193,15 +208,16 @@ def _durations_ms(cells: Cells, starts: Times) -> Floats:
     return numbers * 1000 * [*stated, *fitting, 1][0]
 
 
-def _with_numbered_steps(days: Times, frame: pd.DataFrame, source: Source) -> Times:
+def _with_numbered_steps(days: Stamps, frame: pd.DataFrame, source: Input) -> Stamps:
     """Beside dates alone, a column may number each day's hours, half hours or quarters. It is taken out."""
     if (days.ms[days.valid] % DAY_MS).any() or len(np.unique(days.ms)) > len(days.ms) / 2:
         return days
     for column in frame.columns:
-        numbers = pd.Series(plain_numbers(frame[column]))[days.valid]
-        first, per_day = numbers.min(), int(numbers.groupby(days.ms[days.valid]).nunique().median())
+        numbers = pd.Series(plain_numbers(frame[column].astype(TEXT).str.extract(r"^\D?([\d.,]+)")[0]))
+        first, per_day = numbers.min(), int(numbers.groupby(days.ms).nunique().quantile(0.5, "higher"))
         if first in (0, 1) and per_day in (24, 48, 96) and numbers.isin(range(per_day + 5)).mean() > 0.95:
             # From 0 they are the clock's. From 1 they count on, to 23 or 25 hours as the clocks change.
             midnights = in_utc(days, source) if first else days
-            return midnights.later((plain_numbers(frame.pop(column)) - first) * DAY_MS / per_day)
+            del frame[column]
+            return midnights.later((numbers.to_numpy() - first) * DAY_MS / per_day)
     return days

@@ -11,13 +11,13 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_runtime.stamps import CLOCK, OFFSET, are_strays, parse_clock, parse_days
 from cag_runtime.times import parse_zone
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import counted
 from cag_training.reading.numbers import CHUNK_ROWS, Cells, sample_of
-from cag_training.reading.source import Source
 
 
 @dataclass(frozen=True)
-class Times:
+class Stamps:
     """A table's timestamps, row by row."""
 
     ms: Ints  # Unix time, or the wall clock counted in the same way.
@@ -25,30 +25,29 @@ class Times:
     wall: bool  # They name no zone.
     tz: str | None = None  # The zone that they name, if that may be the home's.
 
-    def __getitem__(self, rows: Any) -> "Times":
+    def __getitem__(self, rows: Any) -> "Stamps":
         return replace(self, ms=self.ms[rows], valid=self.valid[rows])
 
-    def later(self, by_ms: Floats) -> "Times":
+    def later(self, by_ms: Floats) -> "Stamps":
         return from_ms(np.where(self.valid, self.ms + by_ms, np.nan), self.wall, self.tz)
 
 
-def from_ms(ms: Floats, wall: bool, tz: str | None = None) -> Times:
+def from_ms(ms: Floats, wall: bool, tz: str | None = None) -> Stamps:
     valid = np.abs(ms) < 1e15
-    return Times(np.where(valid, ms, 0).round().astype(np.int64), valid, wall, tz)
+    return Stamps(np.where(valid, ms, 0).round().astype(np.int64), valid, wall, tz)
 
 
-def from_moments(moments: pd.DatetimeIndex) -> Times:
+def from_moments(moments: pd.DatetimeIndex) -> Stamps:
     tz = getattr(moments.tz, "key", None) or getattr(moments.tz, "zone", None)
     if moments.tz and not tz and (offset := moments.tz.utcoffset(moments.max())):
         tz = _zone_of_offset(offset.total_seconds())
     return from_ms(_ms(moments), moments.tz is None, None if tz == "UTC" else tz)
 
 
-def from_text(cells: Cells, source: Source) -> Times:
+def from_text(cells: Cells, source: Input) -> Stamps:
     """pandas reads ISO quickly. In other spellings, each distinct day and time of day is parsed once."""
-    cells = cells.str.strip()
     ms = np.concatenate([_from_iso(cells.iloc[at:][:CHUNK_ROWS]) for at in range(0, len(cells), CHUNK_ROWS)])
-    placed = cells.str.contains(rf"[T ]\d[\d:.]* *{OFFSET}$", na=False).to_numpy(bool, copy=True)
+    placed = cells.str.contains(rf"[T ]\d[\d:.]* *{OFFSET}\s*$", na=False).to_numpy(bool, copy=True)
     if (others := np.isnan(ms) & cells.notna().to_numpy()).any():
         ms[others], placed[others] = _from_any_spelling(cells[others], source)
     if not (placed := placed & ~np.isnan(ms)).any():
@@ -61,13 +60,15 @@ def from_text(cells: Cells, source: Source) -> Times:
 
 
 def _from_iso(cells: Cells) -> Floats:
-    cells = cells.where(cells.str.contains(r"^\d{4}[-/.\d]\d", na=False))  # pandas would also take "now".
+    cells = cells.str.strip().where(
+        cells.str.match(r"\s*\d{4}[-/.\d]\d", na=False)
+    )  # pandas takes "now" too.
     if cells.head(9).str.fullmatch(r"\d{12,14}", na=False).any():
         cells = cells.str.replace(r"^(\d{8})", r"\1T", regex=True)
     return _ms(pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")))
 
 
-def _from_any_spelling(cells: Cells, source: Source) -> tuple[Floats, Bools]:
+def _from_any_spelling(cells: Cells, source: Input) -> tuple[Floats, Bools]:
     """Each cell's time, and whether an offset from UTC placed it."""
     day, days = pd.factorize(cells.str.replace(f"T?{CLOCK}", "", regex=True).str.strip(" ,_"))
     readings = parse_days(days.tolist(), source.options.date_order)
@@ -85,7 +86,7 @@ def _clocks(cells: Cells) -> Floats:
     return np.array(list(map(parse_clock, clocks.tolist())))[clock]
 
 
-def without_strays(times: Times, source: Source) -> Times:
+def without_strays(times: Stamps, source: Input) -> Stamps:
     strays = times.valid.copy()
     strays[strays] = are_strays(times.ms[strays] / 1000)
     for day in times.ms[strays][:1].astype("datetime64[ms]").astype("datetime64[D]"):
@@ -95,7 +96,7 @@ def without_strays(times: Times, source: Source) -> Times:
     return replace(times, valid=times.valid & ~strays)
 
 
-def in_utc(times: Times, source: Source) -> Times:
+def in_utc(times: Stamps, source: Input) -> Stamps:
     """Place wall-clock times in the zone of --tz. The rows must be one meter's, in the order of the file."""
     tz = source.options.tz
     if tz and not times.wall and not times.tz and _skips_spring_hour(times, tz):
@@ -123,7 +124,7 @@ def _placed(wall_ms: Ints, tz: str, summer: bool) -> Floats:
     return _ms(clock.tz_localize(parse_zone(tz), ambiguous=np.full(len(clock), summer), nonexistent="NaT"))
 
 
-def _skips_spring_hour(times: Times, tz: str) -> bool:
+def _skips_spring_hour(times: Stamps, tz: str) -> bool:
     """Some loggers write their wall clock as if it were Unix time, and so leave a hole each spring."""
     hours = pd.unique(times.ms[times.valid] // HOUR_MS)
     holes = np.setdiff1d(hours + 1, hours)

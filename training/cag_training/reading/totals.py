@@ -20,7 +20,7 @@ CLOSE = 0.15  # Two meters see one edge alike to within this share.
 ACCURACY = 0.03  # Two meters agree on energy to within this share.
 
 
-class Comparison:
+class EdgeSample:
     """Every meter's watts at the same steps, and a step before those: at each one's edges, and all over."""
 
     def __init__(self, meters: list[Meter]) -> None:
@@ -101,28 +101,17 @@ def without_totals(
     _check_one_home(plugs, bool(mains))
     if len(plugs) + bool(mains) < 2:
         return plugs, mains
-    both, kept = Comparison([*plugs, mains] if mains else plugs), list(plugs)
+    sample, kept = EdgeSample([*plugs, mains] if mains else plugs), list(plugs)
     for meter in sorted(plugs, key=lambda meter: -meter.watts.mean()):
         name, others = meter.name, [other.name for other in kept if other is not meter]
         if mains and not meter.first.unit:
-            _check_scale(meter, both.response(mains.name, name), period_s)
+            _check_scale(meter, sample.response(mains.name, name), period_s)
         if meter.first.told.role or not (others or mains):
             continue
-        held = [other for other in others if both.holds(name, other)]
-        addends = both.addends(name, others)
-        if len(addends) > 1:
-            parts = addends
-        elif mains and both.addends(name, [mains.name]) and not both.covers(mains.name, [name, *others]):
-            parts = others
-        elif mains:  # Two loads that only switch together would move the mains by twice as much.
-            parts = [other for other in held if both.holds(mains.name, other)]
-        elif _is_like_a_home(meter) and both.rises_with(name, others) and both.covers(name, others):
-            parts = others
-        else:  # Unlike an appliance's other leg, or a second lamp on one switch, a total has more in it.
-            parts = held if held and both.rest(name, held) > CLOSE else []
-        if not parts:
+        addends = sample.addends(name, others)
+        if not (parts := addends if len(addends) > 1 else _parts_of(meter, others, mains, sample)):
             continue
-        if mains is None and both.covers(name, others) and not names_a_load(name):
+        if mains is None and sample.covers(name, others) and not names_a_load(name):
             meter.take_for("mains", f"it holds {listed(others, 3)}")
             mains = meter
         elif mains or len(addends) > 1:
@@ -135,6 +124,19 @@ def without_totals(
     if mains and kept:
         _check_against_mains(kept, mains)
     return kept, mains
+
+
+def _parts_of(meter: Meter, others: list[str], mains: Meter | None, sample: EdgeSample) -> list[str]:
+    """Those of the other plugs whose watts pass through this meter too."""
+    name, held = meter.name, [other for other in others if sample.holds(meter.name, other)]
+    if mains and sample.addends(name, [mains.name]) and not sample.covers(mains.name, [name, *others]):
+        return others  # It is the mains again.
+    if mains:  # Two loads that only switch together would move the mains by twice as much.
+        return [other for other in held if sample.holds(mains.name, other)]
+    if sample.covers(name, others) and sample.rises_with(name, others) and _is_like_a_home(meter):
+        return others
+    # Unlike an appliance's other leg, or a second lamp on one switch, a total has more in it.
+    return held if held and sample.rest(name, held) > CLOSE else []
 
 
 def _check_scale(plug: Meter, response: float, period_s: float) -> None:

@@ -13,13 +13,13 @@ from cag_runtime.errors import CagError
 from cag_runtime.progress import progress
 from cag_training.reading.channel import Channel
 from cag_training.reading.headers import name_from_path
+from cag_training.reading.inputs import Input
 from cag_training.reading.joining import Parts
 from cag_training.reading.notes import Notes, listed
 from cag_training.reading.options import ReadOptions
-from cag_training.reading.source import Source
 from cag_training.reading.sources import data_sets, exports, hdf5, profiles, text
 
-READERS: dict[str, Callable[[Path, Source], list[Channel]]] = {
+READERS: dict[str, Callable[[Path, Input], list[Channel]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), text.read_text),
     **dict.fromkeys((".parquet", ".pq"), exports.read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), text.read_workbook),
@@ -33,13 +33,13 @@ _HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:_part\d+)?(?:\.csv(?:\.\w+)
 def read_data(data: Any, options: ReadOptions, notes: Notes) -> tuple[list[Path], Parts]:
     """Every file that was opened, and the channels of each file, or of a DataFrame."""
     if isinstance(data, pd.DataFrame | pd.Series):
-        files, source = {}, Source("the DataFrame", "power", options, notes)
+        files, source = {}, Input("the DataFrame", "power", options, notes)
         parts = [exports.read_frame(pd.DataFrame(data), source)]
     else:
         files, parts = _find([data] if isinstance(data, str | os.PathLike) else [*data], options, notes), []
         with progress("Reading files", sum(file.stat().st_size for file in files)) as advance:
             for file in files:
-                parts.append(_read_file(file, Source(str(file), name_from_path(file), options, notes)))
+                parts.append(_read_file(file, Input(str(file), name_from_path(file), options, notes)))
                 advance(file.stat().st_size)
     if options.homes == "files":
         homes = files.values() or ["home"]
@@ -83,7 +83,7 @@ def _home_names(homes: Iterable[Path]) -> dict[Path, str]:
     return {home: path if clash else stems[path] or path for home, path in paths.items()}
 
 
-def _read_file(path: Path, source: Source) -> list[Channel]:
+def _read_file(path: Path, source: Input) -> list[Channel]:
     if path.suffix.lower() in (".json", ".zip", ".mat", ".npy", ".pkl", ".pickle", ".db", ".tar", ".tgz"):
         raise source.stop(f"CAG reads no {path.suffix} files; unpack or export it to {listed(READERS)}")
     if meter := data_sets.meter_of(path):

@@ -8,9 +8,9 @@ import numpy as np
 
 from cag_runtime.errors import CagError
 from cag_training.reading.channel import MAINS, Channel
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import Notes, opening
 from cag_training.reading.roles import role_of
-from cag_training.reading.source import Source
 from cag_training.reading.sources.text import load_text
 from cag_training.reading.tables import read_table
 
@@ -44,7 +44,7 @@ def meter_of(path: Path) -> str | None:
     return f"{label}_{number}" if list(labels.values()).count(label) > 1 else label
 
 
-def read_meter(path: Path, source: Source) -> list[Channel]:
+def read_meter(path: Path, source: Input) -> list[Channel]:
     name = source.name
     if not source.options.wants(name) and (source.meaning(name).role or role_of(name)) == "appliance":
         return [Channel(name, source, np.zeros(0, np.int64), np.zeros(0))]  # A house can be gigabytes.

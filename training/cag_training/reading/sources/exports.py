@@ -9,21 +9,21 @@ import pandas as pd
 from cag_runtime.stamps import is_clock
 from cag_runtime.writers import events
 from cag_training.reading.channel import Channel
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import counted, opening
 from cag_training.reading.numbers import TEXT
-from cag_training.reading.source import Source
 from cag_training.reading.sources import home_assistant, profiles
 from cag_training.reading.sources.layout import distinct
 from cag_training.reading.tables import read_table
 
 
-def read_parquet(path: Path, source: Source) -> list[Channel]:
+def read_parquet(path: Path, source: Input) -> list[Channel]:
     with opening(path, "Parquet"):
         frame = pd.read_parquet(path)
     return read_frame(frame, source)
 
 
-def read_frame(frame: pd.DataFrame, source: Source) -> list[Channel]:
+def read_frame(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """Leaves `frame` as it was. Its index counts as a column, unless it only numbers the rows."""
     index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
     numbered = index.name is None and index.dtype.kind in "iu" and not (index.to_numpy() > 10**8).any()
@@ -42,7 +42,7 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({column: TEXT for column in frame if frame[column].dtype.kind in "OSU"})
 
 
-def read_any_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
+def read_any_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     headers = set(frame)
     if home_assistant.is_history(frame):
         return home_assistant.read_history(frame, source)
@@ -64,8 +64,10 @@ def read_any_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
 
 
 def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:
-    """Utilities often write a row per day, with a column for each time of day, or each range of times."""
+    """Utilities often write a row per day, with a column for each time of day, range of times or hour."""
     starts = {x: start for x in frame.columns if is_clock(start := re.split(r" ?- ?| to ", x)[0])}
+    hours = [column for column in frame.columns if re.fullmatch(r"(?i)(he?|hour|hora) ?\d\d?", column)]
+    starts = starts or {column: f"{at}:00" for at, column in enumerate(hours) if len(hours) == 24}
     if len(clocks := list(starts.values())) < 12:
         return frame
     if clocks[-1].startswith(("0:00", "00:00", "24:00")):  # Each header is its interval's end.

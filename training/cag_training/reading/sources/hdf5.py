@@ -7,13 +7,13 @@ import h5py
 import pandas as pd
 
 from cag_training.reading.channel import Channel
-from cag_training.reading.source import Source
+from cag_training.reading.inputs import Input
 from cag_training.reading.sources import nilmtk, profiles
 from cag_training.reading.sources.exports import read_frame
 from cag_training.reading.sources.stores import attribute, decoded, load, load_frame, open_store
 
 
-def read_hdf5(path: Path, source: Source) -> list[Channel]:
+def read_hdf5(path: Path, source: Input) -> list[Channel]:
     with open_store(path) as store:
         if attribute(store, "format") == "cag-profiles":
             # A name that HDF5 cannot hold as a key, such as one with a slash, is kept in an attribute.
@@ -31,7 +31,7 @@ def read_hdf5(path: Path, source: Source) -> list[Channel]:
     return channels
 
 
-def _frames(group: h5py.Group, source: Source, seen: set[h5py.Group]) -> dict[str, pd.DataFrame]:
+def _frames(group: h5py.Group, source: Input, seen: set[h5py.Group]) -> dict[str, pd.DataFrame]:
     """The tables in and below `group`. Its one-dimensional arrays are the columns of one."""
     if "pandas_type" in group.attrs:
         return {group.name: load_frame(group)}

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.homes.weather_files import says_outdoors
 from cag_runtime.names import words_of
 from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.times import parse_duration
 from cag_training.reading.channel import Channel, in_order
-from cag_training.reading.columns import says_outdoors
 from cag_training.reading.headers import parse_header
+from cag_training.reading.inputs import Input
 from cag_training.reading.labels import chosen_rows
 from cag_training.reading.notes import counted
 from cag_training.reading.options import Meaning
-from cag_training.reading.source import Source
 from cag_training.reading.tables import read_table
 
 DASHBOARD = "entity_id type unit"  # The header of its times, once it has been turned upright.
@@ -32,7 +32,7 @@ _TYPES = {
 }
 
 
-def read_dashboard(frame: pd.DataFrame, source: Source) -> list[Channel]:
+def read_dashboard(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """Each header is an entity, its type and its unit. The types are certain, so no numbers overrule them."""
     names = {DASHBOARD: "time"}
     for number, column in enumerate(frame.columns[1:], start=1):
@@ -51,7 +51,7 @@ def is_history(frame: pd.DataFrame) -> bool:
     return {"entity_id", "state", "last_changed"} <= {"_".join(words_of(column)) for column in frame.columns}
 
 
-def read_history(frame: pd.DataFrame, source: Source) -> list[Channel]:
+def read_history(frame: pd.DataFrame, source: Input) -> list[Channel]:
     frame = chosen_rows(frame, source).rename(columns=lambda column: "_".join(words_of(column)))
     entity, state = frame["entity_id"].str.strip(), frame["state"]
     entities = list(entity.dropna().unique())
@@ -69,7 +69,7 @@ def read_history(frame: pd.DataFrame, source: Source) -> list[Channel]:
     return [_held(x, end_ms, source) if x.quantity == "power" else x for x in channels]
 
 
-def _held(channel: Channel, end_ms: int, source: Source) -> Channel:
+def _held(channel: Channel, end_ms: int, source: Input) -> Channel:
     """Hold the last state to the end of the export, and drop the hourly means that stand for older days."""
     times, values = channel.times_ms, channel.values
     if (means := int(np.append(times % HOUR_MS == 0, False).argmin())) >= 3:

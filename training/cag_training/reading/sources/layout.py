@@ -10,8 +10,8 @@ import pandas as pd
 
 from cag_runtime.stamps import is_date, is_time
 from cag_training.reading.headers import unit_of, without_dates
+from cag_training.reading.inputs import Input
 from cag_training.reading.numbers import TEXT, is_number
-from cag_training.reading.source import Source
 
 _REMARKS = ("sep=", "#group", "#datatype", "#default")  # Begin Excel's hint, and InfluxDB's annotations.
 
@@ -19,7 +19,7 @@ Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Heading:
     first_row: int  # Of data, counted from 0.
     headers: list[str] | None
     width: int
@@ -31,7 +31,7 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or is_time(cell)
 
 
-def find_layout(rows: Rows, header_row: int | None) -> Layout | None:
+def find_layout(rows: Rows, header_row: int | None) -> Heading | None:
     """The data is the rows of numbers and times; its header is the wordiest row above. None without data."""
     rows = [[] if row and row[0].strip() in _REMARKS else [cell.strip() for cell in row] for row in rows]
     values = [{at for at, cell in enumerate(row) if is_value(cell)} for row in rows]
@@ -61,11 +61,11 @@ def find_layout(rows: Rows, header_row: int | None) -> Layout | None:
     header = header_row - 1 if header_row else wordiest
     width = max(len(rows[at]) for at in [first, *body])
     if header is None or (words[header] | values[header] == {0} and len(numeric) > 1 and timed):  # A title.
-        return Layout(first, None, width)
+        return Heading(first, None, width)
     groups = rows[header - 1] if header else []
     names = _names(rows[header], groups, rows[units] if units else [])
     title = " ".join(filter(None, groups))
-    return Layout((units or header) + 1, names, max(width, len(names)), tuple(rows[header]), title)
+    return Heading((units or header) + 1, names, max(width, len(names)), tuple(rows[header]), title)
 
 
 def rearranged(rows: Rows) -> Rows | None:
@@ -121,7 +121,7 @@ def _are_units(row: list[str]) -> bool:
     return 2 * sum(_is_unit(cell) or cell[0] in "([" for cell in filled) >= len(filled)
 
 
-def with_headers(body: pd.DataFrame, layout: Layout, source: Source) -> pd.DataFrame:
+def with_headers(body: pd.DataFrame, layout: Heading, source: Input) -> pd.DataFrame:
     """The rows of data, numbered as in the file, under their headers. A header may come again, changed.
 
     Blocks under different titles are different series.
@@ -145,7 +145,7 @@ def with_headers(body: pd.DataFrame, layout: Layout, source: Source) -> pd.DataF
     return pd.concat(blocks)
 
 
-def _named(body: pd.DataFrame, headers: list[str] | None, source: Source) -> pd.DataFrame:
+def _named(body: pd.DataFrame, headers: list[str] | None, source: Input) -> pd.DataFrame:
     """Under these headers, and without empty rows or columns."""
     empty = body.isna()
     if headers is None:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cag_training.reading.channel import MAINS, Channel, summed
+from cag_training.reading.inputs import Input
 from cag_training.reading.roles import role_of
-from cag_training.reading.source import Source
 from cag_training.reading.sources.stores import attribute, load_frame
 from cag_training.reading.times import from_moments, without_strays
 
@@ -20,7 +20,7 @@ def buildings_of(store: h5py.File) -> dict[int, h5py.Group]:
     return {int(x[8:]): store[x] for x in store if re.fullmatch(r"building\d+", x) and "elec" in store[x]}
 
 
-def read_store(store: h5py.File, source: Source) -> list[Channel]:
+def read_store(store: h5py.File, source: Input) -> list[Channel]:
     buildings, metadata, options = buildings_of(store), attribute(store, "metadata") or {}, source.options
     generated = "cag" in metadata  # By cag-sample, with a building per profile.
     apart = generated or options.splits_by("building")
@@ -33,7 +33,7 @@ def read_store(store: h5py.File, source: Source) -> list[Channel]:
     ]
 
 
-def _read_building(building: h5py.Group, generated: bool, source: Source) -> list[Channel]:
+def _read_building(building: h5py.Group, generated: bool, source: Input) -> list[Channel]:
     metadata = attribute(building, "metadata") or {}
     meters = sorted(int(key[5:]) for key in building["elec"] if re.fullmatch(r"meter\d+", key))
     details = {meter: metadata.get("elec_meters", {}).get(meter, {}) for meter in meters}
@@ -55,7 +55,7 @@ def _read_building(building: h5py.Group, generated: bool, source: Source) -> lis
     return channels
 
 
-def _read_meter(group: h5py.Group, name: str, source: Source) -> Channel | None:
+def _read_meter(group: h5py.Group, name: str, source: Input) -> Channel | None:
     frame = load_frame(group)
     column = next((key for key in (("power", "active"), ("power", "apparent")) if key in frame), None)
     if column is None:

@@ -12,17 +12,17 @@ import pandas as pd
 
 from cag_runtime.arrays import Floats
 from cag_training.reading.channel import MAINS, Channel
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import opening
 from cag_training.reading.numbers import parse_numbers, with_decimal_mark
-from cag_training.reading.source import Source
 from cag_training.reading.sources.stores import check_size
 from cag_training.reading.time_columns import pop_times
-from cag_training.reading.times import Times, from_ms, in_utc
+from cag_training.reading.times import Stamps, from_ms, in_utc
 
 FACTS = ("period_s", "start", "tz")
 
 
-def read_npz(path: Path, source: Source) -> list[Channel]:
+def read_npz(path: Path, source: Input) -> list[Channel]:
     with opening(path, "profiles"), np.load(path, allow_pickle=False) as arrays:
         if "_period_s" not in arrays:
             raise source.stop("was not written by cag-sample; save other arrays as a CSV table")
@@ -31,7 +31,7 @@ def read_npz(path: Path, source: Source) -> list[Channel]:
         return from_arrays(arrays, {fact: arrays[f"_{fact}"].item() for fact in FACTS}, source)
 
 
-def from_arrays(arrays: Mapping[str, Floats], facts: dict[str, Any], source: Source) -> list[Channel]:
+def from_arrays(arrays: Mapping[str, Floats], facts: dict[str, Any], source: Input) -> list[Channel]:
     watts = {name: arrays[name] for name in arrays if not name.startswith("_")}
     mains = arrays["_mains"] if "_mains" in arrays else np.sum(list(watts.values()), axis=0, dtype=np.float32)
     mains = np.asarray(mains + arrays.get("_solar", 0))  # What the home consumed.
@@ -48,7 +48,7 @@ def is_profile_table(frame: pd.DataFrame) -> bool:
     return columns[:2] == ["profile", "time"] and "total" in columns and not frame.empty
 
 
-def read_profile_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
+def read_profile_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """Columns `profile,time,<appliances>,total`, and then perhaps `solar`, `mains` and others."""
     columns = {column.lower(): column for column in frame.columns}
     appliances = frame.columns[2 : list(frame).index(columns["total"])]
@@ -69,7 +69,7 @@ def read_profile_table(frame: pd.DataFrame, source: Source) -> list[Channel]:
 
 
 def _profile(
-    number: int, rows: Any, times: Times, watts: dict[str, Floats], mains: Floats, source: Source
+    number: int, rows: Any, times: Stamps, watts: dict[str, Floats], mains: Floats, source: Input
 ) -> list[Channel]:
     meters = [*((name, each, "appliance") for name, each in watts.items()), (MAINS, mains, "mains")]
     facts: dict[str, Any] = {"tz": times.tz, "home": f"profile {number}", "generated": True}

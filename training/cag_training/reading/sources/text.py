@@ -17,10 +17,10 @@ import pandas as pd
 
 from cag_runtime.progress import progress
 from cag_training.reading.channel import Channel
+from cag_training.reading.inputs import Input
 from cag_training.reading.notes import listed, opening
 from cag_training.reading.numbers import CHUNK_ROWS, TEXT
 from cag_training.reading.options import matches
-from cag_training.reading.source import Source
 from cag_training.reading.sources.exports import read_any_table
 from cag_training.reading.sources.layout import find_layout, is_value, rearranged, with_headers
 
@@ -38,11 +38,11 @@ _PERIOD = re.compile(
 )
 
 
-def read_text(path: Path, source: Source) -> list[Channel]:
+def read_text(path: Path, source: Input) -> list[Channel]:
     return read_any_table(*load_text(path, source))
 
 
-def read_workbook(path: Path, source: Source) -> list[Channel]:
+def read_workbook(path: Path, source: Input) -> list[Channel]:
     """A sheet's title names its meter, unless it is the only one or names a period."""
     with opening(path, "a workbook"):
         book = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="calamine")
@@ -59,7 +59,7 @@ def read_workbook(path: Path, source: Source) -> list[Channel]:
     return channels
 
 
-def load_text(path: Path, source: Source) -> tuple[pd.DataFrame, Source]:
+def load_text(path: Path, source: Input) -> tuple[pd.DataFrame, Input]:
     """The file's table. Cells are still text, except in columns of nothing but plain numbers."""
     encoding = source.options.encoding
     with opening(path, "a table"), path.open("rb") as raw:
@@ -71,7 +71,7 @@ def load_text(path: Path, source: Source) -> tuple[pd.DataFrame, Source]:
             raise source.stop(f"is not text in {encoding or 'UTF-8'}", *ways_out) from None
 
 
-def _load(file: IO[str], raw: IO[Any], source: Source, separator: str = "") -> tuple[pd.DataFrame, Source]:
+def _load(file: IO[str], raw: IO[Any], source: Input, separator: str = "") -> tuple[pd.DataFrame, Input]:
     """`raw` is the file as it is stored, which shows the progress."""
     header_row, decimal = source.options.header_row, source.options.decimal
     lines = list(islice(file, HEAD_ROWS + (header_row or 0)))

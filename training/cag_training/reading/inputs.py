@@ -10,14 +10,14 @@ from cag_training.recording import Column
 
 
 @dataclass(frozen=True)
-class Source:
+class Input:
     where: str  # The file or sheet, for messages.
     name: str  # For a column whose header names no appliance.
     options: ReadOptions
     notes: Notes
     commas: bool = True  # False if the separator leaves room for 1.234 to mean 1234.
 
-    def assuming(self, **defaults: Any) -> "Source":
+    def assuming(self, **defaults: Any) -> "Input":
         """With what the format settles, for the options that the user has not given."""
         unset = {name: value for name, value in defaults.items() if getattr(self.options, name) is None}
         return replace(self, options=replace(self.options, **unset))
