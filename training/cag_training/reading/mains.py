@@ -44,7 +44,9 @@ def consumption(mains: Meter, meters: list[Meter]) -> "pd.Series[float]":
     name, watts = mains.name, mains.watts
     signed = goes_negative(watts.to_numpy())
     if made and (signed or made.first.generated or is_grid(name) or _sinks_with(watts, made.watts)):
-        if sold and not signed:
+        if made.first.generated:  # A profile without a roof has no meter of it.
+            made.watts = made.watts.reindex(watts.index, fill_value=0)
+        elif sold and not signed:
             watts, name = watts - sold.watts, f"{name} - {sold.name}"
         elif not signed and (watts[made.watts.reindex(watts.index) > 0] <= 0).mean() > 0.05:
             raise made.doubt(f"generates while {name!r} rests at 0, and no column holds the export")

@@ -86,7 +86,7 @@ def _join_parts(frame: pd.DataFrame) -> None:
     for parts, mark in {("year", "month", "day"): "-", ("hour", "minute"): ":"}.items():
         if not stamped and set(parts) <= set(named):
             texts = [frame.pop(named[x]).astype(TEXT).str.removesuffix(".0").str.zfill(2) for x in parts]
-            frame[mark.join(parts)] = texts[0].str.cat(texts[1:], sep=mark)
+            frame[mark.join(parts)] = texts[0].str.cat(pd.concat(texts[1:], axis=1), sep=mark)
     for column in (column for column in frame.columns if _TIME_WORDS.issuperset(words_of(column))):
         if sample_of(frame[column]).astype(TEXT).str.fullmatch(r"20\d{6}(\.0)?").all():
             digits = frame[column].astype(TEXT).str
@@ -205,7 +205,7 @@ def _durations_ms(cells: Cells, starts: Stamps) -> Floats:
     numbers, spacing_s = plain_numbers(texts), pd.Series(np.unique(starts.ms)).diff().median() / 1000
     stated = [unit_s for word, unit_s in _DURATION_UNITS.items() if any(re.fullmatch(word, x) for x in words)]
     fitting = [x for x in _DURATION_UNITS.values() if pd.Series(numbers).median() * x <= spacing_s]
-    return numbers * 1000 * [*stated, *fitting, 1][0]
+    return np.asarray(numbers * 1000 * [*stated, *fitting, 1][0])
 
 
 def _with_numbered_steps(days: Stamps, frame: pd.DataFrame, source: Input) -> Stamps:

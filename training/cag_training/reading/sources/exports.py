@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from cag_runtime.stamps import is_clock
@@ -26,7 +27,7 @@ def read_parquet(path: Path, source: Input) -> list[Channel]:
 def read_frame(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """Leaves `frame` as it was. Its index counts as a column, unless it only numbers the rows."""
     index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
-    numbered = index.name is None and index.dtype.kind in "iu" and not (index.to_numpy() > 10**8).any()
+    numbered = index.name is None and index.dtype.kind in "iu" and not (np.asarray(index) > 10**8).any()
     levels = [] if numbered else range(index.nlevels)
     columns = [(index.names[at] or "index", index.get_level_values(at).array) for at in levels]
     columns += [(header, cells.array) for header, cells in frame.items()]
