@@ -46,7 +46,8 @@ def test_a_held_heat_pump_stops_at_once_and_makes_up_what_its_store_lost(varied)
     assert not live.take(12).total.any() and live.waiting.tolist() == [[1], [1]]
     owed_wh, withheld_wh = live.owed_wh, free[:, 12:24].mean(axis=1, keepdims=True)
     np.testing.assert_allclose(owed_wh + live.unmet_wh, withheld_wh, rtol=1e-6)
-    np.testing.assert_allclose(owed_wh, 12 / 60 * withheld_wh, rtol=0.1)  # It never pauses.
+    running_w = varied.loads["HeatPump"].running_w(varied.request(2, **options).span)
+    np.testing.assert_allclose(owed_wh[:, 0], 12 / 60 * running_w, rtol=1e-5)
     live.skip(DAY)
     assert np.array_equal(live.owed_wh, owed_wh)
 
