@@ -69,7 +69,8 @@ class Bench:
             scored, examples[model] = score(model, manifest, real)
             rows += scored
         scores, compared = pd.DataFrame(rows), [*RECIPES, *BASELINES]
-        plots.convergence({model: runs[model] for model in compared}, PAGE.with_name("paper-convergence.png"))
+        adversarial = {model: runs[model] for model in ("paper", *BASELINES)}
+        plots.convergence(adversarial, PAGE.with_name("paper-convergence.png"))
         plots.examples({m: examples[m] for m in ("real", *compared)}, PAGE.with_name("paper-windows.png"))
         return {
             "bundled": tables.bundled(scores),

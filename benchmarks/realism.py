@@ -5,11 +5,10 @@ python benchmarks/realism.py [DATA]
 Fits are kept in runs/realism/, and redone only if their data, their settings or the code change.
 With an option that chooses a part or another setting, the tables are only printed:
 
-python benchmarks/realism.py --set tracebase --seed 0 --appliance WashingMachine --adversarial-weight 0
+python benchmarks/realism.py --set tracebase --seed 0 --appliance WashingMachine
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -26,7 +25,6 @@ from cag_runtime.console import run_command
 from cag_training.evaluation.activity import Activity, as_days
 from cag_training.evaluation.subjects import Pairing
 from cag_training.homes.loading import read_home
-from cag_training.recipes import RECIPES
 from cag_training.recording import Recording
 from cag_training.twins import Comparison
 from pages import markdown, rewrite
@@ -113,22 +111,12 @@ def bundled(data: Path) -> str:
     )
 
 
-def set_adversarial_weight(weight: float) -> None:
-    """For this process. A run stores the weight among its settings, so no other fit is mistaken for it."""
-    recipe = RECIPES["default"]
-    trainer = replace(recipe.method.trainer, adversarial_weight=weight)
-    RECIPES["default"] = replace(recipe, method=replace(recipe.method, trainer=trainer))
-
-
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default="../shared/data")
 @click.option("--set", "sets", type=click.Choice(list(DAYS)), multiple=True, help="Only this set.")
 @click.option("--seed", "seeds", type=int, multiple=True, help="Only this seed.")
 @click.option("--appliance", "appliances", multiple=True, help="Only this appliance, of one --set.")
 @click.option("--epochs", type=int, help="In place of the recipe's.")
-@click.option(
-    "--adversarial-weight", "weight", type=float, help="In place of the recipe's; 0 for an ablation."
-)
 @click.option("--jobs", type=int, help="Appliances to fit at once. [default: every core]")
 def command(
     data: Path,
@@ -136,16 +124,13 @@ def command(
     seeds: tuple[int, ...],
     appliances: tuple[str, ...],
     epochs: int | None,
-    weight: float | None,
     jobs: int | None,
 ) -> None:
     if appliances and len(sets) != 1:
         raise click.UsageError("--appliance needs one --set")
-    if weight is not None:
-        set_adversarial_weight(weight)
-    whole = not (sets or seeds or appliances) and epochs is None and weight is None
+    whole = not (sets or seeds or appliances) and epochs is None
     # A trial has runs of its own, so that it costs the whole benchmark none of its fits.
-    runs = RUNS if not appliances and epochs is None and weight is None else RUNS / f"trial-{epochs}-{weight}"
+    runs = RUNS if not appliances and epochs is None else RUNS / f"trial-{epochs}"
     for name in sets or DAYS:
         folder, frames, manifests = data / name, [], []
         for seed in seeds or SEEDS:

@@ -227,9 +227,9 @@ def test_real_stretches_with_no_clock(fitted, real_data):
 
 
 def test_two_cores_give_the_result_and_the_report_of_one(planted_model, tmp_path):
-    data, reports = planted.home(), [tmp_path / "one.html", tmp_path / "two.html"]
+    data, reports = planted.home(2), [tmp_path / "one.html", tmp_path / "two.html"]
     one, two = (
-        evaluate(planted_model / "model.json", data, data, report, days=10, jobs=jobs)
+        evaluate(planted_model / "model.json", data, data, report, days=4, jobs=jobs)
         for jobs, report in enumerate(reports, start=1)
     )
     assert len(one["appliances"]) >= 2 * CASES_PER_WORKER
