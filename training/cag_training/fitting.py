@@ -14,6 +14,7 @@ import joblib
 import torch
 
 from cag_runtime.errors import CagError
+from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.schema import require
 from cag_runtime.names import find_name
 from cag_runtime.parallel.dask import map_on_cluster
@@ -21,7 +22,7 @@ from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs
 from cag_training.fitted import Fitted
-from cag_training.homes.loading import read_home, read_homes
+from cag_training.homes.loading import read_homes
 from cag_training.homes.unmetered import UNMETERED
 from cag_training.houses.job import HouseJob, are_houses
 from cag_training.job import Job
@@ -83,15 +84,18 @@ def fit(
     seen = None if out is None else run_in(Path(out))
 
     homes = read_homes(data, **options) if epsilon is None else read_private(data, epsilon, options)
-    chosen, by_name = _names(homes), bool(chosen_names(options))
+    chosen = list(dict.fromkeys(name for home in homes.values() for name in home.appliances))
+    by_name = bool(chosen_names(options))
+    unchosen: dict[str, Any] = {
+        key: x for key, x in options.items() if key not in ("appliance", "appliances")
+    }
     if by_name and options.get("homes") not in (None, "columns") and not are_houses(homes):
-        homes = read_homes(data, **_unchosen(options))  # The homes that own none of them count too.
+        homes = read_homes(data, **unchosen)  # The homes that own none of them count too.
+    work = plan_jobs(homes, settings, device, epsilon, options.get("weather"))
+    chosen = [name for name in chosen if name in work]
+    require(chosen, "none of the chosen appliances is ever on in any of the homes")
+
     dataset = next(iter(homes.values()))
-    work: dict[str, AnyJob] = {}
-    if epsilon is not None:
-        work = {UNMETERED: PrivateJob.of(homes, settings, epsilon, options.get("weather"))}
-    elif len(homes) > 1:  # Bad data is refused before any claim.
-        work = plan_jobs(homes, settings, device)
     origin = Origin.of(data, dataset, options)
     if len(homes) > 1:  # That its first home is another population's does not make them the same.
         origin = replace(origin, openings={})
@@ -99,15 +103,13 @@ def fit(
         claim_default(origin, dataset) if out is None else claim_named(Path(out), seen, origin, dataset)
     )
     with claiming as claim:
-        chosen = [name for name in chosen if name in work or not work]
-        require(chosen, "none of the chosen appliances is ever on in any of the homes")
         staying = _staying(claim, chosen, by_name)
         if staying and by_name and len(homes) == 1:
-            with suppress(
-                CagError
-            ):  # The chosen ones keep their ties to the others, if the data holds those.
-                dataset = read_home(data, appliances=[*chosen, *staying], **_unchosen(options))
-        work = work or plan_jobs({"": dataset}, settings, device)
+            # The chosen ones keep their ties to the others, if the data holds those.
+            with suppress(CagError):
+                work = plan_jobs(
+                    read_homes(data, appliances=[*chosen, *staying], **unchosen), settings, device
+                )
         planned = _planned_index(work, dataset, settings, origin)
         run = claim.earlier or Run(claim.folder, replace(planned, appliances={}))
         ties = ties_of(run.sound_fits())
@@ -116,49 +118,19 @@ def fit(
         merge = Merge(run.index, planned, ties, staying, claim.same_home or by_name)
         if not run.appliances:  # From here on, the folder is known as this data's.
             Run(run.path, replace(planned, appliances={})).save()
-
-        fits: dict[str, Fitted] = {}
-        failures: dict[str, str] = {}
-        while left := [x for x in merge.with_relatives(chosen, ties_of(fits)) if x not in fits | failures]:
-            if tied := [name for name in left if name not in chosen]:
-                log.info(
-                    "Appliances that depend on each other are fitted together, so this takes in %s",
-                    ", ".join(tied),
-                )
-            files = {name: run.path / planned.appliances[name] for name in left}
-            new_fits, new_failures = _fit_all(work, files, runner)
-            fits, failures = fits | new_fits, failures | new_failures
-        for name, result in _judged_followers(work, fits):
-            if isinstance(result, str):
-                failures[name] = result
-                del fits[name]
-            elif result is not fits[name]:
-                fits[name] = result
-                save_fitted(result, run.path / planned.appliances[name])
-        return _conclude(run, merge, fits, failures)
+        return _conclude(run, merge, *_fit_with_relatives(work, chosen, merge, run.path, runner))
 
 
-def _staying(claim: Claim, chosen: list[str], by_name: bool) -> list[str]:
-    """The earlier run's other appliances, if this is a fit of a part of its home.
-
-    A part is chosen by name, or by giving only some of the files. A fit of all the same files decides
-    what the run holds, and so does a fit of another home into a folder that the user named.
-    """
-    if claim.earlier and (by_name or (claim.same_home and not claim.same_files)):
-        return [name for name in claim.earlier.appliances if find_name(name, chosen) is None]
-    return []
-
-
-def _names(homes: dict[str, Dataset]) -> list[str]:
-    return list(dict.fromkeys(name for home in homes.values() for name in home.appliances))
-
-
-def _unchosen(options: ReadKeywords) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key not in ("appliance", "appliances")}
-
-
-def plan_jobs(homes: dict[str, Dataset], settings: Settings, device: str) -> dict[str, AnyJob]:
+def plan_jobs(
+    homes: dict[str, Dataset],
+    settings: Settings,
+    device: str,
+    epsilon: float | None = None,
+    weather: WeatherSource | None = None,
+) -> dict[str, AnyJob]:
     """A job for each appliance of one home or of a population, or one for whole houses."""
+    if epsilon is not None:
+        return {UNMETERED: PrivateJob.of(homes, settings, epsilon, weather)}
     if are_houses(homes):
         return {UNMETERED: HouseJob.of(homes, settings, device)}
     if len(homes) > 1:
@@ -170,6 +142,17 @@ def plan_jobs(homes: dict[str, Dataset], settings: Settings, device: str) -> dic
         name: Job(recording, routings[name], roles[name], method, settings.seed, device)
         for name, recording in dataset.appliances.items()
     }
+
+
+def _staying(claim: Claim, chosen: list[str], by_name: bool) -> list[str]:
+    """The earlier run's other appliances, if this is a fit of a part of its home.
+
+    A part is chosen by name, or by giving only some of the files. A fit of all the same files decides
+    what the run holds, and so does a fit of another home into a folder that the user named.
+    """
+    if claim.earlier and (by_name or (claim.same_home and not claim.same_files)):
+        return [name for name in claim.earlier.appliances if find_name(name, chosen) is None]
+    return []
 
 
 def _planned_index(work: dict[str, AnyJob], dataset: Dataset, settings: Settings, origin: Origin) -> Index:
@@ -187,42 +170,48 @@ def _planned_index(work: dict[str, AnyJob], dataset: Dataset, settings: Settings
     )
 
 
-def _fit_all(
-    work: dict[str, AnyJob], files: dict[str, Path], runner: Runner
+def _fit_with_relatives(
+    work: dict[str, AnyJob], chosen: list[str], merge: Merge, folder: Path, runner: Runner
 ) -> tuple[dict[str, Fitted], dict[str, str]]:
-    """Make each of `files` that is not there yet. Returns the fits, and the causes of the failures."""
-    fits, failures = {}, {}
-    for name, file in files.items():
-        if kept := sound_fit(file):
-            fits[name] = kept
-            _report(name, kept, "kept from the last fit")
-            report_privacy(kept, spent=False)
-    calls = [(name, work[name]) for name in files if name not in fits]
-    if calls:
-        log.info("Fitting %d of %d appliances", len(calls), len(files))
-    with progress("Fitting", len(calls), at_once=True) as advance:
-        for done, (name, result, seconds) in enumerate(runner(calls), start=1):
-            if isinstance(result, str):
-                failures[name] = result
-                log.warning("%s failed: %s", name, result)
-            else:
-                save_fitted(result, files[name])
-                fits[name] = result
-                _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]")
-                report_privacy(result, spent=True)
-            advance(1)
-    return fits, failures
+    """Save a fit of each chosen appliance, and of any that it is tied to. Also returns why any failed."""
+    files = {name: folder / file for name, file in merge.planned.appliances.items()}
+    fits: dict[str, Fitted] = {}
+    failures: dict[str, str] = {}
+    while left := [x for x in merge.with_relatives(chosen, ties_of(fits)) if x not in fits | failures]:
+        if tied := [name for name in left if name not in chosen]:
+            log.info("Some appliances are only fitted together, so this takes in %s", ", ".join(tied))
+        for name in left:
+            if kept := sound_fit(files[name]):
+                fits[name] = kept
+                _report(name, kept, "kept from the last fit", is_new=False)
+        if calls := [(name, work[name]) for name in left if name not in fits]:
+            log.info("Fitting %d of %d appliances", len(calls), len(left))
+        with progress("Fitting", len(calls), at_once=True) as advance:
+            for done, (name, result, seconds) in enumerate(runner(calls), start=1):
+                if isinstance(result, str):
+                    failures[name] = result
+                    log.warning("%s failed: %s", name, result)
+                else:
+                    fits[name] = result
+                    save_fitted(result, files[name])
+                    _report(name, result, f"{seconds:.1f} s [{done}/{len(calls)}]", is_new=True)
+                advance(1)
 
-
-def _judged_followers(work: dict[str, AnyJob], fits: dict[str, Fitted]) -> Iterator[tuple[str, Fitted | str]]:
-    """A follower can be sampled only once its parent is fitted too."""
+    # A follower can be sampled, and so judged, only once its parent is fitted too.
     for name, parent in sorted(ties_of(fits)):
-        job = work[name]
-        if parent in fits and isinstance(job, Job):
-            try:
-                yield name, job.beside(fits[name], fits[parent])
-            except CagError as error:
-                yield name, str(error)
+        if (
+            parent in fits
+            and isinstance(job := work[name], Job)
+            and not job.follows_well(fits[name], fits[parent])
+        ):
+            log.info("%s does not come out right as a follower, so it is fitted by itself", name)
+            del fits[name]
+            if isinstance(result := attempt(name, job.with_rhythm(None))[1], str):
+                failures[name] = result
+            else:
+                fits[name] = result
+                save_fitted(result, files[name])
+    return fits, failures
 
 
 def _conclude(earlier: Run, merge: Merge, fits: dict[str, Fitted], failures: dict[str, str]) -> Run:
@@ -249,19 +238,17 @@ def _conclude(earlier: Run, merge: Merge, fits: dict[str, Fitted], failures: dic
     return run
 
 
-def _report(name: str, fitted: Fitted, status: str) -> None:
+def _report(name: str, fitted: Fitted, status: str, is_new: bool) -> None:
     appliance = fitted.appliance
+    parts = f"{len(appliance.clusters)} clusters"
+    if homes := appliance.training.get("homes"):
+        makes = f"{counted(len(appliance.makes), 'make')} from " if appliance.population else ""
+        parts = f"{makes}about {counted(homes, 'home')}"
     follows = f", follows {appliance.following.parent}" if appliance.following else ""
-    parts = (
-        f"about {appliance.training['homes']} homes"
-        if appliance.house
-        else f"{len(appliance.clusters)} clusters"
-    )
-    if appliance.population:
-        parts = f"{counted(len(appliance.makes), 'make')} from {counted(appliance.training['homes'], 'home')}"
     log.info("%s: %s, %s%s, %s", name, appliance.route, parts, follows, status)
     for warning in appliance.training["warnings"]:
         log.warning("%s: %s", name, warning)
+    report_privacy(fitted, spent=is_new)
 
 
 def attempt(name: str, job: AnyJob) -> Outcome:

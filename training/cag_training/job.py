@@ -10,10 +10,7 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.times import DAY_S
 from cag_training.checking import Judgement, judge
 from cag_training.default_method import FEW_DAYS, FEW_USES
-from cag_training.fitted import Fitted as Fitted
-from cag_training.fitted import check_finite as check_finite
-from cag_training.fitted import repeatable as repeatable
-from cag_training.fitted import thinned as thinned
+from cag_training.fitted import Fitted, check_finite, repeatable, thinned
 from cag_training.homes.survey import Role
 from cag_training.method import Learned, Method
 from cag_training.recording import Recording
@@ -40,7 +37,7 @@ class Job:
         return self.recording.period_s
 
     def run(self) -> Fitted:
-        """Fit, and fail unless the model is right. A follower is judged later, by `beside`."""
+        """Fit, and fail unless the model is right. A follower is judged later, by `follows_well`."""
         fitted = self._fit()
         if not self._can_be_judged or self.role.lead:
             return fitted
@@ -49,7 +46,7 @@ class Job:
             if best.severity <= DOUBTFUL:
                 break
             with suppress(CagError):
-                other = self._with_rhythm(rhythm)._fit()
+                other = self.with_rhythm(rhythm)._fit()
                 # The first guess gives more lifelike uses, which the judge does not see. So it is favoured.
                 to_beat = max(best.severity - DOUBTFUL / 2, 1 if best.severity > 1 else 0)
                 if (judgement := self._judge(other)).severity < to_beat:
@@ -57,11 +54,12 @@ class Job:
         best.require_right()
         return fitted
 
-    def beside(self, fitted: Fitted, parent: Fitted) -> Fitted:
-        """For a follower: its fit, if that is right beside its parent's; or else one that follows nobody."""
-        if not self._can_be_judged or self._judge(fitted, {self.role.lead.parent: parent}).severity <= 1:
-            return fitted
-        return self._with_rhythm(None).run()
+    def follows_well(self, fitted: Fitted, parent: Fitted) -> bool:
+        return not self._can_be_judged or self._judge(fitted, {self.role.lead.parent: parent}).severity <= 1
+
+    def with_rhythm(self, rhythm: Rhythm | None) -> "Job":
+        """The job for another kind of schedule, which follows no other appliance."""
+        return replace(self, role=Role(find_usage(self.recording, self.routing, rhythm), self.role.setting))
 
     @property
     def _can_be_judged(self) -> bool:
@@ -70,7 +68,7 @@ class Job:
             return False
         uses = self.role.usage.found + (self.role.lead.companions if self.role.lead else [])
         days_on = sum(use.length for use in uses) * self.period_s / DAY_S
-        return len(uses) >= FEW_USES or days_on >= FEW_DAYS
+        return len(uses) >= FEW_USES or days_on >= (1 if self.role.usage.rhythm == "steady" else FEW_DAYS)
 
     def _judge(self, fitted: Fitted, others: dict[str, Fitted] | None = None) -> Judgement:
         fits, setting = {self.recording.name: fitted} | (others or {}), self.role.setting
@@ -82,9 +80,6 @@ class Job:
             return []
         rhythms: list[Rhythm] = ["cycle", "habit", "steady"] if self.role.usage.clock else ["steady"]
         return [rhythm for rhythm in rhythms if rhythm != self.role.usage.rhythm]
-
-    def _with_rhythm(self, rhythm: Rhythm | None) -> "Job":
-        return replace(self, role=Role(find_usage(self.recording, self.routing, rhythm), self.role.setting))
 
     def _fit(self) -> Fitted:
         with repeatable(self.seed, self.device):

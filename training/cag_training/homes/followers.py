@@ -6,7 +6,6 @@ from itertools import permutations
 import numpy as np
 
 from cag_runtime.arrays import Ints
-from cag_training.homes.overlaps import borders_of, overlaps
 from cag_training.recording import Recording, Stretch
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import UNKNOWN, Use, mend_habit
@@ -82,3 +81,16 @@ def _part(stretch: Stretch, start: int, stop: int) -> Stretch:
 
 def _use(part: Stretch) -> Use:
     return Use((part,), UNKNOWN, cut_start=False, cut_end=False, followed=False)
+
+
+def overlaps(spans: Ints, others: Ints) -> Ints:
+    """For each (start, stop) row: its steps within `others`, which are in order and apart."""
+    if not len(others) or not len(spans):
+        return np.zeros(len(spans), np.int64)
+    covered = np.r_[0, np.diff(others).cumsum()].repeat(2)[1:-1]
+    steps: Ints = np.diff(np.interp(spans, others.ravel(), covered)).ravel().round().astype(np.int64)
+    return steps
+
+
+def borders_of(stretches: list[Stretch] | tuple[Stretch, ...]) -> Ints:
+    return np.array([(s.start, s.stop) for s in stretches], np.int64).reshape(-1, 2)

@@ -56,7 +56,8 @@ class MakeJob:
         assert isinstance(schedule, Habit | Cycle)
         has_gaps = any(program.gap is not None and program.gap.any() for program in appliance.programs)
         if schedule.days.scalable:
-            own[:, 1] **= isinstance(schedule, Cycle) and has_gaps
+            if isinstance(schedule, Habit) or not has_gaps:  # Only a cycle's gaps grow with its uses.
+                own[:, 1] = 1
             own[:, 2] = self._energies(schedule.days, own[:, 0])
         elif isinstance(schedule, Cycle) and not has_gaps:  # It is steady, so only its power can differ.
             own = np.column_stack([own.prod(axis=1), np.ones((len(own), 2))])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq, nnls
-from scipy.special import ndtr
+from scipy.special import gammaln, ndtr
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
@@ -17,7 +17,6 @@ from cag_runtime.model.schedules import SURE, Days
 from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.setting import Setting
-from cag_training.scheduling.shrinkage import shrunk_ratio
 
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
@@ -147,7 +146,7 @@ def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:
     for group in ((np.arange(7) >= SATURDAY).astype(np.int64), np.arange(7)):
         members = np.eye(group.max() + 1)[group].T
         expected = shares * counts.sum(axis=1, keepdims=True)
-        shares *= shrunk_ratio(members @ counts, members @ expected)[group]
+        shares *= _shrunk_ratio(members @ counts, members @ expected)[group]
         shares /= shares.sum(axis=1, keepdims=True)
     sure = (shares < CERTAIN * usual + 1e-12) & (counts == 0)
     empty_shares = np.where(sure[:, 0], 0, np.where(sure[:, 1], 1, shares[:, 0]))
@@ -165,3 +164,17 @@ def _border(levels: Floats, share: float, least: Floats | float = -np.inf) -> fl
         return float(ndtr(levels - np.maximum(border, least)).sum() - (1 - share) * above)
 
     return float(brentq(excess, -reach, reach))
+
+
+def _shrunk_ratio(observed: Floats, expected: Floats) -> Floats:
+    """Observed over expected counts, drawn towards 1.
+
+    The ratios get a gamma prior of mean 1, whose strength is the one under which the counts are most
+    likely. A table that shows only chance comes out flat, and a strict rule comes out nearly strict.
+    """
+    strengths = np.geomspace(0.002, 200, 21)
+    a, seen, mean = strengths[:, None], observed.ravel(), expected.ravel()
+    evidence = gammaln(seen + a) - gammaln(a) + a * np.log(a) - (seen + a) * np.log(mean + a)
+    strength = strengths[evidence.sum(axis=1).argmax()]
+    ratio: Floats = (observed + strength) / (expected + strength)
+    return ratio
