@@ -8,11 +8,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cag_training.paper.clustering import ShapeClusterer, silhouette
-from cag_training.paper.features import FEATURES, normalised, shape_features
+from cag_training.paper.features import normalised, shape_features
 from cag_training.paper.generators import replicated
 from cag_training.paper.routing import PaperRouter, slope_variance
 from cag_training.paper.training import discriminator_loss, generator_loss
 from cag_training.paper.windows import block_means
+
+FEATURES = (
+    *("mean_w", "sd_w", "skewness", "kurtosis", "trend", "frequency", "peaks", "valleys"),
+    *("roughness", "energy", *(f"shape_{number}" for number in range(20))),
+)
 
 
 def test_eq_1_smooths_over_seven_points(recording):

@@ -10,7 +10,7 @@ import torch
 import cag_training
 from cag_runtime import Sampler
 from cag_training.paper.branches import CONV, DENSE, LSTM, RNN, TRANSPOSED, WAVE
-from cag_training.paper.discriminators import DISCRIMINATORS
+from cag_training.paper.discriminators import Discriminator
 from cag_training.paper.generators import GENERATORS, LATENTS, DenseGenerator
 from cag_training.paper.training import liveliness
 from cag_training.recipes import RECIPES, Settings
@@ -104,7 +104,7 @@ def test_networks_take_any_width_and_judge_all_of_it(gan, width):
     torch.manual_seed(0)
     made = GENERATORS[gan.generator](width).generate(torch.randn(2, LATENTS))
     assert made.shape == (2, width)
-    logits = DISCRIMINATORS[gan.discriminator](width, 2)(made, torch.arange(2))
+    logits = Discriminator(gan.discriminator, width, 2)(made, torch.arange(2))
     assert torch.autograd.grad(logits.sum(), made)[0].all()
 
 

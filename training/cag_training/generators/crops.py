@@ -25,14 +25,13 @@ class Batch(NamedTuple):
 
 
 class Crops:
-    """The segments of one generator's clusters, which `labels` number from 0."""
+    """The segments of one generator's clusters, end to end, which `labels` number from 0."""
 
     def __init__(self, segments: SegmentedWatts, labels: Ints, width: int) -> None:
         self.labels, self.lengths, self.width = labels, segments.lengths, width
         self.clusters = int(labels.max()) + 1
-        owner, place = unroll(segments.lengths)
-        self.watts, self.sample_labels = segments.watts[segments.starts[owner] + place], labels[owner]
-        self.starts = segments.lengths.cumsum() - segments.lengths
+        self.watts, self.starts = segments.watts, segments.starts
+        self.sample_labels = labels.repeat(segments.lengths)
         centred = self.watts - self._per_cluster(self.watts, self.sample_labels)[self.sample_labels]
         self.spreads_w = sd = np.sqrt(self._per_cluster(centred**2, self.sample_labels)) + 1e-9
         # The inverse hyperbolic sine keeps a rare spike from ruling the loss.
@@ -51,11 +50,6 @@ class Crops:
 
     def _per_cluster(self, values: Floats, labels: Ints) -> Floats:
         return np.bincount(labels, values) / np.bincount(labels)
-
-    @property
-    def steps(self) -> int:
-        """Of a crop."""
-        return self.width * (1 if self.lengths.max() <= self.width else max(CROP_STEPS // self.width, 1))
 
     def tones(self, count: int) -> Floats:
         """The radians per step at which segments' spectra stand out most from their own smooth course."""
@@ -94,7 +88,7 @@ class Crops:
     def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))
         lengths = self.lengths[chosen]
-        span = self.steps // self.width
+        span = 1 if self.lengths.max() <= self.width else max(CROP_STEPS // self.width, 1)  # In blocks.
         last = np.maximum(-(-lengths // self.width) - span, 0)
         first = rng.integers(last + 1) * (rng.random(rows) > 0.1)  # Starts get more than their share.
         counts = np.minimum(lengths - first * self.width, span * self.width)

@@ -14,7 +14,7 @@ from cag_training.generators.networks.flow import TONES, Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.shaped import SegmentNetwork, ShapedNetwork
 from cag_training.generators.networks.standby import Standby
-from cag_training.generators.scalers import fit_scalers
+from cag_training.generators.scalers import fit_scaler
 from cag_training.generators.settings import TrainingSettings
 from cag_training.generators.training import train
 from cag_training.uses.clustering import BURST_STEPS, Clustering
@@ -30,7 +30,7 @@ class Generators:
     clusters: tuple[Cluster, ...]
     mean_w: Floats  # Of each cluster, as it is generated.
     losses: dict[str, list[float]]
-    liveliness: float  # The generators' spread over the real one, as a median over samples; 0 if collapsed.
+    liveliness: float = 1.0
 
 
 def train_generators(
@@ -43,8 +43,6 @@ def train_generators(
 ) -> Generators:
     """For the clusters of the uses' segments, and after those, one for each level of standby."""
     segments, labels, levels = _examples(cut, clustering, rests)
-    count = len(levels)
-    own = labels < count - len(rests)  # The segments of uses, and not of standby.
     groups = _clusters_by_network(segments, labels, len(rests))
     pairs = []
     for kind, numbers in groups:
@@ -56,16 +54,15 @@ def train_generators(
 
     # Every cluster begins as a constant, and those that have a generator then get its scaler.
     mean_w = totals(labels, segments.sums(segments.watts)) / totals(labels, segments.lengths)
-    weights, liveliness = np.bincount(labels[own], minlength=count) / max(own.sum(), 1), np.ones(count)
-    clusters = [Cluster(round(weights[k], 4), mean_w[[k]].round(4), level_w=levels[k]) for k in range(count)]
-    for generator, ((_, numbers), pair) in enumerate(zip(groups, pairs, strict=True)):
-        for k, fitted in zip(numbers, fit_scalers(*pair, rng), strict=True):
-            clusters[k] = replace(clusters[k], scaler_w=fitted.scaler_w, generator=generator)
-            liveliness[k], mean_w[k] = fitted.liveliness, fitted.mean_w
+    of_uses = labels[labels < len(levels) - len(rests)]
+    weights = (np.bincount(of_uses, minlength=len(levels)) / max(len(of_uses), 1)).round(4)
+    clusters = [Cluster(weights[k], mean_w[[k]].round(4), level_w=level) for k, level in enumerate(levels)]
+    for generator, ((_, numbers), (network, crops)) in enumerate(zip(groups, pairs, strict=True)):
+        for own_number, k in enumerate(numbers):
+            scaler_w, mean_w[k] = fit_scaler(network, crops, own_number, rng)
+            clusters[k] = replace(clusters[k], scaler_w=scaler_w, generator=generator)
     mean_w += Laws([np.zeros(1) if level is None else level for level in levels]).means
-    # Standby is left out: one that is flat but for rare blips is rightly learned as nearly flat.
-    typical = np.median(np.repeat(liveliness[labels[own]], segments.lengths[own])) if own.any() else 1.0
-    return Generators([network for network, _ in pairs], tuple(clusters), mean_w, losses, float(typical))
+    return Generators([network for network, _ in pairs], tuple(clusters), mean_w, losses)
 
 
 def _examples(
@@ -102,10 +99,8 @@ def _clusters_by_network(
     """
     numbers, of_step = np.arange(labels.max() + 1), labels.repeat(segments.lengths)
     varies = np.array([np.ptp(segments.watts[of_step == k]) > 0 for k in numbers])
-    long, standby = (
-        totals(labels, segments.lengths > BURST_STEPS) > 0,
-        numbers >= len(numbers) - standby_levels,
-    )
+    long = totals(labels, segments.lengths > BURST_STEPS) > 0
+    standby = numbers >= len(numbers) - standby_levels
     kinds: list[tuple[type[ShapedNetwork], Bools]] = [(Burst, ~long & ~standby), (Flow, long & ~standby)]
     kinds += [(Standby, numbers == k) for k in numbers[standby]]
     return [(kind, numbers[theirs & varies]) for kind, theirs in kinds if (theirs & varies).any()]
@@ -115,7 +110,10 @@ def _new_network(kind: type[ShapedNetwork], crops: Crops) -> ShapedNetwork:
     """It starts with each cluster's spread of levels and its rhythm, so that training is about shape."""
     if kind is Flow:
         periods, heights = torch.tensor([crops.pulses(cluster) for cluster in range(crops.clusters)]).T
-        network: ShapedNetwork = Flow.with_rhythms(torch.tensor(crops.tones(TONES)), periods, heights)
+        network: ShapedNetwork = (flow := Flow(crops.clusters, pulsed=bool(heights.any())))
+        flow.tones[:, 0] = torch.tensor(crops.tones(TONES))
+        if flow.pulses is not None:
+            flow.pulses.periods[:, 0], flow.bias.data[:, -1] = periods, heights
     else:
         network = kind(crops.clusters)
     if isinstance(network, SegmentNetwork):

@@ -1,11 +1,9 @@
 """Scalers: for each cluster, the monotone map from its generator's output to watts."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 
-from cag_runtime.arrays import Floats, totals
+from cag_runtime.arrays import Floats, totals, unroll
 from cag_training.generators.crops import Crops
 from cag_training.generators.networks.shaped import ShapedNetwork
 
@@ -13,37 +11,26 @@ KNOTS = 25
 PROBE_ROWS = 1024  # Per cluster. Its level is drawn per row, so this sets how exact its mean is.
 
 
-class Scaler(NamedTuple):
-    scaler_w: Floats
-    mean_w: float  # Of the generator's output, through the scaler.
-    liveliness: float  # The output's standard deviation over that of the real values.
-
-
 @torch.no_grad()
-def fit_scalers(network: ShapedNetwork, crops: Crops, rng: np.random.Generator) -> list[Scaler]:
-    """Match the quantiles of each cluster's output to its real watts, and set the network's bounds."""
-    scalers, width = [], network.width
-    order = np.argsort(crops.sample_labels, kind="stable")
-    samples = np.split(order, np.bincount(crops.sample_labels).cumsum()[:-1])
-    for cluster, members in enumerate(samples):
-        # Probe the blocks of segments as long as the real ones, each as often as it occurs.
-        lengths = crops.lengths[crops.labels == cluster]
-        blocks = -(-lengths // width)
-        drawn = np.linspace(0, blocks.sum(), PROBE_ROWS, endpoint=False).astype(np.int64)
-        owner = blocks.cumsum().searchsorted(drawn, side="right")
-        block, length = drawn - (blocks.cumsum() - blocks)[owner], lengths[owner]
-        as_floats = torch.tensor(np.stack([length, block]), dtype=torch.float32)
-        noise = network.noise(as_floats[1, :, None], rng)
-        made = network.shape(noise, torch.full((PROBE_ROWS,), cluster), *as_floats).numpy()
-        made = np.sort(made[np.arange(width) < (length - block * width)[:, None]])
-        low, high = made[0] - 1e-4, made[-1] + 1e-4
-        network.bounds[cluster] = torch.tensor([2 / (high - low), -(high + low) / (high - low)])
+def fit_scaler(
+    network: ShapedNetwork, crops: Crops, cluster: int, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """A cluster's scaler, and the mean watts that it gives. It also sets the network's bounds."""
+    # Probe the blocks of segments as long as the real ones, each as often as it occurs.
+    lengths, width = crops.lengths[crops.labels == cluster], network.width
+    owner, block = unroll(-(-lengths // width))
+    drawn = np.linspace(0, len(block), PROBE_ROWS, endpoint=False).astype(np.int64)
+    block, length = block[drawn], lengths[owner[drawn]]
+    as_floats = torch.tensor(np.stack([length, block]), dtype=torch.float32)
+    noise = network.noise(as_floats[1, :, None], rng)
+    made = network.shape(noise, torch.full((PROBE_ROWS,), cluster), *as_floats).numpy()
+    made = np.sort(made[np.arange(width) < (length - block * width)[:, None]])
+    low, high = made[0] - 1e-4, made[-1] + 1e-4
+    network.bounds[cluster] = torch.tensor([2 / (high - low), -(high + low) / (high - low)])
 
-        places = ((made - low) / (high - low) * (KNOTS - 1)).clip(0, KNOTS - 1.001)
-        scaler_w = _quantile_map(places.astype(float), np.sort(crops.watts[members]).astype(float))
-        mean_w = np.interp(places, np.arange(KNOTS), scaler_w).mean()
-        scalers.append(Scaler(scaler_w, float(mean_w), made.std() / max(crops.values[members].std(), 1e-9)))
-    return scalers
+    places = ((made - low) / (high - low) * (KNOTS - 1)).clip(0, KNOTS - 1.001).astype(float)
+    scaler_w = _quantile_map(places, np.sort(crops.watts[crops.sample_labels == cluster]).astype(float))
+    return scaler_w, float(np.interp(places, np.arange(KNOTS), scaler_w).mean())
 
 
 def _quantile_map(places: Floats, real: Floats) -> Floats:

@@ -2,20 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from cag_training.paper.windows import cut_windows
 from cag_training.recording import Recording
 from cag_training.uses.segmenting import SegmentedWatts
-from cag_training.windows import stretch_lengths
+from cag_training.windows import PAPER_STEPS, stretch_lengths
 
-SEGMENT_LENGTH = 436  # L of Table 1.
+SEGMENT_LENGTH = PAPER_STEPS  # L of Table 1.
 
 
 @dataclass(frozen=True)
 class Gan:
     generator: str  # A key of `generators.GENERATORS`.
-    discriminator: str  # A key of `discriminators.DISCRIMINATORS`.
+    discriminator: str  # conv, wave, lstm or rnn.
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,6 @@ class Cut:
     @property
     def length(self) -> int:
         return int(self.windows.lengths[0])
-
-
-class Branch(Protocol):
-    def __call__(self, recording: Recording) -> Cut: ...
-
-    def with_length(self, length: int) -> "Branch":
-        """The branch with a user's length of window, in steps."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,6 @@ from cag_runtime.arrays import Floats
 
 SHAPE_SAMPLES = 20
 FLAT = 1e-6  # A window whose spread is below this share of its level is constant but for rounding.
-FEATURES = (
-    *("mean_w", "sd_w", "skewness", "kurtosis", "trend", "frequency", "peaks", "valleys"),
-    *("roughness", "energy", *(f"shape_{number}" for number in range(SHAPE_SAMPLES))),
-)
 
 
 def normalised(windows: Floats) -> Floats:
@@ -20,7 +16,7 @@ def normalised(windows: Floats) -> Floats:
 
 
 def shape_features(windows: Floats) -> Floats:
-    """(n, L) watts to (n, 30) FEATURES, not yet standardised.
+    """(n, L) watts to (n, 30) features, not yet standardised.
 
     The mean and the standard deviation are those that Eq. 3 takes out; the rest describe what it leaves.
     """
@@ -33,13 +29,13 @@ def shape_features(windows: Floats) -> Floats:
         [
             windows.mean(axis=1),
             windows.std(axis=1) * varies,
-            (squares * shapes).mean(axis=1),
-            (squares**2).mean(axis=1) - 3 * varies,
-            shapes @ time / (time @ time or 1),
+            (squares * shapes).mean(axis=1),  # Skewness,
+            (squares**2).mean(axis=1) - 3 * varies,  # kurtosis
+            shapes @ time / (time @ time or 1),  # and trend.
             np.abs(np.fft.rfft(shapes)).round(9).argmax(axis=1) / length,  # Cycles per step.
-            ((steps[:, :-1] > 0) & (steps[:, 1:] < 0)).sum(axis=1),
-            ((steps[:, :-1] < 0) & (steps[:, 1:] > 0)).sum(axis=1),
-            steps.var(axis=1) if length > 1 else np.zeros(len(windows)),
+            ((steps[:, :-1] > 0) & (steps[:, 1:] < 0)).sum(axis=1),  # Peaks,
+            ((steps[:, :-1] < 0) & (steps[:, 1:] > 0)).sum(axis=1),  # valleys
+            steps.var(axis=1) if length > 1 else np.zeros(len(windows)),  # and roughness.
             length * varies,  # The energy of a normalised window, free of rounding.
             shapes[:, np.linspace(0, length - 1, SHAPE_SAMPLES).round().astype(int)],
         ]

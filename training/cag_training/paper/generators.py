@@ -95,19 +95,12 @@ class ConvGenerator(WindowGenerator):
 
     def build(self, points: int) -> nn.Module:
         return nn.Sequential(
-            Signal(),
+            nn.Unflatten(1, (1, LATENTS)),
             *(nn.Conv1d(1, 64, 3, stride=2, padding=1), activation(64)),
             *(nn.Conv1d(64, 128, 5, stride=2, padding=2), activation(128)),
             *(nn.Conv1d(128, 256, 5, stride=2, padding=2), activation(256)),
             *(nn.Flatten(), nn.Linear(256 * math.ceil(LATENTS / 8), points)),
         )
-
-
-class Signal(nn.Module):
-    """(rows, steps) as one channel."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        return values[:, None]
 
 
 class LstmGenerator(WindowGenerator):
@@ -138,9 +131,7 @@ class TransposedGenerator(WindowGenerator):
     def build(self, points: int) -> nn.Module:
         def widen(inputs: int, outputs: int) -> nn.Module:
             padding = (self.kernel - 3) // 2
-            return nn.ConvTranspose1d(
-                inputs, outputs, self.kernel, 4, padding, output_padding=self.kernel % 2
-            )
+            return nn.ConvTranspose1d(inputs, outputs, self.kernel, 4, padding, self.kernel % 2)
 
         return nn.Sequential(
             *(Channels(64, math.ceil(points / 4**3)), activation(64)),
@@ -154,14 +145,5 @@ class WaveGenerator(TransposedGenerator):
     kernel = 25
 
 
-GENERATORS: dict[str, type[WindowGenerator]] = {
-    kind.__name__: kind
-    for kind in (
-        DenseGenerator,
-        ConvGenerator,
-        LstmGenerator,
-        RnnGenerator,
-        TransposedGenerator,
-        WaveGenerator,
-    )
-}
+_KINDS = DenseGenerator, ConvGenerator, LstmGenerator, RnnGenerator, TransposedGenerator, WaveGenerator
+GENERATORS: dict[str, type[WindowGenerator]] = {kind.__name__: kind for kind in _KINDS}

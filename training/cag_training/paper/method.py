@@ -8,8 +8,9 @@ from cag_runtime.arrays import Floats
 from cag_runtime.model.generators import Cluster, Standby
 from cag_runtime.model.schedules import Windows
 from cag_training.method import Learned
-from cag_training.paper.branches import Branch, Cut, Gan, GanSettings, PlainBranch, SlowBranch
+from cag_training.paper.branches import Cut, Gan, GanSettings, PlainBranch, SlowBranch
 from cag_training.paper.clustering import ShapeClusterer
+from cag_training.paper.hybrid import HybridBranch
 from cag_training.paper.windows import block_means, stacked
 from cag_training.recording import Recording
 from cag_training.uses.clustering import Clustering
@@ -18,8 +19,8 @@ from cag_training.uses.routing import Routing
 
 @dataclass(frozen=True)
 class WindowMethod:
-    intermittent: Branch = field(default_factory=PlainBranch)
-    continuous: Branch = field(default_factory=SlowBranch)
+    intermittent: PlainBranch = field(default_factory=PlainBranch)
+    continuous: PlainBranch | SlowBranch | HybridBranch = field(default_factory=SlowBranch)
     clusterer: ShapeClusterer = field(default_factory=ShapeClusterer)
     trainer: GanSettings = field(default_factory=GanSettings)
 
@@ -48,22 +49,22 @@ class WindowMethod:
         return dict.fromkeys(recordings)
 
     def learn(self, recording: Recording, routing: Routing, role: None, seed: int, device: str) -> Learned:
-        from cag_training.paper.training import train_gans  # Here, so that `inspect` needs no torch.
+        from cag_training.paper.training import liveliness, train_gans  # Late: `inspect` needs no torch.
 
         cut = self.cut(recording, routing)
         windows = stacked(cut.windows)
         labels = self.clusterer.sweep(windows, seed).best.labels
         groups = [block_means(windows[labels == k], cut.downsample) for k in range(labels.max() + 1)]
         clusters, varying = _clusters(groups), [group for group in groups if np.ptp(group)]
-        trained = train_gans(cut, varying, self.trainer, device)
+        generators, losses = train_gans(cut, varying, self.trainer, device) if varying else ([], {})
         if cut.spacing:
             clusters.append(Cluster(0.0, np.array([round(cut.baseline_w, 4)])))
         return Learned(
-            networks=list(trained.generators),
+            networks=list(generators),
             clusters=tuple(clusters),
             schedule=Windows(cut.length, cut.spacing or cut.length),
-            losses=trained.losses,
-            liveliness=trained.liveliness,
+            losses=losses,
+            liveliness=liveliness(generators, varying),
             standby=Standby(np.array([len(groups)]), np.ones(1)) if cut.spacing else None,
             warnings=_warnings(cut, varying),
         )

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch.nn.functional import softplus
 
 from cag_runtime.arrays import Floats
 from cag_training.paper.branches import Cut, GanSettings
-from cag_training.paper.discriminators import DISCRIMINATORS, Discriminator
+from cag_training.paper.discriminators import Discriminator
 from cag_training.paper.generators import GENERATORS, LATENTS, WindowGenerator
 
 PROBE_WINDOWS = 64  # Per generator, to measure its liveliness.
@@ -28,33 +27,18 @@ def generator_loss(on_made: Tensor) -> Tensor:
     return softplus(-on_made).mean()
 
 
-class Trained(NamedTuple):
-    generators: list[WindowGenerator]
-    losses: dict[str, list[float]]
-    liveliness: float
-
-
-def train_gans(cut: Cut, groups: list[Floats], settings: GanSettings, device: str) -> Trained:
-    """A generator for each group of (windows, points) watts."""
-    reals = [_scaled(group) for group in groups]
-    generators, losses = [_new_generator(cut, real) for real in reals], {}
-    if generators:
-        discriminator = DISCRIMINATORS[cut.gan.discriminator](generators[0].points, len(generators))
-        losses = _train(generators, reals, discriminator, settings, device)
-    return Trained(generators, losses, liveliness(generators, groups))
-
-
-def _train(
-    generators: list[WindowGenerator],
-    reals: list[Tensor],
-    discriminator: Discriminator,
-    settings: GanSettings,
-    device: str,
-) -> dict[str, list[float]]:
-    """Train in place, and return the loss curves. `reals` holds each cluster's windows, in [-1, 1].
+def train_gans(
+    cut: Cut, groups: list[Floats], settings: GanSettings, device: str
+) -> tuple[list[WindowGenerator], dict[str, list[float]]]:
+    """A generator for each group of (windows, points) watts, and the loss curves.
 
     Every draw is made on the CPU, so that a seed gives the same batches on any device.
     """
+    reals = [torch.tensor((x - x.min()) / np.ptp(x) * 2 - 1, dtype=torch.float32) for x in groups]
+    generators = [GENERATORS[cut.gan.generator](cut.length, cut.downsample) for _ in groups]
+    for generator, real in zip(generators, reals, strict=True):
+        generator.level.data = real.mean().clamp(-START_WITHIN, START_WITHIN).atanh()
+    discriminator = Discriminator(cut.gan.discriminator, generators[0].points, len(generators))
     adam = partial(torch.optim.Adam, lr=settings.learning_rate, betas=settings.betas, fused=True)
     weights = [weight for generator in generators for weight in generator.to(device).parameters()]
     generator_optimiser = adam(weights)
@@ -78,19 +62,7 @@ def _train(
         torch.autograd.backward(loss, inputs=weights)
         generator_optimiser.step()
         losses["generator"].append(loss.item())
-    for generator in generators:
-        generator.cpu().eval()
-    return losses
-
-
-def _scaled(watts: Floats) -> Tensor:
-    return torch.tensor((watts - watts.min()) / np.ptp(watts) * 2 - 1, dtype=torch.float32)
-
-
-def _new_generator(cut: Cut, real: Tensor) -> WindowGenerator:
-    generator = GENERATORS[cut.gan.generator](width=cut.length, downsample=cut.downsample)
-    generator.level.data = real.mean().clamp(-START_WITHIN, START_WITHIN).atanh()
-    return generator
+    return [generator.cpu().eval() for generator in generators], losses
 
 
 @torch.no_grad()

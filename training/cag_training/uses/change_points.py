@@ -1,7 +1,5 @@
 """Finding the steps at which a signal changes its level or its roughness."""
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
@@ -62,8 +60,3 @@ def texture_variances(levels: Floats, least_spike: float, use_starts: Ints) -> F
             zone = slice(starts[first], stops[last])
             variances[zone] = uniform_filter1d((spikes[zone] / 2) ** 2, 2 * TEXTURE_GAP + 1).clip(0)
     return variances
-
-
-def no_longer_than(longest: int, starts: Ints, end: int) -> Ints:
-    """The starts of segments, with more among them so that none is longer than `longest`."""
-    return np.array([at for a, b in pairwise([*starts, end]) for at in range(a, b, longest)], np.int64)

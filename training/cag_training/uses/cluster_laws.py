@@ -15,19 +15,14 @@ def fit_edges(cut: CutUses, standby_w: float) -> Edges | None:
     """From the larger jumps, since those are where an edge shows. None if the meter catches the switching."""
     segments, witnesses = cut.segments, cut.witnesses[cut.owners]
     firsts, lasts = (segments.watts[segments.starts + x] for x in (0, segments.lengths - 1))
-    jumps = firsts - np.where(np.diff(cut.owners, prepend=-1) == 0, np.roll(lasts, 1), standby_w)
+    opens = np.diff(cut.owners, prepend=-1) > 0
+    jumps = firsts - np.where(opens, standby_w, np.roll(lasts, 1))
     # Where a long use was cut into pieces, nothing switched.
     runs_on = np.array([use.gap == 0 for use in cut.uses])
-    opening = np.where(
-        (np.diff(cut.owners, prepend=-1) > 0) & np.roll(runs_on, 1)[cut.owners], np.nan, cut.edges[:, 0]
-    )
+    opening = np.where(opens & np.roll(runs_on, 1)[cut.owners], np.nan, cut.edges[:, 0])
     closing = np.where(runs_on[cut.owners], np.nan, cut.edges[:, 1])
     quantiles = []
-    for shares, sizes in (
-        (opening, jumps),
-        (opening, -jumps),
-        (closing, lasts - standby_w),
-    ):
+    for shares, sizes in ((opening, jumps), (opening, -jumps), (closing, lasts - standby_w)):
         seen = np.isfinite(shares) & (sizes > 0)
         seen &= sizes >= LARGE_JUMP * (sizes[seen] ** 2).sum() / (sizes[seen].sum() + 1e-9)
         known = len(np.unique(witnesses[seen])) >= fewest_of(witnesses)

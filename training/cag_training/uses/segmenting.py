@@ -7,7 +7,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, totals, unroll
 from cag_training.recording import Recording, Stretch
-from cag_training.uses.change_points import change_points, no_longer_than, texture_variances
+from cag_training.uses.change_points import change_points, texture_variances
 from cag_training.uses.edges import sharpen
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import Use, kept_uses
@@ -39,8 +39,9 @@ class SegmentedWatts:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def select(self, which: Bools | Ints) -> "SegmentedWatts":
-        return SegmentedWatts(self.watts, self.starts[which], self.lengths[which])
+    def select(self, which: Bools) -> "SegmentedWatts":
+        """Of segments that lie end to end."""
+        return self.end_to_end(self.watts[which.repeat(self.lengths)], self.lengths[which])
 
     def sums(self, values: Floats | Bools) -> Floats:
         """Per segment, the sum of `values`, which lie as `watts` do."""
@@ -80,9 +81,9 @@ class CutUses:
         return totals(self.owners, self.segments.lengths).astype(np.int64)
 
     def select(self, kept: Bools) -> "CutUses":
-        theirs, lengths = kept[self.owners], self.segments.lengths
+        theirs = kept[self.owners]
         return CutUses(
-            SegmentedWatts.end_to_end(self.segments.watts[theirs.repeat(lengths)], lengths[theirs]),
+            self.segments.select(theirs),
             self.edges[theirs],
             self.rare[theirs],
             kept_uses(self.uses, kept.tolist()),
@@ -115,7 +116,8 @@ class EdgeCutter:
             )
             starts = np.union1d(starts, _use_starts(uses))
         if self.longest:
-            starts = no_longer_than(self.longest, starts, len(watts))
+            borders = pairwise([*starts, len(watts)])
+            starts = np.array([at for a, b in borders for at in range(a, b, self.longest)], np.int64)
 
         opens_use = np.isin(starts, _use_starts(uses))
         watts, shares = edges.at_borders(starts, opens_use, switches=usage.rhythm != "steady")

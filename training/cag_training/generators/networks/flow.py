@@ -110,15 +110,6 @@ class Flow(SegmentNetwork):
         for name, value in fixed.items():
             self.register_buffer(name, value, persistent=False)
 
-    @classmethod
-    def with_rhythms(cls, tones: Tensor, periods: Tensor, heights: Tensor) -> "Flow":
-        """`periods` and `heights` are those of each cluster's pulses. A network without any runs faster."""
-        network = cls(len(periods), pulsed=bool(heights.any()))
-        network.tones[:, 0] = tones
-        if network.pulses is not None:
-            network.pulses.periods[:, 0], network.bias.data[:, -1] = periods, heights
-        return network
-
     def shape(
         self, noise: Tensor, cluster: Tensor, length: Tensor, block: Tensor, level: Tensor | None = None
     ) -> Tensor:

@@ -4,8 +4,6 @@ Inside them, a tensor of a few values per row is shaped (values, rows): onnxrunt
 faster along a long last axis. A product with a transposed side is written `mm`, which exports as one Gemm.
 """
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
@@ -38,12 +36,6 @@ class ShapedNetwork(GeneratorNetwork):
         return self.shape(noise, cluster, length, block).clamp(-1, 1)
 
 
-class Coefficients(NamedTuple):
-    values: Tensor  # (outputs, rows)
-    base: Tensor  # (1, rows): what the level adds to the output, with the bounds' offset.
-    factor: Tensor  # (1, rows): the bounds' factor, which the rest of the output is to be multiplied by.
-
-
 class SegmentNetwork(ShapedNetwork):
     """A small network per cluster, from a segment's level, length and latents to its coefficients.
 
@@ -69,8 +61,11 @@ class SegmentNetwork(ShapedNetwork):
 
     def coefficients(
         self, head: Tensor, cluster: Tensor, length: Tensor, level: Tensor | None
-    ) -> Coefficients:
-        """`head` is (rows, HEAD_BYTES), as floats."""
+    ) -> tuple[Tensor, ...]:
+        """From `head`, (rows, HEAD_BYTES) floats: the (outputs, rows) coefficients, a base and a factor.
+
+        The output is to be the base, which holds the level, plus the factor times what the coefficients make.
+        """
         table = torch.cat([self.hidden_bias, self.bias, self.slope, self.log_length, self.bounds], 1)
         sizes = [HIDDEN, len(self.exit), 1, 1, 1, 1]
         hidden_bias, bias, slope, log_length, factor, offset = torch.split(
@@ -80,4 +75,4 @@ class SegmentNetwork(ShapedNetwork):
         level = drawn if level is None else level[None]
         inputs = torch.cat([level, length.log()[None] - log_length, latents])
         hidden = torch.addmm(hidden_bias, self.entry, inputs).relu()
-        return Coefficients(torch.addmm(bias, self.exit, hidden), level * slope * factor + offset, factor)
+        return torch.addmm(bias, self.exit, hidden), level * slope * factor + offset, factor
