@@ -87,7 +87,8 @@ def command(data: Path) -> None:
         name: {size: peak_per_home_w(homes, size) for size in FEEDERS} for name, homes in sides.items()
     }
     draw(sides, peaks_w).savefig(DOCS / "real-and-generated-city.png", dpi=90)
-    table = pd.DataFrame({name: figures(homes, peaks_w[name]) for name, homes in sides.items()})
+    order = ("Generated", "Held-out homes", "Training homes")
+    table = pd.DataFrame({name: figures(sides[name], peaks_w[name]) for name in order})
     rewrite(DOCS / "results" / "city.md", {"london": markdown(["", *table], table.itertuples())})
 
 

@@ -34,14 +34,15 @@ def size_classes(mean_w: Floats) -> Floats:
 class DateCurves:
     """A constant, and then curves of the temperature, the season and the weekend, the most telling first.
 
-    Over `dates` they are orthonormal. So a home's coefficients have the norm of the load that they describe,
-    and equal noise on each of them costs least.
+    Over `dates` they are nearly orthonormal. So a home's coefficients have the norm of the load that they
+    describe, and equal noise on each of them costs least.
     """
 
     def __init__(self, dates: Dates) -> None:
         self.dates = dates
         plain = _plain_curves(dates.days, dates.temperature_c)
-        products = plain.T @ plain / len(plain) + 1e-4 * np.eye(plain.shape[1])  # Some may be all zero.
+        products = plain.T @ plain / len(plain)
+        products[1:, 1:] += 0.01 * np.eye(len(products) - 1)  # Or noise would swamp a few hot days.
         self._unmix = np.linalg.inv(np.linalg.cholesky(products)).T
         self.table: Floats = plain @ self._unmix  # (dates, curves)
 

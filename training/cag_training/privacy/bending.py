@@ -6,6 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.dates import covariates
+from cag_runtime.homes.houses import Houses
 from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.house import GAINS, TRAITS, House, day_width
 from cag_training.homes.traits import DIGITS
@@ -53,31 +54,36 @@ def resized(house: House, old_w: Floats, new_w: Floats) -> House:
     return _with_values(house, values)
 
 
-def measure(house: House, network: HouseDay, curves: DateCurves) -> Sums:
+def measure(house: House, network: HouseDay, curves: DateCurves, seeds: list[int]) -> Sums:
     """The sums of new houses, measured as the private ones were, so that clipping biases both alike."""
-    dates, rng = curves.dates, np.random.default_rng(0)
-    houses = trial_houses(house, dates, TRIAL_SHAPE[0])
-    places = rng.integers(len(dates.days), size=(len(houses.keys), TRIAL_SHAPE[1]))
-    watts = generate_days(network, houses, dates, places, rng)
-    homes = (HomeDays.of(days, own, STEPS) for days, own in zip(dates.days[places], watts, strict=True))
-    return Sums.of(np.sum([home_terms(home, curves) for home in homes], axis=0))
+    dates, terms = curves.dates, []
+    for rng in map(np.random.default_rng, seeds):
+        houses = Houses(house, rng.integers(2**64, size=TRIAL_SHAPE[0], dtype=np.uint64))
+        places = rng.integers(len(dates.days), size=TRIAL_SHAPE)
+        days = zip(dates.days[places], generate_days(network, houses, dates, places, rng), strict=True)
+        terms += [home_terms(HomeDays.of(*own, STEPS), curves) for own in days]
+    return Sums.of(np.sum(terms, axis=0))
 
 
 def bend(
     house: House, network: HouseDay, curves: DateCurves, mix: Floats, wanted: Floats
 ) -> tuple[House, Floats]:
-    """The houses with the `wanted` pattern, and what they still lack of it. This changes `network` too."""
+    """The houses with the `wanted` pattern, and the squares of what they miss. This changes `network` too.
+
+    Each round has other houses, and the last rounds take short steps. So the chance in them averages out.
+    """
     dates, equally = curves.dates, np.ones(len(curves.table))
     mean_days, daily = MeanDays(house, dates, equally), summed_energy(house, dates)
     wanted_daily, wanted_shapes = _days_of(wanted, curves)
-    for pace in PACES:
-        made = mean_pattern(measure(house, network, curves), mix)
+    misses = []
+    for seed, pace in enumerate(PACES):
+        made, step = mean_pattern(measure(house, network, curves, [seed]), mix), pace / max(PACES)
         made_daily, made_shapes = _days_of(made, curves)
         mean_days.correct(network, wanted_shapes, made_shapes, pace)
-        daily *= wanted_daily / made_daily / summed_energy(house, dates).mean()
-        house = _with_extremes(house, wanted, made)
-        house = with_effects(house, dates, daily, equally)
-    return house, wanted - made
+        daily *= (wanted_daily / made_daily) ** step / summed_energy(house, dates).mean()
+        house = with_effects(_with_extremes(house, wanted, made, step), dates, daily, equally)
+        misses.append(wanted - made)
+    return house, misses[-1] * misses[-2]  # Only what two rounds share is not chance.
 
 
 def _days_of(pattern: Floats, curves: DateCurves) -> tuple[Floats, Floats]:
@@ -87,11 +93,11 @@ def _days_of(pattern: Floats, curves: DateCurves) -> tuple[Floats, Floats]:
     return daily[:, 0], (load / daily).clip(0.05)[:, np.arange(day_width(STEPS)) % STEPS]
 
 
-def _with_extremes(house: House, wanted: Floats, made: Floats) -> House:
+def _with_extremes(house: House, wanted: Floats, made: Floats, step: float) -> House:
     (peak, trough), (made_peak, made_trough) = (parts_of(x)[0] + USUAL_EXTREMES for x in (wanted, made))
     values = house.traits.values.copy()
-    values[PEAK] *= np.exp(2 * (peak - made_peak))
-    values[BASE] *= np.clip((trough + 0.01) / (made_trough + 0.01), 0.5, 2)
+    values[PEAK] *= np.exp(2 * step * (peak - made_peak))
+    values[BASE] *= np.clip((trough + 0.01) / (made_trough + 0.01), 0.5, 2) ** step
     return _with_values(house, values)
 
 

@@ -68,8 +68,8 @@ def estimate_pattern(released: Sums, noise_sd: float, london: Sums, sizes: Sizes
         trust = np.zeros(len(differences))
         (extremes, load), (of_extremes, of_load) = parts_of(differences), parts_of(trust)
         of_extremes[:] = _trust(extremes, noise)
-        of_load[1:, 0] = _trust(load[1:, 0], noise)  # The days' energy. Its mean is the size.
-        of_load[:, 1:] = [_trust(waves, noise) for waves in load[:, 1:]]  # The days' shapes.
+        for part in (np.s_[1:, 0], np.s_[0, 1:], np.s_[1:, 1:]):  # Energy by date, the mean day, its changes.
+            of_load[part] = _trust(load[part], noise)
         change, variances = change + trust * differences, variances + trust * noise
     return mean_pattern(london, by_size(sizes)) + change, variances
 
@@ -82,12 +82,13 @@ def parts_of(pattern: Floats) -> tuple[Floats, Floats]:
 def _trust(differences: Floats, noise: float) -> Floats:
     """The share of each difference from London that is likely to be real: a Wiener filter.
 
-    The real differences are taken to shrink along the row. Their overall size is the likeliest one.
+    The real differences are taken to shrink along each axis. Their overall size is the likeliest one.
     """
-    falling = 1 / (1 + (np.arange(len(differences)) / BROAD_TERMS) ** 2)
-    signals = np.geomspace(0.01**2, 1, 50)[:, None] * falling
-    log_likelihoods = -(np.log(signals + noise) + differences**2 / (signals + noise)).sum(axis=1)
-    signal = signals[log_likelihoods.argmax()]
+    falling = np.prod(1 / (1 + (np.indices(differences.shape) / BROAD_TERMS) ** 2), axis=0)
+    signal = min(
+        (size**2 * falling for size in np.geomspace(0.001, 1, 50)),
+        key=lambda signal: np.sum(np.log(signal + noise) + differences**2 / (signal + noise)),
+    )
     return np.asarray(signal / (signal + noise))
 
 
@@ -100,4 +101,7 @@ def expected_errors(sizes: Sizes, variances: Floats) -> dict[str, float]:
         "clock": load.sum(),
         "peaks": sizes.energy_sd**2 + load[:, 0].sum() + 4 * extremes[0],
     }
-    return {name: round(float(np.sqrt(2 / np.pi * variance)), 3) for name, variance in of_variances.items()}
+    return {
+        name: round(float(np.sqrt(2 / np.pi * max(variance, 0))), 3)
+        for name, variance in of_variances.items()
+    }

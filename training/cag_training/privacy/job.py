@@ -93,15 +93,15 @@ class PrivateJob:
             london_w = bending.sizes_w(house, self.dates)
             sizes = estimating.estimate_sizes(released, noise_sd, london_w)
             house = bending.resized(house, london_w, sizes.mean_w)
-            londons = bending.measure(house, network, curves)
+            londons = bending.measure(house, network, curves, seeds=[0, 1, 2, 3])
             pattern, variances = estimating.estimate_pattern(released, noise_sd, londons, sizes)
-            house, lacking = bending.bend(house, network, curves, estimating.by_size(sizes), pattern)
+            house, misses = bending.bend(house, network, curves, estimating.by_size(sizes), pattern)
         privacy = {
             "epsilon": self.epsilon,
             "delta": DELTA,
             "unit": "one home, with all its readings",
             "public": list(PUBLIC),
-            "expected_error": estimating.expected_errors(sizes, variances + lacking**2),
+            "expected_error": estimating.expected_errors(sizes, variances + misses),
         }
         summary = {"homes": int(rough(sizes.homes)), "mean_w": rough(sizes.mean_w.mean()), "privacy": privacy}
         return Fitted(house_appliance(house, network, self.climate, self.dates.days, summary), [network], {})
