@@ -70,7 +70,6 @@ class EdgeMethod:
             clusters=made.clusters,
             schedule=None,
             losses=made.losses,
-            liveliness=made.liveliness,
             standby=fit_standby(usage, rests, len(made.clusters) - len(rests)),
             climate=role.setting.climate,
             away=role.setting.away,

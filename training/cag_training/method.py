@@ -23,8 +23,8 @@ class Learned:
     networks: "list[GeneratorNetwork]"
     clusters: tuple[Cluster, ...]
     schedule: Habit | Cycle | Windows | None
-    losses: dict[str, list[float]]  # Curves by name: "generator" and "discriminator", at least.
-    liveliness: float  # The spread of the generators' output over the real one: near 0 if they collapsed.
+    losses: dict[str, list[float]]  # Curves by name: "generator", and a GAN's "discriminator".
+    liveliness: float = 1.0  # The spread of a GAN's output over the real one: near 0 if it collapsed.
     peak_w: float = LARGEST
     shared_level: float = 0.0
     edges: Edges | None = None
