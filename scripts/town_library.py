@@ -1,6 +1,6 @@
 """What goes into the bundled `town`. artifacts/town.md gives the reasons, and bundle.py runs it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -13,7 +13,7 @@ from cag_runtime.model.manifest import Appliance, Population
 from cag_runtime.model.schema import Range, to_json
 from cag_runtime.names import UNMETERED
 from cag_training.homes.loading import read_home
-from cag_training.houses.detail import fit_detail
+from town_detail import fit_detail
 
 PERIOD = "1min"
 EPOCHS = 150  # At a minute, most segments are a few steps long, and their generators learn quickly.
@@ -44,6 +44,7 @@ RATINGS_W = {"Kettle": Range(2200, 3100), "Microwave": Range(1050, 1550)}
 # The plugs of brief/ are too short to show a routine. Each borrows so many weeks of a longer one's.
 BORROWED_WEEKS, WEEK_STEPS = 12, 7 * 1440
 ROUTINE_FROM = {"Iron": "Dryer"}  # Otherwise from its own kind.
+DOOR_LAMP_W = 70  # A microwave that draws less has its door open, at times for hours. That counts as standby.
 OTHER_NAMES = {"CoffeeMachine": "CoffeeMaker", "PC": "Desktop"}
 LEFT_OUT = {
     ("Desktop-2", "Desktop"),  # These two are never off.
@@ -51,6 +52,8 @@ LEFT_OUT = {
     ("Laptop-2", "Laptop"),  # It is learned as a cycle, which would switch on in an empty home.
     ("Fridge-7", "Fridge"),  # These two hardly ever stop.
     ("eco-4", "Freezer"),
+    ("eco-5", "Microwave"),  # These two are mostly used as grills.
+    ("Microwave-3", "Microwave"),
     ("eco-5", "Kettle"),  # It never boils.
     ("ideal-175", "Dishwasher"),  # It runs twice.
 }
@@ -70,7 +73,10 @@ def plugs(data: Path) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
     for file in sources(data):
         for kind, watts in pd.read_parquet(file).rename(columns=OTHER_NAMES).items():
             if kind in SHARES and (file.stem, kind) not in LEFT_OUT:
-                yield file.stem, kind, watts.dropna()
+                watts = watts.dropna()
+                if kind == "Microwave":
+                    watts = watts.mask(watts < DOOR_LAMP_W, watts.median())
+                yield file.stem, kind, watts
 
 
 def brief_plugs(data: Path) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
@@ -103,18 +109,27 @@ def _uses(watts: "pd.Series[float]") -> list["pd.Series[float]"]:
     return [use for use in uses if use.max() > 500]
 
 
-def write_plugs(data: Path, folder: Path) -> None:
-    """Each as a home of its own, since most were recorded alone."""
+def write_plugs(data: Path, folder: Path, wanted: Callable[[str, str], bool] | None = None) -> None:
+    """Each as a home of its own, since most were recorded alone. `wanted` takes a file's name and a kind."""
     for source, kind, watts in (*plugs(data), *brief_plugs(data)):
-        watts.to_frame(kind).to_parquet(folder / f"{source}-{kind}.parquet")
+        if wanted is None or wanted(source, kind):
+            watts.to_frame(kind).to_parquet(folder / f"{source}-{kind}.parquet")
 
 
-def move_in(library: Path, data: Path) -> None:
-    """Rewrite the library's manifest with its shares, its houses, and the detail of their rest."""
+def move_in(library: Path, data: Path, without: str | None = None) -> None:
+    """Rewrite the library's manifest with its shares, its houses, and the detail of their rest.
+
+    That is learned from the recordings that have a mains, and not `without` in their names.
+    """
     manifest = Model.load(library).manifest
-    appliances = {kind: _with_share(manifest.appliances[kind], share) for kind, share in SHARES.items()}
+    appliances = {
+        kind: _with_share(x, SHARES[kind])
+        for kind, x in sorted(manifest.appliances.items())
+        if kind in SHARES
+    }
     appliances |= {kind: replace(appliances[kind], power_w=watts) for kind, watts in RATINGS_W.items()}
     with_mains = [file for file in sources(data) if "Aggregate" in pd.read_parquet(file)]
+    with_mains = [file for file in with_mains if not (without and without in file.stem)]
     detail = fit_detail([read_home(file, period=PERIOD).appliances[UNMETERED] for file in with_mains])
     training = {"homes": len(with_mains), "clock": True, "collapsed": False, "warnings": []}
     appliances[UNMETERED] = Appliance(

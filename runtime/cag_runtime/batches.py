@@ -97,8 +97,6 @@ class Batch:
 
 def _of_rows(uses: PlannedUses, rows: Ints, among: int) -> PlannedUses:
     """The plan of some rising rows, with its profiles counted among them."""
-    if len(rows) == among:
-        return uses
     places = np.full(among, -1)
     places[rows] = np.arange(len(rows))
     uses = uses._replace(profile=places[uses.profile])

@@ -36,7 +36,7 @@ class Engine:
     def sessions(self, name: str) -> list[Session]:
         """An appliance's generators, opened."""
         makes = range(self._first_makes[name], self._first_makes[name] + len(self._appliances[name].makes))
-        return [session for make in makes for session in self._renderer.sessions(make)]
+        return [session for make in makes for session in self._renderer.generator.sessions(make)]
 
     def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """For each of the owners: the uses that bear on `span`, which is at the model's period."""
@@ -46,8 +46,8 @@ class Engine:
         """Fill `out`, (units, steps), from a plan that covers the units' span."""
         wider = units.span.wider(MARGIN, MARGIN)
         self._renderer.lay_standby(out, units)
-        if (segments := self.planner.segments(uses.within(wider), units, wider)) is not None:
-            self._renderer.lay_uses(out, units, segments)
+        if self.planner.layout and len((uses := uses.within(wider)).start):
+            self._renderer.lay_uses(out, units, self.planner.layout.segments(uses, wider, units.manner))
         if units.manner:
             out *= units.manner.power.astype(out.dtype)[:, None]
 

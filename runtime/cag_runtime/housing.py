@@ -13,7 +13,7 @@ from cag_runtime.draws import derive, root
 from cag_runtime.engine import engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.makes import by_hand
+from cag_runtime.homes.manner import by_hand
 from cag_runtime.model.house import DAY_START_S, House
 from cag_runtime.model.loading import Model
 from cag_runtime.model.schema import require
@@ -28,6 +28,22 @@ MOST_DEMAND = 6.0
 LEAST_ACTIVITY_W, MOST_ACTIVITY_W = 0.01, 1500  # More than that is a heater, and says no more about people.
 USUAL_HOUSES, USUAL_DAYS = 512, 28  # That are drawn to measure the population.
 
+Table = Callable[..., NDArray[Any]]  # A method of `Housing` that gives a row for each profile.
+
+
+def _per_batch(method: Table) -> Table:
+    """Every appliance of a batch asks the same of its houses, so it is worked out once, for them all."""
+
+    @lru_cache(maxsize=4)
+    def whole(housing: "Housing", batch: Span, first_day: int, days: int) -> NDArray[Any]:
+        return method(housing, batch, np.arange(first_day, first_day + days))
+
+    def part(housing: "Housing", span: Span, days: Ints) -> NDArray[Any]:
+        batch = replace(span.among or span, lo=0, hi=0)
+        return whole(housing, batch, int(days[0]), len(days)).take(span.numbers - batch.first, axis=0)
+
+    return part
+
 
 @dataclass(frozen=True)
 class Housing:
@@ -37,9 +53,9 @@ class Housing:
     library: Model  # The appliances that the houses' watts include.
 
     def __post_init__(self) -> None:
-        laws = list(self.model.manifest.appliances.values())
+        appliances = list(self.model.manifest.appliances.values())
         require(
-            len(laws) == 1 and laws[0].house,
+            len(appliances) == 1 and appliances[0].house,
             f"{self.model.manifest.folder} is no model of whole houses, such as london; "
             "`cag-train fit --homes` makes one from homes that have only a mains",
         )
@@ -50,9 +66,9 @@ class Housing:
 
     @property
     def law(self) -> House:
-        law = self.model.manifest.appliances[self.name].house
-        assert law
-        return law
+        house = self.model.manifest.appliances[self.name].house
+        assert house
+        return house
 
     @property
     def outdoors(self) -> Home:
@@ -67,41 +83,30 @@ class Housing:
         """They have the traits and the days away that its model gives by itself for these profiles."""
         return _houses(self.law, span.keys(self.name, 0, "house").tobytes(), self._chance)
 
-    def is_away(self, span: Span, days: Ints) -> Bools:
-        """(profiles, days)."""
-        return self._shared(Housing._is_away, span, days)
-
-    def demand(self, span: Span, days: Ints) -> Floats:
-        """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
-        return self._shared(Housing._demand, span, days)
-
-    def activity(self, span: Span, days: Ints) -> Floats:
-        """(profiles, days * steps), from the first midnight: how likely people are to switch something on."""
-        return self._shared(Housing._activity, span, days)
-
     def above_base_w(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): each day's mean watts above its house's base."""
         houses = self.houses(span)
         above_w = houses.daily_w(days, self.outdoors.temperature(span, days)) - houses.base_w
         return np.asarray(above_w.clip(LEAST_ACTIVITY_W))
 
-    def _shared(self, table: "Table", span: Span, days: Ints) -> NDArray[Any]:
-        """Every appliance of a batch asks the same of its houses, so it is worked out once, for them all."""
-        batch = replace(span.among or span, lo=0, hi=0)
-        return _remembered(table, self, batch, int(days[0]), len(days)).take(
-            span.numbers - batch.first, axis=0
-        )
-
-    def _is_away(self, span: Span, days: Ints) -> Bools:
+    @_per_batch
+    def is_away(self, span: Span, days: Ints) -> Bools:
+        """(profiles, days)."""
         return self.houses(span).is_away(days)
 
-    def _demand(self, span: Span, days: Ints) -> Floats:
+    @_per_batch
+    def demand(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
         own_w = self.houses(span).active_w
         demand = (own_w / self._usual_w) ** SIZE_EXPONENT * self.above_base_w(span, days) / own_w
         return np.asarray(demand.clip(1 / 100, MOST_DEMAND))
 
-    def _activity(self, span: Span, days: Ints) -> Floats:
-        """The watts above the house's base, weighted towards the hours that set its routine apart."""
+    @_per_batch
+    def activity(self, span: Span, days: Ints) -> Floats:
+        """(profiles, days * steps), from the first midnight: how likely people are to switch something on.
+
+        It is the watts above the house's base, weighted towards the hours that set its routine apart.
+        """
         houses, steps = self.houses(span), self.law.steps
         theirs = np.arange(days[0] - 1, days[-1] + 1)  # A house's day begins in the small hours.
         watts = house_days(
@@ -154,14 +159,6 @@ def _daily_variance(library: Model) -> float:
     return variance
 
 
-Table = Callable[[Housing, Span, Ints], NDArray[Any]]
-
-
-@lru_cache(maxsize=8)
-def _remembered(table: Table, housing: Housing, batch: Span, first_day: int, days: int) -> NDArray[Any]:
-    return table(housing, batch, np.arange(first_day, first_day + days))
-
-
 @lru_cache(maxsize=8)  # One plan asks for the same houses several times.
-def _houses(law: House, keys: bytes, chance: float) -> Houses:
-    return Houses(law, np.frombuffer(keys, np.uint64), chance)
+def _houses(house: House, keys: bytes, chance: float) -> Houses:
+    return Houses(house, np.frombuffer(keys, np.uint64), chance)

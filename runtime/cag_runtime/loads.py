@@ -13,8 +13,7 @@ from cag_runtime.draws import normal, uniform
 from cag_runtime.engine import Engine, engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.makes import by_hand, draw_makes, draw_manner, owning_chances
-from cag_runtime.homes.manner import Manner
+from cag_runtime.homes.manner import Manner, by_hand, draw_makes, draw_manner, owning_chances
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.housing import Housing
 from cag_runtime.model.loading import Model

@@ -7,7 +7,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.draws import derive
-from cag_runtime.homes.makes import by_hand
+from cag_runtime.homes.manner import by_hand
 from cag_runtime.housing import Housing
 from cag_runtime.loads import Load
 from cag_runtime.model.house import DAY_START_S
@@ -36,8 +36,7 @@ def appliances_of(library: Model) -> list[str]:
 
 @dataclass(frozen=True)
 class Rest(Load):
-    """Its appliance holds the detail. It never looks at what the others really draw, so it is the
-    same whichever of them are asked for, changed or controlled."""
+    """It never looks at what the others really draw, so it stays the same whatever is done to them."""
 
     @property
     def _housing(self) -> Housing:

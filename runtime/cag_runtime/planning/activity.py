@@ -1,4 +1,4 @@
-"""Timing a habit by its house: wishes come when the house draws much, as its people are then up and about."""
+"""Timing a habit by its house: sessions start when the house draws much, as its people are then about."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ LONGEST_LOOK_AHEAD = 0.25  # Of a day.
 
 
 def step_weights(activity: Floats, days: Ints, own: Floats, use_days: float) -> Floats:
-    """(profiles, days, steps): how likely one habit's wishes are to come in each step of its house.
+    """(profiles, days, steps): how likely one habit's arrivals are to come in each step of its house.
 
     `activity` runs a day beyond `days`. `own` is (2, steps): the habit's hazard, as `Habit` has it.
     A long use starts where the house stays busy for about `use_days`.
@@ -26,7 +26,7 @@ def step_weights(activity: Floats, days: Ints, own: Floats, use_days: float) -> 
 
 
 class ActiveHazard:
-    """For each profile's each day: the share of its wishes that come before each step of its house."""
+    """For each profile's each day: the share of its arrivals that come before each step of its house."""
 
     def __init__(self, weights: Floats) -> None:
         """As `step_weights` gives them."""

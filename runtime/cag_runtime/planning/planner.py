@@ -22,7 +22,7 @@ from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.heaters import find_heaters
 from cag_runtime.planning.layout import Layout
-from cag_runtime.planning.spans import PlannedUses, Segments, Span
+from cag_runtime.planning.spans import PlannedUses, Span
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.planning.windows import WindowPlanner, window_programs
 
@@ -40,7 +40,7 @@ class Planner:
         ]
         self._first_programs = firsts_of([len(own) for own in programs])
         self.minor = np.array([program.minor for own in programs for program in own], bool)  # By program.
-        self._layout = Layout(programs, [make.affinity for make in makes]) if any(programs) else None
+        self.layout = Layout(programs, [make.affinity for make in makes]) if any(programs) else None
         self._schedules = _schedule_planners(makes)
         self._followers = {
             number: FollowingPlanner(x.following) for number, x in enumerate(makes) if x.following
@@ -49,8 +49,8 @@ class Planner:
     @cached_property
     def heaters(self) -> Heaters:
         """For a model that has some uses."""
-        assert self._layout
-        return find_heaters(self._makes, self._programs, self._layout)
+        assert self.layout
+        return find_heaters(self._makes, self._programs, self.layout)
 
     def uses(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """For each of the owners, the uses that overlap the span, and perhaps some earlier ones.
@@ -69,12 +69,6 @@ class Planner:
             plan._replace(program=plan.program + self._first_programs[x.make])
             for x, plan in zip(owners, plans, strict=False)
         ]
-
-    def segments(self, uses: PlannedUses, units: Units, span: Span) -> Segments | None:
-        """Those that overlap `span`, of a plan of all the units. Clusters are counted within their make."""
-        if not (self._layout and len(uses.start)):
-            return None
-        return self._layout.segments(uses, span, units.manner)
 
     def _look_back(self, followers: Owners) -> int:
         """Whether a follower's own use runs at all depends on the parent at its start, so many steps ago."""

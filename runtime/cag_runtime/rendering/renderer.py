@@ -11,7 +11,6 @@ from cag_runtime.planning.standby import standby_spells
 from cag_runtime.planning.units import Units
 from cag_runtime.rendering.blocks import OpenSession
 from cag_runtime.rendering.edges import MARGIN, EdgeMixer
-from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.segments import SegmentGenerator
 
 IDLE_LENGTH = 2**20  # What the idle cluster's generator is told of its endless segment.
@@ -24,7 +23,7 @@ class Renderer:
     """
 
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
-        self._makes, self._generator, self._edges = (
+        self._makes, self.generator, self._edges = (
             makes,
             SegmentGenerator(makes, open_session),
             EdgeMixer(makes),
@@ -35,9 +34,6 @@ class Renderer:
             x.standby.clusters[0] if x.standby else 0 for x in makes
         ]
         self._idle_w = [_constant_standby_w(make) for make in makes]
-
-    def sessions(self, make: int) -> list[Session]:
-        return self._generator.sessions(make)
 
     def lay_standby(self, out: Floats, units: Units) -> None:
         span, keys = units.span, units.keys("idle")
@@ -61,7 +57,7 @@ class Renderer:
         lo, hi, zeros = units.span.lo, units.span.hi, np.zeros_like(unit)
         cluster = self._idle_clusters[units.make[unit]]
         segments = Segments(unit, zeros, zeros + IDLE_LENGTH, zeros + hi, cluster, keys, keys)
-        self._generator.generate(segments, zeros + lo, zeros + hi).copy_to(out, units.span)
+        self.generator.generate(segments, zeros + lo, zeros + hi).copy_to(out, units.span)
 
     def lay_uses(self, out: Floats, units: Units, segments: Segments) -> None:
         """Their clusters are counted within their makes."""
@@ -75,7 +71,7 @@ class Renderer:
         if not len(segments.start):
             return
         begin, end = segments.start.clip(span.lo - MARGIN), segments.stop.clip(max=span.hi + MARGIN)
-        buffer = self._generator.generate(segments, begin, end, factors)
+        buffer = self.generator.generate(segments, begin, end, factors)
         self._edges.mix(buffer)
         buffer.copy_to(out, span)
 
