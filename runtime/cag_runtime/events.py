@@ -33,10 +33,8 @@ def events_of(load: Load, span: Span, signals: Signals | None = None) -> Events:
         span = load.own_steps(span)
     found = []
     for group in groups(load, span):
-        homes = from_start(load, group, signals) if signals else ControlledLoad(load, group)
-        found += [
-            _stretches(load, ran) for ran in homes.run(span.hi - span.lo, signals or Signals.none(span))
-        ]
+        homes = from_start(load, group, signals) if signals else ControlledLoad(load, group, Signals(span))
+        found += [_stretches(load, ran) for ran in homes.run(span.hi - span.lo)]
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]
     order = columns[0].argsort(kind="stable")
     profile, start, stop, label, drawn, unmet = (column[order] for column in columns)

@@ -17,10 +17,9 @@ from cag_runtime.control.signals import ByAppliance, Signals, read_signals
 from cag_runtime.loadset import LoadSet
 from cag_runtime.parallel.cores import map_parts
 from cag_runtime.planning.spans import Span
-from cag_runtime.profiles import Profiles
+from cag_runtime.profiles import Profiles, as_profile, over_homes
 from cag_runtime.progress import Advance, ignore
 from cag_runtime.request import Request, check_memory
-from cag_runtime.sums import as_profile, over_homes
 
 T = TypeVar("T")
 
@@ -125,12 +124,12 @@ class Generation:
         loads, span = [self.homes.loads[name] for name in task.names], task.span
         if (signals := self._controlled.get(task.names[0])) is None:
             return Batch(loads, span).watts(out).reshape(len(loads), span.n, -1)
-        return from_start(loads[0], span, signals).fill(span.empty() if out is None else out, signals)[None]
+        return from_start(loads[0], span, signals).fill(span.empty() if out is None else out)[None]
 
     def _each(self, work: Callable[[Task], T]) -> Iterator[tuple[Task, T]]:
         """Every task with its result, from `jobs` cores. A profile's appliances come in their order."""
-        tasks = self._tasks()
-        with closing(map_parts(work, tasks, self.homes, self.request, self.jobs)) as results:
+        tasks, loads = self._tasks(), [self.homes.loads[name] for name in self.request.appliances]
+        with closing(map_parts(work, tasks, loads, self.request, self.jobs)) as results:
             for task, result in zip(tasks, results, strict=True):
                 yield task, result
                 self.advance(len(task.names) * task.span.n * (task.span.hi - task.span.lo))

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.batches import BATCH_VALUES
 from cag_runtime.extras import require_extra
 from cag_runtime.mains import Mains
 from cag_runtime.model.schema import require
 from cag_runtime.request import Request, whole_number
-from cag_runtime.sums import as_profile, over_homes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +19,9 @@ if TYPE_CHECKING:
 
 Times = np.ndarray[Any, np.dtype[np.datetime64]]
 AXES = "profile", "time"
+# Sums over homes are kept as whole numbers of these, so that the order of adding never shows. They are as
+# fine as a float32 of one watt, and an int64 of them holds 500 GW.
+UNITS_PER_W = 2**24
 
 
 class Profiles(Mapping[str, Floats]):
@@ -131,3 +133,16 @@ class Profiles(Mapping[str, Floats]):
         solar = {"solar": self.solar, "net": self.net} if self._mains.solar else {}
         taken = *AXES, "utc", *solar
         return {f"{name}_appliance" if name in taken else name: watts for name, watts in self.items()} | solar
+
+
+def over_homes(watts: Floats) -> Ints:
+    """The sum of one batch, in units. `watts` is (profiles, steps), and is overwritten."""
+    watts *= UNITS_PER_W
+    exact: Floats = np.rint(watts, out=watts).sum(axis=0, dtype=np.float64)
+    return exact.astype(np.int64)
+
+
+def as_profile(sums: Mapping[str, Ints], total: bool) -> dict[str, Floats]:
+    """Each appliance's sum, or only their `total`, as the watts of one profile."""
+    watts = {name: (units[None] / UNITS_PER_W).astype(np.float32) for name, units in sums.items()}
+    return {"total": np.asarray(sum(watts.values()))} if total else watts

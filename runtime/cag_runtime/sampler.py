@@ -20,7 +20,7 @@ from cag_runtime.names import match_name
 from cag_runtime.planning.calendar import Clock
 from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
-from cag_runtime.progress import progress
+from cag_runtime.progress import ignore, progress
 from cag_runtime.request import Request, check_jobs, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, read_scenario
 from cag_runtime.stream import Stream
@@ -62,7 +62,14 @@ class Sampler(LoadSet):
         total: bool = False,
         sum: bool = False,
     ) -> Request:
-        """Check the arguments of `sample`, and fill in their defaults, without generating anything."""
+        """Profiles `first` to `first + n`, checked and with their defaults filled in, but not yet generated.
+
+        Without a duration, a profile lasts a day, or an hour for a model with no clock. A duration that
+        ends within a step includes that step. Without a `seed`, one is drawn. `start` is read in the zone
+        `tz`. That and the `period` default to the model's own, and `appliances` to all of them. `weather` is
+        a file, or a pair of times and degrees Celsius; without it, a model draws from its own climate.
+        `total` keeps only each home's total, and `sum` only the sum over the homes, as one profile.
+        """
         period_s = self.period_s if period is None else parse_duration(period, "period")
         self.check_period(period_s)
         if duration is None:
@@ -100,56 +107,25 @@ class Sampler(LoadSet):
         n: int = 1,
         duration: Duration | None = None,
         *,
-        seed: int | None = None,
-        start: str | date | None = None,
-        period: Duration | None = None,
-        tz: str | None = None,
-        appliances: Iterable[str] | None = None,
-        first: int = 0,
-        weather: WeatherSource | None = None,
-        total: bool = False,
-        sum: bool = False,
         hold: ByAppliance | None = None,
         limit: ByAppliance | None = None,
         jobs: int = 1,
+        **options: Any,
     ) -> Profiles:
-        """Generate profiles `first` to `first + n`, on up to `jobs` cores. docs/sampling.md has examples.
+        """Generate `n` profiles, on up to `jobs` cores. docs/sampling.md has examples.
 
-        Without a duration, a profile lasts a day, or an hour for a model with no clock. A duration that
-        ends within a step includes that step. Without a `seed`, one is drawn. `start` is read in the zone
-        `tz`. That and the `period` default to the model's own, and `appliances` to all of them. `weather` is
-        a CSV file, or a pair of times and degrees Celsius; without it, a model draws from its own climate.
-        `total` keeps only each home's total, and `sum` only the sum over the homes, as one profile.
+        The `options` are those of `request`: seed, start, period, tz, appliances, first, weather, total, sum.
         `hold` and `limit` map appliances to arrays that broadcast to (n, steps): see docs/control.md.
         """
-        request = self.request(
-            n,
-            duration,
-            seed=seed,
-            start=start,
-            period=period,
-            tz=tz,
-            appliances=appliances,
-            first=first,
-            weather=weather,
-            total=total,
-            sum=sum,
-        )
+        request = self.request(n, duration, **options)
         with progress("Sampling", request.values) as advance:
             profiles = Generation(self, request, check_jobs(jobs), advance, hold, limit).profiles()
         self.note_caveats(request)
         return profiles
 
-    def generate(
-        self,
-        request: Request,
-        jobs: int = 1,
-        *,
-        hold: ByAppliance | None = None,
-        limit: ByAppliance | None = None,
-    ) -> Profiles:
-        """The profiles of a `request`."""
-        return Generation(self, request, check_jobs(jobs), hold=hold, limit=limit).profiles()
+    def generate(self, request: Request, jobs: int = 1, **control: ByAppliance | None) -> Profiles:
+        """The profiles of a `request`, under any `hold` and `limit`."""
+        return Generation(self, request, check_jobs(jobs), ignore, **control).profiles()
 
     def homes(self, n: int = 1, seed: int = 0, first: int = 0) -> dict[str, Floats | Bools]:
         """What was drawn for profiles `first` to `first + n` of a seed, as arrays of `n`.
@@ -179,31 +155,9 @@ class Sampler(LoadSet):
             name: events_of(self.loads[name], request.span, signals.get(name)) for name in request.appliances
         }
 
-    def stream(
-        self,
-        n: int = 1,
-        *,
-        seed: int | None = None,
-        start: str | date | None = None,
-        period: Duration | None = None,
-        tz: str | None = None,
-        appliances: Iterable[str] | None = None,
-        first: int = 0,
-        weather: WeatherSource | None = None,
-    ) -> Stream:
-        """Endless profiles, with the values that `sample` gives for the same options."""
-        request = self.request(
-            n,
-            ONE_STEP,
-            seed=seed,
-            start=start,
-            period=period,
-            tz=tz,
-            appliances=appliances,
-            first=first,
-            weather=weather,
-        )
-        return Stream(self, request)
+    def stream(self, n: int = 1, **options: Any) -> Stream:
+        """Endless profiles, with the values that `sample` gives for the same options of `request`."""
+        return Stream(self, self.request(n, ONE_STEP, **options))
 
     def resume(self, state: Mapping[str, Any]) -> Stream:
         """Go on from where `Stream.state` was taken, in any process that loaded the same model."""

@@ -1,17 +1,18 @@
 """Endless profiles, a step or a block at a time, in constant memory."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.control.controlled import ControlledLoad
 from cag_runtime.control.live import ControlState, LiveControl
+from cag_runtime.control.signals import read_held, read_limit
 from cag_runtime.errors import CagError
 from cag_runtime.generation import Generation
 from cag_runtime.loadset import LoadSet
@@ -40,16 +41,6 @@ class State:
     request: Request  # Its offset is the next step.
     control: dict[str, ControlState] | None = None
     by_name: str | None = None  # From format 3: `LoadSet.identity_by_name`.
-
-    def fits_successor(self, homes: LoadSet) -> bool:
-        """Whether it can be from an earlier release of the bundled models of `homes`."""
-        if self.by_name is not None:
-            return self.by_name == homes.identity_by_name
-        # Older states hold only a hash, so their appliances have to tell.
-        if not set(self.request.appliances) <= set(homes.appliances):
-            return False
-        models = (model for name in self.request.appliances for model in homes.loads[name].models)
-        return any(model.house or model.identity_by_name in BUNDLED for model in models)
 
 
 class Stream:
@@ -80,32 +71,35 @@ class Stream:
         pages = self._ahead // self._page_steps
         for turn, buffer in enumerate(self._buffers, start=1):  # Unequal first fills stagger the refills.
             buffer.refill(self._position, -(-pages * turn // len(self._buffers)) * self._page_steps)
-        self._controls: dict[int, LiveControl] = {}  # By column.
-        for name, saved in (control or {}).items():
-            self._control(name, saved)
+        self._controls: dict[str, LiveControl] = {}
+        self._controlled: list[tuple[int, slice, ControlledLoad]] = []  # With their columns and rows.
         for name in self.appliances:
-            if homes.loads[name].windows:
-                self._control(name)
+            if (saved := (control or {}).get(name)) or homes.loads[name].windows:
+                self._control(name, saved)
 
     @classmethod
     def resume(cls, homes: LoadSet, state: Mapping[str, Any]) -> "Stream":
         check_format(state, STATE_FORMAT)
         saved = from_plain(State, state, "state")
-        if saved.model != homes.identity:
-            if not saved.fits_successor(homes):
-                raise CagError("this state comes from another model or scenario; load the one that made it")
-            log.warning(
-                "this state is from an earlier release of a bundled model, so its homes go on as new ones"
-            )
-        # A state may have been edited.
-        homes.check_period(saved.request.period_s)
-        whole_number(saved.request.offset, "the state's offset", 0)
         names = saved.request.appliances
-        require(names and set(names) <= set(homes.appliances), "the state has an unknown appliance, or none")
+        fits = bool(names) and set(names) <= set(homes.appliances)
+        if (
+            fits and saved.by_name is None
+        ):  # An older state holds only a hash, so its appliances have to tell.
+            models = (model for name in names for model in homes.loads[name].models)
+            successor = any(model.house or model.identity_by_name in BUNDLED for model in models)
+        else:
+            successor = saved.by_name == homes.identity_by_name
+        if not (fits and (saved.model == homes.identity or successor)):
+            raise CagError("this state comes from another model or scenario; load the one that made it")
+        if saved.model != homes.identity:
+            log.warning("this state is from an earlier release of a bundled model, so its homes are new ones")
+        homes.check_period(saved.request.period_s)  # A state may have been edited.
+        whole_number(saved.request.offset, "the state's offset", 0)
         return cls(homes, saved.request, saved.control)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stream, (self._homes, self._next(1), self._control_states())
+        return Stream.resume, (self._homes, self.state())
 
     def _next(self, steps: int) -> Request:
         return replace(self._request, offset=self._position, steps=steps)
@@ -122,38 +116,41 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        homes, control = self._homes, self._control_states()
+        homes, control = self._homes, {name: x.state() for name, x in self._controls.items()} or None
         state = State(STATE_FORMAT, homes.identity, self._next(1), control, homes.identity_by_name)
         plain: dict[str, Any] = to_plain(state)
         return plain
 
     def hold(self, appliance: str, held: ArrayLike = True) -> None:
-        """From the next step, start no use of it where `held`: one bool, or one per home."""
-        self._control(appliance).hold(held)
+        """From the next step, hold it where `held`: one bool, or one per home."""
+        name = match_name(appliance, self.appliances)
+        held = read_held(name, self._homes.loads[name], held, (self._request.n,))
+        self._control(name).signals.held = held
 
     def limit(self, appliance: str, watts: ArrayLike | None) -> None:
         """From the next step, cap its power: by one number, one per home, or None to lift the cap."""
-        self._control(appliance).limit(watts)
+        name = match_name(appliance, self.appliances)
+        self._control(name).signals.limit_w = read_limit(name, watts, (self._request.n,))
 
     @property
     def waiting(self) -> Ints:
         """(profiles, appliances): how many uses have come due, and have not started."""
-        return self._table(attrgetter("waiting"), np.int64)
+        return self._table("waiting").astype(np.int64)
 
     @property
     def owed_wh(self) -> Floats:
         """(profiles, appliances): the energy that control has withheld, and that is still to be made up."""
-        return self._table(attrgetter("owed_wh"), np.float64)
+        return self._table("owed_wh")
 
     @property
     def unmet_wh(self) -> Floats:
         """(profiles, appliances): the energy that control has withheld for good, since the start."""
-        return self._table(attrgetter("unmet_wh"), np.float64)
+        return self._table("unmet_wh")
 
-    def _table(self, count: Callable[[Any], NDArray[Any]], dtype: type) -> NDArray[Any]:
-        table: NDArray[Any] = np.zeros((self._request.n, len(self.appliances)), dtype)
-        for column, control in self._controls.items():
-            table[:, column] = control.per_home(count)
+    def _table(self, attribute: str) -> Floats:
+        table = np.zeros((self._request.n, len(self.appliances)))
+        for column, rows, group in self._controlled:
+            table[rows, column] = getattr(group, attribute)
         return table
 
     @property
@@ -164,23 +161,19 @@ class Stream:
             return np.zeros(self._request.n, np.float32)
         if not 0 <= step - self._solar_lo < self._solar_w.shape[1]:
             steps = min(self._next_midnight(step) - step, self._ahead)
-            self._solar_lo, self._solar_w = (
-                step,
-                solar.watts(replace(self._request, offset=step, steps=steps).span),
-            )
+            self._solar_w = solar.watts(replace(self._request, offset=step, steps=steps).span)
+            self._solar_lo = step
         return self._solar_w[:, step - self._solar_lo].copy()
 
-    def _control(self, appliance: str, saved: ControlState | None = None) -> LiveControl:
-        name = appliance if appliance in self.appliances else match_name(appliance, self.appliances)
-        column = self.appliances.index(name)
-        if column not in self._controls:
-            self._controls[column] = LiveControl(
+    def _control(self, name: str, saved: ControlState | None = None) -> LiveControl:
+        if name not in self._controls:
+            self._controls[name] = LiveControl(
                 name, self._homes.loads[name], self._next(1).span, self._ahead, saved
             )
-        return self._controls[column]
-
-    def _control_states(self) -> dict[str, ControlState] | None:
-        return {self.appliances[column]: x.state() for column, x in self._controls.items()} or None
+            self._controlled += [
+                (self.appliances.index(name), *group) for group in self._controls[name].groups
+            ]
+        return self._controls[name]
 
     def step(self) -> Floats:
         """The next step: (profiles, appliances) float32 watts."""
@@ -189,9 +182,8 @@ class Stream:
             self._page = iter(self._ready(self._page_steps).T.copy())
             watts = next(self._page)
         self._position += 1
-        if self._controls:
-            for column, control in self._controls.items():
-                control.fill(watts[:, column, None])
+        for column, rows, group in self._controlled:
+            group.fill(watts[rows, column, None])
         return watts
 
     def take(self, steps: int) -> Profiles:
@@ -200,7 +192,7 @@ class Stream:
         request = self._next(steps)
         if steps > self._ahead // 2:  # So long a block gains nothing from the buffers.
             check_memory(request.values, "take fewer steps at a time")
-            free = tuple(name for column, name in enumerate(self.appliances) if column not in self._controls)
+            free = tuple(name for name in self.appliances if name not in self._controls)
             made = Generation(self._homes, replace(request, appliances=free)).profiles()
             self._homes.note_caveats(request)
             watts = [made[name] if name in made else request.span.empty() for name in self.appliances]
@@ -212,16 +204,16 @@ class Stream:
                 block[:, :, done : done + ready.shape[2]] = ready
                 self._move(ready.shape[2])
             watts = list(block)
-        for column, control in self._controls.items():
-            control.fill(watts[column])
+        for column, rows, group in self._controlled:
+            group.fill(watts[column][rows])
         return Profiles(dict(zip(self.appliances, watts, strict=True)), request, self._homes.mains)
 
     def skip(self, steps: int) -> None:
         """Move on by `steps` steps. Only the appliances under control have to be generated for that."""
         steps = whole_number(steps, "steps", 0)
         self._move(steps)
-        for control in self._controls.values():
-            control.skip(steps)
+        for _, _, group in self._controlled:
+            group.skip(steps)
 
     def _move(self, steps: int) -> None:
         self._position += steps

@@ -90,7 +90,7 @@ def test_a_worker_that_fails_or_is_killed_is_a_plain_error(tmp_path):
     code = """
 for fault in (lambda _: Sampler.load("absent.json"), lambda _: os.kill(os.getpid(), signal.SIGKILL)):
     try:
-        list(workers.map_parts(fault, range(9), home, home.request(period=750), 2))
+        list(workers.map_parts(fault, range(9), list(home.loads.values()), home.request(period=750), 2))
     except CagError as error:
         print(error)
 """
@@ -119,7 +119,7 @@ fail("x.npz")
 print(len(kept), kept[-1])
 """
     said = " ".join(printed(code, tmp_path))
-    assert said.startswith("0 0 0 0 0 0 6 cannot start the workers")
+    assert said.startswith("0 0 0 0 0 0 6 a worker was killed or could not start")
 
 
 @pytest.mark.parametrize(

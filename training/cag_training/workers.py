@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import joblib
 
 from cag_runtime.console import collect_garbage_seldom
-from cag_runtime.parallel.processes import end_with
+from cag_runtime.parallel.cores import end_with
 
 Result = TypeVar("Result")
 

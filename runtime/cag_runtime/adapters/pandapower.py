@@ -1,5 +1,6 @@
 """A data source for pandapower's time series."""
 
+import copy
 import math
 from typing import Any
 
@@ -40,13 +41,17 @@ class HouseholdData(DataSource):  # type: ignore[misc]
         request = sampler.request(n, duration, **options)
         self.seed, self.start, self.period_s = request.seed, request.start, request.period_s
         self._sampler, self._request = sampler, request
-        self.reactive = _Reactive(self, math.tan(math.acos(power_factor)))
         self._block_steps = max(
             1, min(int(DAY_S / request.period_s), AHEAD_VALUES // (n * len(request.appliances)))
         )
-        # A stream, since under a scenario's control each block depends on those before it.
-        self._stream = Stream(sampler, request)
+        self._stream: Stream | None = (
+            None  # Under a scenario's control, each block depends on those before it.
+        )
         self._block: Profiles | None = None
+        self._quantity, self._factor = "net", 1.0
+        # The same homes in Mvar. That follows their consumption, since inverters draw no reactive power.
+        self.reactive = copy.copy(self)
+        self.reactive._quantity, self.reactive._factor = "total", math.tan(math.acos(power_factor))
 
     def attach(self, net: Any) -> None:
         """Let home i set the active and the reactive power of the net's load i in every time series."""
@@ -61,41 +66,23 @@ class HouseholdData(DataSource):  # type: ignore[misc]
         return self._request.steps
 
     def get_time_step_value(self, time_step: int, profile_name: Any, scale_factor: Any = 1.0) -> Any:
-        return self.megawatts("net", time_step, profile_name) * scale_factor
-
-    def megawatts(self, quantity: str, time_step: int, profile_name: Any) -> Any:
-        """Some homes' `net`, `total` or `solar` at one step."""
         step = whole_number(time_step, "the time step", 0)
         rows, n = np.asarray(profile_name), self._request.n
         require(
             rows.dtype.kind in "iu" and ((rows >= 0) & (rows < n)).all(),
             f"profile_name must be a number from 0 to {n - 1}, or a list of them",
         )
-        if self._block is None or not self._block.request.offset <= step < self._stream.position:
+        if self._block is None or not 0 <= step - self._block.request.offset < self._block.request.steps:
             self._block = self._take_block(step)
-        return getattr(self._block, quantity)[rows, step - self._block.request.offset].astype(float) / 1e6
+        watts = getattr(self._block, self._quantity)[rows, step - self._block.request.offset]
+        return watts.astype(float) / 1e6 * self._factor * scale_factor
 
     def _take_block(self, step: int) -> Profiles:
         lo = step - step % self._block_steps
         hi = lo + self._block_steps
         if step < self._request.steps:  # The weather may end with the duration.
             hi = min(hi, self._request.steps)
-        if lo < self._stream.position:
+        if self._stream is None or lo < self._stream.position:
             self._stream = Stream(self._sampler, self._request)
-        self._block = None  # It no longer ends where the stream is.
         self._stream.skip(lo - self._stream.position)
         return self._stream.take(hi - lo)
-
-
-class _Reactive(DataSource):  # type: ignore[misc]
-    """The homes' reactive power in Mvar. It follows their consumption, since inverters draw none."""
-
-    def __init__(self, homes: HouseholdData, q_per_p: float) -> None:
-        super().__init__()
-        self._homes, self._q_per_p = homes, q_per_p
-
-    def get_time_steps_len(self) -> int:
-        return self._homes.get_time_steps_len()
-
-    def get_time_step_value(self, time_step: int, profile_name: Any, scale_factor: Any = 1.0) -> Any:
-        return self._homes.megawatts("total", time_step, profile_name) * self._q_per_p * scale_factor

@@ -10,7 +10,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.batches import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Batch
 from cag_runtime.control.departures import Departures
-from cag_runtime.control.kinds import Kind, kind_of
+from cag_runtime.control.kinds import MOST_OWED_H, Kind, kind_of
 from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
 from cag_runtime.control.queue import Queue, Running
 from cag_runtime.control.signals import Signals
@@ -53,10 +53,16 @@ class ControlledLoad:
     """
 
     def __init__(
-        self, load: Load, span: Span, backlog: Backlog | None = None, ahead: int = BATCH_VALUES
+        self,
+        load: Load,
+        span: Span,
+        signals: Signals,
+        backlog: Backlog | None = None,
+        ahead: int = BATCH_VALUES,
     ) -> None:
         """`span` has the profiles and the steps. At most `ahead` of the model's steps are rendered ahead."""
         self._load, self._span, self._position, self._kind = load, span, span.lo, kind_of(load)
+        self._signals, self._cut_off = signals, self._kind in (Kind.THERMOSTAT, Kind.CAR)  # By a hold.
         self._ahead = max(min(ahead, min(BATCH_VALUES, BATCH_DAYS * DAY_MS // load.period_ms) // span.n), 1)
         self._capped_ms = span.clock.step if span.clock.step % load.period_ms else load.period_ms
         self._wh_per_unit = self._capped_ms / HOUR_MS / UNITS_PER_W
@@ -77,7 +83,7 @@ class ControlledLoad:
 
     @property
     def waiting(self) -> Ints:
-        return self._queue.waiting(self._queued_until) + (self._kind.switched_off_by_hold & (self._owed > 0))
+        return self._queue.waiting(self._queued_until) + (self._cut_off & (self._owed > 0))
 
     @property
     def owed_wh(self) -> Floats:
@@ -87,39 +93,39 @@ class ControlledLoad:
     def unmet_wh(self) -> Floats:
         return self._unmet * self._wh_per_unit
 
-    def run(self, steps: int, signals: Signals) -> Iterator[Ran]:
+    def run(self, steps: int) -> Iterator[Ran]:
         """The next steps, some at a time."""
         end, most = self._position + steps, max(self._ahead * self._capped_ms // self._span.clock.step, 1)
         for lo in range(self._position, end, most):
             self._position = min(lo + most, end)
-            yield self._run(replace(self._span, lo=lo, hi=self._position), signals)
+            yield self._run(replace(self._span, lo=lo, hi=self._position))
 
-    def fill(self, out: Floats, signals: Signals) -> Floats:
+    def fill(self, out: Floats) -> Floats:
         """Write the next steps into `out`, which is (profiles, steps)."""
         lo = self._position
-        for ran in self.run(out.shape[1], signals):
+        for ran in self.run(out.shape[1]):
             out[:, ran.span.lo - lo : ran.span.hi - lo] = ran.watts
         return out
 
-    def skip(self, steps: int, signals: Signals) -> "ControlledLoad":
-        for _ in self.run(steps, signals):
+    def skip(self, steps: int) -> "ControlledLoad":
+        for _ in self.run(steps):
             pass
         return self
 
-    def _run(self, span: Span, signals: Signals) -> Ran:
+    def _run(self, span: Span) -> Ran:
         load, own = self._load, self._load.own_steps(span)
         capped = own if self._capped_ms == load.period_ms else span
         unmet = np.zeros((span.n, capped.hi - capped.lo), np.int64)
-        watts, uses = self._queued(own, signals, capped, unmet)
+        watts, uses = self._queued(own, capped, unmet)
         if capped is not own:
             watts = load.resampled(watts, span)
-        caps_w = signals.caps_w(load, capped)
-        if self._kind.switched_off_by_hold:
-            caps_w = np.where(signals.holds(load, capped), 0, caps_w)
+        caps_w = self._signals.caps_w(load, capped)
+        if self._cut_off:
+            caps_w = np.where(self._signals.holds(load, capped), 0, caps_w)
         owing = self._cap(watts, caps_w, capped, unmet)
         return Ran(span, watts if capped is span else load.resampled(watts, span), uses, caps_w, owing, unmet)
 
-    def _queued(self, own: Span, signals: Signals, capped: Span, unmet: Ints) -> tuple[Floats, list[Running]]:
+    def _queued(self, own: Span, capped: Span, unmet: Ints) -> tuple[Floats, list[Running]]:
         """`Queue.run` for these steps, of which the first may have run. Uses given up go into `unmet`."""
         pieces, uses = ([self._last_w[:, None]], self._last_uses) if own.lo < self._queued_until else ([], [])
         while (lo := self._queued_until) < own.hi:
@@ -130,7 +136,7 @@ class ControlledLoad:
                 unmet[:, lo * self._load.period_ms // self._capped_ms - capped.lo] += units
                 self._unmet += units
             piece = replace(own, lo=lo, hi=min(own.hi, self._queue.span.hi))
-            held = signals.holds(self._load, piece) if self._kind is Kind.USES else np.zeros((1, 1), bool)
+            held = self._signals.holds(self._load, piece) & (self._kind is Kind.USES)
             watts, running = self._queue.run(lo, piece.hi, held)
             pieces, uses = [*pieces, watts], [*uses, running]
             self._queued_until, self._last_w, self._last_uses = piece.hi, watts[:, -1].copy(), [running]
@@ -148,7 +154,7 @@ class ControlledLoad:
         caps_w, staying = np.broadcast_to(caps_w, watts.shape), np.ones(watts.shape, bool)
         if self._departures:
             staying[self._departures.within(span)] = False
-        most_owed = in_units(self._running_w * self._kind.most_owed_h * HOUR_MS / self._capped_ms)
+        most_owed = in_units(self._running_w * MOST_OWED_H[self._kind] * HOUR_MS / self._capped_ms)
         width = max(CAPPED_VALUES // span.n, 1)
         for columns in (slice(lo, lo + width) for lo in range(0, watts.shape[1], width)):
             rows = np.flatnonzero((self._owed > 0) | over[:, columns].any(axis=1))
@@ -168,4 +174,4 @@ class ControlledLoad:
 
 def from_start(load: Load, span: Span, signals: Signals) -> ControlledLoad:
     """At the span's first step. A backlog depends on all that went before, so this runs from step 0."""
-    return ControlledLoad(load, replace(span, lo=0)).skip(span.lo, signals)
+    return ControlledLoad(load, replace(span, lo=0), signals).skip(span.lo)

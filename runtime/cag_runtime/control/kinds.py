@@ -7,10 +7,6 @@ from cag_runtime.loads import Load
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Cycle, Habit, Windows
 
-# The heat that a thermostat's store can lose, as the time that the appliance runs to put it back. It is set
-# by the rebound of Swiss heat pumps after their daily lock-out, which docs/control.md compares it with.
-STORE_H = 0.2
-
 
 class Kind(Enum):
     ALWAYS_ON = "It has no uses to hold, and never makes up what a cap withheld."
@@ -18,14 +14,11 @@ class Kind(Enum):
     CAR = "A hold switches it off. It makes up all that it can before it leaves."
     USES = "A hold puts off its uses, which then run whole. It makes up what a cap withheld."
 
-    @property
-    def switched_off_by_hold(self) -> bool:
-        return self in (Kind.THERMOSTAT, Kind.CAR)
 
-    @property
-    def most_owed_h(self) -> float:
-        """At its running power. No use takes a day of that, so that bound only stops an endless debt."""
-        return {Kind.ALWAYS_ON: 0, Kind.THERMOSTAT: STORE_H}.get(self, 24)
+# The most that each can owe, in hours at its running power. A thermostat's is the heat that its store can
+# lose, and is set by the rebound of Swiss heat pumps after their daily lock-out: see docs/control.md. The
+# last two only stop an endless debt.
+MOST_OWED_H = {Kind.ALWAYS_ON: 0, Kind.THERMOSTAT: 0.2, Kind.CAR: 24, Kind.USES: 24}
 
 
 def kind_of(load: Load) -> Kind:

@@ -100,14 +100,17 @@ class Queue:
         if not held.any() and not self.lags(lo).any():
             self._start[waiting] = self._due[waiting]
             return
-        releases = _Releases(np.broadcast_to(held, (self.span.n, hi - lo)), lo)
+        # For each home and column: the first column from there on in which it is not held.
+        free = np.where(held, hi - lo, np.arange(hi - lo, dtype=np.int32))
+        free = np.broadcast_to(np.minimum.accumulate(free[:, ::-1], axis=1)[:, ::-1], (self.span.n, hi - lo))
         follows = np.append(False, home[1:] == home[:-1])  # Another part of its home.
         next_waits = np.append((follows & waiting)[1:], False)
         part = np.flatnonzero(waiting & ~(follows & np.roll(waiting, 1)))
         while len(part):  # Each turn takes the first waiting part of every home.
             last_stop = np.where(follows[part], self._start[part - 1] + self._length[part - 1], lo)
             ready = np.maximum(np.maximum(self._due[part], last_stop), lo)
-            start = np.where(self._holdable[part], releases.next(home[part], ready), ready)
+            released = lo + free[home[part], ready.clip(max=hi - 1) - lo].astype(np.int64)
+            start = np.where(self._holdable[part], np.maximum(ready, released), ready)
             part, start = part[start < hi], start[start < hi]
             self._start[part] = start
             part = part[next_waits[part]] + 1
@@ -172,22 +175,6 @@ class Queue:
     def _minor_w(self) -> Floats:
         """What the minor uses add to the standby."""
         return np.maximum(self._between_w - self._batch.watts(uses=PlannedUses.none()), 0)
-
-
-class _Releases:
-    """Finds when holds end. `held` is (profiles, steps), from step `lo`."""
-
-    def __init__(self, held: Bools, lo: int) -> None:
-        self._held, self._lo, self._width = held, lo, held.shape[1]
-        # In the flat array: the steps that differ from the next. A held step's next such one ends its hold.
-        self._changes = np.append(np.flatnonzero(np.diff(held, append=False)), held.size)
-
-    def next(self, home: Ints, step: Ints) -> Ints:
-        """For each home: the first step from its own on at which it is not held, or is not known to be."""
-        column = (step - self._lo).clip(max=self._width - 1)
-        place = home * self._width + column
-        free = self._lo + column + self._changes[self._changes.searchsorted(place)] - place + 1
-        return np.where(self._held[home, column], np.maximum(free, step), step)
 
 
 def opens_a_use(parts: PlannedUses) -> Bools:

@@ -1,7 +1,6 @@
 """What a caller asks of an appliance: where and when it is held, and at what power it is capped."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,18 +18,13 @@ from cag_runtime.request import Request
 ByAppliance = Mapping[str, ArrayLike | None]
 
 
-@dataclass(frozen=True, eq=False)
 class Signals:
-    """Both arrays are (profiles, steps), or have a single row or column that holds for all."""
+    """Both arrays are (profiles, steps) of `span`, or have a single row or column that holds for all."""
 
-    first: int  # The profile of the first row.
-    step_ms: int  # The length of a column.
-    held: Bools
-    limit_w: Floats
-
-    @classmethod
-    def none(cls, span: Span) -> "Signals":
-        return cls(span.first, span.clock.step, np.zeros((1, 1), bool), np.full((1, 1), np.inf, np.float32))
+    def __init__(self, span: Span) -> None:
+        self._span = span
+        self.held: Bools = np.zeros((1, 1), bool)
+        self.limit_w: Floats = np.full((1, 1), np.inf, np.float32)
 
     def holds(self, load: Load, span: Span) -> Bools:
         """Where it is held, by these signals or by its windows. It broadcasts to (profiles, steps)."""
@@ -52,9 +46,9 @@ class Signals:
     def _cut(self, signal: NDArray[Any], span: Span) -> NDArray[Any]:
         """One of the two arrays for `span`, which may have any period: its value as each step begins."""
         if len(signal) > 1:
-            signal = signal[span.first - self.first :][: span.n]
+            signal = signal[span.first - self._span.first :][: span.n]
         if signal.shape[1] > 1:
-            signal = signal[:, np.arange(span.lo, span.hi) * span.clock.step // self.step_ms]
+            signal = signal[:, np.arange(span.lo, span.hi) * span.clock.step // self._span.clock.step]
         return signal
 
 
@@ -63,16 +57,16 @@ def read_signals(
 ) -> dict[str, Signals]:
     """For each of the request's appliances that is under control: by these keywords, or by windows."""
     span = request.span
-    found = {name: Signals.none(span) for name in request.appliances if loads[name].windows}
+    found = {name: Signals(span) for name in request.appliances if loads[name].windows}
     for keyword, given in (("hold", hold), ("limit", limit)):
         require(given is None or isinstance(given, Mapping), f"{keyword} must map appliances to signals")
         for wanted, value in (given or {}).items():
             name, shape = match_name(wanted, request.appliances), (span.n, span.hi)
-            signals = found.get(name) or Signals.none(span)
+            signals = found.setdefault(name, Signals(span))
             if keyword == "hold":
-                found[name] = replace(signals, held=read_held(name, loads[name], value, shape))
+                signals.held = read_held(name, loads[name], value, shape)
             else:
-                found[name] = replace(signals, limit_w=read_limit(name, value, shape))
+                signals.limit_w = read_limit(name, value, shape)
     return found
 
 

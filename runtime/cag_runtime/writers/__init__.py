@@ -1,22 +1,27 @@
 """Writing profiles to files as they are generated. docs/formats.md gives the layouts."""
 
+import logging
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
-from cag_runtime.files import replacing
+from cag_runtime.files import new_folder, replacing
 from cag_runtime.model.schema import require
+from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.progress import progress
 from cag_runtime.request import Request, check_jobs
 from cag_runtime.sampler import Sampler
 from cag_runtime.writers.csv import write_rows
 from cag_runtime.writers.destinations import check_destinations, check_space
-from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Location, choose_output
-from cag_runtime.writers.shards import write_shards
+from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Location, Output, choose_output
 from cag_runtime.writers.source import Source
 
 __all__ = ["PIPE", "write"]
+
+log = logging.getLogger(__name__)
 
 PIPE = "-"
 
@@ -64,10 +69,31 @@ def write(
         for output in files:
             output.format.write(source, stack.enter_context(replacing(output.path.resolve())))
         if scheduler and folders:
-            write_shards(source, folders, scheduler)
+            _write_shards(source, folders, scheduler)
     if piped:
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
             write_rows(source, pipe)
     sampler.note_caveats(request)
     return [output.path for output in data + uses + plots]
+
+
+def _write_shards(source: Source, outputs: list[Output], scheduler: str) -> None:
+    """On a Dask cluster, fill each output's folder with `part-<first profile>` files, which sort in order."""
+    shards, digits = source.shares(source.request), len(str(source.request.first + source.request.n - 1))
+
+    def write_shard(request: Request) -> None:
+        for folder, format in scratch:
+            require(
+                folder.is_dir(),
+                f"a worker cannot see {folder.parent}; write to a folder that all machines share",
+            )
+            with replacing(folder / f"part-{request.first:0{digits}}{format.endings[0]}") as file:
+                format.write(replace(source, request=request), file)
+
+    with ExitStack() as stack:
+        scratch = [Output(stack.enter_context(new_folder(x.path.resolve())), x.format) for x in outputs]
+        advance = stack.enter_context(progress("Sampling", len(shards), at_once=True))
+        for done, _ in enumerate(map_on_cluster(scheduler, write_shard, shards), start=1):
+            log.info("Shard %d of %d", done, len(shards))
+            advance(1)

@@ -30,7 +30,7 @@ def write_hdf5(source: Source, path: Path) -> None:
 
     def with_derived(part: Profiles) -> list[Piece]:
         arrays = {**part, **{f"_{name}": getattr(part, name) for name in source.derived}}
-        return [Piece(name, part.request, watts) for name, watts in arrays.items()]
+        return [(name, part.request, watts) for name, watts in arrays.items()]
 
     with new_store(path) as store:
         store.attrs.update(source.metadata | {"format": "cag-profiles"})

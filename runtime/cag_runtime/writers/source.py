@@ -4,24 +4,28 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import tee
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.generation import Generation
 from cag_runtime.mains import Mains
 from cag_runtime.parallel.cores import map_parts
-from cag_runtime.parallel.shares import sum_on_cluster
-from cag_runtime.profiles import Profiles
+from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.profiles import Profiles, as_profile
 from cag_runtime.progress import Advance, ignore, progress
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
 from cag_runtime.writers.names import escaped, stored_names
 
 T = TypeVar("T")
+Piece = tuple[str, Request, Floats]  # A part of one named array.
 
 PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
 COARSE_GAIN = 3  # A part at a coarse period may cover so many times more, since it is never held whole.
 PART_VALUES = 2**23  # Rows times appliances: 32 MB.
+SHARE_VALUES = 2**27  # Of a cluster's task, at the model's period: the work that a lost worker costs.
 RESERVED = ("profile", "time", "total", "mains", "seed", "model")  # The columns of a table.
 
 
@@ -30,14 +34,6 @@ def split(request: Request, rows: int) -> Iterator[Request]:
     for part in replace(request.span, n=request.rows).split(rows, request.n):
         n = request.n if request.sum else part.n
         yield replace(request, first=part.first, n=n, offset=part.lo, steps=part.hi - part.lo)
-
-
-class Piece(NamedTuple):
-    """A part of one named array."""
-
-    name: str
-    request: Request
-    watts: Floats
 
 
 @dataclass(frozen=True)
@@ -68,11 +64,8 @@ class Source:
     def column_names(self, make_safe: Callable[[str], str] = escaped) -> list[str]:
         """Of the watts in a table, whose rows are each one step of one profile."""
         appliances = () if self.request.total else self.request.appliances
-        return [
-            *stored_names(appliances, make_safe, RESERVED + self.derived).values(),
-            "total",
-            *self.derived,
-        ]
+        stored = stored_names(appliances, make_safe, RESERVED + self.derived)
+        return [*stored.values(), "total", *self.derived]
 
     def columns(self, part: Profiles) -> list[Floats]:
         """Flat columns of watts, in the order of `column_names`."""
@@ -85,20 +78,27 @@ class Source:
 
     def arrays(self) -> Generator[Piece, None, None]:
         """Each appliance's watts in turn, by profile and then by time. Larger batches make this faster."""
-
-        def piece(part: Profiles) -> Piece:
-            ((name, watts),) = part.items()
-            return Piece(name, part.request, watts)
-
         whole = self.request
         alone = [whole] if whole.total else [replace(whole, appliances=(name,)) for name in whole.appliances]
-        return self._generated(piece, (part for request in alone for part in self._split(request, PART_ROWS)))
+        parts = (part for request in alone for part in self._split(request, PART_ROWS))
+        return self._generated(lambda part: (name := part.request.names[0], part.request, part[name]), parts)
 
     def generate(self, part: Request, advance: Advance = ignore) -> Profiles:
-        """One part, on all the cores or the cluster."""
-        if self.scheduler and part.sum:
-            return sum_on_cluster(self.sampler, part, self.scheduler, advance)
-        return Generation(self.sampler, part, self.jobs, advance).profiles()
+        """One part, on all the cores or, if it is a sum, on the cluster."""
+        if not (self.scheduler and part.sum):
+            return Generation(self.sampler, part, self.jobs, advance).profiles()
+        tasks, sampler = self.shares(part), self.sampler
+        sums = {name: np.zeros(part.steps, np.int64) for name in part.appliances}
+        for share in map_on_cluster(self.scheduler, lambda task: Generation(sampler, task).sums(), tasks):
+            sums = {name: sums[name] + units for name, units in share.items()}
+            advance(part.values / len(tasks))
+        return Profiles(as_profile(sums, part.total), part, sampler.mains)
+
+    def shares(self, request: Request) -> list[tuple[Request]]:
+        """The request's homes, divided among a cluster's tasks. Even a small one is divided into 16."""
+        profile_values = request.values / request.n * request.period_s / self.sampler.period_s
+        n = max(1, min(-(-request.n // 16), int(SHARE_VALUES / profile_values)))
+        return [(replace(request, first=x.first, n=x.n),) for x in request.span.split(n * request.steps, n)]
 
     def _generated(
         self, encode: Callable[[Profiles], T], parts: Iterable[Request]
@@ -114,7 +114,8 @@ class Source:
     ) -> Generator[T, None, None]:
         """Results in order, from `jobs` cores."""
         to_make, to_count = tee(parts)
-        with closing(map_parts(function, to_make, self.sampler, self.request, self.jobs)) as results:
+        loads = [self.sampler.loads[name] for name in self.request.appliances]
+        with closing(map_parts(function, to_make, loads, self.request, self.jobs)) as results:
             for result, part in zip(results, to_count, strict=True):
                 yield result
                 advance(part.values)
