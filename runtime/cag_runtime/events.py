@@ -1,6 +1,6 @@
 """Events: the uses of a load as they ran, with any control, as a list."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,14 +49,13 @@ def events_of(load: Load, span: Span, signals: Signals | None = None) -> Events:
 
     # The time that it was cut off counts as the wait of what follows, and is listed only if it lost energy.
     step_s, cut_off = span.clock.step / 1000, label == CUT_OFF
-    waited_s = (
-        label.clip(0) * (load.period_ms / 1000) + np.roll((stop - start) * cut_off, 1) * touches * step_s
-    )
+    cut_off_s = np.roll((stop - start) * cut_off, 1) * touches * step_s
+    waited_s = label.clip(0) * (load.period_ms / 1000) + cut_off_s
     listed = profile, start * step_s, stop * step_s, drawn * step_s / 3600, waited_s, unmet * step_s / 3600
     return Events._make(column[~cut_off | (unmet > 0)] for column in listed)
 
 
-def _stretches(load: Load, ran: Ran) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
+def _stretches(load: Load, ran: Ran) -> list[Any]:
     """Per stretch of one label but IDLE: its profile, start, end, label, and watts drawn and unmet."""
     labels = _labels(load, ran)
     firsts = np.flatnonzero(np.diff(labels, prepend=np.int32(CUT_OFF - 1)))
@@ -64,15 +63,8 @@ def _stretches(load: Load, ran: Ran) -> tuple[Ints, Ints, Ints, Ints, Floats, Fl
     stop, label = start + np.diff(firsts, append=labels.size), labels[profile, start]
     drawn = np.add.reduceat(ran.watts.ravel(), firsts, dtype=np.float64)
     unmet = np.add.reduceat(ran.unmet.ravel(), firsts) / UNITS_PER_W
-    kept, span = label != IDLE, ran.span
-    return (
-        profile[kept] + span.first,
-        start[kept] + span.lo,
-        stop[kept] + span.lo,
-        label[kept],
-        drawn[kept],
-        unmet[kept],
-    )
+    stretches = profile + ran.span.first, start + ran.span.lo, stop + ran.span.lo, label, drawn, unmet
+    return [column[label != IDLE] for column in stretches]
 
 
 def _labels(load: Load, ran: Ran) -> Ints:

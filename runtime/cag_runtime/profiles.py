@@ -114,12 +114,12 @@ class Profiles(Mapping[str, Floats]):
         import xarray as xr
 
         span = self.request.span
-        local = (
-            span.clock.wall_times(np.arange(span.lo, span.hi))
-            .astype("datetime64[ms]")
-            .astype(self.times.dtype)
-        )
-        coordinates = {"profile": self._numbers, "time": local, "utc": ("time", self.times)}
+        local = span.clock.wall_times(np.arange(span.lo, span.hi)).astype("datetime64[ms]")
+        coordinates = {
+            "profile": self._numbers,
+            "time": local.astype(self.times.dtype),
+            "utc": ("time", self.times),
+        }
         variables = {name: (AXES, watts, {"units": "W"}) for name, watts in self._variables().items()}
         return xr.Dataset(
             variables, coordinates, {"tz": self.request.tz, "period_s": self.period_s, "seed": self.seed}

@@ -48,9 +48,7 @@ class Solar:
         offset_h = (int(span.clock.wall_times(np.zeros(1, np.int64))[0]) - span.clock.origin) / HOUR_MS
         noon_h = (12 + offset_h - longitude / 15) % 24
         if abs(noon_h - 12) > 3:  # No country's clocks are as far from its sun.
-            log.warning(
-                "the sun is highest at %.0f:00 for these homes; give the weather's zone as --tz", noon_h
-            )
+            log.warning("the sun is highest at %.0f:00 here; give the weather's zone as --tz", noon_h)
 
     def roofs(self, span: Span) -> dict[str, Floats]:
         """Per profile: its `kwp`, which is 0 without a roof, its `tilt`, and its `bearing`."""
@@ -80,10 +78,8 @@ class Solar:
             air_c = span.weather.on(((middles_s + longitude / 360 * DAY_S) // DAY_S).astype(np.int64))
             kwp, tilt, bearing = (column[owners, None] for column in roofs.values())
             made_w = kwp * _watts_per_kwp(middles_s, ghi_w_m2, air_c, latitude, longitude, tilt, bearing)
-            times_s = (
-                span.clock.origin + (np.arange(part.lo, part.hi)[:, None] + within) * span.clock.step
-            ) / 1000
-            readings = (middles_s + irradiance.step_s / 2).searchsorted(times_s, side="right")
+            times_ms = span.clock.origin + (np.arange(part.lo, part.hi)[:, None] + within) * span.clock.step
+            readings = (middles_s + irradiance.step_s / 2).searchsorted(times_ms / 1000, side="right")
             span.cut(watts, part)[owners] = made_w.take(readings, axis=1).mean(axis=2)
         return watts
 
@@ -97,9 +93,7 @@ class Solar:
             )
         place = weather.irradiance if self.latitude is None else self
         if place.latitude is None or place.longitude is None:
-            raise CagError(
-                "the weather names no place, so give the scenario's solar a latitude and a longitude"
-            )
+            raise CagError("the weather names no place; give the scenario's solar a latitude and a longitude")
         return weather.irradiance, place.latitude, place.longitude
 
 
@@ -127,14 +121,8 @@ def _watts_per_kwp(
     facing = tilt, bearing, sun["apparent_zenith"].to_numpy(), sun["azimuth"].to_numpy()
     day = times.day_of_year.to_numpy()
     sky = pvlib.irradiance.erbs(ghi_w_m2, sun["zenith"].to_numpy(), day)
-    panel = pvlib.irradiance.get_total_irradiance(
-        *facing,
-        sky["dni"],
-        ghi_w_m2,
-        sky["dhi"],
-        pvlib.irradiance.get_extra_radiation(day),
-        model="haydavies",
-    )
+    light = sky["dni"], ghi_w_m2, sky["dhi"], pvlib.irradiance.get_extra_radiation(day)
+    panel = pvlib.irradiance.get_total_irradiance(*facing, *light, model="haydavies")
     absorbed = panel["poa_direct"] * pvlib.iam.physical(pvlib.irradiance.aoi(*facing)) + panel["poa_diffuse"]
     mounting = pvlib.temperature.TEMPERATURE_MODEL_PARAMETERS["sapm"]["open_rack_glass_polymer"]
     cell_c = pvlib.temperature.sapm_cell(panel["poa_global"], air_c, 0, **mounting)

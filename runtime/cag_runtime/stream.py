@@ -83,9 +83,7 @@ class Stream:
         saved = from_plain(State, state, "state")
         names = saved.request.appliances
         fits = bool(names) and set(names) <= set(homes.appliances)
-        if (
-            fits and saved.by_name is None
-        ):  # An older state holds only a hash, so its appliances have to tell.
+        if fits and saved.by_name is None:  # An older state has only a hash, so its appliances must tell.
             models = (model for name in names for model in homes.loads[name].models)
             successor = any(model.house or model.identity_by_name in BUNDLED for model in models)
         else:

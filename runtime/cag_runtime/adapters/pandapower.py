@@ -44,9 +44,7 @@ class HouseholdData(DataSource):  # type: ignore[misc]
         self._block_steps = max(
             1, min(int(DAY_S / request.period_s), AHEAD_VALUES // (n * len(request.appliances)))
         )
-        self._stream: Stream | None = (
-            None  # Under a scenario's control, each block depends on those before it.
-        )
+        self._stream: Stream | None = None  # Under control, each block depends on those before it.
         self._block: Profiles | None = None
         self._quantity, self._factor = "net", 1.0
         # The same homes in Mvar. That follows their consumption, since inverters draw no reactive power.

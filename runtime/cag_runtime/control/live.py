@@ -31,10 +31,8 @@ class LiveControl:
         self.groups: list[tuple[slice, ControlledLoad]] = []  # Each with its rows.
         for group in groups(load, span):
             rows = slice(group.first - span.first, group.first - span.first + group.n)
-            theirs, endless = (
-                backlog and Backlog._make(x[rows] for x in backlog),
-                replace(group, hi=PROFILES_APART),
-            )
+            theirs = backlog and Backlog._make(column[rows] for column in backlog)
+            endless = replace(group, hi=PROFILES_APART)
             self.groups.append((rows, ControlledLoad(load, endless, self.signals, theirs, own_ahead)))
 
     def _restore(self, name: str, load: Load, saved: ControlState, steps_so_far: int) -> Backlog:

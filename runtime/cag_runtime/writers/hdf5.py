@@ -1,17 +1,15 @@
 """HDF5: the arrays of the .npz as datasets, and its metadata as attributes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from cag_runtime.profiles import Profiles
 from cag_runtime.writers.names import escaped, stored_names
-from cag_runtime.writers.source import Piece, Source
+from cag_runtime.writers.source import Source
 
 UNSAFE = r"/|^\.$"  # What HDF5 would take for a group.
 
@@ -27,18 +25,14 @@ def write_hdf5(source: Source, path: Path) -> None:
     whole = source.request
     names = stored_names(whole.names, partial(escaped, unsafe=UNSAFE))
     names |= {f"_{name}": f"_{name}" for name in source.derived}
-
-    def with_derived(part: Profiles) -> list[Piece]:
-        arrays = {**part, **{f"_{name}": getattr(part, name) for name in source.derived}}
-        return [(name, part.request, watts) for name, watts in arrays.items()]
-
     with new_store(path) as store:
         store.attrs.update(source.metadata | {"format": "cag-profiles"})
         datasets = {}
         for name, key in names.items():
             datasets[name] = store.create_dataset(key, (whole.rows, whole.steps), np.float32)
             datasets[name].attrs.update(name=escaped(name), units="W")
-        pieces = chain.from_iterable(source.parts(with_derived)) if source.derived else source.arrays()
-        for name, part, watts in pieces:
-            row, column = part.first - whole.first, part.offset - whole.offset
-            datasets[name][row : row + part.rows, column : column + part.steps] = watts
+        with closing(source.parts(lambda part: part) if source.derived else source.arrays()) as parts:
+            for part in parts:
+                row, column = part.request.first - whole.first, part.request.offset - whole.offset
+                for name, watts in {**part, **{f"_{x}": getattr(part, x) for x in source.derived}}.items():
+                    datasets[name][row : row + len(watts), column : column + watts.shape[1]] = watts

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
@@ -34,8 +34,8 @@ def write_npz(source: Source, path: Path) -> None:
 
         names = stored_names(source.request.names, partial(escaped, unsafe=UNSAFE))
         with closing(source.arrays()) as arrays:
-            for name, pieces in groupby(arrays, itemgetter(0)):
-                write_array(names[name], (watts for _, _, watts in pieces))
+            for (name,), pieces in groupby(arrays, attrgetter("request.names")):
+                write_array(names[name], (piece[name] for piece in pieces))
         for name in source.derived:  # A zip takes one member at a time, so each generates the homes again.
             with closing(source.parts(attrgetter(name))) as parts:
                 write_array(f"_{name}", parts)

@@ -20,7 +20,6 @@ from cag_runtime.sampler import Sampler
 from cag_runtime.writers.names import escaped, stored_names
 
 T = TypeVar("T")
-Piece = tuple[str, Request, Floats]  # A part of one named array.
 
 PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
 COARSE_GAIN = 3  # A part at a coarse period may cover so many times more, since it is never held whole.
@@ -76,12 +75,12 @@ class Source:
         """Each part as `encode` leaves it, by profile and then by time."""
         return self._generated(encode, self._split(self.request, most_rows))
 
-    def arrays(self) -> Generator[Piece, None, None]:
+    def arrays(self) -> Generator[Profiles, None, None]:
         """Each appliance's watts in turn, by profile and then by time. Larger batches make this faster."""
         whole = self.request
         alone = [whole] if whole.total else [replace(whole, appliances=(name,)) for name in whole.appliances]
         parts = (part for request in alone for part in self._split(request, PART_ROWS))
-        return self._generated(lambda part: (name := part.request.names[0], part.request, part[name]), parts)
+        return self._generated(lambda part: part, parts)
 
     def generate(self, part: Request, advance: Advance = ignore) -> Profiles:
         """One part, on all the cores or, if it is a sum, on the cluster."""
