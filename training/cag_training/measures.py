@@ -36,7 +36,7 @@ class Miss:
         return max(abs(self.error) - 2 * self.chance, 0) / self.limit
 
 
-def misses(comparison: Comparison) -> dict[str, Miss]:
+def misses(comparison: Comparison, with_peak: bool = True) -> dict[str, Miss]:
     """Those of LIMITS that the recording can show.
 
     `energy` is the mean power, and `peak` the level of its highest watts. `clock` is the share of the energy
@@ -44,7 +44,9 @@ def misses(comparison: Comparison) -> dict[str, Miss]:
     and `hot` are the mean power on the coldest and the hottest days.
     """
     days, dates = _Days.of(comparison), comparison.dates
-    found = {"energy": days.level("energy", np.ones(len(days.real), bool)), "peak": _peak(comparison)}
+    found = {"energy": days.level("energy", np.ones(len(days.real), bool))}
+    if with_peak:  # It sorts every value, which takes much memory for many homes.
+        found["peak"] = _peak(comparison)
     if dates is None:
         return found
     months = months_of(dates) - 1

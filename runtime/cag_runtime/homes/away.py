@@ -11,17 +11,17 @@ LARGEST_SHARE = 0.95
 
 
 def draw_away(keys: Keys, days: Ints, shares: Floats | float, lengths: Floats) -> Bools:
-    """(homes, days), for consecutive days. `shares` is each home's share of days away, and `lengths` a law.
+    """(homes, days), for consecutive days, from each home's share of days away and the spells' quantiles.
 
     Each week may hold the start of one spell. Spells that overlap become one.
     """
     weeks = np.arange((days[0] - LONGEST_AWAY_DAYS) // WEEK, days[-1] // WEEK + 1)
     whether, when, how_long, _ = uniforms(derive(keys[:, None], weeks))
-    law = Laws([lengths])
-    chances = -np.log1p(-np.minimum(shares, LARGEST_SHARE)) * WEEK / law.means[0]
+    spells = Laws([lengths])
+    chances = -np.log1p(-np.minimum(shares, LARGEST_SHARE)) * WEEK / spells.means[0]
     home, week = (whether < np.reshape(chances, (-1, 1))).nonzero()
     first = weeks[week] * WEEK + (when[home, week] * WEEK).astype(np.int64) - days[0]
-    spell, since = unroll(law.steps(np.zeros_like(home), how_long[home, week]))
+    spell, since = unroll(spells.steps(np.zeros_like(home), how_long[home, week]))
     home, day = home[spell], first[spell] + since
     inside = (day >= 0) & (day < len(days))
     away = np.zeros((len(keys), len(days)), bool)

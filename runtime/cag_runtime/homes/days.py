@@ -16,58 +16,62 @@ from cag_runtime.planning.spans import Span
 
 
 class DayKinds:
-    """Its methods take the number of each profile's `law`, and consecutive local days.
+    """Its methods take the `schedule` of each profile, by its number, and consecutive local days.
 
     They return (profiles, days).
     """
 
-    def __init__(self, laws: Sequence[Days]) -> None:
-        self._laws, self.away = laws, np.array([law.kinds - 1 for law in laws])
-        self._empty, self._noise = np.array([x.empty for x in laws]), np.array([[x.noise] for x in laws])
-        self._borders = padded([law.borders for law in laws], np.inf)
-        self.scalable = np.array([law.scalable for law in laws])
-        self._by_chance = np.array([law.borders.size or law.empty.max() > -SURE for law in laws], bool)
-        # A term is one of the shared draws in one law's sum. A law's terms lie together.
-        self._names = sorted({name for law in laws for name in law.shared})
-        self._term_names = np.array([self._names.index(name) for law in laws for name in law.shared])
-        self._term_weights = np.array([[weight] for law in laws for weight in law.shared.values()])
-        self._term_counts = np.array([len(law.shared) for law in laws])
-        self._first_terms, self._memory = firsts_of(self._term_counts), np.array([x.memory for x in laws])
+    def __init__(self, models: Sequence[Days]) -> None:
+        self._models, self.away = models, np.array([model.kinds - 1 for model in models])
+        self._empty, self._noise = np.array([x.empty for x in models]), np.array([[x.noise] for x in models])
+        self._borders = padded([model.borders for model in models], np.inf)
+        self.scalable = np.array([model.scalable for model in models])
+        self._by_chance = np.array(
+            [model.borders.size or model.empty.max() > -SURE for model in models], bool
+        )
+        # A term is one of the shared draws in one schedule's sum. A schedule's terms lie together.
+        self._names = sorted({name for model in models for name in model.shared})
+        self._term_names = np.array([self._names.index(name) for model in models for name in model.shared])
+        self._term_weights = np.array([[weight] for model in models for weight in model.shared.values()])
+        self._term_counts = np.array([len(model.shared) for model in models])
+        self._first_terms, self._memory = firsts_of(self._term_counts), np.array([x.memory for x in models])
 
-    def draw(self, law: Ints, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
+    def draw(self, schedule: Ints, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
         """`more` is the factor on each day's chance not to be empty."""
         kinds = np.ones((span.n, len(days)), np.int64)
-        if more is not None or self._by_chance[law].any():
-            draws, added = self._draws(law, span, days), self._effects(law, home, span, days)
+        if more is not None or self._by_chance[schedule].any():
+            draws, added = self._draws(schedule, span, days), self._effects(schedule, home, span, days)
             if more is not None:
                 draws = spread_draws(draws, more)
-            levels, cells = added + self._noise[law] * draws, (law[:, None], weekdays(days))
+            levels, cells = added + self._noise[schedule] * draws, (schedule[:, None], weekdays(days))
             kinds += (levels[..., None] > self._borders[cells]).sum(axis=2)
             kinds[added + draws < self._empty[cells]] = 0
-        return np.where(home.is_away(span, days), self.away[law, None], kinds)
+        return np.where(home.is_away(span, days), self.away[schedule, None], kinds)
 
-    def empty_below(self, law: Ints, home: Home, span: Span, days: Ints) -> Floats:
+    def empty_below(self, schedule: Ints, home: Home, span: Span, days: Ints) -> Floats:
         """The draw under which a day is empty."""
-        return np.asarray(self._empty[law[:, None], weekdays(days)] - self._effects(law, home, span, days))
+        return np.asarray(
+            self._empty[schedule[:, None], weekdays(days)] - self._effects(schedule, home, span, days)
+        )
 
-    def _effects(self, law: Ints, home: Home, span: Span, days: Ints) -> Floats:
-        added, temperature_c = np.zeros((len(self._laws), len(days))), home.temperature(span, days)
-        for number in np.bincount(law).nonzero()[0].tolist():
-            added[number] = day_shifts(self._laws[number], days, temperature_c)
-        added = added[law]
+    def _effects(self, schedule: Ints, home: Home, span: Span, days: Ints) -> Floats:
+        added, temperature_c = np.zeros((len(self._models), len(days))), home.temperature(span, days)
+        for number in np.bincount(schedule).nonzero()[0].tolist():
+            added[number] = day_shifts(self._models[number], days, temperature_c)
+        added = added[schedule]
         if home.manner:
-            for number in np.unique(law[self.scalable[law]]).tolist():
-                rates = home.manner.rate[law == number, None]
-                added[law == number] = day_shifts(self._laws[number], days, temperature_c, rates)
+            for number in np.unique(schedule[self.scalable[schedule]]).tolist():
+                rates = home.manner.rate[schedule == number, None]
+                added[schedule == number] = day_shifts(self._models[number], days, temperature_c, rates)
         return added
 
-    def _draws(self, law: Ints, span: Span, days: Ints) -> Floats:
+    def _draws(self, schedule: Ints, span: Span, days: Ints) -> Floats:
         """Appliances that weight the same draws tend to be busy on the same days."""
-        profile, place = unroll(self._term_counts[law])
-        term = self._first_terms[law][profile] + place
+        profile, place = unroll(self._term_counts[schedule])
+        term = self._first_terms[schedule][profile] + place
         roots = np.concatenate([root(span.seed, name, "day") for name in self._names])
         keys = derive(roots[self._term_names[term]], span.numbers[profile])
-        draws = lasting_normal(keys, days, self._memory[law[profile]])
+        draws = lasting_normal(keys, days, self._memory[schedule[profile]])
         return np.asarray(np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0]))
 
 

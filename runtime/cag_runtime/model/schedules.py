@@ -57,7 +57,7 @@ class Days:
 @dataclass(frozen=True, eq=False)
 class UseType:
     programs: Counts  # One of these is run, each as likely as the others.
-    closes: bool = False  # Whether its bout ends with it. Otherwise the next use follows after its gap.
+    closes: bool = False  # Whether its session ends with it. Otherwise the next use follows after its gap.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Chain:
     """Which type of use comes next. Its chance is proportional to the product of the tables."""
 
     types: tuple[UseType, ...]
-    after: Matrix  # (types + 1, types): by the previous type. The last row opens a bout.
+    after: Matrix  # (types + 1, types): by the previous type. The last row opens a session.
     by_time: Cube  # (2, slots of the day, types): on working days, and at weekends.
     by_kind: Matrix  # (kinds of day, types)
     # (kinds of day, types): for a cycle, in place of the last row of `after`. Where each use is much like the
@@ -97,10 +97,11 @@ class Chain:
 
 @dataclass(frozen=True, eq=False)
 class Habit:
-    """The schedule of an appliance that people or a timer switch on, in bouts of one or more uses.
+    """The schedule of an appliance that people or a timer switch on, in sessions of one or more uses.
 
-    The wish to use it comes at a rate that depends on the time of day, the hazard, and at least once on a
-    day whose kind has any rate. A wish starts a bout if the appliance is free, and is dropped if not.
+    An arrival is a moment at which someone would use it. They come at a rate that depends on the time of day,
+    the hazard, and at least once on a day whose kind has any rate. One starts a session if the appliance is
+    free, and is dropped if not.
     """
 
     days: Days
@@ -109,8 +110,8 @@ class Habit:
     borders_s: Vector  # Seconds from 0 to 86,400, which cut the day into parts.
     # (2 * seasons, parts): arrivals per hour, on working days and at weekends, in equal parts of the year.
     hazard: Matrix
-    rest: int  # After a bout, it is not free for so many steps.
-    block_days: int  # So many days are planned in one go. A bout ends within the block after its own.
+    rest: int  # After a session, it is not free for so many steps.
+    block_days: int  # So many days are planned in one go. A session ends within the block after its own.
     by_hand: bool = True  # Whether people start it. If a timer or a thermostat does, no house leads it.
     kind: Literal["habit"] = "habit"
 

@@ -14,7 +14,7 @@ from cag_runtime.model.schedules import Chain
 from cag_runtime.planning.calendar import DAY_MS, SATURDAY, weekdays
 
 FOR_WAIT, FOR_TYPE, FOR_LENGTH, FOR_GAP = range(4)  # The uniform draws of a use.
-OPENING = 0  # The state before a bout. After a use of its chain's type t, the state is t + 1.
+OPENING = 0  # The state before a session. After a use of its chain's type t, the state is t + 1.
 
 
 class Calendar(NamedTuple):
@@ -28,26 +28,26 @@ class Calendar(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """What the next use of some walks depends on, besides their times and states."""
+    """What the next use of some blocks depends on, besides their times and states."""
 
     contexts: Ints  # (profiles, days, slots): the first of the rows of chances that hold in each slot.
-    origins: Ints  # Per walk, as `Calendar.origins` gives them.
-    chain: Ints  # Per walk: the number of its chain.
-    factors: Floats | None  # (2, walks): on lengths and on gaps.
-    tastes: Floats | None  # (walks, types): the factors on the types' chances.
+    origins: Ints  # Per block, as `Calendar.origins` gives them.
+    chain: Ints  # Per block: the number of its chain.
+    factors: Floats | None  # (2, blocks): on lengths and on gaps.
+    tastes: Floats | None  # (blocks, types): the factors on the types' chances.
 
-    def select(self, walks: Ints) -> "Terms":
-        factors = None if self.factors is None else self.factors[:, walks]
-        tastes = None if self.tastes is None else self.tastes[walks]
-        return Terms(self.contexts, self.origins[walks], self.chain[walks], factors, tastes)
+    def select(self, blocks: Ints) -> "Terms":
+        factors = None if self.factors is None else self.factors[:, blocks]
+        tastes = None if self.tastes is None else self.tastes[blocks]
+        return Terms(self.contexts, self.origins[blocks], self.chain[blocks], factors, tastes)
 
 
 class NextUse(NamedTuple):
-    """A value for each walk."""
+    """A value for each block."""
 
     program: Ints  # Counted within its make.
     length: Ints  # In steps,
-    gap: Ints  # as is the gap, or the rest after a bout.
+    gap: Ints  # as is the gap, or the rest after a session.
     state: Ints  # After it.
 
 
@@ -106,7 +106,7 @@ class Chains:
         self._steps = Laws([*lengths, *gaps])  # Every option's length, and then every option's gap.
 
     def terms(self, profile: Ints, calendar: Calendar, manner: Manner | None, cycle: bool) -> Terms:
-        """For walks of these profiles."""
+        """For blocks of these profiles."""
         first_types, factors, tastes = self._first_types[calendar.schedule], None, None
         if manner:
             on_gaps = 1 / manner.rate if cycle else np.ones_like(manner.rate)
@@ -156,7 +156,7 @@ class Chains:
         return np.asarray(first_rows[..., None] + (np.arange(self._slots) * rows_per_slot)[:, None])
 
     def _rows(self, terms: Terms, now: Ints) -> Ints:
-        """The context of each walk at its time."""
+        """The context of each block at its time."""
         rows: Ints = terms.contexts.take(terms.origins * self._slots + now * self._slots // DAY_MS)
         return rows
 

@@ -1,6 +1,6 @@
-"""Meeting a home's demand: so many times the bouts that a habit's own tables would give.
+"""Meeting a home's demand: so many times the sessions that a habit's own tables would give.
 
-A day that is not empty has a Poisson number of wishes, given that it has one. So a change in demand is
+A day that is not empty has a Poisson number of arrivals, given that it has one. So a change in demand is
 met partly by more or fewer empty days, and partly by the rate on the others.
 """
 
@@ -15,7 +15,7 @@ _CHANCES = np.array([NormalDist().cdf(x) for x in _SCORES])
 _RATES = np.geomspace(1e-3, 1e4, 256)
 
 
-def mean_wishes(rate: Floats) -> Floats:
+def mean_arrivals(rate: Floats) -> Floats:
     """On a day with at least one, for so many a day on average over all days."""
     rate = np.maximum(rate, _RATES[0])
     return np.asarray(rate / -np.expm1(-rate))
@@ -23,7 +23,7 @@ def mean_wishes(rate: Floats) -> Floats:
 
 def more_days(demand: Floats, usual_rate: Floats, empty_below: Floats) -> Floats:
     """The factor on the chance that a day is not empty. `empty_below` is the draw under which it is."""
-    as_poisson = demand * mean_wishes(usual_rate) / mean_wishes(usual_rate * demand)
+    as_poisson = demand * mean_arrivals(usual_rate) / mean_arrivals(usual_rate * demand)
     return np.asarray(np.minimum(as_poisson, 1 / np.interp(-empty_below, _SCORES, _CHANCES)))
 
 
@@ -33,8 +33,8 @@ def spread_draws(draws: Floats, factor: Floats) -> Floats:
     return np.asarray(-np.interp(rarity, _CHANCES, _SCORES, right=np.inf))
 
 
-def more_wishes(rate: Floats, factor: Floats) -> Floats:
-    """The factor on a daily rate that gives `factor` times the wishes, on days with at least one."""
+def more_arrivals(rate: Floats, factor: Floats) -> Floats:
+    """The factor on a daily rate that gives `factor` times the arrivals, on days with at least one."""
     return np.asarray(
-        np.interp(mean_wishes(rate) * factor, mean_wishes(_RATES), _RATES) / np.maximum(rate, _RATES[0])
+        np.interp(mean_arrivals(rate) * factor, mean_arrivals(_RATES), _RATES) / np.maximum(rate, _RATES[0])
     )

@@ -11,19 +11,19 @@ from cag_runtime.homes.home import Home
 from cag_runtime.model.programs import Program, longest_use
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard, step_weights
+from cag_runtime.planning.blocks import BlockPlanner, Blocks, BlockUses
 from cag_runtime.planning.calendar import DAY_MS, weekdays
 from cag_runtime.planning.chains import Calendar, Chains
-from cag_runtime.planning.demand import more_days, more_wishes
-from cag_runtime.planning.hazards import Hazards, Wishes
+from cag_runtime.planning.demand import more_arrivals, more_days
+from cag_runtime.planning.hazards import Arrivals, Hazards
 from cag_runtime.planning.spans import NEVER, PlannedUses, Span
-from cag_runtime.planning.walker import Walked, Walker, Walks
 
 
 class HabitPlanner:
-    """Walks blocks of days: wait for a bout by the hazard, run its uses, rest, and wait again.
+    """Plans blocks of days: wait for a session by the hazard, run its uses, rest, and wait again.
 
-    A block is first walked as if the appliance were free at its start. Where that clashes with the
-    block before, it is walked again from the time at which that one leaves the appliance free. So a
+    A block is first planned as if the appliance were free at its start. Where that clashes with the
+    block before, it is planned again from the time at which that one leaves the appliance free. So a
     span needs only its own blocks and two more: one whose uses may run into it, and the one before that.
     """
 
@@ -41,33 +41,33 @@ class HabitPlanner:
         """Each profile has a key, and the number of its habit."""
         per_block, step_ms = self._block_days, span.clock.step
         touched = span.clock.days(span.lo, span.hi) // per_block
-        blocks = np.arange(touched[0] - 2, touched[-1] + 1)
-        days = np.arange(blocks[0] * per_block, (blocks[-1] + 2) * per_block)
+        numbers = np.arange(touched[0] - 2, touched[-1] + 1)
+        days = np.arange(numbers[0] * per_block, (numbers[-1] + 2) * per_block)
         calendar, rates = self._days(span, schedule, home, days)
-        wishes = Wishes(self._hazards, calendar, rates, keys, step_ms, self._active(span, home, calendar))
-        walks = self._walks(span, keys, schedule, blocks)
+        arrivals = Arrivals(self._hazards, calendar, rates, keys, step_ms, self._active(span, home, calendar))
+        blocks = self._blocks(span, keys, schedule, numbers)
         uses, kept = _without_clashes(
-            Walker(self._chains, calendar, step_ms, home.manner, wishes.next), walks
+            BlockPlanner(self._chains, calendar, step_ms, home.manner, arrivals.next), blocks
         )
-        if home.housing:  # A bout that runs into a day away ends there.
-            profile = walks.profile[uses.walk]
+        if home.housing:  # A session that runs into a day away ends there.
+            profile = blocks.profile[uses.block]
             kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
             kept &= kind != np.where(self._stops_when_away, self._kinds.away, -1)[schedule[profile]]
-        return _on_steps(uses.by_walk(kept), walks, span, per_block * DAY_MS)
+        return _on_steps(uses.by_block(kept), blocks, span, per_block * DAY_MS)
 
-    def _walks(self, span: Span, keys: Keys, schedule: Ints, blocks: Ints) -> Walks:
-        """Each profile's blocks. They are walked no further than the span needs."""
-        block_ms, profile = self._block_days * DAY_MS, np.arange(span.n).repeat(len(blocks))
-        begin = np.tile(blocks * block_ms, span.n)
-        # A bout may run on into the next block, for as long as leaves the longest use time to end there.
+    def _blocks(self, span: Span, keys: Keys, schedule: Ints, numbers: Ints) -> Blocks:
+        """Each profile's blocks. They are planned no further than the span needs."""
+        block_ms, profile = self._block_days * DAY_MS, np.arange(span.n).repeat(len(numbers))
+        begin = np.tile(numbers * block_ms, span.n)
+        # A session may run on into the next block, for as long as leaves the longest use time to end there.
         spill = np.maximum(block_ms - self._longest * span.clock.step, 0)
         end = span.clock.latest(span.hi)
-        return Walks(
+        return Blocks(
             profile=profile,
             begin=begin,
-            last_bout=np.minimum(begin + block_ms, end),
+            last_session=np.minimum(begin + block_ms, end),
             last_use=np.minimum(begin + block_ms + spill[schedule[profile]], end),
-            key=derive(keys[:, None], blocks).ravel(),
+            key=derive(keys[:, None], numbers).ravel(),
         )
 
     def _days(self, span: Span, schedule: Ints, home: Home, days: Ints) -> tuple[Calendar, Floats]:
@@ -82,7 +82,7 @@ class HabitPlanner:
         more = more_days(demand, self._usual_rates[schedule] * per_day, empty_below)
         kinds = self._kinds.draw(schedule, home, span, days, more)
         rates = self._rates[habit, kinds]
-        return Calendar(days, kinds, schedule), rates * more_wishes(rates * per_day, demand / more)
+        return Calendar(days, kinds, schedule), rates * more_arrivals(rates * per_day, demand / more)
 
     def _active(self, span: Span, home: Home, calendar: Calendar) -> ActiveHazard | None:
         if not (home.housing and home.led):
@@ -98,31 +98,31 @@ class HabitPlanner:
         return ActiveHazard(weights)
 
 
-def _without_clashes(walker: Walker, walks: Walks) -> tuple[Walked, Bools]:
-    """The uses of every walk, then those of the walks that were made again; and which of them all count."""
-    leading = walks.begin == walks.begin[0]  # Walked only for the time at which they end.
-    uses = walker.walk(walks)
+def _without_clashes(planner: BlockPlanner, blocks: Blocks) -> tuple[BlockUses, Bools]:
+    """The uses of every block, then those of the blocks that were made again; and which of them all count."""
+    leading = blocks.begin == blocks.begin[0]  # Planned only for the time at which they end.
+    uses = planner.plan(blocks)
     free, clashing = _clashes(uses, len(leading))
-    kept = ~(leading | clashing)[uses.walk]
-    if not len(again := (clashing & ~leading & (free < walks.last_bout)).nonzero()[0]):
+    kept = ~(leading | clashing)[uses.block]
+    if not len(again := (clashing & ~leading & (free < blocks.last_session)).nonzero()[0]):
         return uses, kept
-    redone = walker.walk(walks._replace(begin=free).select(again))
-    both = zip(uses, redone._replace(walk=again[redone.walk]), strict=True)
-    return Walked._make(map(np.concatenate, both)), np.append(kept, np.ones(len(redone.walk), bool))
+    redone = planner.plan(blocks._replace(begin=free).select(again))
+    both = zip(uses, redone._replace(block=again[redone.block]), strict=True)
+    return BlockUses._make(map(np.concatenate, both)), np.append(kept, np.ones(len(redone.block), bool))
 
 
-def _clashes(uses: Walked, walks: int) -> tuple[Ints, Bools]:
-    """Per walk: when the walk before leaves the appliance free, and whether a use starts before that."""
-    free, first = np.full(walks + 1, -NEVER), np.full(walks, NEVER)
-    np.maximum.at(free, uses.walk + 1, uses.free)
-    np.minimum.at(first, uses.walk, uses.start)
+def _clashes(uses: BlockUses, blocks: int) -> tuple[Ints, Bools]:
+    """Per block: when the block before leaves the appliance free, and whether a use starts before that."""
+    free, first = np.full(blocks + 1, -NEVER), np.full(blocks, NEVER)
+    np.maximum.at(free, uses.block + 1, uses.free)
+    np.minimum.at(first, uses.block, uses.start)
     return free[:-1], first < free[:-1]
 
 
-def _on_steps(uses: Walked, walks: Walks, span: Span, block_ms: int) -> PlannedUses:
-    """A block that was walked twice may still run into the next, whose first use then ends it."""
-    profile, start = walks.profile[uses.walk], span.clock.steps(uses.start)
-    latest = span.clock.steps(walks.begin[uses.walk] + 2 * block_ms)
+def _on_steps(uses: BlockUses, blocks: Blocks, span: Span, block_ms: int) -> PlannedUses:
+    """A block that was planned twice may still run into the next, whose first use then ends it."""
+    profile, start = blocks.profile[uses.block], span.clock.steps(uses.start)
+    latest = span.clock.steps(blocks.begin[uses.block] + 2 * block_ms)
     planned = PlannedUses(
         profile, start, uses.length, np.minimum(start + uses.length, latest), uses.program, uses.key
     )

@@ -1,4 +1,4 @@
-"""When the wish to use an appliance comes. Times are wall-clock milliseconds since 1970."""
+"""Arrivals: when someone would use an appliance. Times are wall-clock milliseconds since 1970."""
 
 from collections.abc import Sequence
 
@@ -53,8 +53,8 @@ class Hazards:
         return np.asarray(np.diff(sums).mean(axis=0))
 
 
-class Wishes:
-    """A Poisson process through each day of a calendar, given that it brings at least one wish."""
+class Arrivals:
+    """A Poisson process through each day of a calendar, given that it brings at least one arrival."""
 
     def __init__(
         self,
@@ -79,10 +79,10 @@ class Wishes:
         self._first = np.where(any_chance > 0, first, np.inf)
 
     def next(self, cell: Ints, now: Ints, draws: Floats) -> tuple[Ints, Bools]:
-        """The next wish after `now`, as `walker.Waiting` describes."""
+        """The next arrival after `now`, as `blocks.Waiting` describes."""
         midnight, hazards, active = _rounded_down(now, DAY_MS), self._hazards, self._active
         time = now - midnight
-        if active:  # The day has as many wishes as ever, at other times.
+        if active:  # The day has as many arrivals as ever, at other times.
             before, daily = self._before.take(cell), self._daily.take(cell)
             due = self._due(cell, before + daily * active.share_by(cell, time), draws)
             start, opens = active.time_of(cell, (due - before) / daily)
@@ -96,7 +96,7 @@ class Wishes:
         ), opens
 
     def _due(self, cell: Ints, summed: Floats, draws: Floats) -> Floats:
-        """The summed hazard at the next wish, from that of now."""
+        """The summed hazard at the next arrival, from that of now."""
         first = self._first.take(cell)
         return np.where(summed < first, first, summed - np.log(draws) * self._spacing.take(cell))
 

@@ -19,7 +19,7 @@ LEAST_CHANCE = 0.01
 
 
 def find_away(diaries: list[Diary]) -> tuple[Ints, Away | None]:
-    """The days away, and their law, from the diaries of what people switch on, and of `Unmetered`.
+    """The days away, and their distribution, from the diaries of what people switch on, and of `Unmetered`.
 
     A spell is a run of days on which these were all quiet, for longer than chance explains.
     """
@@ -62,7 +62,7 @@ def _quiet_days(diary: Diary) -> Bools:
 
 
 def _lengths(mean_days: float) -> Floats:
-    """An exponential law, which says nothing of any one spell."""
+    """An exponential distribution, which says nothing of any one spell."""
     beyond = expon.ppf(np.linspace(0, 0.97, 9)) * max(round(mean_days) - SHORTEST_DAYS, 0.5)
     lengths: Floats = (SHORTEST_DAYS + beyond).clip(max=LONGEST_AWAY_DAYS).round(1)
     return lengths

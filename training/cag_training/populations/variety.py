@@ -1,4 +1,4 @@
-"""The law of how the homes that own a make differ from it."""
+"""The distribution of how the homes that own a make differ from it."""
 
 from itertools import combinations
 
@@ -12,7 +12,7 @@ from cag_training.homes.traits import LEAST_HOMES, fit_traits
 from cag_training.populations.measuring import Measures
 from cag_training.uses.laws import significant
 
-# A make of too few homes for a law of their own reaches so far beyond them, towards the other makes:
+# A make of too few homes for a distribution of their own reaches so far beyond them, towards the other makes:
 REACH = np.array([1.3, 1.4, 1.5])  # as a factor on its power, its length and its rate,
 REACH_H = 1.0  # and in its routine.
 LEAST_REACH = 1.08  # Even beyond the last of all makes, so that no home is a recorded one.

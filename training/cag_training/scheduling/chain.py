@@ -28,7 +28,7 @@ class Observed:
     """The uses that a chain is fitted on. Each field has a value per use."""
 
     types: Ints
-    previous: Ints  # The type before; the number of types where it opens a bout; -1 if that is not known.
+    previous: Ints  # The type before; the number of types where it opens a session; -1 if that is not known.
     times: Floats  # Of its start, as a share of the day.
     weekend: Ints
     kinds: Ints  # Of its day; -1 if that is not known.
@@ -150,6 +150,6 @@ def kind_kernels(kinds: int) -> list[Floats]:
 def _type_kernels(traits: Floats) -> list[Floats]:
     apart = cdist(traits, traits)
     nearest = np.median(np.sort(apart)[:, min(1, len(apart) - 1)]) + 1e-9
-    apart = np.pad(apart, (0, 1), constant_values=1e9)  # Opening a bout is like nothing else.
+    apart = np.pad(apart, (0, 1), constant_values=1e9)  # Opening a session is like nothing else.
     np.fill_diagonal(apart, 0)
     return [_bell(apart, width * nearest) for width in (0.01, 0.6, 1.2)]

@@ -26,7 +26,7 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
     """The schedule, and the programs with their gaps."""
     count, cycles = len(evidence.gaps), evidence.cut.lengths + evidence.gaps
     evidence = evidence.with_gaps(np.ones(count, bool))
-    law, kinds, days, slots = (
+    day_model, kinds, days, slots = (
         one_kind(evidence.recording.name),
         np.zeros(0, np.int64),
         None,
@@ -39,19 +39,19 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
         idle = ~plugged_in & (diary.mean_w.max(axis=1) <= evidence.usage.on_above_w)
         known = diary.coverage >= LEAST_COVERAGE * diary.coverage.max()
         days = evidence.recorded_days((diary.daily_w - evidence.usage.idle_w).clip(1e-6) * ~idle, known)
-        law, kinds = sort_days(days, evidence.setting)
+        day_model, kinds = sort_days(days, evidence.setting)
         if cycles.max() == 1:  # Each step is a use of its own, and can keep to its own time of day.
             slots = int(np.clip(DAY_S // evidence.recording.period_s, 1, MOST_SLOTS))
-    chain = evidence.fit_chain(np.zeros(count, bool), law, kinds, slots)
+    chain = evidence.fit_chain(np.zeros(count, bool), day_model, kinds, slots)
     block = int(np.clip(USES_PER_BLOCK * np.average(cycles, weights=cycles**0.5), 2, LONGEST_STEPS))
-    unplugged = [0] if law.empty.max() > law.empty.min() or (kinds == 0).any() else []
-    cycle = Cycle(law, chain, np.array(unplugged, np.int64), block)
+    unplugged = [0] if day_model.empty.max() > day_model.empty.min() or (kinds == 0).any() else []
+    cycle = Cycle(day_model, chain, np.array(unplugged, np.int64), block)
     # Per program: its energy beyond what the mean power would give over its length and gap.
     excess = evidence.energies - cycles * evidence.energies.sum() / cycles.sum()
     tilt = group_means(excess[:, None], evidence.program_of)[:, 0] / (excess.std() + 1e-9)
     tilt = tilt.clip(-3, 3) / 3
     levers = Levers(partial(_busier, tilt), partial(_shifted, tilt))
-    return calibrate(cycle, evidence.goal(law, days, kinds), levers, evidence.seed), evidence.programs
+    return calibrate(cycle, evidence.goal(day_model, days, kinds), levers, evidence.seed), evidence.programs
 
 
 def _busier(tilt: Floats, cycle: Cycle, change: float) -> Cycle:

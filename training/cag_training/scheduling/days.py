@@ -46,7 +46,7 @@ def one_kind(name: str) -> Days:
 
 
 def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
-    """The law of the days, and the kind of each that was recorded; -1 where that is not known."""
+    """The model of the days, and the kind of each that was recorded; -1 where that is not known."""
     away = np.isin(recorded.days, setting.away_days)
     counted = recorded.known & ~away
     if not (recorded.energy[counted] > 0).any():
@@ -103,20 +103,20 @@ def _kind_shares(days: int) -> Floats:
     return np.asarray(evenness * even + (1 - evenness) * (1 - np.cos(np.pi * even)) / 2)
 
 
-def with_noise(law: Days, noise: float, by_chance: float = 0) -> Days:
-    """The law with less of a day's kind left to its draw, for when the uses' own chance brings the rest.
+def with_noise(model: Days, noise: float, by_chance: float = 0) -> Days:
+    """The model with less of a day's kind left to its draw, for when the uses' own chance brings the rest.
 
     `by_chance` is that chance's share of the days' variance. It is new every day, so the draw gives up as
     much of its own part that lasts one day.
     """
-    active = np.maximum(ndtr(-law.empty), 1e-9)
-    usual_draw = np.exp(-(law.empty**2) / 2) / np.sqrt(2 * np.pi) / active  # On a day that is not empty.
-    memory = law.memory.copy()
+    active = np.maximum(ndtr(-model.empty), 1e-9)
+    usual_draw = np.exp(-(model.empty**2) / 2) / np.sqrt(2 * np.pi) / active  # On a day that is not empty.
+    memory = model.memory.copy()
     if active.mean() > 0.9:  # Otherwise the draw mostly tells which days are empty, and keeps its memory.
         memory[0] = max(memory[0] - by_chance, 0.01)
-    borders = law.borders - (1 - noise) * usual_draw[:, None]
+    borders = model.borders - (1 - noise) * usual_draw[:, None]
     return replace(
-        law, noise=round(noise, 3), borders=borders.round(3), memory=(memory / memory.sum()).round(3)
+        model, noise=round(noise, 3), borders=borders.round(3), memory=(memory / memory.sum()).round(3)
     )
 
 

@@ -79,16 +79,16 @@ class Evidence:
         return totals(self.diary.days.searchsorted(np.floor(times)), values, len(self.diary.days))
 
     def with_gaps(self, followed: Bools) -> "Evidence":
-        """With a law of gaps in each program, from the uses whose gap leads on to the next."""
+        """With the quantiles of each program's gaps, from the uses whose gap leads on to the next."""
         witnesses, programs = self.cut.witnesses, []
         for number, program in enumerate(self.programs):
             own = followed & (self.program_of == number)
             enough = len(np.unique(witnesses[own])) >= fewest_of(witnesses)
-            gaps, law = own if enough else followed, None
+            gaps, quantiles = own if enough else followed, None
             # The mean is kept, even that of a lone long gap, since a cycle's energy rests on it.
             if own.any():
-                law = fit_law(self.gaps[gaps], witnesses[gaps], float(self.gaps[gaps].mean()))
-            programs.append(replace(program, gap=law))
+                quantiles = fit_law(self.gaps[gaps], witnesses[gaps], float(self.gaps[gaps].mean()))
+            programs.append(replace(program, gap=quantiles))
         return replace(self, programs=tuple(programs))
 
     def kinds_of_uses(self, kinds: Ints) -> Ints:
@@ -96,12 +96,12 @@ class Evidence:
         days = np.floor(self.starts).astype(np.int64)
         return kinds[self.diary.days.searchsorted(days)] if self.usage.clock else days + 1
 
-    def fit_chain(self, closes: Bools, law: Days, kinds: Ints, slots: int) -> Chain:
+    def fit_chain(self, closes: Bools, day_model: Days, kinds: Ints, slots: int) -> Chain:
         """`closes` is per use, and `kinds` per day of the diary."""
         pairs, type_of = np.unique(self.program_of * 2 + closes, return_inverse=True)
         types = tuple(UseType(np.array([pair // 2]), bool(pair % 2)) for pair in pairs.tolist())
         followed = np.array([use.followed for use in self.cut.uses])
-        # After a gap in the recording, a use opens a bout if any does; and else nothing is known of the last.
+        # After a gap in the recording, a use opens a session if any does; and else nothing is known of the last.
         unknown = len(types) if closes.any() else -1
         previous = np.r_[unknown, np.where(closes, len(types), np.where(followed, type_of, unknown))[:-1]]
         days = np.floor(self.starts).astype(np.int64)
@@ -120,19 +120,22 @@ class Evidence:
             np.column_stack([self.energies / lengths + 1, lengths, self.gaps.clip(0) * ~closes + 1])
         )
         traits = group_means(looks / (looks.std(axis=0) + 1e-9) * (1, 0.5, 0.5), type_of)
-        return fit_chain(observed, types, traits, law.kinds, slots)
+        return fit_chain(observed, types, traits, day_model.kinds, slots)
 
-    def goal(self, law: Days, days: RecordedDays | None, kinds: Ints) -> Goal:
-        trial, variation = Trial.of(self.recording, law if self.usage.clock else None, self.setting), 0.0
+    def goal(self, day_model: Days, days: RecordedDays | None, kinds: Ints) -> Goal:
+        trial, variation = (
+            Trial.of(self.recording, day_model if self.usage.clock else None, self.setting),
+            0.0,
+        )
         if days is not None:
             counted = days.known & ~np.isin(days.days, self.setting.away_days)
-            factors = day_factors(law, days.days[counted], self.setting.weather)
+            factors = day_factors(day_model, days.days[counted], self.setting.weather)
             energy = days.energy[counted]
-            if law.scalable:  # Each home gets a size of its own, so only what varies within one counts.
+            if day_model.scalable:  # Each home gets a size of its own, so only what varies within one counts.
                 energy = at_one_size(energy, factors, days.homes[counted])
             variation = unexplained(energy, factors, np.ones(len(energy)))
         at_home = ~np.isin(np.floor(self.starts), self.setting.away_days)
-        counts = np.full((law.kinds, len(self.programs)), 1e-3 / law.kinds)
+        counts = np.full((day_model.kinds, len(self.programs)), 1e-3 / day_model.kinds)
         np.add.at(counts, (self.kinds_of_uses(kinds), self.program_of), at_home)
         steps_per_day = DAY_S * 1000 / trial.step_ms
         hourly_w = trial.mean_day(trial.real_w - self.usage.idle_w) * self.wanted_energy

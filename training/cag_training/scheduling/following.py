@@ -24,11 +24,11 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
     companions = []
     for number in range(program_of.max() + 1):
         theirs = program_of == number
-        laws = (
-            _share_law(part[theirs], whole[theirs], cut.witnesses[theirs])
+        shares = (
+            _share_quantiles(part[theirs], whole[theirs], cut.witnesses[theirs])
             for part, whole in ((before, lengths[parent]), (left - cut.lengths, left))
         )
-        companions.append(Companion(first_program + number, *laws))
+        companions.append(Companion(first_program + number, *shares))
 
     classes = int(np.clip(len(lengths) // USES_PER_CLASS, 1, MOST_CLASSES))
     borders = np.unique(np.quantile(lengths, np.arange(1, classes) / classes).round())
@@ -43,5 +43,5 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
     )
 
 
-def _share_law(parts: Ints, wholes: Ints, witnesses: Ints) -> Floats:
+def _share_quantiles(parts: Ints, wholes: Ints, witnesses: Ints) -> Floats:
     return fit_smooth_law(parts / wholes, witnesses, wholes).round(4)

@@ -29,8 +29,8 @@ from cag_training.scheduling.hazard import Exposure, as_parts, choose_penalty, f
 from cag_training.uses.laws import fit_law, log_likelihood, significant
 from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out
 
-RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another belongs to its bout.
-MOST_FOLLOWING = 0.7  # Of the uses. With more in bouts, the clock would have too little say.
+RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another belongs to its session.
+MOST_FOLLOWING = 0.7  # Of the uses. With more in sessions, the clock would have too little say.
 CELL_S = 60
 
 
@@ -40,23 +40,23 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     followed, exposure = _followed(evidence, rest), _exposure(evidence, rest)
     evidence = evidence.with_gaps(followed)
     days = _recorded_days(evidence, followed, exposure)
-    law, kinds = sort_days(days, evidence.setting)
+    day_model, kinds = sort_days(days, evidence.setting)
 
     active = exposure.active
-    at_home = active & (kinds < law.kinds - 1)
+    at_home = active & (kinds < day_model.kinds - 1)
     hazards = fit_hazards(exposure.select(at_home if at_home.any() else active), penalty, evidence.seasonal)
     hazards *= _ever_recorded(evidence, exposure)
-    rates = np.zeros(law.kinds)
-    for kind in range(1, law.kinds):
+    rates = np.zeros(day_model.kinds)
+    for kind in range(1, day_model.kinds):
         # Only a timer runs on while the home is away.
-        if kind < law.kinds - 1 or ((kinds == kind).any() and active[kinds == kind].mean() > 0.5):
+        if kind < day_model.kinds - 1 or ((kinds == kind).any() and active[kinds == kind].mean() > 0.5):
             rates[kind] = likeliest_rate(exposure.select(active & (kinds == kind)), hazards, prior_sd=1)
     longest = max(program.length.max() for program in evidence.programs)
     block_days = math.ceil(1.5 * (longest + rest) * evidence.recording.period_s / DAY_S)
     borders_s, per_hour = as_parts(hazards, exposure.cell_s)
     habit = Habit(
-        days=law,
-        chain=evidence.fit_chain(~followed, law, kinds, evidence.hourly_slots),
+        days=day_model,
+        chain=evidence.fit_chain(~followed, day_model, kinds, evidence.hourly_slots),
         rates=rates,
         borders_s=borders_s,
         hazard=significant(per_hour),
@@ -66,7 +66,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     )
     if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
         return rounded(_busier(habit, 0)), evidence.programs
-    goal = evidence.goal(law, days, kinds)
+    goal = evidence.goal(day_model, days, kinds)
     if (
         goal.variation**2
         < MOST_UNEXPLAINED * unexplained(days.energy, days.known * 1.0, days.known * 1.0) ** 2
@@ -118,7 +118,7 @@ def _shifted(goal: Goal, habit: Habit, lack: Floats, uses: PlannedUses) -> Habit
 
 
 def _followed(evidence: Evidence, rest: int) -> Bools:
-    """Per use: whether the next one belongs to its bout. Too few such uses to learn from count as none."""
+    """Per use: whether the next one belongs to its session. Too few such uses to learn from count as none."""
     followed = (
         np.array([use.followed for use in evidence.cut.uses]) & (evidence.gaps >= 0) & (evidence.gaps < rest)
     )
@@ -189,7 +189,7 @@ def _ever_recorded(evidence: Evidence, exposure: Exposure) -> Bools:
 
 
 def _recorded_days(evidence: Evidence, followed: Bools, exposure: Exposure) -> RecordedDays:
-    """A bout's energy counts for the day on which it starts."""
+    """A session's energy counts for the day on which it starts."""
     diary, opens = evidence.diary, np.r_[True, ~followed[:-1]]
     opened: Floats = evidence.starts[opens][opens.cumsum() - 1]
     seen = diary.exposure(evidence.usage.idle_w)

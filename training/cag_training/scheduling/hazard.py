@@ -29,7 +29,7 @@ RATES = np.geomspace(0.01, 30, 161)  # Factors on the hazard, among which the li
 
 @dataclass(frozen=True)
 class Exposure:
-    """For each cell of each day, a minute or a step long: if a bout could start in it, and if one did."""
+    """For each cell of each day, a minute or a step long: if a session could start in it, and if one did."""
 
     days: Ints
     free: Bools  # (days, cells)
@@ -45,7 +45,7 @@ class Exposure:
 
     @property
     def active(self) -> Bools:
-        """Per day: whether a bout started on it."""
+        """Per day: whether a session started on it."""
         return np.asarray(self.started.any(axis=1))
 
     def season(self, seasons: int) -> Ints:

@@ -36,17 +36,17 @@ class Trial:
     weather: DailyWeather | None = None
 
     @classmethod
-    def of(cls, recording: Recording, law: Days | None, setting: Setting) -> "Trial":
-        """`law` is None for a recording with no clock.
+    def of(cls, recording: Recording, day_model: Days | None, setting: Setting) -> "Trial":
+        """`day_model` is None for a recording with no clock.
 
         It is then spread evenly over days of its own length.
         """
-        if law is None:
+        if day_model is None:
             cells = np.ones((CLOCKLESS_DAYS, HOURS))
             return cls(0, cells, cells * recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1))
         diary = Diary.of(recording)
         day = diary.days - diary.days[0]
-        if law.effects is None and not covers_a_year(diary.days):
+        if day_model.effects is None and not covers_a_year(diary.days):
             day %= FOLDED_DAYS
         at_home = diary.recorded * ~np.isin(diary.days, setting.away_days)[:, None]
         recorded, energy = np.zeros((2, max(day.max() + 1, FOLDED_DAYS), HOURS))

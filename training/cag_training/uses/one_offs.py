@@ -1,4 +1,4 @@
-"""Leaving out what happened too seldom to be a law, so that it cannot come back."""
+"""Leaving out what happened too seldom to be learned, so that it cannot come back."""
 
 from dataclasses import replace
 

@@ -16,7 +16,7 @@ from cag_training.recording import Recording, Stretch
 Rhythm = Literal["habit", "cycle", "steady"]
 
 REST_SHARE = 1 / 8  # Idle for this much of the day at a time, on most days, an appliance waits for people.
-BUSIEST_HABIT = 0.6  # On for more of the day than this, it has no room for bouts at random times,
+BUSIEST_HABIT = 0.6  # On for more of the day than this, it has no room for sessions at random times,
 RESTING_DAILY = 0.9  # unless it rests on this share of its days, as on a timer.
 LONG_RUN_S = 12 * 3600
 FEWEST_LONG_RUNS = 4
