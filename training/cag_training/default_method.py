@@ -81,34 +81,23 @@ class EdgeMethod:
             return learned
 
         vocabulary = Vocabulary.of(cut, clustering)
-        clusters, edges = made.clusters, fit_edges(cut, usage.idle_w)
-        cluster_w, learned = (
-            made.mean_w - usage.idle_w,
-            replace(
-                learned,
-                clusters=clusters,
-                affinity=vocabulary.affinity,
-                edges=edges,
-                peak_w=peak_w(cut),
-                shared_level=1.0,  # A use keeps its level.
-            ),
+        edges, cluster_w = fit_edges(cut, usage.idle_w), made.mean_w - usage.idle_w
+        # With a shared level of 1, a use keeps its level.
+        learned = replace(
+            learned, affinity=vocabulary.affinity, edges=edges, peak_w=peak_w(cut), shared_level=1.0
         )
 
         def programs_of(chosen: np.ndarray) -> tuple[CutUses, Ints, tuple[Program, ...]]:
             part = cut.select(chosen)
             program_of = sort_uses(part, usage, seed)
-            return (
-                part,
-                program_of,
-                fit_programs(part, clustering.labels[chosen[cut.owners]], program_of, vocabulary, usage),
-            )
+            labels = clustering.labels[chosen[cut.owners]]
+            return part, program_of, fit_programs(part, labels, program_of, vocabulary, usage)
 
         led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
         if (~led).sum() >= 2:
             own, program_of, programs = programs_of(~led)
-            running_on = totals(program_of, np.array([x.gap == 0 for x in own.uses])) / np.bincount(
-                program_of
-            )
+            no_gap = np.array([use.gap == 0 for use in own.uses])
+            running_on = totals(program_of, no_gap) / np.bincount(program_of)
             program_w = program_watts(programs, vocabulary.affinity, edges, cluster_w, running_on)
             evidence = Evidence(
                 recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed

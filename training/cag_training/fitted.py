@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from cag_runtime.errors import CagError
 from cag_runtime.model.manifest import Appliance
 from cag_training.generators.networks.generator import GeneratorNetwork
+from cag_training.recording import Recording
 
 CURVE_POINTS = 40  # Of each loss curve in the manifest. The run keeps them whole.
 
@@ -52,3 +54,7 @@ def repeatable(seed: int, device: str = "cpu") -> Iterator[None]:
             undo.callback(torch.use_deterministic_algorithms, torch.are_deterministic_algorithms_enabled())
             torch.use_deterministic_algorithms(True)
         yield
+
+
+def summarise(recording: Recording) -> dict[str, Any]:
+    return {"hours": round(recording.hours, 2), "mean_w": round(float(recording.watts.mean(dtype=float)), 3)}

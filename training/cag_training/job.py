@@ -10,7 +10,7 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.times import DAY_S
 from cag_training.checking import Judgement, judge
 from cag_training.default_method import FEW_DAYS, FEW_USES
-from cag_training.fitted import Fitted, check_finite, repeatable, thinned
+from cag_training.fitted import Fitted, check_finite, repeatable, summarise, thinned
 from cag_training.homes.survey import Role
 from cag_training.method import Learned, Method
 from cag_training.recording import Recording
@@ -121,7 +121,3 @@ class Job:
             "epochs": max(map(len, learned.losses.values()), default=0),
             "losses": thinned(learned.losses),
         }
-
-
-def summarise(recording: Recording) -> dict[str, Any]:
-    return {"hours": round(recording.hours, 2), "mean_w": round(float(recording.watts.mean(dtype=float)), 3)}

@@ -30,7 +30,6 @@ class Generators:
     clusters: tuple[Cluster, ...]
     mean_w: Floats  # Of each cluster, as it is generated.
     losses: dict[str, list[float]]
-    liveliness: float = 1.0
 
 
 def train_generators(

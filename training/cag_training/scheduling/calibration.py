@@ -153,13 +153,9 @@ def _with_extreme_kinds(schedule: Schedule, goal: Goal) -> Schedule:
     quieter, busier = np.arange(len(LONGER_GAPS), 0, -1), np.arange(1, len(SHORTER_GAPS) + 1)
     recorded = day_shifts(days, goal.trial.days, goal.trial.temperature_c)
     lowest, highest = days.borders[:, :1], days.borders[:, -1:]
-    lowest, highest = (
-        lowest - max(lowest.mean() - recorded.min(), 0),
-        highest + max(recorded.max() - highest.mean(), 0),
-    )
-    days = replace(
-        days, borders=np.hstack([lowest - 3 * quieter, days.borders, highest + 3 * busier]).round(3)
-    )
+    below = lowest - max(lowest.mean() - recorded.min(), 0) - 3 * quieter  # Out of reach of chance alone.
+    above = highest + max(recorded.max() - highest.mean(), 0) + 3 * busier
+    days = replace(days, borders=np.hstack([below, days.borders, above]).round(3))
 
     def extended(table: Floats, below: Floats, above: Floats) -> Floats:
         """The first row is for empty days, and the last for days away."""

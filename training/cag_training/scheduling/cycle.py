@@ -26,12 +26,8 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
     """The schedule, and the programs with their gaps."""
     count, cycles = len(evidence.gaps), evidence.cut.lengths + evidence.gaps
     evidence = evidence.with_gaps(np.ones(count, bool))
-    day_model, kinds, days, slots = (
-        one_kind(evidence.recording.name),
-        np.zeros(0, np.int64),
-        None,
-        evidence.hourly_slots,
-    )
+    day_model, kinds, days = one_kind(evidence.recording.name), np.zeros(0, np.int64), None
+    slots = evidence.hourly_slots
     if evidence.usage.clock:
         diary = evidence.diary
         plugged_in = evidence.by_day(evidence.starts, np.ones(count)) > 0

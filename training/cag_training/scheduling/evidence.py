@@ -101,7 +101,7 @@ class Evidence:
         pairs, type_of = np.unique(self.program_of * 2 + closes, return_inverse=True)
         types = tuple(UseType(np.array([pair // 2]), bool(pair % 2)) for pair in pairs.tolist())
         followed = np.array([use.followed for use in self.cut.uses])
-        # After a gap in the recording, a use opens a session if any does; and else nothing is known of the last.
+        # After a gap in the recording, a use opens a session if any does. Else the last is not known.
         unknown = len(types) if closes.any() else -1
         previous = np.r_[unknown, np.where(closes, len(types), np.where(followed, type_of, unknown))[:-1]]
         days = np.floor(self.starts).astype(np.int64)
@@ -123,10 +123,8 @@ class Evidence:
         return fit_chain(observed, types, traits, day_model.kinds, slots)
 
     def goal(self, day_model: Days, days: RecordedDays | None, kinds: Ints) -> Goal:
-        trial, variation = (
-            Trial.of(self.recording, day_model if self.usage.clock else None, self.setting),
-            0.0,
-        )
+        trial = Trial.of(self.recording, day_model if self.usage.clock else None, self.setting)
+        variation = 0.0
         if days is not None:
             counted = days.known & ~np.isin(days.days, self.setting.away_days)
             factors = day_factors(day_model, days.days[counted], self.setting.weather)

@@ -11,7 +11,7 @@ from filelock import Timeout
 from cag_runtime.errors import CagError
 from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
-from cag_training.job import summarise
+from cag_training.fitted import summarise
 from cag_training.recording import Dataset
 from cag_training.run import INDEX, STORED, Run
 from cag_training.storage.locks import locked
