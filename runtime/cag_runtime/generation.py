@@ -1,10 +1,9 @@
 """Generating a request batch by batch, and keeping of each batch only what was asked for."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
@@ -47,13 +46,8 @@ class Generation:
         return read_signals(self.homes.loads, self.request, self.hold, self.limit)
 
     def profiles(self) -> Profiles:
-        request = self.request
-        if request.sum:
-            watts = as_profile(self.sums(), request.total)
-        else:
-            check_memory(request.n * request.steps * len(request.names), WAY_OUT)
-            watts = {"total": self._totals()} if request.total else self._appliances()
-        return Profiles(watts, request, self.homes.mains)
+        watts = as_profile(self.sums(), self.request.total) if self.request.sum else self._arrays()
+        return Profiles(watts, self.request, self.homes.mains)
 
     def sums(self) -> dict[str, Ints]:
         """Each appliance's sum over the homes, in the units of `over_homes`."""
@@ -65,49 +59,26 @@ class Generation:
                 sums[name][task.span.lo - whole.lo : task.span.hi - whole.lo] += units
         return sums
 
-    def _totals(self) -> Floats:
-        whole, totals = self.request.span, np.zeros((self.request.n, self.request.steps), np.float32)
+    def _arrays(self) -> dict[str, Floats]:
+        """Each appliance's watts, or only their total."""
+        request, whole = self.request, self.request.span
+        check_memory(request.n * request.steps * len(request.names), WAY_OUT)
+        arrays = {name: np.zeros((request.n, request.steps), np.float32) for name in request.names}
         for task, each in self._each(self._watts):
-            for watts in each:
-                whole.cut(totals, task.span)[:] += watts
-        return totals
-
-    def _appliances(self) -> dict[str, Floats]:
-        whole, parent = self.request.span, os.getpid()
-        watts = {name: whole.empty() for name in self.request.appliances}
-
-        def work(task: Task) -> Floats | None:
-            """Returns nothing where it can write straight into place, which a worker process cannot."""
-            if os.getpid() != parent or len(task.names) > 1:
-                return self._watts(task)
-            self._watts(task, whole.cut(watts[task.names[0]], task.span))
-            return None
-
-        for task, each in self._each(work):
-            if each is not None:
-                for name, part in zip(task.names, each, strict=True):
-                    whole.cut(watts[name], task.span)[:] = part
-        return watts
+            for name, watts in zip(task.names, each, strict=True):
+                if request.total:
+                    whole.cut(arrays["total"], task.span)[:] += watts
+                else:
+                    whole.cut(arrays[name], task.span)[:] = watts
+        return arrays
 
     def _tasks(self) -> list[Task]:
-        """An appliance's tasks take alike times, so they come together, and workers seldom wait for another.
-
-        But appliances that stand in houses go a few homes at a time, so that they can share work on those.
-        """
-        whole, loads = self.request.span, self.homes.loads
-        splits = {
-            names: partial(groups if names[0] in self._controlled else batch_spans, loads[names[0]])
-            for names in self._batch_groups(whole)
-        }
-        together = whole.n
-        if any(loads[name].housing for name in self.request.appliances):
-            together = max(next(split(whole)).n for split in splits.values())
-        return [
-            Task(names, span)
-            for part in whole.split(together * self.request.steps, together)
-            for names, split in splits.items()
-            for span in split(part)
-        ]
+        """By appliance, since its tasks take alike times, so that workers seldom wait for one another."""
+        whole, tasks = self.request.span, []
+        for names in self._batch_groups(whole):
+            split = groups if names[0] in self._controlled else batch_spans
+            tasks += [Task(names, span) for span in split(self.homes.loads[names[0]], whole)]
+        return tasks
 
     def _batch_groups(self, whole: Span) -> Iterator[tuple[str, ...]]:
         """The appliances in their order. In a small request, neighbours that can share a batch do so."""
@@ -119,12 +90,12 @@ class Generation:
             most = loads_per_batch(loads[names[0]], whole)
             yield from (names[first : first + most] for first in range(0, len(names), most))
 
-    def _watts(self, task: Task, out: Floats | None = None) -> Floats:
-        """(appliances, profiles, steps). `out` is as `Batch.watts` takes it."""
+    def _watts(self, task: Task) -> Floats:
+        """(appliances, profiles, steps)."""
         loads, span = [self.homes.loads[name] for name in task.names], task.span
         if (signals := self._controlled.get(task.names[0])) is None:
-            return Batch(loads, span).watts(out).reshape(len(loads), span.n, -1)
-        return from_start(loads[0], span, signals).fill(span.empty() if out is None else out)[None]
+            return Batch(loads, span).watts().reshape(len(loads), span.n, -1)
+        return from_start(loads[0], span, signals).fill(span.empty())[None]
 
     def _each(self, work: Callable[[Task], T]) -> Iterator[tuple[Task, T]]:
         """Every task with its result, from `jobs` cores. A profile's appliances come in their order."""

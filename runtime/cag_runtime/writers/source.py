@@ -22,7 +22,6 @@ from cag_runtime.writers.names import escaped, stored_names
 T = TypeVar("T")
 
 PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
-COARSE_GAIN = 3  # A part at a coarse period may cover so many times more, since it is never held whole.
 PART_VALUES = 2**23  # Rows times appliances: 32 MB.
 SHARE_VALUES = 2**27  # Of a cluster's task, at the model's period: the work that a lost worker costs.
 RESERVED = ("profile", "time", "total", "mains", "seed", "model")  # The columns of a table.
@@ -120,8 +119,5 @@ class Source:
                 advance(part.values)
 
     def _split(self, request: Request, most_rows: int) -> Iterator[Request]:
-        coarser = request.period_s / self.sampler.period_s
-        rows = int(PART_ROWS / coarser * min(max(coarser, 1), COARSE_GAIN))
-        if request.steps > rows:  # A long profile is cut into pieces, whose calendars take memory too.
-            rows //= 2
+        rows = int(PART_ROWS * self.sampler.period_s / request.period_s)
         return split(request, min(rows, most_rows, PART_VALUES // len(request.names)))
