@@ -25,17 +25,13 @@ def is_clock(cell: str) -> bool:
 
 def is_date(cell: str) -> bool:
     """Whether the cell looks like a date, with or without the time of day."""
-    day = day_of(cell)
+    day = re.sub(f"T?{CLOCK}", "", cell).strip(" ,_")
     return bool(_NUMERIC.fullmatch(day) or _VERBAL.fullmatch(day.lower()) or _COMPACT.fullmatch(cell))
 
 
 def is_time(cell: str) -> bool:
     """A date, a time of day or Unix time."""
     return is_date(cell) or is_clock(cell) or bool(re.fullmatch(r"\d{9,}(\.\d*)?", cell))
-
-
-def day_of(cell: str) -> str:
-    return re.sub(f"T?{CLOCK}", "", cell).strip(" ,_")
 
 
 def parse_clock(text: str) -> tuple[float, float]:

@@ -1,10 +1,17 @@
 """The weather that a user gives: temperatures outdoors and, for solar roofs, irradiance."""
 
+import csv
 import gzip
 import logging
 import os
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
@@ -12,16 +19,37 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cag_runtime.arrays import Bools, Floats, totals
+from cag_runtime.arrays import Floats, totals
 from cag_runtime.errors import CagError
-from cag_runtime.homes.weather_files import FORM, HOTTEST_MEAN_C, Readings, parse_times, read_table
 from cag_runtime.model.schema import require
-from cag_runtime.stamps import are_strays
+from cag_runtime.names import words_of
+from cag_runtime.stamps import CLOCK, are_strays, is_clock, is_date, is_time, parse_clock, parse_days
 from cag_runtime.times import DAY_S, YEAR_S, in_typical_year, parse_zone
 
 log = logging.getLogger(__name__)
 
 PLAUSIBLE_C = (-70, 60)  # The coldest and the hottest that towns have seen.
+FORM = "give a CSV file of time,temperature_c, with rows like 2024-01-31 18:00,4.5"
+HOTTEST_MEAN_C = 42  # No month anywhere is hotter, but a mild one in Fahrenheit is.
+NO_READING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "unavailable")
+
+# 2024013118 and 20240131:1800. As Unix times they would lie in 2030 or later.
+_DIGITS = re.compile(r"((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:[T:]?([0-2]\d)([0-5]\d)?)?")
+# The rest match the words of a header, in lower case and joined by spaces.
+_TEMPERATURE = r"(out|au(ss|ß)en|luft|air)?temp([eé]ratur[ea]?)?[cfk]?|t|t2m|tavg|tmean|tmk|tt|dry ?bulb"
+_PLAIN = r"air|mean|avg|average|hourly|daily|in|tu|10|deg(rees|[cf])?|[cfk]|celsius|fahrenheit|kelvin"
+_OUTDOORS = r"\b(out(doors?|side|temp\w*)?|ext(ernal|erior)?|weather|au(ss|ß)en\w*|2 ?m)\b"
+_NOT_AIR = r"dew|apparent|feel|chill|wet|soil|ground|water|tank|pool|flow|coil|unit|max|min|high|low"
+_SCALES = {"°F": "(deg|temp)?f|fahrenheit", "K": "(temp)?k|kelvin", "°C": "(deg|temp)?c|celsius"}
+TO_CELSIUS = {"°C": (1, 0), "°F": (1 / 1.8, -32 / 1.8), "K": (1, -273.15)}  # A factor and an offset.
+_DATE_PARTS = ("year|yyyy", "month|mo|mm", "day|dy|dd", "hour|hr|hh", "minute")
+_IRRADIANCE = (  # By where a row's time lies in its step: at the start, in the middle or at the end.
+    r"ghi( w ?m ?2)?|solar ?radiation",
+    r"shortwave radiation instant( w m2)?|g h",  # Open-Meteo's and PVGIS's momentary values.
+    r"shortwave radiation( w m2)?|ghi before",
+)
+
+Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -49,9 +77,7 @@ class Irradiance:
         ghi_w_m2 = np.array(self.ghi_w_m2).take(steps, mode="wrap" if self.typical else "clip")
         ghi_w_m2[~inside] = -1
         for lacking in middles_s[ghi_w_m2 < 0][:1]:
-            raise CagError(
-                f"the weather has no irradiance for {_shown(lacking)} UTC; give some for all times"
-            )
+            raise CagError(f"the weather has no irradiance for {_shown(lacking)} UTC, which is asked for")
         return middles_s, ghi_w_m2
 
 
@@ -78,11 +104,7 @@ WeatherSource: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike] 
 
 
 def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
-    """The weather in a file, or in a pair of times and degrees Celsius.
-
-    Times are dates, text or Unix seconds. Unless they or the file state a zone, they are on the wall clock
-    of `zone`. Empty readings are left out.
-    """
+    """From a file, or a pair of times and degrees Celsius. Times that state no zone are in `zone`."""
     zone = parse_zone(zone) if isinstance(zone, str) else zone
     if isinstance(source, Weather):
         return source
@@ -93,33 +115,23 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
         except (OSError, EOFError) as error:
             raise CagError(f"{path}: {getattr(error, 'strerror', None) or error}; {FORM}") from None
         # Only a header, with its degree sign, can be anything but ASCII.
-        return _read_text(raw.decode("utf-8-sig", errors="replace"), str(path), zone)
+        return _read_table(raw.decode("utf-8-sig", errors="replace"), str(path), zone)
     try:
         moments, degrees = map(np.asarray, source)
         degrees = degrees.astype(np.float64)
+        require(moments.ndim == 1 and moments.shape == degrees.shape, "")
     except (TypeError, ValueError):
-        raise CagError("the weather must be a file, or a pair of times and degrees Celsius") from None
-    if moments.ndim != 1 or moments.shape != degrees.shape:
-        raise CagError(
-            f"the weather has {moments.size} times and {degrees.size} degrees; give as many of each"
-        )
-    return _checked(Readings(parse_times(moments, zone, "the weather"), degrees), "the weather")
+        raise CagError("the weather must be a file, or as many times as degrees Celsius, in a pair") from None
+    return _checked(_parse_times(moments, zone, "the weather"), degrees, "the weather")
 
 
-@lru_cache(maxsize=1)  # Calls in a loop name the same file, and parsing it can take longer than sampling.
-def _read_text(text: str, where: str, zone: ZoneInfo) -> Weather:
-    return _checked(read_table(text, where, zone), where)
-
-
-def _checked(readings: Readings, where: str) -> Weather:
-    dated = ~np.isnan(readings.times_s)
-    strays = readings.times_s[dated][are_strays(readings.times_s[dated])]
-    for moment in strays[:1]:
+def _checked(times_s: Floats, degrees: Floats, where: str, typical: bool = False) -> Weather:
+    strays = are_strays(times_s)
+    for moment in times_s[strays][:1]:
         log.warning(f"{where}: left out the reading of {_shown(moment)}, which is over a year from the rest")
-    dated &= ~np.isin(readings.times_s, strays)
-    known = dated & ~np.isnan(readings.temperature_c)
-    degrees = readings.temperature_c[known]
-    times_s, moment = np.unique(readings.times_s[known], return_inverse=True)
+    known = ~(strays | np.isnan(times_s + degrees))
+    degrees = degrees[known]
+    times_s, moment = np.unique(times_s[known], return_inverse=True)
     if len(times_s) < 2:
         raise CagError(f"{where}: holds fewer than two temperatures; {FORM}")
     if np.ptp(times_s) > 200 * YEAR_S:  # Every day between them would take memory.
@@ -132,24 +144,238 @@ def _checked(readings: Readings, where: str) -> Weather:
     means = totals(moment, degrees) / np.bincount(moment)
     if np.mean(np.abs(degrees - means[moment]) > 0.1) > 0.1:
         raise CagError(f"{where}: has several temperatures for the same times; keep those of one place")
-    return Weather(times_s, means, _irradiance(readings, dated), readings.typical)
+    return Weather(times_s, means, typical=typical)
 
 
-def _irradiance(readings: Readings, dated: Bools) -> Irradiance | None:
-    """On the file's own step, if that is an hour or less. A missing step or two is interpolated."""
-    if readings.ghi_w_m2 is None:
-        return None
-    known = dated & (readings.ghi_w_m2 > -50) & (readings.ghi_w_m2 < 2000)  # Others are codes for no reading.
-    times_s, first = np.unique(readings.times_s[known], return_index=True)
-    if len(times_s) < 2 or (step_s := max(round(np.median(np.diff(times_s))), 60)) > 3600:
+def _irradiance(
+    times_s: Floats, ghi_w_m2: Floats, within_step: float, facts: dict[str, float], typical: bool
+) -> Irradiance | None:
+    """On the file's own step, if that is an hour or less. Each time lies at `within_step`, from 0 to 1."""
+    known = ~np.isnan(times_s) & (ghi_w_m2 > -50) & (ghi_w_m2 < 2000)  # Others are codes for no reading.
+    times_s, first = np.unique(times_s[known], return_index=True)
+    if len(times_s) < 2 or (step_s := max(float(np.median(np.diff(times_s))), 60.0)) > 3600:
         return None
     stamps_s = np.arange(times_s[0], times_s[-1] + 1, step_s)
-    ghi_w_m2 = np.interp(stamps_s, times_s, readings.ghi_w_m2[known][first]).clip(0).round(1)
+    ghi_w_m2 = np.interp(stamps_s, times_s, ghi_w_m2[known][first]).clip(0).round(1)
     before, after = times_s.searchsorted(stamps_s, "right") - 1, times_s.searchsorted(stamps_s)
-    ghi_w_m2[times_s.take(after, mode="clip") - times_s[before] > 3 * step_s] = -1
-    origin_s = float(times_s[0] - readings.stamp_within_step * step_s)
-    return Irradiance(origin_s, float(step_s), tuple(ghi_w_m2.tolist()), *readings.place, readings.typical)
+    ghi_w_m2[times_s.take(after, mode="clip") - times_s[before] > 3 * step_s] = -1  # Too long to bridge.
+    origin_s = float(times_s[0] - within_step * step_s + 3600 * facts.get("irradiance time offset h", 0))
+    place = facts.get("latitude"), facts.get("longitude")
+    return Irradiance(origin_s, step_s, tuple(ghi_w_m2.tolist()), *place, typical)
 
 
 def _shown(time_s: float) -> str:
     return str(np.datetime64(int(time_s), "s"))[:-3].replace("T", " ")
+
+
+def is_plain_temperature(header: str) -> bool:
+    """Whether it names a temperature, and says nothing of what or where."""
+    return bool(re.fullmatch(f"(({_PLAIN}) )*(({_TEMPERATURE}) ?)+(({_PLAIN}) ?)*", _spaced(header)))
+
+
+def says_outdoors(header: str) -> bool:
+    """Whether it names the air's temperature outdoors, and not a day's extreme."""
+    words = _spaced(header)
+    found = [bool(re.search(pattern, words)) for pattern in (rf"\b({_TEMPERATURE})\b", _OUTDOORS, _NOT_AIR)]
+    return found == [True, True, False]
+
+
+def _is_air(header: str) -> bool:
+    return is_plain_temperature(header) or says_outdoors(header)
+
+
+def scale_of(label: str, degrees: Floats, times_s: Floats) -> str | None:
+    """One of `_SCALES`: as the label states it, or else as the numbers allow. None if they allow two."""
+    for scale, word in _SCALES.items():
+        if re.search(rf"(\b|\d)({word})\b", _spaced(label)):
+            return scale
+    if (median := np.median(degrees)) > HOTTEST_MEAN_C:
+        return "K" if median > 180 else "°F"
+    # A frosty winter in Fahrenheit has the numbers of a southern summer in Celsius.
+    months = times_s.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1
+    too_warm = median > 25 or (degrees[np.isin(months, (12, 1, 2))] > 25).any()
+    warm_winter = too_warm and not np.isin(months, (5, 6, 7, 8, 9)).any()
+    # Nor does a warm climate change by degrees from one day to the next.
+    day = np.unique(times_s // DAY_S, return_inverse=True)[1]
+    restless = np.abs(np.diff(np.bincount(day, degrees) / np.bincount(day))).sum() > 3.5 * max(day.max(), 7)
+    return None if warm_winter or (restless and median > 15) or median > 30 or degrees.max() > 48 else "°C"
+
+
+@lru_cache(maxsize=1)  # Calls in a loop name the same file, and parsing it can take longer than sampling.
+def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
+    header, numbered, facts = _longest_block(_as_plain_table(_split(text, where)), where)
+    rows = list(numbered.values())
+    timed = _time_columns(header, rows[0])
+    if not (columns := _temperature_columns(header, timed)):
+        raise CagError(f"{where}: no one column is the air's mean temperature; call it temperature_c")
+    for number, row in numbered.items():
+        if any(row[len(header) :]) or any(_number(row[column]) is None for column in columns):
+            raise CagError(f"{where}, row {number}: cannot read {','.join(row)[:60]!r}; {FORM}")
+    degrees = np.mean([[_number(row[column]) for row in rows] for column in columns], axis=0)
+    degrees[np.isin(degrees, (-999, -9999))] = np.nan  # Weather services' codes for no reading.
+    zone = UTC if re.search("(?i)utc|gmt|mess_datum", header[timed[0]]) else zone
+    if abs(offset_h := facts.get("time zone", facts.get("utc offset seconds", np.nan) / 3600)) < 24:
+        zone = timezone(timedelta(hours=offset_h))  # One offset for the whole file, summer or winter.
+    times_s = _parse_times((_time_text([row[at] for at in timed]) for row in rows), zone, where)
+    if (known := ~np.isnan(degrees)).any():
+        label = f"{header[columns[0]]} {rows[known.argmax()][columns[0]]}"
+        if not (scale := scale_of(label, degrees[known], times_s[known])):
+            raise CagError(
+                f"{where}: temperatures of up to {degrees[known].max():g} may be Fahrenheit or Celsius; "
+                "call their column temperature_f or temperature_c"
+            )
+        degrees = np.polyval(TO_CELSIUS[scale], degrees)
+    # A typical year runs once from January to December, with each month from a year of its own.
+    jumps, runs_on = np.abs(np.diff(times_s)) > YEAR_S / 2, np.diff(in_typical_year(times_s)) > -2 * DAY_S
+    if typical := "typical" in facts or bool(jumps.sum() > 4 and runs_on[:-24].all()):
+        times_s = _as_typical_year(times_s, zone, stamps_end="ghi before" in header)
+    weather = _checked(times_s, degrees, where, typical)
+    for halves, pattern in enumerate(_IRRADIANCE):
+        for column in (at for at, name in enumerate(header) if re.fullmatch(pattern, _spaced(name))):
+            ghi_w_m2 = np.array([_number(row[column]) for row in rows], float)
+            ghi_w_m2[are_strays(times_s)] = np.nan
+            return replace(weather, irradiance=_irradiance(times_s, ghi_w_m2, halves / 2, facts, typical))
+    return weather
+
+
+def _parse_times(times: Iterable[object], zone: tzinfo, where: str) -> Floats:
+    """Unix times. Of a wall-clock time that comes twice in autumn, the second is an hour later."""
+    texts = [str(moment).strip() for moment in times]
+    if all(digits := list(map(_DIGITS.fullmatch, texts))):
+        texts = ["{}-{}-{} {}:{}".format(*found.groups("00")) for found in digits if found]
+    with suppress(ValueError):
+        seconds = np.array(texts, np.float64)
+        seconds[seconds > 1e12] /= 1000  # Milliseconds.
+        if ((seconds > 1e8) & (seconds < 1e10)).all():  # 1973 to 2286. Smaller numbers count rows.
+            return seconds
+    days, day = np.unique([re.sub(f"T?{CLOCK}", "", x).strip(" ,_") for x in texts], return_inverse=True)
+    days_s, *others = parse_days(days.tolist()).values()
+    if others:
+        raise CagError(f"{where}: {texts[0]!r} may have its day or its month first; write it like 2024-01-31")
+    seen, found = set(), []
+    for text, at in zip(texts, day, strict=True):
+        clock_s, offset_s = parse_clock("".join(re.findall(CLOCK, text)))
+        if np.isnan(wall_s := days_s[at] + clock_s):
+            raise CagError(f"{where}: cannot read the time {text[:40]!r}; write it like 2024-01-31 18:00")
+        local = (datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=wall_s)).replace(fold=wall_s in seen)
+        found.append(local.timestamp() if np.isnan(offset_s) else wall_s - offset_s)
+        seen.add(wall_s)
+    return np.array(found)
+
+
+def _split(text: str, where: str) -> list[Row]:
+    """Into cells, by the separator of the middle row. A comma comes last, as it may be a decimal mark."""
+    lines = unicodedata.normalize("NFKC", text).splitlines()
+    filled = [line for line in lines if line.strip()] or [""]
+    mark = next((mark for mark in "\t;|" if mark in filled[len(filled) // 2]), ",")
+    try:
+        return [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
+    except csv.Error:
+        raise CagError(f"{where}: is no table in UTF-8; {FORM}") from None
+
+
+def _as_plain_table(rows: list[Row]) -> list[Row]:
+    """EPW, TMY3 and Meteostat's bulk files with their facts named, and with the headers that they lack."""
+    first, second = [*rows, [], []][:2]
+    facts = ["latitude", "longitude", "time zone", "typical"]
+    if first[:1] == ["LOCATION"] and len(first) > 8:  # EPW. Hour 1 ends at 01:00, in standard time.
+        header = ["year", "month", "day", "hour", "temperature_c", "ghi before"]
+        hours = [[*row[:4], row[6].replace("99.9", ""), row[13]] for row in rows[8:] if len(row) > 13]
+        return [facts, [*first[6:9], "1"], *[[]] * 5, header, *hours]
+    if second[:2] == ["Date (MM/DD/YYYY)", "Time (HH:MM)"] and len(first) > 5:  # TMY3. Times end the hour.
+        header = ["ghi before" if name == "GHI (W/m^2)" else name for name in second]
+        return [facts, [*first[4:6], first[3], "1"], header, *rows[2:]]
+    if len(first) in (11, 13) and re.fullmatch(r"\d{4}-\d\d-\d\d", first[0]):  # Meteostat, by day or by hour.
+        names = ["date", "temperature_c"] if len(first) == 11 else ["date (UTC)", "hour", "temperature_c"]
+        return [[*names, *[""] * (len(first) - len(names))], *rows]
+    return rows
+
+
+def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], dict[str, float]]:
+    """Of the tables in a file, the longest with a temperature: its header, numbered rows and stated facts."""
+    blocks: dict[tuple[str, ...], dict[int, Row]] = {}
+    header: Row = []
+    for number, row in enumerate(rows, start=1):
+        filled = list(filter(None, row))
+        if (tuple(header) in blocks and "".join(filled)[:1].isdigit()) or _is_reading(row, header):
+            header = header or [""] * len(row)
+            blocks.setdefault(tuple(header), {})[number] = row + [""] * (len(header) - len(row))
+        elif header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
+            header = [f"{name} {unit}".strip() for name, unit in zip(header, row + header, strict=False)]
+        elif len(filled) > 1 and all(_number(cell) is None and not is_time(cell) for cell in filled):
+            header = row
+    if not blocks:
+        raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
+    best = max(blocks, key=lambda names: (any(map(_is_air, names)), len(blocks[names])))
+    return list(best), blocks[best], _facts(rows[: min(map(min, blocks.values())) - 1])
+
+
+def _is_reading(row: Row, header: Row) -> bool:
+    """The parts of a date under their header, or a time and a number."""
+    if (parts := _part_columns(header)) and len(row) > max(parts):
+        return all(row[at].isdigit() for at in parts)
+    at = next((at for at, cell in enumerate(row) if is_time(cell) or _DIGITS.fullmatch(cell)), None)
+    return at is not None and any(_number(cell) is not None for cell in row[:at] + row[at + 1 :] if cell)
+
+
+def _part_columns(header: Row) -> list[int]:
+    """The columns of the year, month and day, and of the hour and minute if there are any."""
+    parts = [at for part in _DATE_PARTS for at, name in enumerate(header) if re.fullmatch(part, name.lower())]
+    return parts if len(parts) >= 3 else []
+
+
+def _time_columns(header: Row, row: Row) -> list[int]:
+    """One column of dates and times, or a date and an hour, or the parts of a date."""
+    dates = [at for at, cell in enumerate(row[: len(header)]) if is_date(cell)]
+    if not dates:  # A station's number may come before a time that is a number too.
+        numbers = [at for at in range(len(header)) if is_time(row[at]) or _DIGITS.fullmatch(row[at])]
+        return _part_columns(header) or numbers[-1:] or [0]
+    after = dates[0] + 1
+    has_hour = after < len(header) and (is_clock(row[after]) or header[after].lower() == "hour")
+    return [dates[0], after] if has_hour else dates[:1]
+
+
+def _time_text(cells: Row) -> str:
+    if len(cells) > 2:
+        return "{}-{}-{} {}:{:0>2}".format(*cells, 0, 0)
+    return " ".join(cells) + (":00" if len(cells) == 2 and cells[1].isdigit() else "")
+
+
+def _temperature_columns(header: Row, timed: list[int]) -> list[int]:
+    """The air's temperature, or the day's lowest and highest, whose mean stands for it. Or else none."""
+    names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and (x or not any(header))}
+    if air := [at for at in names if _is_air(names[at])]:
+        air = [at for at in air if re.fullmatch(r"temperature( 2m)?( mean)?( c)?", names[at])] or air
+        return air[:1] if len({re.sub(" [cf]$", "", names[at]) for at in air}) == 1 else []
+    extremes = [at for at in names if _is_air(re.sub("(min|max)(imum)?", " ", names[at]))]
+    if sorted("max" in names[at] for at in extremes) == [False, True]:
+        return extremes
+    unnamed = [at for at in names if re.fullmatch(r"(value|state|deg(rees)?)? ?[cf]?", names[at])]
+    return unnamed if len(unnamed) == 1 else []
+
+
+def _facts(titles: list[Row]) -> dict[str, float]:
+    """The numbers that title rows name: as "latitude: 52.5", as two cells, or as a row under another."""
+    pairs = [pair for row, below in pairwise(titles) for pair in zip(row, below, strict=False)]
+    pairs += re.findall(r"^([^:;\n]+)[:;] *(.+)$", "\n".join(";".join(filter(None, x)) for x in titles), re.M)
+    facts = [(_spaced(name).removesuffix(" decimal degrees"), _number(cell)) for name, cell in pairs]
+    return {name: value for name, value in facts if value is not None and np.isfinite(value)}
+
+
+def _as_typical_year(times_s: Floats, zone: tzinfo, stamps_end: bool) -> Floats:
+    """Each row is moved by its date on the file's own clock. One that ends a day, at 24:00, belongs to it."""
+    shift_s = (zone.utcoffset(None) or timedelta()).total_seconds() - stamps_end
+    own_s = in_typical_year(times_s + shift_s)
+    on_leap_day = in_typical_year(times_s + shift_s - DAY_S) == own_s
+    return np.where(on_leap_day, np.nan, (own_s - shift_s) % YEAR_S)
+
+
+def _spaced(header: str) -> str:
+    return " ".join(words_of(header))
+
+
+def _number(cell: str) -> float | None:
+    """NaN for a word that means no reading, and None for other text."""
+    with suppress(ValueError):
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°CcFf "))
+    return np.nan if cell.lower() in NO_READING else None

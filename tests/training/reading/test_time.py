@@ -97,7 +97,7 @@ def test_files_of_different_periods_take_the_longest(home, tmp_path):
     np.testing.assert_allclose(
         dataset.appliances["Kettle"].watts, home.Kettle.to_numpy().reshape(-1, 6).mean(1)
     )
-    assert "Kettle: averaged from 10s to 1min, the longest period in the data" in " ".join(dataset.notes)
+    assert "Kettle: resampled from 10s to 1min" in " ".join(dataset.notes)
 
 
 def test_a_logger_that_changes_its_rate_leaves_no_gaps():
@@ -166,7 +166,7 @@ def test_a_wrong_date_order_is_refused(home, read_text):
 def test_a_stray_timestamp_is_set_aside(stray, home, read_text, is_home):
     dataset = read_text(home.to_csv(index=False) + f"{stray},1,1\n")
     is_home(dataset)
-    assert f"set aside 1 row dated over a year from the rest, such as {stray[:10]}" in " ".join(dataset.notes)
+    assert f"set aside 1 row dated over a year from the rest, as {stray[:10]}" in " ".join(dataset.notes)
 
 
 def test_a_period_that_would_fill_the_memory_is_refused():

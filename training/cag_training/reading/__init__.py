@@ -1,15 +1,11 @@
 """From the files that users have to a `Dataset` for each home.
 
 sources/   open a file, know standard exports by their signature, and find its tables
-tables     make a channel of each meter in a table: time_columns and times say when, labels and roles say
-           whose, headers, numbers and columns say what, and sessions reads logs of sessions
-homes      sort the channels by home
-joining    gather each meter's channels from all the files; units asks whether bare numbers are watts
-cadence    tell how often it reports, and silence what it means when it does not
-power      turn its readings into spans of steady watts, without the false ones that faults finds
-grid       average the spans over uniform steps
-solar      tell generation from loads by the numbers
-mains      work out what the home consumed
+tables     make a channel of each meter in a table: times says when, and headers and numbers say what
+joining    sort the channels by home, and gather each meter's from all the files
+cadence    tell how often a meter reports, and what its silence means
+grid       turn its readings into watts, without those that faults finds, and average them over steps
+mains      tell generation from loads, and work out what the home consumed
 totals     check the meters against each other, so that no watt counts twice
 """
 
@@ -22,21 +18,17 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.errors import CagError
-from cag_runtime.homes.weather import Weather, read_weather
-from cag_runtime.homes.weather_files import says_outdoors
+from cag_runtime.homes.weather import Weather, read_weather, says_outdoors
 from cag_runtime.names import same_name
 from cag_training.reading import sources
+from cag_training.reading.cadence import fill_in_off
 from cag_training.reading.channel import MAINS, Channel, Meter
 from cag_training.reading.grid import Grid, choose_grid
-from cag_training.reading.homes import by_home, for_each
-from cag_training.reading.joining import Parts, join, logs_of
-from cag_training.reading.mains import consumption, find_mains
+from cag_training.reading.joining import Parts, by_home, for_each, join
+from cag_training.reading.mains import check_roles, consumption, find_mains
 from cag_training.reading.notes import Notes, column_options, counted, listed, stop
-from cag_training.reading.options import ReadOptions
-from cag_training.reading.silence import fill_in_off
-from cag_training.reading.solar import check_roles
-from cag_training.reading.totals import without_totals
-from cag_training.reading.units import checked_units
+from cag_training.reading.options import ReadOptions, matches
+from cag_training.reading.totals import balanced
 from cag_training.recording import Dataset
 
 __all__ = ["Data", "ReadOptions", "only_home", "read", "read_all"]
@@ -59,7 +51,7 @@ def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
     """Each home by its name, all on one grid. They share the notes on what was converted and left out."""
     notes = Notes()
     files, parts = sources.read_data(data, options, notes)
-    _check_names(parts, options, notes)
+    _check(parts, options, notes)
     temperatures = [channel for part in parts for channel in part if channel.quantity == "temperature"]
     channels = by_home(parts, options, notes)
     del parts
@@ -67,9 +59,9 @@ def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
     common = [channel for channel in temperatures if channel.home not in channels]
     if options.homes == "columns":  # There, --appliance has chosen among the homes.
         options = replace(options, appliances=())
-    logs = for_each(channels, lambda own: list(map(logs_of, checked_units(join(own)))), notes)
-    grid = choose_grid(list(logs.values()), options, notes)
-    made = for_each(logs, lambda own: _dataset(grid.fill(own), grid, options), notes)
+    meters = for_each(channels, join, notes)
+    grid = choose_grid(list(meters.values()), options, notes)
+    made = for_each(meters, lambda own: _dataset(list(filter(grid.fill, own)), grid, options), notes)
     homes = {name: x for name, x in made.items() if x.appliances or (x.mains and not options.appliances)}
     if not homes:
         raise notes.nothing_read()
@@ -86,10 +78,14 @@ def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
     }
 
 
-def _check_names(parts: Parts, options: ReadOptions, notes: Notes) -> None:
-    """That the data has what the options name."""
-    options.check_columns(notes.names)
+def _check(parts: Parts, options: ReadOptions, notes: Notes) -> None:
+    """That the data has what the options name, and timestamps in all of its files or in none."""
+    for column in [x.rpartition("=")[0] for x in options.columns] + [x.split("=")[0] for x in options.where]:
+        if not any(matches(column, name) for name in notes.names):
+            raise stop(f"no column is called {column!r}; the data has {listed(notes.names)}")
     meters = [channel for part in parts for channel in part if channel.quantity != "temperature"]
+    if len(where := {x.timed: x.source.where for x in reversed(meters) if len(x.values)}) > 1:
+        raise stop(f"{where[False]} has no timestamps, but {where[True]} has; read them apart")
     known = {same_name(x.name): x.name for x in meters if x.role == "appliance"}
     for name in (name for name in options.appliances if any(parts) and same_name(name) not in known):
         raise stop(f"no appliance is called {name!r}; the data has {listed(known.values()) or 'none'}")
@@ -108,7 +104,7 @@ def _dataset(meters: list[Meter], grid: Grid, options: ReadOptions) -> Dataset:
     if plugs and not plugs[0].first.generated:
         if grid.origin_ms is not None:
             fill_in_off([*plugs, mains] if mains else plugs, grid.period_ms / 1000, options.max_gap is None)
-        plugs, mains = without_totals(plugs, mains, grid.period_ms / 1000)
+        plugs, mains = balanced(plugs, mains, grid.period_ms / 1000)
     appliances = {plug.name: grid.recording(plug) for plug in plugs}
     return Dataset(appliances, grid.recording(replace(mains, name=MAINS)) if mains else None)
 
@@ -136,8 +132,7 @@ def _logged_weather(channels: list[Channel]) -> Weather | None:
     best = max(channels, key=lambda channel: (bool(channel.told.role), says_outdoors(channel.name)))
     own = [channel for channel in channels if channel.name == best.name]
     for channel in channels:
-        channel.report("ignore", f"{best.name} is the temperature")
-    best.report("temperature")
+        channel.report("temperature" if channel.name == best.name else "ignore")
     times_s = np.concatenate([channel.times_ms for channel in own]) / 1000
     try:
         return read_weather((times_s, np.concatenate([channel.values for channel in own])), "UTC")

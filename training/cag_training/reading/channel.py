@@ -9,14 +9,22 @@ import pandas as pd
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
 from cag_training.reading.headers import Quantity
-from cag_training.reading.inputs import Input
 from cag_training.reading.notes import column_options, one_line
-from cag_training.reading.options import Meaning
+from cag_training.reading.options import Input, Meaning
 from cag_training.recording import Column
 
 MAINS = "mains"
 BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
 MOST_CLASHING = 0.1  # Of the rows. Autumn's repeated hour, and a logger's stutter, make fewer.
+
+
+@dataclass(frozen=True)
+class Cadence:
+    step_ms: int  # The usual time between readings.
+    period_ms: int  # The same if the readings keep to a grid, or else a round value near it.
+    hold_ms: int  # The longest silence over which a reading holds.
+    on_grid: bool = False
+    on_change: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Channel:
     told: Meaning = field(default_factory=Meaning)  # What the user said of it.
     silence: Literal["unchanged", "off"] | None = None  # What it is known to mean.
     step_ms: int | None = None  # Each reading is known to last exactly so long.
+    cadence: Cadence = Cadence(0, 0, 0)  # Known once its meter is joined.
     stamps_end: bool = False  # Each time ends its reading's interval, and does not begin it.
     sessions: Floats | None = None  # As in `Recording`.
     timed: bool = True  # If not, the rows carried no times, and `times_ms` only puts them in order.

@@ -11,6 +11,8 @@ SOCKET_W = 4000  # A socket gives no more, even for a motor's inrush. Nothing be
 WIRED_W = 25_000  # Car chargers, showers and water heaters, and nearly all homes, stay below this.
 MOST_W = {"appliance": 45_000, "mains": 150_000}  # The largest water heaters, and the largest connections.
 BELOW_ZERO_W = -20  # Down to here, a negative reading is a meter's offset.
+SAMPLE = 50_000  # Readings, which are enough to tell how a column's numbers are spread.
+SMALL = 20  # A home's kilowatts stay below this, and nearly every appliance's watts pass it.
 RARE = 0.002  # Of the readings, or else up to three.
 
 

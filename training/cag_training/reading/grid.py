@@ -1,23 +1,28 @@
-"""Putting every meter on one grid of steps, so that its energy is kept."""
+"""From a meter's readings, of power or of energy, to its mean watts on one grid of steps. Energy is kept."""
 
-from dataclasses import dataclass
-from datetime import datetime, time
+from dataclasses import dataclass, replace
+from datetime import datetime, time, tzinfo
 from math import gcd
 
 import numpy as np
 import pandas as pd
 
-from cag_runtime.arrays import unroll
+from cag_runtime.arrays import Bools, Floats, Ints, unroll
 from cag_runtime.errors import CagError
+from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_runtime.times import format_duration, parse_duration, parse_zone
-from cag_training.reading.channel import Meter
-from cag_training.reading.joining import Log, Logs, check_all_timed, not_one_meter
-from cag_training.reading.notes import Notes, counted
+from cag_training.reading.cadence import LONGEST_HOLD_MS, held_too_long, in_steady_runs
+from cag_training.reading.channel import Channel, Meter
+from cag_training.reading.faults import BELOW_ZERO_W, MOST_W, SOCKET_W, WIRED_W, goes_negative, spikes_in
+from cag_training.reading.joining import not_one_meter
+from cag_training.reading.notes import Notes, column_options, counted
 from cag_training.reading.options import ReadOptions
-from cag_training.reading.power import Spans, spans_of
 from cag_training.recording import Recording, Stretch
 
 MOST_NEW_STEPS = 50_000_000  # Of one meter, beyond its readings: 1.5 years of seconds, and some 3 GB to make.
+COARSEST_TICK_WH = 100  # Of a counter.
+
+Spans = tuple[Ints, Ints, Floats]  # When each starts and stops, in Unix milliseconds, and its watts.
 
 
 @dataclass(frozen=True)
@@ -33,26 +38,21 @@ class Grid:
         cuts = np.flatnonzero(np.diff(steps) > 1) + 1
         stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts.clip(0, out=watts), cuts))
         origin_s = None if self.origin_ms is None else self.origin_ms / 1000
-        logged = [channel.sessions for channel in meter.channels if channel.sessions is not None]
-        sessions = np.unique(np.concatenate(logged), axis=0) if logged else None
+        sessions = meter.first.sessions
         return Recording(meter.name, tuple(stretches), self.period_ms / 1000, origin_s, self.tz, (), sessions)
 
-    def fill(self, logs: Logs) -> list[Meter]:
-        """The meters with their `watts`, if they have any. Uses up `logs`, to save memory."""
-        meters = []
-        while logs:
-            meter, own = logs.pop(0)
-            for channel, cadence in sorted(own, key=lambda log: log[1].period_ms):  # The finest goes first.
-                watts = self._averaged(spans_of(channel, cadence), meter.name)
-                both = meter.watts.index.intersection(watts.index)
-                if len(both) > 24 and not np.isclose(watts[both].mean(), meter.watts[both].mean(), rtol=0.2):
-                    raise not_one_meter(channel, meter.first)
-                meter.watts = meter.watts.combine_first(watts) if len(meter.watts) else watts
-            if len(meter.watts):
-                meters.append(meter)
-            else:
-                meter.take_for("ignore", "none of its steps is half recorded")
-        return meters
+    def fill(self, meter: Meter) -> bool:
+        """Give the meter its `watts` in place of its readings, which saves memory. False if it has none."""
+        for channel in sorted(meter.channels, key=lambda x: x.cadence.period_ms):  # The finest goes first.
+            watts = self._averaged(_spans_of(channel), meter.name)
+            both = meter.watts.index.intersection(watts.index)
+            if len(both) > 24 and not np.isclose(watts[both].mean(), meter.watts[both].mean(), rtol=0.2):
+                raise not_one_meter(channel, meter.first)
+            meter.watts = meter.watts.combine_first(watts) if len(meter.watts) else watts
+        meter.channels = [replace(x, times_ms=np.zeros(0, int), values=np.zeros(0)) for x in meter.channels]
+        if meter.watts.empty:
+            meter.take_for("ignore", "none of its steps is half recorded")
+        return not meter.watts.empty
 
     def _averaged(self, spans: Spans, name: str) -> "pd.Series[float]":
         """The mean watts of every step of which the spans cover half or more. Gaps cost no memory."""
@@ -74,65 +74,166 @@ class Grid:
         return pd.Series(watts.astype(np.float32, copy=False), index, copy=False)
 
 
-def choose_grid(homes: list[Logs], options: ReadOptions, notes: Notes) -> Grid:
+def choose_grid(homes: list[list[Meter]], options: ReadOptions, notes: Notes) -> Grid:
     """One grid for all the homes. It follows their appliances, and the mains of those that have none."""
     every, leading = [], []
     for home in homes:
-        own = [log for _, logs in home for log in logs]
-        plugs, mains = ([log for log in own if log[0].role == role] for role in ("appliance", "mains"))
+        own = [channel for meter in home for channel in meter.channels]
+        plugs, mains = ([channel for channel in own if channel.role == x] for x in ("appliance", "mains"))
         every += own
         leading += plugs or ([] if options.appliances else mains or own)
     if not leading:
         raise notes.nothing_read()
-    check_all_timed([channel for channel, _ in every])
-    period_ms = _period_ms(leading, options)
-    if not leading[0][0].timed:
-        return Grid(period_ms, None, options.tz or "UTC")
-    tz = options.tz or _zone(leading)
-    return Grid(period_ms, _origin_ms(every, leading, period_ms, tz), tz)
-
-
-def _period_ms(logs: list[Log], options: ReadOptions) -> int:
-    """The period asked for, or else the longest there is: detail can be averaged away, but not made up."""
-    period_ms = max((x.period_ms for _, x in logs if not x.on_change), default=logs[0][1].period_ms)
+    # The longest period there is: detail can be averaged away, but not made up.
+    period_ms = max((not x.cadence.on_change, x.cadence.period_ms) for x in leading)[1]
     if options.period is not None:
         period_ms = round(parse_duration(options.period, "period") * 1000)
-    period = format_duration(period_ms / 1000)
-    for channel, cadence in logs:
-        own = format_duration(cadence.step_ms / 1000)
-        if not cadence.on_grid:
-            channel.note(f"irregular readings averaged over {period}; --period sets another")
-        elif cadence.period_ms < period_ms:
-            why = "" if options.period else ", the longest period in the data; --period sets another"
-            channel.note(f"averaged from {own} to {period}{why}")
-        elif cadence.period_ms > period_ms:
-            channel.note(f"recorded every {own}, so its values repeat at {period}")
-    return period_ms
-
-
-def _zone(logs: list[Log]) -> str:
-    """The zone that the files agree on, or else UTC."""
-    zones = {channel.tz for channel, _ in logs}
-    tz = zones.pop() if len(zones) == 1 else None
-    if tz is None or tz.startswith("Etc/GMT"):
+    for channel in (x for x in leading if not x.cadence.on_grid or x.cadence.period_ms != period_ms):
+        step = format_duration(channel.cadence.step_ms / 1000) if channel.cadence.on_grid else "uneven steps"
+        channel.note(f"resampled from {step} to {format_duration(period_ms / 1000)}; --period sets that")
+    if not leading[0].timed:
+        return Grid(period_ms, None, options.tz or "UTC")
+    zones = {channel.tz for channel in leading}  # One, if the files agree.
+    tz = options.tz or (zones.pop() if len(zones) == 1 else None)
+    if tz is None or (tz.startswith("Etc/GMT") and not options.tz):
         shown = f"UTC{-int(tz[7:] or 0):+d}" if tz else "UTC"
-        for channel, _ in logs:
-            channel.source.note(f"the schedule will be learned in {shown}; --tz sets the home's clock")
-    return parse_zone(tz or "UTC").key
+        notes.add("the data", f"the schedule will be learned in {shown}; --tz sets the home's clock")
+    zone = parse_zone(tz or "UTC")
+    return Grid(period_ms, _origin_ms(every, leading, period_ms, zone), zone.key)
 
 
-def _origin_ms(logs: list[Log], leading: list[Log], period_ms: int, tz: str) -> int:
+def _origin_ms(every: list[Channel], leading: list[Channel], period_ms: int, zone: tzinfo) -> int:
     """The first day's midnight, moved by less than a step if that lines the steps up with the readings."""
-    first_ms = min(int(x.times_ms[0]) - x.stamps_end * cadence.step_ms for x, cadence in logs)
-    try:
-        day = datetime.fromtimestamp(first_ms // 1000, parse_zone(tz)).date()
-        origin_ms = int(datetime.combine(day, time(), parse_zone(tz)).timestamp()) * 1000
-    except (ValueError, OverflowError, OSError):
-        raise logs[0][0].source.stop("the dates are out of range; check the time column") from None
-    channel, cadence = max(leading, key=lambda log: (log[1].on_grid, len(log[0].values)))
-    if not cadence.on_grid:
-        return origin_ms
-    usual = np.append(True, np.diff(channel.times_ms) == cadence.step_ms)
-    offsets_ms = (channel.times_ms[usual] - origin_ms) % gcd(cadence.step_ms, period_ms)
-    origin_ms += int(np.quantile(offsets_ms, 0.5, method="lower"))
+    first_ms = min(int(x.times_ms[0]) - x.stamps_end * x.cadence.step_ms for x in every)
+    day = datetime.fromtimestamp(first_ms // 1000, zone).date()
+    origin_ms = int(datetime.combine(day, time(), zone).timestamp()) * 1000
+    channel = max(leading, key=lambda channel: (channel.cadence.on_grid, len(channel.values)))
+    if channel.cadence.on_grid:
+        usual = np.append(True, np.diff(channel.times_ms) == channel.cadence.step_ms)
+        offsets_ms = (channel.times_ms[usual] - origin_ms) % gcd(channel.cadence.step_ms, period_ms)
+        origin_ms += int(np.quantile(offsets_ms, 0.5, method="lower"))
     return origin_ms if origin_ms <= first_ms else origin_ms - period_ms
+
+
+def _spans_of(channel: Channel) -> Spans:
+    """A reading lasts until the next, or since the last if its stamp ends it. Else it lasts a step."""
+    times, values = channel.times_ms, channel.values
+    energy = channel.quantity == "energy"
+    if counter := energy and _is_counter(channel):
+        sound = ~np.isnan(values)
+        sound[sound] = ~_dropouts(values[sound])
+        times, values = times[sound], _increments(values[sound], channel)
+    intervals = np.diff(times)
+    held = _held(channel, intervals, values[:-1] if counter else None)
+    if counter:
+        values[~np.append(held, False)] = np.nan
+    backwards = channel.stamps_end and not counter
+    order = slice(None, None, -1 if backwards else 1)
+    lengths = _lengths(intervals[order], held[order], channel.cadence.step_ms, energy)[order]
+    starts, judged = times - lengths if backwards else times, values
+    if energy:
+        each_row = f"the energy of the interval that each row {'ends' if backwards else 'begins'}"
+        channel.note(f"converted to power from {'a counter of energy' if counter else each_row}")
+        # A tick or two in a short interval is a large power, but only the meter's resolution.
+        ticks = values <= 3 * np.min(values[values > 0], initial=COARSEST_TICK_WH)
+        values = values * HOUR_MS / lengths
+        judged = np.where(ticks, values.clip(None, SOCKET_W), values)
+    valid = ~np.isnan(values) & (channel.generated or ~_false_readings(channel, judged))
+    rows = slice(None) if valid.all() else valid
+    return starts[rows], (starts + lengths)[rows], values[rows]
+
+
+def _lengths(intervals: Ints, held: Bools, step_ms: int, energy: bool) -> Ints:
+    """Of each reading. Before an outage, energy is at its run's own rate, which may not be the usual one."""
+    lengths = np.append(intervals, 0)
+    last = np.flatnonzero(~np.append(held, False))  # The readings that end a run.
+    lengths[last] = step_ms
+    if energy:
+        follows = last[(last > 0) & ~np.isin(last - 1, last)]
+        lengths[follows] = lengths[follows - 1]
+    return lengths
+
+
+def _false_readings(channel: Channel, watts: Floats) -> Bools:
+    """Spikes, up or down. Too many to be mistakes, they are in another unit than was thought."""
+    is_appliance = channel.role == "appliance"
+    false = spikes_in(watts, is_appliance)
+    if channel.told.role == "appliance" or not goes_negative(watts):
+        false |= watts < BELOW_ZERO_W
+    if false.any():
+        channel.note(f"has a gap at {counted(false.sum(), 'false reading')}, as of {watts[false][0]:,.0f} W")
+    highest = np.nanmax(watts[~false], initial=0)
+    if highest > MOST_W["appliance" if is_appliance else "mains"] and not channel.told.unit:
+        units = {"kW": ("W", "kW"), "kWh": ("Wh", "kWh"), "Wh": ("Wh",)}.get(channel.unit or "", ("mW", "W"))
+        cause = f"{channel.name!r} reaches {highest / 1000:,.0f} kW, which is too much for a home"
+        raise channel.source.stop(cause, *column_options(channel.name, *units, "ignore"))
+    return false
+
+
+def _held(channel: Channel, intervals: Ints, rises_wh: Floats | None) -> Bools:
+    """Which intervals between readings are no outage. `rises_wh` is a counter's rise in each."""
+    cadence, max_gap = channel.cadence, channel.source.options.max_gap
+    held = intervals <= cadence.hold_ms
+    if channel.step_ms or channel.sessions is not None:
+        return held
+    if max_gap is not None:
+        held = intervals <= max(parse_duration(max_gap) * 1000, 1.5 * cadence.step_ms)
+    elif not held.all():
+        held |= in_steady_runs(intervals) & (intervals <= DAY_MS)
+        if rises_wh is not None:  # A counter that hardly moved while it was silent had nothing to report.
+            held |= (abs(rises_wh) <= np.nanmax(rises_wh[held], initial=0)) & (intervals <= LONGEST_HOLD_MS)
+    if cadence.on_change:
+        held &= max_gap is not None or ~held_too_long(channel.values, intervals)
+        channel.note("logged on change, so each value holds until the next; --max-gap limits that")
+    elif np.any(held & (intervals > 1.5 * cadence.step_ms)):
+        longest = format_duration(intervals[held].max() / 1000)
+        channel.note(f"bridged silences of up to {longest}; --max-gap sets the limit")
+    if not held.all():
+        channel.note("has gaps, which are left out; if silence means no change, give --max-gap")
+    return held
+
+
+def _is_counter(channel: Channel) -> bool:
+    """A counter mostly rises, while energy per row falls about as often as it rises."""
+    if told := channel.source.options.energy:
+        return told == "counter"
+    values = channel.values[~np.isnan(channel.values)]
+    changes = np.diff(values)
+    rises, falls = int((changes > 0).sum()), int((changes < 0).sum())
+    # A net counter falls too. It stands far above what a home draws in a step, and moves by a part of that.
+    level_wh = np.median(np.abs(values))
+    creeps = np.abs(changes).mean() < level_wh / 10
+    if rises >= max(3, 4 * falls) or (creeps and level_wh * HOUR_MS / channel.cadence.step_ms > WIRED_W):
+        return True
+    # A counter that is reset daily may rise as seldom as it falls, but it falls only to nearly nothing.
+    like_resets = np.all(values[1:][changes < 0] <= values[:-1][changes < 0] / 10)
+    rests_above_zero = np.count_nonzero((changes == 0) & (values[1:] > 0)) > rises
+    unlike_counter = falls and rises <= 2 * falls and not (like_resets and rests_above_zero)
+    if not values.any() or (unlike_counter and not (creeps and values.min() < 0)):
+        return False
+    cause = f"{channel.name} may be the energy of each row or a running total"
+    raise channel.source.stop(cause, "--energy interval", "--energy counter")
+
+
+def _dropouts(totals: Floats) -> Bools:
+    """Readings at which a counter falls far and then jumps right back, as a rebooting plug's 0 does."""
+    changed = np.diff(totals, prepend=np.nan) != 0
+    changes = np.diff(totals[changed])
+    usual = np.median(np.abs(changes)) if len(changes) else 0
+    dips = (changes[:-1] < -20 * usual) & (changes[1:] >= -changes[:-1])
+    return np.asarray(np.pad(dips, 1)[np.cumsum(changed) - 1])
+
+
+def _increments(totals: Floats, channel: Channel) -> Floats:
+    """The energy from each reading of a counter to the next; NaN where that is not known."""
+    increments = np.diff(totals, append=np.nan)
+    falls = increments < 0
+    if np.count_nonzero(runs := falls[1:] & falls[:-1]) > 2:  # Only a net counter falls on and on.
+        falls &= increments < 3 * increments[1:][runs].min()
+    if falls.any():
+        # After a reset it counts from zero. Any other fall is a correction, or a new meter.
+        after = totals[np.flatnonzero(falls) + 1]
+        reset = (after <= totals[falls] / 2) & (after <= 2 * np.nanmax(increments))
+        increments[falls] = np.where(reset, after, np.nan)
+        channel.note(f"its counter was reset {counted(falls.sum(), 'time')}")
+    return increments

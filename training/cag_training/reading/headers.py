@@ -1,4 +1,7 @@
-"""What a column's header says: whose reading it is, of what, and in which unit."""
+"""What a column's header says: whose reading it is, of what, in which unit, and in which role.
+
+A name is only the first word on a role. `mains` and `totals` then check the numbers.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from cag_runtime.names import words_of
+from cag_runtime.writers.nilmtk import appliance_type
 from cag_training.reading.notes import one_line
 
 Quantity = Literal["power", "energy", "temperature"]
@@ -19,12 +23,9 @@ class Unit:
     scale: float  # To W or Wh.
 
 
-_BASE_UNITS: dict[str, Quantity] = {"W": "power", "Wh": "energy"}
-_UNITS = {
-    prefix + symbol: Unit(prefix + symbol, quantity, scale)
-    for prefix, scale in (("", 1), ("k", 1e3), ("M", 1e6), ("m", 1e-3))
-    for symbol, quantity in _BASE_UNITS.items()
-}
+_PREFIXES = {"": 1, "k": 1e3, "M": 1e6, "m": 1e-3}
+_UNITS = {f"{prefix}W": Unit(f"{prefix}W", "power", scale) for prefix, scale in _PREFIXES.items()}
+_UNITS |= {f"{symbol}h": Unit(f"{symbol}h", "energy", unit.scale) for symbol, unit in _UNITS.items()}
 _UNITS |= {"Wmin": Unit("Wmin", "energy", 1 / 60), "joules": Unit("J", "energy", 1 / 3600)}
 _UNITS |= {symbol.lower(): unit for symbol, unit in _UNITS.items()}  # So that "mw" is the milliwatt.
 WATT = _UNITS["W"]
@@ -69,9 +70,29 @@ _SPELLED_UNIT = re.compile(
     re.IGNORECASE,
 )
 _LAST_WORD = re.compile(r"[\s_.,:/(\[-]*([^\W_]+)[\s)\]]*$")
-_DATE = re.compile(
-    r"\d{4}[-_.]?\d\d(?:[-_.]?\d\d)?(?:[-_T ]?\d\d(?:[-_.:]?\d\d){1,2})?|\d\d[-_.]\d\d[-_.]\d{4}"
+_DATE = re.compile(r"\d{4}([-_.]?\d\d){1,2}([-_T ]?\d\d([-_.:]?\d\d){1,2})?|\d\d[-_.]\d\d[-_.]\d{4}")
+HOME_WORDS = word_set("house home household building dwelling customer dataid lclid nmi mprn mpan haus")
+# The last word decides for these, so that "Cabin mains" is a mains and "Solar pump" an appliance.
+_MAINS = word_set("mains agg aggregate aggregated grid hausverbrauch gesamtverbrauch netzbezug")
+_GENERATION = word_set(
+    "solar pv photovoltaic gen generation generated production produced yield inverter erzeugung ertrag"
 )
+# These count only where the name has no others: "Total usage" is the mains, and "Pool house" is not.
+_GRID = word_set("grid net import imported offtake delivered bezug netzbezug afname levering")
+_VAGUE = word_set("house home household building site use consumed global overall net")
+_WHOLE = _MAINS | _GRID | _VAGUE | word_set("main all total sum gesamt whole")
+_EXPORT = re.compile(
+    r"\b(export(ed)?|return(ed)?|received|surplus|injecti(e|on)|terug\w+|\w*einspeisung|feed ?in|to grid)\b"
+)
+_FILLER = word_set(
+    "power p energy active real ac consumption usage load demand electricity smart meter panel panels output "
+    "today from leistung interval register"
+)
+# A part of a whole is a phase, a leg, a tariff's register or one roof's panels.
+PHASE = re.compile(r"(?i)[\s_(\[-]*(?<![a-z])(?:l|leg|phase)(?:[ _]?\d|[ _][abc])(?![a-z\d])[)\]]?")
+_PART = re.compile(r"( (\d+|[abct]|tariff|rate|day|night|off|peak|offpeak|high|low|ht|nt|east|west|south))+$")
+_NUMBERED_HOME = re.compile(rf"\b(?:{'|'.join(HOME_WORDS)}) (?:id )?(\d+|[a-z]\b)")
+_LOADS = re.compile("heat|pump|charger|plug|socket|outlet|fan|cool|shower|appliance")
 
 
 @dataclass(frozen=True)
@@ -89,9 +110,7 @@ def unit_of(word: str) -> Unit | None:
 
 def _with_symbols(text: str) -> str:
     """With "kW" for "kWatts", "Wh" for "watt-hours", and so on."""
-    return _SPELLED_UNIT.sub(
-        lambda unit: f"{(unit[1] or unit[2] or '')[:1].lower()}W{'h' if unit[3] or unit[4] else ''}", text
-    )
+    return _SPELLED_UNIT.sub(lambda x: f"{(x[1] or x[2] or '')[:1].lower()}W{'h' * any(x.group(3, 4))}", text)
 
 
 def parse_header(text: str, beside: Collection[str] = ()) -> Header:
@@ -147,3 +166,52 @@ def name_from_path(path: Path) -> str:
 
 def without_dates(text: str) -> str:
     return _DATE.sub("", text).strip(" _-.")
+
+
+def distinct(headers: list[str]) -> list[str]:
+    """Headers that can key a table: repeats differ by trailing spaces, and an empty one says so."""
+    named = [" ".join(header.split()) or f"Unnamed {at + 1}" for at, header in enumerate(headers)]
+    return [name + " " * named[:at].count(name) for at, name in enumerate(named)]
+
+
+def role_of(name: str, alone: bool = False) -> str:
+    """`alone` says that there is no other column, and so no reason to take "House" for a total."""
+    words = family_of(name)[0].split()
+    if obis := re.search(r"(?<![\d.])([12])\.[78]\.\d|^A([+-])$", name):  # Codes of a meter's registers.
+        return "mains" if (obis[1] or obis[2]) in "1+" else "export"
+    if _EXPORT.search(_spaced(name)):
+        return "export"
+    if not words:
+        return "mains" if PHASE.search(_spaced(name)) else "appliance"
+    last = next((word for word in reversed(words) if word not in ("total", "net")), "")
+    if last in _GENERATION:
+        return "generation"
+    vague = _VAGUE.issuperset(words) and (alone or home_number(name))
+    whole = last in _MAINS or _WHOLE.issuperset(words) or _GRID.issuperset(words[-2:])
+    return "mains" if whole and not vague else "appliance"
+
+
+def family_of(name: str) -> tuple[str, bool]:
+    """What the parts of a whole have in common, as "mains" for "Mains_A"; and whether this names a part."""
+    unfilled = " ".join(word for word in _spaced(name).split() if word not in _FILLER)
+    family = _PART.sub("", " " + " ".join(PHASE.sub(" ", unfilled).split())).strip()
+    return family, family != unfilled
+
+
+def is_grid(name: str) -> bool:
+    """Whether it names what the grid supplied, which lacks what the home generated for itself."""
+    return bool(_GRID.intersection(_spaced(name).split()))
+
+
+def home_number(name: str) -> str | None:
+    found = _NUMBERED_HOME.search(_spaced(name))
+    return found[1] if found else None
+
+
+def names_a_load(name: str) -> bool:
+    return appliance_type(name) != "unknown" or bool(_LOADS.search(name.lower()))
+
+
+def _spaced(name: str) -> str:
+    """The name's words and numbers, in lower case and a space apart."""
+    return " ".join(re.findall(r"\d+|[^\d\s]+", " ".join(words_of(name))))

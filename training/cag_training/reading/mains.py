@@ -6,17 +6,16 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.errors import CagError
+from cag_runtime.planning.calendar import HOUR_MS
 from cag_training.reading.channel import Meter
-from cag_training.reading.faults import goes_negative
-from cag_training.reading.notes import column_options, listed
-from cag_training.reading.roles import family_of, is_grid, is_part
+from cag_training.reading.faults import SAMPLE, goes_negative
+from cag_training.reading.grid import Grid
+from cag_training.reading.headers import family_of, is_grid, names_a_load
+from cag_training.reading.notes import NetMeterError, column_options, listed
+from cag_training.reading.totals import EdgeSample
 
 MOST_PARTS = 4  # Three phases, or four tariffs. More meters of one name are so many homes.
 ALIKE = 0.1  # Two meters of one thing differ by less than this share of their energy.
-
-
-class NetMeterError(CagError):
-    """The mains goes negative, and nothing says what the home generated."""
 
 
 def find_mains(meters: list[Meter]) -> Meter | None:
@@ -54,9 +53,8 @@ def consumption(mains: Meter, meters: list[Meter]) -> "pd.Series[float]":
     elif sold and not made:
         sold.first.source.note("the home exports, so its mains lacks what it generates for itself")
     if goes_negative(watts.to_numpy()):
-        plugs = [meter.name for meter in meters if meter.role == "appliance"]
         ways_out = column_options(mains.first.name, "ignore")
-        ways_out += [column_options(plug, "generation")[0] for plug in plugs[:9]]
+        ways_out += [column_options(x.name, "generation")[0] for x in meters[:9] if x.role == "appliance"]
         cause = f"{name!r} goes down to {watts.min():.0f} W, so it is not what the home consumed"
         raise NetMeterError(mains.first.source.stop(cause, *ways_out))
     if name not in ("mains", mains.first.home):
@@ -68,8 +66,8 @@ def _families(meters: list[Meter]) -> list[list[Meter]]:
     """The meters, with the parts of each whole together."""
     families: dict[tuple[str, bool], list[Meter]] = {}
     for meter in meters:
-        key = (family_of(meter.name), True) if is_part(meter.name) else (meter.name, False)
-        families.setdefault(key, []).append(meter)
+        family, is_part = family_of(meter.name)
+        families.setdefault((family if is_part else meter.name, is_part), []).append(meter)
     return list(families.values())
 
 
@@ -111,3 +109,52 @@ def _sinks_with(mains: "pd.Series[float]", made: "pd.Series[float]") -> bool:
     bright, dark = made > made.max() / 2, made < made.max() / 20
     fall = mains[dark].quantile(0.1) - mains[bright].quantile(0.1)
     return bool(fall > np.minimum(made[bright].mean() / 3, 0.9 * mains[dark].quantile(0.1)))
+
+
+def check_roles(meters: list[Meter], mains: Meter | None, grid: Grid) -> None:
+    """Change the role of each meter whose numbers contradict its name. Generation becomes positive."""
+    exports = any(goes_negative(meter.watts.to_numpy()) for meter in meters if meter.role == "mains")
+    for meter in (meter for meter in meters if meter.role != "mains" and not meter.first.generated):
+        watts = meter.watts.iloc[:: len(meter.watts) // SAMPLE + 1]
+        if (watts < 0).any() and watts.clip(0).sum() < -watts.clip(None, 0).sum() / 4:
+            if meter.role == "appliance" and goes_negative(watts.to_numpy()):
+                meter.take_for("generation", "it is mostly negative")
+            if meter.role != "appliance":  # Some meters count what leaves the home as negative.
+                meter.watts = -meter.watts
+                continue
+        if meter.first.told.role:
+            continue
+        may_be_solar, is_solar = _likeness_to_sun(watts, grid, on_own_clock=meter.first.tz is not None)
+        if meter.role != "appliance" and _is_drawn(meter, mains, may_be_solar):
+            meter.take_for("appliance", "it behaves like a load, and not like solar panels")
+        elif meter.role == "appliance" and goes_negative(watts.to_numpy()):
+            raise meter.doubt("goes well below zero, as a battery or a net meter does", "mains", "generation")
+        elif meter.role == "appliance" and is_solar and not names_a_load(meter.name):
+            if exports:
+                meter.take_for("generation", "it follows the sun, and the mains goes negative")
+            elif len(meters) > 1 or meter.first.quantity == "power":
+                raise meter.doubt("rises and sets each day, as solar panels do", "generation", "appliance")
+
+
+def _is_drawn(meter: Meter, mains: Meter | None, like_solar: bool) -> bool:
+    """A load fits under the mains, and lifts it. One of the two will do if it is unlike solar panels."""
+    if mains is None or not (meter.watts > 0).any():
+        return not like_solar
+    sample = EdgeSample([mains, meter])
+    evidence = sample.covers(mains.name, [meter.name]), sample.rises_with(mains.name, [meter.name])
+    return all(evidence) if like_solar else any(evidence)
+
+
+def _likeness_to_sun(watts: "pd.Series[float]", grid: Grid, on_own_clock: bool) -> tuple[bool, bool]:
+    """Whether it may be solar panels, as it may if the data lacks some hours; and whether it plainly is."""
+    hours = watts.index * grid.period_ms // HOUR_MS % 24
+    day = watts.groupby(hours).mean()
+    if grid.origin_ms is None or len(day) < 24 or day.max() <= 0:
+        return True, False
+    day, shares = day / day.max(), watts / watts.nlargest(len(watts) // 1000 + 1).min()
+    between = shares[shares > 0.01].between(0.1, 0.6).mean()  # A load that only switches has no such levels.
+    may = (day < 0.05).sum() >= 4 and between > 0.1 and (6 <= day.argmax() <= 17 or not on_own_clock)
+    gradual = np.abs(day - np.roll(day, 1)).max() < 0.45
+    every_noon = (shares[hours == day.argmax()] > 0.01).mean() > 0.9
+    plainly = 5 <= (day < 0.01).sum() <= 17 and between > 0.25 and gradual and every_noon
+    return bool(may), bool(plainly and watts.max() >= 100)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Floats
-from cag_runtime.homes.weather_files import NO_READING
+from cag_runtime.homes.weather import NO_READING
 from cag_training.reading.headers import Unit, unit_of
-from cag_training.reading.inputs import Input
+from cag_training.reading.options import Input
 
 Cells: TypeAlias = "pd.Series[Any]"  # Of one column, under its header and by row number.
 

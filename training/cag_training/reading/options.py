@@ -4,24 +4,26 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import click
 
+from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.schema import require
 from cag_runtime.names import same_name
 from cag_runtime.times import Duration, parse_duration, parse_zone
 from cag_training.reading.headers import Unit, unit_of
-from cag_training.reading.notes import listed, stop
+from cag_training.reading.notes import Notes, column_options, listed, one_line, stop
+from cag_training.recording import Column
 
 UNITS = ("W", "kW", "mW", "Wh", "kWh")
-ROLES = ("appliance", "mains", "generation", "export", "temperature", "celsius", "fahrenheit")
+TEMPERATURES = ("temperature", "celsius", "fahrenheit")
+ROLES = ("appliance", "mains", "generation", "export", *TEMPERATURES)
 MEANINGS = (*UNITS, *ROLES, "start", "end", "duration", "ignore")
 
 Pairs = Mapping[str, object] | Iterable[str]  # Or "NAME=VALUE" each, which is how they are kept.
-Command = TypeVar("Command")
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,6 @@ class Meaning:
 
     unit: Unit | None = None
     role: str | None = None
-
-    @property
-    def is_temperature(self) -> bool:
-        return self.role in ("temperature", "celsius", "fahrenheit")
 
     def __bool__(self) -> bool:
         return bool(self.unit or self.role)
@@ -56,9 +54,7 @@ class ReadOptions:
     appliances: tuple[str, ...] = _option("NAME", "Read only this one; repeatable.", "appliance")
     columns: Pairs = _option("NAME=MEANING", f"Repeatable. One of {listed(MEANINGS)}.", "column")
     where: Pairs = _option("COLUMN=VALUE", "Read only these rows; repeatable.", "where")
-    homes: str | None = _option(
-        "files|columns|COLUMN", "Several homes: each file or folder, each column, or the values of COLUMN."
-    )
+    homes: str | None = _option("files|columns|COLUMN", "What tells several homes apart.")
     weather: WeatherSource | None = _option("FILE", "Outdoor temperature: a CSV table or an EPW file.")
     building: int | None = _option("N", "Which building of a NILMTK store to read.")
     sheet: str | None = _option("NAME", "Which sheet of a workbook to read. [default: all]")
@@ -93,20 +89,6 @@ class ReadOptions:
     def splits_by(self, column: str) -> bool:
         """Whether --homes names this column."""
         return self.homes not in (None, "files", "columns") and matches(str(self.homes), column)
-
-    def meaning(self, *names: str) -> Meaning:
-        """Of a column that goes by these names. A later option overrules an earlier one."""
-        unit, role = None, "appliance" if self.appliances and any(map(self.wants, names)) else None
-        for pattern, _, meaning in (column.rpartition("=") for column in self.columns):
-            if any(matches(pattern, name) for name in names):
-                unit, role = (unit_of(meaning), role) if meaning in UNITS else (unit, meaning)
-        return Meaning(unit, role)
-
-    def check_columns(self, names: Collection[str]) -> None:
-        """That the data has every column that an option names."""
-        for pattern in [x.rpartition("=")[0] for x in self.columns] + [x.split("=")[0] for x in self.where]:
-            if not any(matches(pattern, name) for name in names):
-                raise stop(f"no column is called {pattern!r}; the data has {listed(names)}")
 
     def choose_building(self, numbers: Collection[int], where: object, every: str) -> int:
         """The building asked for, or else the only one. `every` is the --homes that reads them all."""
@@ -144,10 +126,47 @@ def matches(pattern: str, name: str) -> bool:
     return bool(re.fullmatch(".*".join(map(re.escape, pieces)), same_name(name).removeprefix("sensor.")))
 
 
-def read_options(command: Command) -> Command:
+def read_options(command: Any) -> Any:
     """Give a click command one option per field of `ReadOptions`, passed under the field's name."""
     for each in reversed(fields(ReadOptions)):
         flag = "--" + (each.metadata["flag"] or each.name.replace("_", "-"))
-        decorate: Any = click.option(flag, each.name, multiple=each.default == (), **each.metadata["click"])
-        command = decorate(command)
+        click.option(flag, each.name, multiple=each.default == (), **each.metadata["click"])(command)
     return command
+
+
+@dataclass(frozen=True)
+class Input:
+    where: str  # The file or sheet, for messages.
+    name: str  # For a column whose header names no appliance.
+    options: ReadOptions
+    notes: Notes
+    commas: bool = True  # False if the separator leaves room for 1.234 to mean 1234.
+
+    def assuming(self, **defaults: Any) -> "Input":
+        """With what the format settles, for the options that the user has not given."""
+        unset = {name: value for name, value in defaults.items() if getattr(self.options, name) is None}
+        return replace(self, options=replace(self.options, **unset))
+
+    def meaning(self, *names: str) -> Meaning:
+        """What the user said of a column that goes by these names. A later option overrules an earlier."""
+        options, names = self.options, tuple(filter(None, names))
+        self.notes.names |= dict.fromkeys(names)
+        unit, role = None, "appliance" if options.appliances and any(map(options.wants, names)) else None
+        for pattern, _, meaning in (column.rpartition("=") for column in options.columns):
+            if any(matches(pattern, name) for name in names):
+                unit, role = (unit_of(meaning), role) if meaning in UNITS else (unit, meaning)
+        return Meaning(unit, role)
+
+    def note(self, text: str) -> None:
+        self.notes.add(self.where, text)
+
+    def leave_out(self, column: str, reason: str, *meanings: str) -> None:
+        """`meanings` are those that would bring the column back."""
+        remedies = column_options(column, *meanings)
+        self.notes.remedies += remedies
+        self.notes.columns[one_line(column)] = Column("ignore", None, reason)
+        advice = f"; to read it, give {' or '.join(remedies)}" if remedies else ""
+        self.note(f"left out {column.strip()!r}, since {reason}{advice}")
+
+    def stop(self, cause: str, *ways_out: str, row: object = None) -> CagError:
+        return stop(f"{self.where}{'' if row is None else f', row {row}'}: {cause}", *ways_out)

@@ -1,27 +1,39 @@
-"""From a table, wide or long, to one channel per meter."""
+"""From a table to one channel per meter. In a long one, columns of labels say whose reading each row is."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cag_runtime.homes.weather_files import NO_READING, is_plain_temperature, says_outdoors
-from cag_runtime.names import same_name
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.homes.weather import NO_READING, TO_CELSIUS, is_plain_temperature, says_outdoors, scale_of
+from cag_runtime.names import same_name, words_of
+from cag_runtime.planning.calendar import DAY_MS
 from cag_training.reading.channel import Channel, summed
-from cag_training.reading.columns import read_column, read_temperature
-from cag_training.reading.headers import Header, parse_header
-from cag_training.reading.inputs import Input
-from cag_training.reading.labels import chosen_rows, is_unit, pop_series
-from cag_training.reading.notes import one_line
-from cag_training.reading.numbers import Cells, holds_words, with_decimal_mark
-from cag_training.reading.roles import names_a_load, phase_of, role_of, without_phase
-from cag_training.reading.sessions import from_sessions
-from cag_training.reading.time_columns import pop_times
-from cag_training.reading.times import Stamps, in_utc
-from cag_training.reading.units import without_other_numbers
+from cag_training.reading.faults import SMALL, codes_in
+from cag_training.reading.headers import (
+    HOME_WORDS,
+    PHASE,
+    WATT,
+    Header,
+    names_a_load,
+    parse_header,
+    role_of,
+    unit_of,
+    word_set,
+)
+from cag_training.reading.notes import counted, listed, one_line, option
+from cag_training.reading.numbers import TEXT, Cells, holds_words, parse_numbers, sample_of, with_decimal_mark
+from cag_training.reading.options import TEMPERATURES, Input, Meaning, matches
+from cag_training.reading.times import Stamps, from_sessions, in_utc, pop_times
 from cag_training.recording import Column
 
 _NOT_POWER = "its name does not say power"
+_NAMES = word_set("appliance device name entity sensor plug socket channel meter label variable series id")
+_KINDS = word_set("field measurement quantity metric")
 
 
 def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
@@ -37,7 +49,7 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     times = pop_times(frame, source)
     source.notes.columns |= {one_line(column): Column("time") for column in columns if column not in frame}
     columns = frame.columns
-    series = pop_series(frame, times.stamps.ms if times else None, source)
+    series = _pop_series(frame, times.whole_ms if times else None, source)
     source.notes.columns |= {one_line(column): Column("labels") for column in columns if column not in frame}
     source = with_decimal_mark(frame, source)
     labels = {label for _, label in series}
@@ -45,7 +57,7 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     headers = _value_columns(frame, any(labels), stays_ms is not None, source)
     homes: dict[str, list[Channel]] = {}
     for (home, label), rows in series.items():
-        when = in_utc(times.stamps[rows], source) if times else None
+        when = in_utc(replace(times, ms=times.ms[rows]), source) if times else None
         found = []
         for column, header in headers.items():
             cells = frame.pop(column) if len(series) == 1 else frame[column].iloc[rows]
@@ -57,12 +69,12 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
             found = [from_sessions(found, stays_ms[rows][when.valid], source)]
         homes.setdefault(home, []).extend(found)
         pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
-    return [x for own in homes.values() for x in _with_phases_summed(without_other_numbers(own), source)]
+    return [x for own in homes.values() for x in _with_phases_summed(_without_other_numbers(own), source)]
 
 
 def _with_units_in_headers(frame: pd.DataFrame) -> pd.DataFrame:
     """Where several columns hold units, each has that of the column before it."""
-    pairs = {frame.columns[at - 1]: unit for at, unit in enumerate(frame.columns) if at and is_unit(unit)}
+    pairs = {frame.columns[at - 1]: unit for at, unit in enumerate(frame.columns) if at and _is_unit(unit)}
     for column, unit in pairs.items() if len(pairs) > 1 else ():
         units = frame.pop(unit).astype(str).str.strip()
         units = units.where(~units.str.lower().isin(NO_READING))
@@ -85,7 +97,7 @@ def _value_columns(frame: pd.DataFrame, long: bool, sessions: bool, source: Inpu
         aside &= header.quantity != "power" and (same_name(header.name) == "total" or not its_own)
         bare = not of_a_plug and "temp" in column.lower()
         outdoors = says_outdoors(column) or (bare and is_plain_temperature(column))
-        if (told := source.meaning(column)).is_temperature or (outdoors and not told):
+        if (told := source.meaning(column)).role in TEMPERATURES or (outdoors and not told):
             chosen[column] = Header(column, None, "temperature", other=False)
         elif told or not (header.other or aside):
             chosen[column] = replace(header, other=False)
@@ -116,11 +128,11 @@ def _read_series(
     column, name = str(cells.name), header.name or source.name
     told = source.meaning(column, label, *([] if header.other else [name]))
     cells = cells.rename(f"{label} {column}" if label and parse_header(column).name else label or column)
-    if told.is_temperature or (header.quantity == "temperature" and not told):
-        return read_temperature(cells, told, times, source)
+    if told.role in TEMPERATURES or (header.quantity == "temperature" and not told):
+        return _read_temperature(cells, told, times, source)
     if told.role == "ignore" or (header.other and not told):
         source.leave_out(label or column, *(["--column says so"] if told else [_NOT_POWER, "W"]))
-    elif channel := read_column(cells, replace(header, name=name), told, times, source):
+    elif channel := _read_watts(cells, replace(header, name=name), told, times, source):
         if not header.name and name != column:
             source.note(f"{column!r} names no appliance, so it is called {name}")
         return replace(channel, role=told.role or role_of(name, alone or not header.name))
@@ -131,12 +143,12 @@ def _with_phases_summed(channels: list[Channel], source: Input) -> list[Channel]
     """One appliance for "Oven L1" and "Oven L2", unless the table has their total too."""
     groups: dict[object, list[Channel]] = {}
     for at, channel in enumerate(channels):
-        whole = parse_header(without_phase(channel.name)).name
-        is_phase = phase_of(channel.name) and channel.role == "appliance" and not channel.told.role
+        whole = parse_header(PHASE.sub("", channel.name).strip()).name
+        is_phase = PHASE.search(channel.name) and channel.role == "appliance" and not channel.told.role
         groups.setdefault((whole or source.name, channel.quantity) if is_phase else at, []).append(channel)
     kept = []
     for key, phases in groups.items():
-        if not isinstance(key, tuple) or len({phase_of(x.name) for x in phases}) < max(2, len(phases)):
+        if not isinstance(key, tuple) or len({x.name for x in phases}) < max(2, len(phases)):
             kept += phases
             continue
         has_total = same_name(key[0]) in [same_name(channel.name) for channel in channels]
@@ -144,3 +156,232 @@ def _with_phases_summed(channels: list[Channel], source: Input) -> list[Channel]
             phase.report("ignore" if has_total else "appliance", f"it is a phase of {key[0]}")
         kept += [] if has_total else [replace(summed(phases), name=key[0], column="")]
     return kept
+
+
+def _read_watts(
+    cells: Cells, header: Header, told: Meaning, times: Stamps | None, source: Input
+) -> Channel | None:
+    """The cells of the meter that `header` names; or None, with a note, if they are no power or energy."""
+    column, usual = str(cells.name).strip(), unit_of(source.options.unit or "")
+    usual = usual if usual and header.quantity in (None, usual.quantity) else None
+    numbers, stated = parse_numbers(cells, told.unit or header.unit or usual, source)
+    unit = stated or WATT
+    values = numbers * unit.scale
+    values[np.abs(values) > (1e8 if unit.quantity == "power" else 1e15)] = np.nan  # A timestamp, or a code.
+    filled = cells.notna().to_numpy() & (times.valid if times else True)
+    odd = cells[filled & np.isnan(values)]
+    words = sum(str(cell).strip().lower() not in NO_READING for cell in odd)
+    if cells.dtype.kind in "bMm" or len(odd) == filled.sum() or words > filled.sum() / 2:
+        source.leave_out(column, "it holds no numbers")
+        return None
+    if header.quantity == "energy" and not stated:
+        source.leave_out(column, "it is energy in no stated unit", "kWh", "Wh")
+        return None
+    if len(odd):
+        example = f"row {odd.index[0]} has {str(odd.iloc[0])[:40]!r}"
+        source.note(f"{column!r} has a gap at {counted(len(odd), 'cell')} without a number ({example})")
+    if not times and not filled.all():
+        source.note(f"{column!r} has a gap at {counted(np.count_nonzero(~filled), 'empty cell')}")
+    if (codes := codes_in(numbers, counts=unit.quantity == "energy")).any():
+        code = f"{numbers[codes][0]:g}, a code for no reading"
+        source.note(f"{column!r} has a gap at {counted(codes.sum(), 'cell')} of {code}")
+        values[codes] = np.nan
+    # With timestamps, an empty cell is a moment at which only other meters reported.
+    rows = filled if times and not filled.all() else slice(None)
+    ms, tz = (times.whole_ms[rows], times.tz) if times else (np.arange(len(values)), None)
+    values = values[rows].astype(np.float32 if unit.quantity == "power" else np.float64)
+    channel = Channel(header.name, source, ms, values, unit.quantity, tz, column=column, told=told)
+    return replace(channel, unit=stated.symbol if stated else None, timed=times is not None)
+
+
+def _read_temperature(cells: Cells, told: Meaning, times: Stamps | None, source: Input) -> Channel | None:
+    """The column in degrees Celsius; or None, with a note, if it may be some other temperature."""
+    column = str(cells.name)
+    plain = cells.str.replace(r"\s*°?\s*[CFK]?$", "", regex=True) if cells.dtype == TEXT else cells
+    degrees = parse_numbers(plain, None, source)[0]
+    known = (degrees > -90) & (degrees < 900) & (times.valid if times else False)  # Others are codes.
+    if times is None or np.count_nonzero(known) < 2:
+        source.leave_out(column, "it holds no temperatures with times")
+        return None
+    ms, degrees = times.whole_ms[known], degrees[known]
+    scale = scale_of(f"{column} {cells[known].iloc[0]} {told.role}", degrees, ms / 1000)
+    celsius = np.polyval(TO_CELSIUS[scale or "°C"], degrees)
+    outdoors = celsius.max() < 55 and (says_outdoors(column) or _is_like_outdoors(celsius, ms))
+    if not (told.role or outdoors):
+        source.leave_out(column, "it may not be the temperature outdoors", "temperature")
+    elif not scale:
+        source.leave_out(column, "it may be Fahrenheit or Celsius", "celsius", "fahrenheit")
+    else:
+        return Channel(column, source, ms, celsius, "temperature", column=column, unit=scale, told=told)
+    return None
+
+
+def _is_like_outdoors(celsius: Floats, ms: Ints) -> bool:
+    """Rooms and devices stay warm, and fridges steady. Outdoors gets cold, or swings with the day."""
+    low, high = np.quantile(celsius, (0.01, 0.99))
+    by_day = pd.Series(celsius).groupby(ms // DAY_MS)
+    return bool(high - low > 6 and (low < 12 or (low < 25 and (by_day.max() - by_day.min()).median() > 7)))
+
+
+def _without_other_numbers(channels: list[Channel]) -> list[Channel]:
+    """One table's channels, less those that repeat another, or that lack the unit that others state."""
+
+    def whose(channel: Channel) -> str:
+        return channel.name if channel.role in ("appliance", "mains") else channel.role
+
+    powered = {whose(channel) for channel in channels if channel.quantity == "power"}
+    stated = {x.quantity for x in channels if x.unit and not x.told.unit and x.quantity != "temperature"}
+    kept: list[Channel] = []
+    for channel in channels:
+        bare = channel.role == "appliance" and not (channel.unit or channel.told)
+        if channel.quantity == "energy" and whose(channel) in powered:
+            channel.source.leave_out(channel.column, "its power is there too")
+        elif bare and stated and not _shows_a_load(channel, stated):
+            channel.source.leave_out(channel.column, "it has no unit, as others have", "W", "kW", "kWh")
+        elif any(_is_coarser_copy(channel, other) for other in channels if other.name == channel.name):
+            channel.source.leave_out(channel.column, "its energy is there in shorter steps too")
+        else:
+            kept.append(channel)
+    return kept
+
+
+def _shows_a_load(channel: Channel, stated: Collection[str]) -> bool:
+    """By its name; or, beside columns of power, by resting at a low level and jumping to a high one."""
+    watts = channel.values[~np.isnan(channel.values)]
+    if names_a_load(channel.name) or "power" not in stated or watts.max(initial=0) < SMALL:
+        return names_a_load(channel.name)
+    spread = np.ptp(watts)
+    rests = np.mean(watts < watts.min() + spread / 50) > 0.1 and spread > watts.min()
+    return bool(rests and np.diff(watts).max() > spread / 4)
+
+
+def _is_coarser_copy(channel: Channel, other: Channel) -> bool:
+    own, its = (pd.Series(each.values, copy=False) for each in (channel, other))
+    energies = channel.quantity == other.quantity == "energy"
+    return bool(energies and own.count() < its.count() and np.isclose(own.sum(), its.sum(), rtol=0.03))
+
+
+def chosen_rows(frame: pd.DataFrame, source: Input) -> pd.DataFrame:
+    """The rows that --where asks for. Of several values for one column, any will do."""
+    conditions = [text.partition("=") for text in source.options.where]
+    for column in frame.columns:
+        source.meaning(column)
+        if wanted := [value.removesuffix(".0") for name, _, value in conditions if matches(name, column)]:
+            cells = frame[column].astype(TEXT).fillna("").str.removesuffix(".0")
+            kept = [cell for cell in cells.unique() if any(matches(value, cell) for value in wanted)]
+            if not kept:
+                source.note(f"no row has {listed(wanted)} in {column!r}, only {listed(cells.unique(), 9)}")
+            frame = frame[cells.isin(kept)]
+            frame = frame if holds_words(frame[column]) else frame.drop(columns=column)
+    return frame
+
+
+def _pop_series(frame: pd.DataFrame, times_ms: Ints | None, source: Input) -> dict[tuple[str, str], Any]:
+    """Take the labels out of `frame`. Returns each series' rows, by home and a label like "fridge (kW)"."""
+    homes = next((_spelled_alike(frame.pop(x)) for x in frame.columns if source.options.splits_by(x)), None)
+    names, keys = _keys(frame, _crossed(np.zeros(len(frame), np.int64), homes), times_ms, source)
+    cells = {column: frame.pop(column) for column in dict.fromkeys(names + keys) if frame.shape[1] > 1}
+    labels = {key: _spelled_alike(cells[key]) for key in keys if key in cells}
+    if not labels and homes is None:
+        return {("", ""): slice(None)}
+    if source.options.homes in (None, "files"):
+        _check_one_home(labels, frame, source)
+    whose = "" if homes is None else homes.replace("", f"no {homes.name}").array
+    groups = pd.DataFrame({"": whose} | {key: cells.array for key, cells in labels.items()})
+    series = {}
+    for key, rows in groups.groupby(list(groups), sort=False).indices.items():
+        home, *texts = map(str, key if isinstance(key, tuple) else (key,))
+        parts = [f"({text})" if _is_unit(k) else text for k, text in zip(labels, texts, strict=True) if text]
+        series[home, " ".join(parts)] = rows
+    return series
+
+
+def _keys(frame: pd.DataFrame, series: Ints, times_ms: Ints | None, source: Input) -> tuple[list[str], ...]:
+    """The columns that are called like names, and the columns that tell the series apart or describe them."""
+    texts = [column for column in frame.columns if holds_words(frame[column])]
+    # Numbers under "Plug" are its watts, and those under "Plug ID" are not.
+    names = [
+        column
+        for column in frame.columns
+        if (_NAMES.issuperset(words_of(column)) and (column in texts or words_of(column)[1:] == ["id"]))
+        or (_is_home(column) and (column in texts or _comes_in_blocks(frame[column])))
+    ]
+    names = [name for name in names if frame[name].nunique() <= max(20, len(frame) / 2)]
+    kinds = [column for column in texts if column not in names and _says_what(frame[column], source)]
+    keys: list[str] = []
+    for name in sorted(names, key=lambda name: "id" in words_of(name)):  # A name is better than its id.
+        if (finer := _crossed(series, frame[name])).max() > series.max():
+            keys, series = [*keys, name], finer
+    if times_ms is not None and not (np.diff(times_ms) > 0).all():
+        moments = _crossed(series, *(frame[column] for column in kinds), times_ms)
+        keys += _tie_breakers(frame.drop(columns=names + kinds), texts, moments)
+    return names, (keys or [name for name in names if name in texts and not _is_home(name)][:1]) + kinds
+
+
+def _tie_breakers(frame: pd.DataFrame, texts: list[str], moments: Ints) -> list[str]:
+    """Columns of any name are labels too, if their few values tell apart the rows of one time."""
+    keys: list[str] = []
+    for column in sorted(frame.columns, key=lambda column: column not in texts):
+        if len(frame) < 1.1 * (moments.max() + 1):
+            break
+        cells, finer = frame[column], _crossed(moments, frame[column])
+        few = cells.nunique() <= max(4 * np.bincount(moments).max(), 20 * (column in texts))
+        is_key = column in texts or (finer.max() + 1 > 0.95 * len(frame) and not parse_header(column).unit)
+        if few and is_key and cells.count() == len(cells) and finer.max() + 1 > 1.1 * (moments.max() + 1):
+            keys, moments = [*keys, column], finer
+    return keys
+
+
+def _says_what(cells: Cells, source: Input) -> bool:
+    """Whether a column of text says what was measured: by its header, by naming units, or as --where's."""
+    column, sample = str(cells.name), sample_of(cells).astype(str).unique()
+    chosen = any(matches(text.partition("=")[0], column) for text in source.options.where)
+    telling = all(parse_header(x).unit or (chosen and role_of(x) != "appliance") for x in sample)
+    return _KINDS.issuperset(words_of(column)) or _is_unit(column) or telling
+
+
+def _check_one_home(labels: dict[str, Cells], frame: pd.DataFrame, source: Input) -> None:
+    """Rows that each hold a mains, or several appliances, are whole homes', unless they are registers."""
+    headers = [parse_header(column) for column in frame.columns if not holds_words(frame[column])]
+    named = [header.name for header in headers if not header.other]
+    whole = (len(named) > 1 and all(named)) or any(role_of(name) == "mains" for name in named)
+    for key, cells in labels.items():
+        values = cells.unique()
+        named = [label for label in values if parse_header(label).name]
+        parts = all(PHASE.search(x) or role_of(x) != "appliance" for x in named) or _says_what(cells, source)
+        if len(values) > 1 and (_is_home(key) or (whole and not parts)):
+            rows = [option("--where", f"{key}={x.removeprefix(f'{words_of(key)[0]} ')}") for x in values[:5]]
+            cause = f"its column {key!r} tells {len(values)} series apart, which may be homes"
+            raise source.stop(cause, option("--homes", key), *rows)
+
+
+def _crossed(groups: Ints, *columns: Any) -> Ints:
+    """The groups, split further by the columns' values, and numbered from 0."""
+    for cells in (cells for cells in columns if cells is not None):
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        groups = np.asarray(pd.factorize(groups * len(values) + codes)[0], np.int64)
+    return groups
+
+
+def _comes_in_blocks(cells: Cells) -> bool:
+    """Each value in one run of rows, as identifiers of series that follow each other are."""
+    codes, values = pd.factorize(cells)
+    return np.count_nonzero(np.diff(codes)) + 1 == len(values) <= len(cells) / 10
+
+
+def _is_unit(column: str) -> bool:
+    return words_of(column)[:1] in (["unit"], ["units"], ["einheit"], ["uom"], ["eenheid"])
+
+
+def _is_home(column: str) -> bool:
+    words = set(words_of(column)) - {"id", "no", "nr", "number", "name"}
+    return bool(words) and words <= HOME_WORDS
+
+
+def _spelled_alike(cells: Cells) -> Cells:
+    """Each label in the spelling that it first has. A plug that has only a number is called "plug 7"."""
+    column, first = str(cells.name), dict[str, str]()
+    codes, found = pd.factorize(cells.astype(TEXT).fillna("").str.replace(r"^(\d+)\.0$", r"\1", regex=True))
+    names = [" ".join([*words_of(column)[:1], name]) if name.isdigit() else name.strip() for name in found]
+    usual = names if _is_unit(column) else [first.setdefault(same_name(name), name) for name in names]
+    return pd.Series(usual, dtype=TEXT, name=column).iloc[codes].set_axis(cells.index)

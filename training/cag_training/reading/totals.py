@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Ints
 from cag_training.reading.channel import Meter
-from cag_training.reading.faults import IDLE_W, WIRED_W
+from cag_training.reading.faults import IDLE_W, SAMPLE, WIRED_W
+from cag_training.reading.headers import home_number, names_a_load
 from cag_training.reading.notes import column_options, listed
-from cag_training.reading.roles import home_number, names_a_load
-from cag_training.reading.units import SAMPLE
 
 FEWEST_EDGES = 4  # Of an appliance, that show anything.
 MOST_EDGES = 100  # Of each, the largest so many are compared, and twenty times as many other steps in all.
@@ -28,8 +27,11 @@ class EdgeSample:
         spread = [x.watts.index[:: len(x.watts) * len(meters) // (20 * MOST_EDGES) + 1] for x in meters]
         steps = np.unique(np.concatenate([*edges.values(), *spread]))
         self.edges = {name: np.searchsorted(steps, own) for name, own in edges.items()}
-        self.watts = {meter.name: _at(meter, steps) for meter in meters}
-        self.moves = {meter.name: self.watts[meter.name] - _at(meter, steps - 1) for meter in meters}
+        self.watts, before = (
+            {x.name: x.watts.reindex(at, method="ffill", tolerance=0).to_numpy(float) for x in meters}
+            for at in (steps, steps - 1)
+        )
+        self.moves = {name: self.watts[name] - before[name] for name in before}
 
     def response(self, upper: str, lower: str) -> float:
         """The watts by which `upper` moves for each one of an edge in `lower`; NaN if it keeps to none."""
@@ -55,12 +57,12 @@ class EdgeSample:
 
     def covers(self, upper: str, lowers: list[str]) -> bool:
         """Whether it is never much less than their sum."""
-        total = self._total(lowers)
+        total = sum(self.watts[name] for name in lowers)
         return bool(np.nansum((total - self.watts[upper]).clip(0)) <= ACCURACY * np.nansum(total))
 
     def rest(self, upper: str, lowers: list[str]) -> float:
         """The share of its energy by which it differs from their sum; NaN if that is nowhere known."""
-        difference = np.abs(self.watts[upper] - self._total(lowers))
+        difference = np.abs(self.watts[upper] - sum(self.watts[name] for name in lowers))
         known = ~np.isnan(difference)
         energy = self.watts[upper][known].sum()
         return float(difference[known].sum() / energy) if energy else np.nan
@@ -74,9 +76,6 @@ class EdgeSample:
         found = [name for name, weight in zip(others, weights, strict=True) if weight > 0.5]
         return found if found and self.rest(upper, found) < ACCURACY / 3 else []
 
-    def _total(self, names: list[str]) -> Floats:
-        return np.asarray(np.sum([self.watts[name] for name in names], axis=0))
-
 
 def _edges(meter: Meter) -> Ints:
     """The steps at which it switches by the most."""
@@ -88,15 +87,7 @@ def _edges(meter: Meter) -> Ints:
     return np.asarray(steps[1:][at[sizes[at] > np.sort(sizes[at])[-FEWEST_EDGES] / 4]])
 
 
-def _at(meter: Meter, steps: Ints) -> Floats:
-    known = meter.steps
-    places = np.searchsorted(known, steps).clip(None, len(known) - 1)
-    return np.where(known[places] == steps, meter.watts.to_numpy()[places], np.nan).astype(np.float64)
-
-
-def without_totals(
-    plugs: list[Meter], mains: Meter | None, period_s: float
-) -> tuple[list[Meter], Meter | None]:
+def balanced(plugs: list[Meter], mains: Meter | None, period_s: float) -> tuple[list[Meter], Meter | None]:
     """The plugs, less any that hold others; and the mains, which one of those may turn out to be."""
     _check_one_home(plugs, bool(mains))
     if len(plugs) + bool(mains) < 2:

@@ -7,27 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cag_runtime.errors import CagError
 from cag_runtime.progress import progress
-from cag_training.reading.channel import Channel
-from cag_training.reading.headers import name_from_path
-from cag_training.reading.inputs import Input
+from cag_training.reading.channel import MAINS, Channel
+from cag_training.reading.headers import name_from_path, role_of
 from cag_training.reading.joining import Parts
-from cag_training.reading.notes import Notes, listed
-from cag_training.reading.options import ReadOptions
-from cag_training.reading.sources import data_sets, exports, hdf5, profiles, text
+from cag_training.reading.notes import Notes, listed, opening
+from cag_training.reading.options import Input, ReadOptions
+from cag_training.reading.sources import exports, hdf5, text
+from cag_training.reading.tables import read_table
 
 READERS: dict[str, Callable[[Path, Input], list[Channel]]] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), text.read_text),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), lambda *x: exports.read_any_table(*text.load_text(*x))),
     **dict.fromkeys((".parquet", ".pq"), exports.read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), text.read_workbook),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5.read_hdf5),
-    ".npz": profiles.read_npz,
+    ".npz": exports.read_npz,
 }
-_NO_DATA = re.compile("readme|licen", re.IGNORECASE)
 _HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:_part\d+)?(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
+LABELS = "labels.dat"
+_CHANNEL = re.compile(r"channel_(\d+)\.dat(\.\w+)?", re.IGNORECASE)
+_TRACEBASE = re.compile(r"(dev(?:ice)?_\w+?)_\d{4}\.\d\d\.\d\d\.csv(\.\w+)?", re.IGNORECASE)
 
 
 def read_data(data: Any, options: ReadOptions, notes: Notes) -> tuple[list[Path], Parts]:
@@ -44,7 +47,7 @@ def read_data(data: Any, options: ReadOptions, notes: Notes) -> tuple[list[Path]
     if options.homes == "files":
         homes = files.values() or ["home"]
         parts = [[replace(x, home=home) for x in part] for home, part in zip(homes, parts, strict=True)]
-    return list(dict.fromkeys([*files, *filter(None, map(data_sets.labels_of, files))])), parts
+    return list(dict.fromkeys([*files, *filter(None, map(_labels_of, files))])), parts
 
 
 def _find(given: list[Any], options: ReadOptions, notes: Notes) -> dict[Path, str]:
@@ -57,7 +60,7 @@ def _find(given: list[Any], options: ReadOptions, notes: Notes) -> dict[Path, st
             raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(each).__name__}")
         if not (path := Path(each)).exists():
             raise CagError(f"{path}: no such file or folder")
-        holds_homes = len(given) == 1 and path.is_dir() and not (path / data_sets.LABELS).exists()
+        holds_homes = len(given) == 1 and path.is_dir() and not (path / LABELS).exists()
         for file in _in_folder(path, notes) if path.is_dir() else [path]:
             home = path / file.relative_to(path).parts[0] if holds_homes else path
             if file.resolve() != weather or file == path:
@@ -86,9 +89,9 @@ def _home_names(homes: Iterable[Path]) -> dict[Path, str]:
 def _read_file(path: Path, source: Input) -> list[Channel]:
     if path.suffix.lower() in (".json", ".zip", ".mat", ".npy", ".pkl", ".pickle", ".db", ".tar", ".tgz"):
         raise source.stop(f"CAG reads no {path.suffix} files; unpack or export it to {listed(READERS)}")
-    if meter := data_sets.meter_of(path):
-        return data_sets.read_meter(path, replace(source, name=meter))
-    return READERS.get(_suffix(path), text.read_text)(path, source)
+    if meter := _meter_of(path):
+        return _read_meter(path, replace(source, name=meter))
+    return READERS.get(_suffix(path), READERS[".csv"])(path, source)
 
 
 def _suffix(path: Path) -> str:
@@ -100,12 +103,43 @@ def _in_folder(folder: Path, notes: Notes) -> list[Path]:
     files: list[Path] = []
     for path in sorted(folder.rglob("*")):
         hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
-        if hidden or not path.is_file() or path.name == data_sets.LABELS:
+        if hidden or not path.is_file() or path.name == LABELS:
             continue
-        if _suffix(path) not in READERS or _NO_DATA.match(path.name) or data_sets.is_extra(path):
+        # UK-DALE keeps button presses, and a second record of the mains, beside its channels.
+        extra = path.suffix == ".dat" and path.with_name(LABELS).is_file() and not _labels_of(path)
+        if extra or _suffix(path) not in READERS or re.match("(?i)readme|licen", path.name):
             notes.add(str(path), "left out, as not a recording of a known kind")
         else:
             files.append(path)
     if not files:
         raise CagError(f"{folder}: holds no recordings; CAG reads {listed(READERS)}")
     return files
+
+
+def _labels_of(path: Path) -> Path | None:
+    """For a channel's file, the labels beside it."""
+    labels = path.with_name(LABELS)
+    return labels if _CHANNEL.fullmatch(path.name) and labels.is_file() else None
+
+
+def _meter_of(path: Path) -> str | None:
+    """A tracebase plug, or a channel's label, with its number if others have that label too. Else None."""
+    if plug := _TRACEBASE.fullmatch(path.name):
+        return plug[1]
+    if not (file := _labels_of(path)):
+        return MAINS if path.name.lower().startswith("mains.dat") else None
+    with opening(file, "lines of a channel's number and its name"):
+        rows = [line.split(maxsplit=1) for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
+        labels = {int(channel): label.strip() for channel, label in rows}
+    if not (label := labels.get(number := int(_CHANNEL.sub(r"\1", path.name)))):
+        raise CagError(f"{file}: does not name channel {number}; add a line such as '{number} kettle'")
+    return f"{label}_{number}" if list(labels.values()).count(label) > 1 else label
+
+
+def _read_meter(path: Path, source: Input) -> list[Channel]:
+    name = source.name
+    if not source.options.wants(name) and (source.meaning(name).role or role_of(name)) == "appliance":
+        return [Channel(name, source, np.zeros(0, np.int64), np.zeros(0))]  # A house can be gigabytes.
+    frame = text.load_text(path, replace(source, notes=Notes()))[0].iloc[:, :2]
+    frame.columns = ["time", "Power (W)"][: frame.shape[1]]
+    return [replace(x, column=name) for x in read_table(frame, source.assuming(date_order="dmy"))]

@@ -1,21 +1,44 @@
-"""Tables in columns. Some programs' exports are known by their headers, in whatever format they come."""
+"""Tables in columns, and the exports that are known by their signature: CAG's own, and other programs'."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.errors import CagError
+from cag_runtime.homes.weather import says_outdoors
+from cag_runtime.names import words_of
+from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.stamps import is_clock
+from cag_runtime.times import parse_duration
 from cag_runtime.writers import events
-from cag_training.reading.channel import Channel
-from cag_training.reading.inputs import Input
+from cag_training.reading.channel import MAINS, Channel, in_order
+from cag_training.reading.headers import distinct, parse_header
 from cag_training.reading.notes import counted, opening
-from cag_training.reading.numbers import TEXT
-from cag_training.reading.sources import home_assistant, profiles
-from cag_training.reading.sources.layout import distinct
-from cag_training.reading.tables import read_table
+from cag_training.reading.numbers import TEXT, parse_numbers, with_decimal_mark
+from cag_training.reading.options import Input, Meaning
+from cag_training.reading.tables import chosen_rows, read_table
+from cag_training.reading.times import Stamps, in_utc, pop_times
+
+DASHBOARD = "entity_id type unit"  # The header of its times, once it has been turned upright.
+# Since its release of November 2025, an export stamps each hourly mean with the hour's end.
+STAMPED_AT_END_FROM = np.datetime64("2025-11-01")
+# The dashboard's types of row. A battery counts like a second grid: it takes energy in, and gives it back.
+_TYPES = {
+    "grid_consumption": "grid import",
+    "grid_return": "grid export",
+    "solar_production": "solar generation",
+    "battery_in": "battery export",
+    "battery_out": "battery generation",
+}
+MOST_BYTES = 8 * 2**30  # Of one array. A file of a few kilobytes can declare any size.
+FACTS = ("period_s", "start", "tz")
 
 
 def read_parquet(path: Path, source: Input) -> list[Channel]:
@@ -45,12 +68,13 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
 
 def read_any_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     headers = set(frame)
-    if home_assistant.is_history(frame):
-        return home_assistant.read_history(frame, source)
-    if home_assistant.DASHBOARD in headers:
-        return home_assistant.read_dashboard(frame, source)
-    if profiles.is_profile_table(frame):
-        return profiles.read_profile_table(frame, source)
+    if {"entity_id", "state", "last_changed"} <= {"_".join(words_of(column)) for column in frame.columns}:
+        return _read_history(frame, source)
+    if DASHBOARD in headers:
+        return _read_dashboard(frame, source)
+    lower = [column.lower() for column in frame.columns]
+    if lower[:2] == ["profile", "time"] and "total" in lower and len(frame):
+        return _read_profile_table(frame, source)
     if headers >= set(events.HEADER):
         source.note("left out, as a list of uses and not a recording")
         return []
@@ -77,3 +101,119 @@ def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.rename(columns=dict(zip(starts, distinct(clocks), strict=True)))
     rows = frame.melt(others, var_name="time of day", value_name="reading ", ignore_index=False)
     return _typed(rows.sort_index(kind="stable").reset_index(drop=True))
+
+
+def _read_dashboard(frame: pd.DataFrame, source: Input) -> list[Channel]:
+    """Home Assistant's: each header is an entity, its type and its unit. No numbers overrule the types."""
+    names = {DASHBOARD: "time"}
+    for number, column in enumerate(frame.columns[1:], start=1):
+        row = re.fullmatch(r"(?:\w+[.:](\S+) )?(\w+) (\S+)", column)
+        if row and (row[2] == "device_consumption" or row[2] in _TYPES):
+            name = f"{_TYPES[row[2]]} {number}" if row[2] in _TYPES else row[1]
+            names[column] = f"{name} ({row[3]})"
+        else:
+            source.leave_out(column, "it is no meter of electricity")
+    channels = read_table(frame[list(names)].rename(columns=names), source.assuming(energy="interval"))
+    certain = ("generation", "export")
+    return [replace(x, told=Meaning(role=x.role)) if x.role in certain else x for x in channels]
+
+
+def _read_history(frame: pd.DataFrame, source: Input) -> list[Channel]:
+    """Home Assistant's, which has a row only when a state changes."""
+    frame = chosen_rows(frame, source).rename(columns=lambda column: "_".join(words_of(column)))
+    entity, state = frame["entity_id"].str.strip(), frame["state"]
+    entities = list(entity.dropna().unique())
+    sensors = {x: parse_header(x[len("sensor.") :]) for x in entities if x.lower().startswith("sensor.")}
+    # Where some sensors say that they measure power, the others measure something else.
+    if any(header.quantity == "power" and not header.other for header in sensors.values()):
+        sensors = {x: h for x, h in sensors.items() if h.quantity or source.meaning(x) or says_outdoors(x)}
+    for other in (each for each in entities if each not in sensors):
+        source.leave_out(other, "it is no sensor of power by its name", *["W"] * other.startswith("sensor."))
+    names = entity.str[len("sensor.") :]
+    state = state.fillna("unknown") if state.dtype.kind == "O" else state
+    frame = pd.DataFrame({"time": frame["last_changed"], "entity": names, "value": state})
+    channels = list(map(in_order, read_table(frame[entity.isin(list(sensors))], source)))
+    end_ms = max((int(channel.times_ms[-1]) for channel in channels), default=0)
+    return [_held(x, end_ms, source) if x.quantity == "power" else x for x in channels]
+
+
+def _held(channel: Channel, end_ms: int, source: Input) -> Channel:
+    """Hold the last state to the end of the export, and drop the hourly means that stand for older days."""
+    times, values = channel.times_ms, channel.values
+    if (means := int(np.append(times % HOUR_MS == 0, False).argmin())) >= 3:
+        hours, watts = _every_hour(times[:means], values[:means])
+        hours -= HOUR_MS * (np.datetime64(end_ms, "ms") >= STAMPED_AT_END_FROM)
+        if means == len(times):
+            return replace(channel, times_ms=hours, values=watts, step_ms=HOUR_MS)
+        if parse_duration(source.options.period or 1) * 1000 < HOUR_MS:
+            count = counted(means, "hourly mean")
+            channel.note(f"left out {count}, which show no single uses; --period 1h keeps them")
+            hours, watts = hours[:0], watts[:0]
+        times, values = np.append(hours, times[means:]), np.append(watts, values[means:])
+    if times[-1] < end_ms:
+        times, values = np.append(times, end_ms), np.append(values, values[-1])
+    return replace(channel, times_ms=times, values=values, silence="unchanged")
+
+
+def _every_hour(times: Ints, means: Floats) -> tuple[Ints, Floats]:
+    """The export leaves out a mean that has come twice already. Any other missing hour is a gap."""
+    hours = np.arange(times[0], times[-1] + 1, HOUR_MS)
+    last = np.searchsorted(times, hours, side="right") - 1
+    repeats = (np.diff(means, prepend=np.nan) == 0) | (means <= np.nanmin(means))
+    return hours, np.where((times[last] == hours) | repeats[last], means[last], np.nan).astype(means.dtype)
+
+
+def read_npz(path: Path, source: Input) -> list[Channel]:
+    """What `cag-sample` writes. Each profile has its own channels, under its own `home`."""
+    with opening(path, "profiles"), np.load(path, allow_pickle=False) as arrays:
+        if "_period_s" not in arrays:
+            raise source.stop("was not written by cag-sample; save other arrays as a CSV table")
+        for member in arrays.zip.infolist():
+            check_size(member.file_size, f"{path}, {member.filename}")
+        return from_arrays(arrays, {fact: arrays[f"_{fact}"].item() for fact in FACTS}, source)
+
+
+def check_size(size: int, where: str) -> None:
+    if size > MOST_BYTES:
+        raise CagError(f"{where}: holds {size >> 30:,} GiB, over the limit of {MOST_BYTES >> 30}")
+
+
+def from_arrays(arrays: Mapping[str, Floats], facts: dict[str, Any], source: Input) -> list[Channel]:
+    watts = {name: arrays[name] for name in arrays if not name.startswith("_")}
+    mains = arrays["_mains"] if "_mains" in arrays else np.sum(list(watts.values()), axis=0, dtype=np.float32)
+    mains = np.asarray(mains + arrays.get("_solar", 0))  # What the home consumed.
+    if any(each.shape != mains.shape for each in watts.values()) or not np.isfinite(mains).all():
+        raise ValueError("its arrays are not all finite and of one shape")
+    start_s, step_ms = datetime.fromisoformat(facts["start"]).timestamp(), round(facts["period_s"] * 1000)
+    times = Stamps(np.round(start_s * 1000) + np.arange(mains.shape[1]) * step_ms, wall=False, tz=facts["tz"])
+    meters = [*watts.items(), (MAINS, mains)]
+    profiles = (_profile(n, times, [(name, x[n]) for name, x in meters], source) for n in range(len(mains)))
+    return [replace(channel, step_ms=step_ms) for profile in profiles for channel in profile]
+
+
+def _read_profile_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
+    """Columns `profile,time,<appliances>,total`, and then perhaps `solar`, `mains` and others."""
+    columns = {column.lower(): column for column in frame.columns}
+    appliances = frame.columns[2 : list(frame).index(columns["total"])]
+    if not (times := pop_times(frame.iloc[:, 1:2].copy(), source)):
+        raise source.stop("its time column holds no dates; write times like 2024-01-31 18:30:00")
+    derived = [name for name in frame.columns[len(appliances) + 3 :] if name in (MAINS, "solar")]
+    cells = frame[[*appliances, *(derived if MAINS in derived else [columns["total"]])]]
+    source = with_decimal_mark(cells, source)
+    values = [parse_numbers(cells[x], None, source)[0].astype(np.float32) for x in cells.columns]
+    mains = np.sum(values[len(appliances) :], axis=0)  # With its solar, what the home consumed.
+    # The apostrophe keeps a spreadsheet from running a name as a formula.
+    meters = [*zip((re.sub(r"^'(?=[=+@-])", "", x) for x in appliances), values, strict=False)]
+    channels = []
+    for number, rows in enumerate(frame.groupby(frame.columns[0], sort=False).indices.values()):
+        when = in_utc(replace(times, ms=times.ms[rows]), source)
+        own = [(name, watts[rows][when.valid]) for name, watts in [*meters, (MAINS, mains)]]
+        channels += _profile(number, replace(when, ms=when.ms[when.valid]), own, source)
+    return channels
+
+
+def _profile(number: int, times: Stamps, meters: list[tuple[str, Floats]], source: Input) -> list[Channel]:
+    """The last of the meters is the mains."""
+    facts: dict[str, Any] = {"tz": times.tz, "home": f"profile {number}", "generated": True}
+    *plugs, mains = (Channel(name, source, times.whole_ms, watts, **facts) for name, watts in meters)
+    return [*plugs, replace(mains, role="mains")]

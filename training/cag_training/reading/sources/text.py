@@ -1,4 +1,4 @@
-"""Delimited text, plain or compressed; and workbooks, whose sheets are read as such text."""
+"""Delimited text, plain or packed, and workbooks: where the table begins, and what its columns are called."""
 
 import bz2
 import csv
@@ -6,23 +6,25 @@ import gzip
 import io
 import lzma
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from itertools import islice, zip_longest
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from cag_runtime.progress import progress
+from cag_runtime.stamps import is_date, is_time
 from cag_training.reading.channel import Channel
-from cag_training.reading.inputs import Input
+from cag_training.reading.headers import distinct, unit_of, without_dates
 from cag_training.reading.notes import listed, opening
-from cag_training.reading.numbers import CHUNK_ROWS, TEXT
-from cag_training.reading.options import matches
+from cag_training.reading.numbers import CHUNK_ROWS, TEXT, is_number
+from cag_training.reading.options import Input, matches
 from cag_training.reading.sources.exports import read_any_table
-from cag_training.reading.sources.layout import find_layout, is_value, rearranged, with_headers
 
 HEAD_ROWS = 200  # How far down the table may begin, and enough rows to tell what each column holds.
 # By a file's first two bytes.
@@ -36,10 +38,10 @@ _PERIOD = re.compile(
     r"tag|woche|monat|jahr|(jan|feb|m[aä][ryi]|apr|ju[nl]|aug|sep|o[ck]t|nov|de[cz])(\w*(uary?|ber)|ch|z|il|"
     r"[eiyt]|ust)?)(s|ly)?[\W\d_]*)+|\d{4}[\W\d]*"
 )
+_OTHER_UNIT = re.compile(r"(?i)[(\[]|(v|m?a|hz|var?|%|°[cf]|utc)$")
+_REMARKS = ("sep=", "#group", "#datatype", "#default")  # Begin Excel's hint, and InfluxDB's annotations.
 
-
-def read_text(path: Path, source: Input) -> list[Channel]:
-    return read_any_table(*load_text(path, source))
+Rows = list[list[str]]
 
 
 def read_workbook(path: Path, source: Input) -> list[Channel]:
@@ -78,12 +80,12 @@ def _load(file: IO[str], raw: IO[Any], source: Input, separator: str = "") -> tu
     separator = separator or _separator(lines[(header_row or 1) - 1 :], decimal)
     source = replace(source, commas=separator == ",")
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    if rearranged(rows):
-        rows = rearranged(rows + list(csv.reader(file, delimiter=separator, skipinitialspace=True))) or []
+    if _rearranged(rows):
+        rows = _rearranged(rows + list(csv.reader(file, delimiter=separator, skipinitialspace=True))) or []
         file = raw = io.StringIO()
         csv.writer(file, delimiter=separator).writerows(rows)
         rows, header_row = rows[:HEAD_ROWS], None
-    if not (layout := find_layout(rows, header_row)):
+    if not (layout := _find_layout(rows, header_row)):
         return pd.DataFrame(), source
     if word := next(filter(None, layout.header_row), None):  # A later header may be wider than the first.
         file.seek(0)
@@ -92,7 +94,7 @@ def _load(file: IO[str], raw: IO[Any], source: Input, separator: str = "") -> tu
     plain = [all(map(_PLAIN.fullmatch, x)) for x in zip_longest(*rows[layout.first_row :], fillvalue="")]
     numeric = [at for at, is_plain in enumerate(plain) if is_plain and source.commas and decimal != ","]
     form = {"sep": separator, "names": range(layout.width + 1), "skiprows": layout.first_row}
-    return with_headers(_read_body(file, raw, numeric, form), layout, source), source
+    return _with_headers(_read_body(file, raw, numeric, form), layout, source), source
 
 
 def _read_body(file: IO[str], raw: IO[Any], numeric: list[int], form: dict[str, Any]) -> pd.DataFrame:
@@ -121,7 +123,142 @@ def _separator(lines: list[str], decimal: str | None) -> str:
         fits, cut = all if mark == " " else any, 0
         for line in (line for line in lines if mark in line.strip(" \r\n")):
             cells = map(str.strip, next(csv.reader([line], delimiter=mark, skipinitialspace=True)))
-            cut += fits(map(is_value, filter(None, cells)))
+            cut += fits(map(_is_value, filter(None, cells)))
         if cut >= max(1, len(lines) / 2):
             return mark
     return ";" if bare_commas else ","
+
+
+@dataclass(frozen=True)
+class Heading:
+    first_row: int  # Of data, counted from 0.
+    headers: list[str] | None
+    width: int
+    header_row: tuple[str, ...] = ()  # As it stands in the file, without the rows above and below it.
+    title: str = ""  # The row above the header.
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_time(cell)
+
+
+def _find_layout(rows: Rows, header_row: int | None) -> Heading | None:
+    """The data is the rows of numbers and times; its header is the wordiest row above. None without data."""
+    rows = [[] if row and row[0].strip() in _REMARKS else [cell.strip() for cell in row] for row in rows]
+    values = [{at for at, cell in enumerate(row) if _is_value(cell)} for row in rows]
+    words = [{at for at, cell in enumerate(row) if cell} - values[number] for number, row in enumerate(rows)]
+    if not (body := [at for at in range(header_row or 0, len(rows)) if values[at]]):
+        return None
+    first, body = body[0], body[len(body) // 2 :]
+    counts = Counter(column for at in body for column in values[at])
+    numeric = {column for column, count in counts.items() if count > len(body) / 2}
+    dated = {at for at, cell in enumerate(rows[body[0]]) if at in numeric and is_date(cell)}
+    timed = dated or ({0} if is_time(rows[body[0]][0]) else set())
+
+    def has_time(at: int) -> bool:
+        return any((is_date if dated else is_time)(rows[at][x]) for x in timed & values[at])
+
+    def is_data(at: int) -> bool:
+        if len(values[at] | words[at]) < min(2, len(numeric)) or not (has_time(at) if timed else values[at]):
+            return False
+        # A word among the numbers is a bad cell, if this row and the next have a time.
+        return not words[at] & numeric or all(map(has_time, range(len(rows))[at : at + 2]))
+
+    first = first if header_row else next(filter(is_data, range(len(rows))), body[0])
+    above = [at for at in range(header_row - 1 if header_row else 0, first) if words[at]]
+    units = above.pop() if len(above) > 1 and not values[above[-1]] and _are_units(rows[above[-1]]) else None
+    filled = set().union(*(values[at] | words[at] for at in body))
+    wordiest = max(reversed(above), key=lambda at: len(words[at] & filled), default=None)
+    header = header_row - 1 if header_row else wordiest
+    width = max(len(rows[at]) for at in [first, *body])
+    if header is None or (words[header] | values[header] == {0} and len(numeric) > 1 and timed):  # A title.
+        return Heading(first, None, width)
+    groups = rows[header - 1] if header else []
+    names = _names(rows[header], groups, rows[units] if units else [])
+    title = " ".join(filter(None, groups))
+    return Heading((units or header) + 1, names, max(width, len(names)), tuple(rows[header]), title)
+
+
+def _rearranged(rows: Rows) -> Rows | None:
+    """A table whose times run along its rows, rewritten so that they run down. None for any other."""
+    if any(len(row) > 50 and re.match(r"300(\.0)? 20\d{6}\b", " ".join(row[:2])) for row in rows[:9]):
+        return _from_nem12(rows)
+    for at, row in enumerate(rows[:10]):
+        if len(row) > 12 and all(map(is_date, row[-9:-1])):
+            labels = next(column for column, cell in enumerate(row) if is_date(cell))
+            lines = [[" ".join(filter(None, x[:labels])), *x[labels:]] for x in rows[at:] if any(x)]
+            return [list(line) for line in zip_longest(*lines, fillvalue="")]
+    return None
+
+
+def _from_nem12(rows: Rows) -> Rows:
+    """Australia's meter data. A row 200 describes a register, and each row 300 below it holds one day."""
+    table, register, count = [["time", "NMI", "channel", "value"]], ["", ""], 0
+    for row in ([cell.strip().removesuffix(".0") for cell in row] for row in rows if len(row) > 8):
+        if row[0] == "200":  # Other registers than E and B hold reactive energy.
+            direction = {"E": "import", "B": "export"}.get(row[4][:1])
+            register = [row[1], f"{direction} {row[4][1:]} ({row[7].lower()})"]
+            count = 1440 // int(row[8]) if direction else 0
+        elif row[0] == "300" and row[2 + count : 3 + count] != ["N"]:  # Its quality is not null.
+            for at, value in enumerate(row[2 : 2 + count]):  # The market keeps UTC+10 all year.
+                clock = "{:02}:{:02}+10:00".format(*divmod(at * 1440 // count, 60))
+                table.append([f"{row[1][:4]}-{row[1][4:6]}-{row[1][6:]}T{clock}", *register, value])
+    return table
+
+
+def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
+    """The header, completed by the row of groups above it and the row of units below it."""
+    if any(name and header.count(name) > 1 for name in header):  # "Power" under "Fridge" and under "Kettle".
+        spread = accumulate([*groups, *[""] * len(header)], lambda last, group: group or last)
+        header = [f"{group} {name}".strip() for group, name in zip(spread, header, strict=False)]
+    pairs = zip_longest(header, (unit.strip("()[]") for unit in units), fillvalue="")
+    return [f"{name} ({unit})" if unit_of(unit) or _OTHER_UNIT.match(unit) else name for name, unit in pairs]
+
+
+def _are_units(row: list[str]) -> bool:
+    filled = [cell for cell in row[1:] or row if any(map(str.isalpha, cell))]
+    return 2 * sum(bool(unit_of(cell) or _OTHER_UNIT.match(cell)) for cell in filled) >= len(filled)
+
+
+def _with_headers(body: pd.DataFrame, layout: Heading, source: Input) -> pd.DataFrame:
+    """The rows of data, numbered as in the file, under their headers. A header may come again, changed.
+
+    Blocks under different titles are different series.
+    """
+    body.index = pd.RangeIndex(layout.first_row + 1, layout.first_row + 1 + len(body))
+    if body[0].dtype == TEXT and (remarks := body[0].isin(_REMARKS)).any():
+        body = body[~remarks]
+    at, word = next(((at, cell) for at, cell in enumerate(layout.header_row) if cell), (0, "0"))
+    if _is_value(word) or body[at].dtype != TEXT or not (repeats := body[at].isin([word])).any():
+        return _named(body, layout.headers, source)
+    blocks, titles, starts = [], [], np.flatnonzero(repeats).tolist()
+    for start, stop in zip([-1, *starts], [*starts, len(body)], strict=True):
+        above, header = (list(body.iloc[x].astype(TEXT).fillna("").str.strip()) for x in (start - 1, start))
+        same = start < 0 or list(filter(None, header)) == list(filter(None, layout.header_row))
+        blocks.append(_named(body.iloc[start + 1 : stop], layout.headers if same else header, source))
+        title = "" if any(map(is_time, above)) else " ".join(filter(None, above))
+        titles.append(without_dates(layout.title if start < 0 else title))
+    if all(titles) and len(set(titles)) > 1:
+        blocks = [block.iloc[:-1] for block in blocks[:-1]] + blocks[-1:]  # That is the next one's title.
+        blocks = [block.assign(**{"series name": title}) for block, title in zip(blocks, titles, strict=True)]
+    return pd.concat(blocks)
+
+
+def _named(body: pd.DataFrame, headers: list[str] | None, source: Input) -> pd.DataFrame:
+    """Under these headers, and without empty rows or columns."""
+    empty = body.isna()
+    if headers is None:
+        source.note("has no header, so its columns are named after the file; --header-row gives one")
+        filled = [at for at in body if not empty[at].all()]
+        timed = [at for at in filled[:2] if is_time(str(body[at].dropna().iloc[0]))]
+        rest = [at for at in filled if at not in timed]
+        names = {at: f"{source.name} {n + 1}" if len(rest) > 1 else source.name for n, at in enumerate(rest)}
+        headers = ["time" if at in timed else names.get(at, "") for at in body]
+    if (beyond := ~empty.iloc[:, len(headers) :].all(axis=1)).any():
+        ways_out = ["--decimal ,  # if a decimal comma cuts numbers in two"] * source.commas
+        ways_out.append(f"--header-row {beyond.idxmax()}  # if this row is the header")
+        raise source.stop("has more cells than the header; name them", *ways_out, row=beyond.idxmax())
+    body = body.iloc[:, : len(headers)].set_axis(distinct(headers), axis=1)
+    body = body.drop(columns=[x for at, x in enumerate(body) if not headers[at] and empty[at].all()])
+    blank = empty.all(axis=1)
+    return body[~blank] if blank.any() else body
