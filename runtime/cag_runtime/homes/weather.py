@@ -211,7 +211,7 @@ def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
     for number, row in numbered.items():
         if any(row[len(header) :]) or any(_number(row[column]) is None for column in columns):
             raise CagError(f"{where}, row {number}: cannot read {','.join(row)[:60]!r}; {FORM}")
-    degrees = np.mean([[_number(row[column]) for row in rows] for column in columns], axis=0)
+    degrees = np.array([[_number(row[column]) for row in rows] for column in columns], float).mean(axis=0)
     degrees[np.isin(degrees, (-999, -9999))] = np.nan  # Weather services' codes for no reading.
     zone = UTC if re.search("(?i)utc|gmt|mess_datum", header[timed[0]]) else zone
     if abs(offset_h := facts.get("time zone", facts.get("utc offset seconds", np.nan) / 3600)) < 24:

@@ -48,6 +48,7 @@ INTERVALS = {
     "a range of dates": lambda t: {"Zeitraum": at(t, "%d.%m.%Y %R - ") + at(t, "%d.%m.%Y %R", 30)},
     "a range beside a date": lambda t: {"Date": at(t, "%d %b %Y"), "Time": at(t, "%R - ") + at(t, "%R", 30)},
     "numbered from 1": lambda t: {"Date": at(t, "%F"), "Settlement period": t.hour * 2 + t.minute // 30 + 1},
+    "hours and minutes": lambda t: {"Date": at(t, "%F"), "Hour": t.hour, "Minute": t.minute},
     "labelled": lambda t: {"Date": at(t, "%F"), "Slot": (t.hour * 2 + t.minute // 30).map("P{}".format)},
     "an ISO interval": lambda t: {"Interval": at(t, "%FT%TZ/") + at(t, "%FT%TZ", 30)},
     "numbered from 0": lambda t: {"Giorno": at(t, "%F"), "n": t.hour * 2 + t.minute // 30},

@@ -43,8 +43,7 @@ def _is_noise(numbers: Floats, coded: Bools) -> bool:
 
 def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
     """The few readings that tower over all the others, and are too large for a socket."""
-    large = np.unique(watts[watts > SOCKET_W])
-    if not len(large):
+    if not len(large := np.unique(watts[watts > SOCKET_W])):
         return np.zeros(len(watts), bool)
     levels = np.append(np.max(watts[watts <= SOCKET_W], initial=0), large)
     ceiling = MOST_W["appliance" if is_appliance else "mains"]

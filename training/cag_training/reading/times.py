@@ -169,8 +169,7 @@ def pop_times(frame: pd.DataFrame, source: Input) -> Stamps | None:
     _split_ranges(frame)
     named = [column for column in frame.columns if _edge(source, column) == "duration"]
     durations = [x for x in named if _kind(frame[x], source) in (None, "clock") and not parse_header(x).unit]
-    stamps = _stamps(frame.drop(columns=durations), source)
-    if not stamps:
+    if not (stamps := _stamps(frame.drop(columns=durations), source)):
         return None
     # The finest count: not the day of the export, nor a date beside the full timestamp.
     spread = {columns: sample_of(cells).nunique() for columns, cells in stamps.items()}
@@ -321,7 +320,9 @@ def _with_numbered_steps(days: Stamps, frame: pd.DataFrame, source: Input) -> St
             # From 0 they are the clock's. From 1 they count on, to 23 or 25 hours as the clocks change.
             midnights = in_utc(days, source) if first else days
             del frame[column]
-            return replace(midnights, ms=midnights.ms + (numbers.to_numpy() - first) * DAY_MS / per_day)
+            minutes = sum(plain_numbers(frame.pop(x)) for x in frame.columns if words_of(x) == ["minute"])
+            elapsed_ms = (numbers.to_numpy() - first) * DAY_MS / per_day + minutes * 60_000
+            return replace(midnights, ms=midnights.ms + elapsed_ms)
     return days
 
 

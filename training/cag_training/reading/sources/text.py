@@ -209,7 +209,7 @@ def _from_nem12(rows: Rows) -> Rows:
 def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
     """The header, completed by the row of groups above it and the row of units below it."""
     if any(name and header.count(name) > 1 for name in header):  # "Power" under "Fridge" and under "Kettle".
-        spread = accumulate([*groups, *[""] * len(header)], lambda last, group: group or last)
+        spread = accumulate(groups + [""] * len(header), lambda last, group: str(group or last))
         header = [f"{group} {name}".strip() for group, name in zip(spread, header, strict=False)]
     pairs = zip_longest(header, (unit.strip("()[]") for unit in units), fillvalue="")
     return [f"{name} ({unit})" if unit_of(unit) or _OTHER_UNIT.match(unit) else name for name, unit in pairs]
