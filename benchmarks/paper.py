@@ -1,6 +1,6 @@
 """The paper's Tables 2 to 5 and its convergence plot, redone. Rewrites them in docs/results/paper.md.
 
-python benchmarks/paper.py [DATA] [--jobs N]
+python benchmarks/paper.py [DATA] [--jobs N] [--steps N] [--device cuda]
 
 Fits are kept in runs/paper/, and redone only if their data, their settings or the code change.
 """
@@ -17,6 +17,7 @@ import cag_training
 from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
+from cag_runtime.rendering.generators import DEVICES
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
 from cag_training.homes.loading import read_home
 from cag_training.run import Run
@@ -28,7 +29,6 @@ ROOT = Path(__file__).resolve().parents[1]
 RUNS, PAGE = ROOT / "runs" / "paper", ROOT / "docs" / "results" / "paper.md"
 BUNDLED = ROOT / "artifacts" / "uvic.json"
 
-STEPS = 1000  # For the paper's recipe, its variants and the baselines alike. The default keeps its own.
 PERIOD, WINDOW_STEPS = "10s", 360
 WINDOWS = 1000  # Generated per appliance on uvic,
 DAYS = 100  # and days on tracebase.
@@ -42,16 +42,20 @@ VARIANTS = {"paper-conv": "intermittent", "paper-hybrid": "continuous"}  # With 
 class Bench:
     data: Path
     jobs: int | None
+    steps: int  # For the paper's recipe, its variants and the baselines alike. The default keeps its own.
+    device: str
 
     def fit(self, name: str, folder: str, recipe: str, **options: Any) -> tuple[Run, Path]:
-        options = {"epochs": None if recipe == "default" else STEPS, "jobs": self.jobs} | options
-        run = cag_training.fit(self.data / folder, RUNS / name, recipe=recipe, **options)
+        options = {"epochs": None if recipe == "default" else self.steps} | options
+        run = cag_training.fit(
+            self.data / folder, RUNS / name, recipe=recipe, jobs=self.jobs, device=self.device, **options
+        )
         return run, cag_training.export(run, RUNS / "models" / f"{name}.json")
 
     def uvic(self) -> dict[str, str]:
         """The page's tables by name. Also draws its plots."""
         recordings = read_home(self.data / "uvic", period=PERIOD).appliances
-        real = {n: side_by_side((s.watts for s in r.stretches), WINDOW_STEPS) for n, r in recordings.items()}
+        real = {n: side_by_side([s.watts for s in r.stretches], WINDOW_STEPS) for n, r in recordings.items()}
         seen = cag_training.inspect(self.data / "uvic", recipe="paper", period=PERIOD)["appliances"]
 
         models: dict[str, dict[str, Any]] = {recipe: {"recipe": recipe} for recipe in (*RECIPES, *BASELINES)}
@@ -110,13 +114,21 @@ def score(
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default=ROOT.parent / "shared" / "data")
 @click.option("--jobs", type=int, help="Appliances to fit at once. [default: every core]")
-def main(data: Path, jobs: int | None) -> None:
+@click.option(
+    "--steps",
+    type=click.IntRange(1),
+    default=1000,
+    show_default=True,
+    help="Training steps. Table 1 has 1,500.",
+)
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True, help="To train on.")
+def main(data: Path, jobs: int | None, steps: int, device: str) -> None:
     # The tables count the collapses, and the other warnings are the same for every fit.
     logging.getLogger("cag_training.fitting").addFilter(lambda record: record.levelno < logging.WARNING)
-    bench = Bench(data, jobs)
+    bench = Bench(data, jobs, steps, device)
     rewrite(PAGE, bench.uvic())
     rewrite(PAGE, bench.tracebase())
-    click.echo(f"Rewrote the tables in {PAGE}")
+    click.echo(f"Rewrote the tables in {PAGE}. Check that its text says {steps:,} steps, on {device}")
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def network_scores(folder: Path, manifest: Path, appliances: Sequence[str]) -> p
     train, holdout = (read_home(folder / part, appliances=appliances) for part in ("train", "holdout"))
     for name, recording in train.appliances.items():
         seen, unseen = (
-            Pairing(sampler, (name,), [x.appliances[name]], [x.daily_weather]) for x in (train, holdout)
+            Pairing(sampler, [name], [x.appliances[name]], [x.daily_weather]) for x in (train, holdout)
         )
         fitted = seen.compare(days=100, seed=0)
         found[name] = network_auc(recording, fitted, unseen.compare(days=100, seed=1, like=fitted))

@@ -19,10 +19,9 @@ from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S, parse_zone
 from cag_training.homes.diary import has_clock, local_days
 from cag_training.recording import Recording, Stretch
-from cag_training.windows import PAPER_STEPS, stretch_lengths, stretch_quantile
+from cag_training.windows import PAPER_STEPS, stretch_quantile
 
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
-MONTH_S = 32 * DAY_S  # Homes whose recordings begin and end about this near each other are generated at once.
 WEEK_S = 7 * DAY_S
 
 
@@ -50,31 +49,35 @@ def compare(
     There are more rounds if that gives fewer than `least_days` days in all. The homes share one period,
     origin and zone. Their pieces, if any, are as long as the days of `like`.
     """
-    first = homes[0]
+    first, steps, timed = homes[0], recorded_steps(*homes), homes[0].origin_s is not None
     wants_dates = like.dates is not None if like else len(homes) > 1 or sampler.has_clock or has_clock(first)
-    if wants_dates and first.origin_s is not None:
-        slots, (dates, places) = slots_a_day(first), places_in_days(homes)
+    if wants_dates and timed:
+        slots, (dates, places) = slots_a_day(first), places_in_days(first, steps)
     else:
         slots = like.real.shape[2] if like else piece_steps(first)
-        dates, places = None, [places_in_pieces(home, slots) for home in homes]
-    days = max(int(own.max()) for own in places) // slots + 1
+        dates, places = None, places_in_pieces(steps, slots)
+    days = int(places.max()) // slots + 1
     rounds = max(rounds, math.ceil(least_days * slots_a_day(first) / (len(homes) * days * slots)))
     # Measuring them takes about two more copies.
     check_memory(3 * (1 + rounds) * len(homes) * days * slots, "give a longer --period, or fewer --days")
 
     watts = np.full((1 + rounds, len(homes), days * slots), np.nan, np.float32)
-    for number, home in enumerate(homes):
-        watts[0, number, places[number]] = home.watts
+    by_weather: dict[DailyWeather | None, list[int]] = {}
+    for number, (home, weather) in enumerate(zip(homes, weathers, strict=True)):
+        watts[0, number, places[steps.searchsorted(recorded_steps(home))]] = home.watts
+        by_weather.setdefault(weather, []).append(number)
     profiles = 0
-    for group in _similar_homes(homes, weathers):
-        recordings = [homes[number] for number in group]
-        request = _request(sampler, names, recordings, weathers[group[0]], seed)
+    for weather, group in by_weather.items():
+        own = recorded_steps(*(homes[number] for number in group))
+        request = _request(sampler, names, first, int(own[-1]) + 1, weather, seed)
         request = replace(request, first=profiles, n=rounds * len(group))
-        for number, twins in zip(group, _twins(sampler, request, recordings), strict=True):
-            watts[1:, number, places[number]] = twins
+        twins = _generate(sampler, request, own) if timed else _at_any_time(sampler, request)[:, own]
+        watts[1:, np.c_[group], places[steps.searchsorted(own)]] = twins.reshape(rounds, len(group), -1)
         profiles += request.n
+    watts[1:, np.isnan(watts[0])] = np.nan
     by_day = watts.reshape(1 + rounds, len(homes), days, slots)
-    temperature_c = np.full(days, np.nan) if dates is None else _mean_temperature(weathers, dates)
+    known_c = [np.where(x.covers(dates), x.on(dates), np.nan) for x in by_weather if x and dates is not None]
+    temperature_c = pd.DataFrame(known_c, columns=range(days), dtype=float).mean().to_numpy()
     return Comparison(by_day[0], by_day[1:], first.period_s, dates, temperature_c)
 
 
@@ -82,8 +85,10 @@ def slots_a_day(recording: Recording) -> int:
     return math.ceil(DAY_S / recording.period_s)
 
 
-def recorded_steps(recording: Recording) -> Ints:
-    return np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in recording.stretches])
+def recorded_steps(*recordings: Recording) -> Ints:
+    """The rising steps at which any of them has a sample."""
+    steps = np.concatenate([np.arange(x.start, x.stop) for own in recordings for x in own.stretches])
+    return steps if len(recordings) == 1 else np.sort(pd.unique(steps))
 
 
 def with_samples(recording: Recording, steps: Ints, watts: Floats) -> Recording:
@@ -93,18 +98,14 @@ def with_samples(recording: Recording, steps: Ints, watts: Floats) -> Recording:
     return replace(recording, stretches=tuple(stretches))
 
 
-def places_in_days(homes: Sequence[Recording]) -> tuple[Ints, list[Ints]]:
-    """The recorded dates; and per home, where each of its samples lies in a flattened (days, slots) table.
+def places_in_days(grid: Recording, steps: Ints) -> tuple[Ints, Ints]:
+    """The dates of these steps, and where each step lies in a flattened (days, slots) table.
 
     Slots follow the wall clock, so the hour that autumn repeats falls into the same ones twice.
     """
-    slots, dates_of, slots_of = slots_a_day(homes[0]), [], []
-    for home in homes:
-        date, time = np.divmod(local_days(home, recorded_steps(home)), 1)
-        dates_of.append(date.astype(np.int32))
-        slots_of.append((time * DAY_S / home.period_s).astype(np.int32).clip(max=slots - 1))
-    dates = np.unique(np.concatenate([pd.unique(own) for own in dates_of])).astype(np.int64)
-    return dates, [dates.searchsorted(x) * slots + slot for x, slot in zip(dates_of, slots_of, strict=True)]
+    slots, (date, time) = slots_a_day(grid), np.divmod(local_days(grid, steps), 1)
+    day, dates = pd.factorize(date.astype(np.int64), sort=True)
+    return dates, day * slots + (time * DAY_S / grid.period_s).astype(np.int64).clip(max=slots - 1)
 
 
 def piece_steps(recording: Recording) -> int:
@@ -113,33 +114,26 @@ def piece_steps(recording: Recording) -> int:
     return min(stretch_quantile(recording, 0.5), day_steps, math.ceil(recording.steps / FEWEST_PIECES))
 
 
-def places_in_pieces(recording: Recording, steps: int) -> Ints:
-    """Where each sample lies in a flattened (pieces, steps) table. Every stretch ends with a piece."""
-    lengths = stretch_lengths(recording)
-    padding = -lengths % steps
-    places: Ints = np.arange(lengths.sum()) + padding.cumsum().repeat(lengths)
+def places_in_pieces(steps: Ints, slots: int) -> Ints:
+    """Where each step lies in a flattened (pieces, slots) table. Every stretch ends with a piece."""
+    lengths = np.diff(np.flatnonzero(np.diff(steps) > 1), prepend=-1, append=len(steps) - 1)
+    places: Ints = np.arange(len(steps)) + (-lengths % slots).cumsum().repeat(lengths)
     return places
 
 
-def _similar_homes(homes: Sequence[Recording], weathers: Sequence[DailyWeather | None]) -> list[list[int]]:
-    """The numbers of the homes, in groups that have one weather and about one span of time."""
-    groups: dict[object, list[int]] = {}
-    for number, (home, weather) in enumerate(zip(homes, weathers, strict=True)):
-        months = [
-            step * home.period_s // MONTH_S for step in (home.stretches[0].start, home.stretches[-1].stop)
-        ]
-        groups.setdefault((weather, *months), []).append(number)
-    return list(groups.values())
-
-
 def _request(
-    sampler: Sampler, names: Sequence[str], homes: list[Recording], weather: DailyWeather | None, seed: int
+    sampler: Sampler,
+    names: Sequence[str],
+    grid: Recording,
+    steps: int,
+    weather: DailyWeather | None,
+    seed: int,
 ) -> Request:
-    """For the steps from 0 to the last recorded one. Days that the weather lacks get the model's climate."""
-    period_s, origin_s, tz = homes[0].period_s, homes[0].origin_s, homes[0].tz
+    """For so many steps from step 0 of the grid. Days that the weather lacks get the model's climate."""
+    period_s, origin_s, tz = grid.period_s, grid.origin_s, grid.tz
     start = None if origin_s is None else datetime.fromtimestamp(origin_s, parse_zone(tz))
     request = sampler.request(seed=seed, start=start, period=period_s, tz=tz, appliances=names, total=True)
-    request = replace(request, steps=max(home.stretches[-1].stop for home in homes))
+    request = replace(request, steps=steps)
     if not weather or origin_s is None:
         return request
     dates = request.span.clock.days(0, request.steps)
@@ -149,30 +143,18 @@ def _request(
     return replace(request, weather=DailyWeather(int(dates[0]), tuple(means_c.tolist())))
 
 
-def _twins(sampler: Sampler, request: Request, homes: list[Recording]) -> list[Floats]:
-    """Per home, (rounds, samples): a generated value for each recorded one."""
-    recorded = recorded_steps(homes[0])
-    if len(homes) > 1:
-        recorded = np.flatnonzero(np.bincount(np.concatenate([recorded_steps(home) for home in homes])))
-    if homes[0].origin_s is None:
-        watts = _at_any_time_of_week(sampler, request)[:, recorded]
-    else:  # Gaps of over a week are skipped.
-        parts = []
-        for steps in np.split(recorded, np.flatnonzero(np.diff(recorded) * request.period_s > WEEK_S) + 1):
-            part = replace(request, offset=int(steps[0]), steps=int(steps[-1] - steps[0]) + 1)
-            parts.append(sampler.generate(part)["total"][:, steps - steps[0]])
-        watts = np.hstack(parts)
-    return [watts[at :: len(homes), recorded.searchsorted(recorded_steps(x))] for at, x in enumerate(homes)]
+def _generate(sampler: Sampler, request: Request, steps: Ints) -> Floats:
+    """(n, len(steps)): the watts at these steps. Gaps of over a week are skipped."""
+    parts = []
+    for run in np.split(steps, np.flatnonzero(np.diff(steps) * request.period_s > WEEK_S) + 1):
+        part = replace(request, offset=int(run[0]), steps=int(run[-1] - run[0]) + 1)
+        parts.append(sampler.generate(part)["total"][:, run - run[0]])
+    return np.hstack(parts)
 
 
-def _at_any_time_of_week(sampler: Sampler, request: Request) -> Floats:
-    """(n, steps) for data that has no timestamps, and so could be from any day and hour."""
+def _at_any_time(sampler: Sampler, request: Request) -> Floats:
+    """(n, steps) for data that has no timestamps, and so could be from any day of the week and any hour."""
     per_week = math.ceil(WEEK_S / (request.steps * request.period_s)) if sampler.has_clock else 1
     weeks = replace(request, n=math.ceil(request.n / per_week), steps=per_week * request.steps)
     watts = sampler.generate(weeks)["total"].reshape(-1, request.steps)
     return np.random.default_rng(request.seed).permutation(watts)[: request.n]
-
-
-def _mean_temperature(weathers: Sequence[DailyWeather | None], dates: Ints) -> Floats:
-    known = [np.where(x.covers(dates), x.on(dates), np.nan) for x in dict.fromkeys(weathers) if x]
-    return pd.DataFrame(known, columns=dates, dtype=float).mean().to_numpy()

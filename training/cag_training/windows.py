@@ -1,10 +1,8 @@
 """Cutting stretches into windows: pieces of one length, none of which spans a gap."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, unroll
+from cag_runtime.arrays import Floats, Ints, firsts_of, unroll
 from cag_training.recording import Recording
 
 PAPER_STEPS = 436  # The paper's L, and the longest window that any score looks at.
@@ -20,14 +18,10 @@ def stretch_quantile(recording: Recording, share: float) -> int:
     return int(lengths[lengths.cumsum().searchsorted(share * lengths.sum())])
 
 
-def window_starts(lengths: Ints, steps: int, hop: int, from_end: bool = False) -> Ints:
-    """Where windows begin, every `hop` steps, in stretches of these lengths that are joined end to end.
-
-    What is left over of a stretch is dropped from its end or, with `from_end`, from its start.
-    """
+def window_starts(lengths: Ints, steps: int, hop: int) -> Ints:
+    """Where windows begin, every `hop` steps, in stretches of these lengths that are joined end to end."""
     stretch, number = unroll(((lengths - steps) // hop + 1).clip(0))
-    firsts = lengths.cumsum() - lengths + from_end * ((lengths - steps) % hop)
-    starts: Ints = firsts[stretch] + number * hop
+    starts: Ints = firsts_of(lengths)[stretch] + number * hop
     return starts
 
 
@@ -37,8 +31,6 @@ def windows_at(watts: Floats, starts: Ints, steps: int) -> Floats:
     return windows
 
 
-def side_by_side(stretches: Iterable[Floats], steps: int) -> Floats:
+def side_by_side(stretches: list[Floats], steps: int) -> Floats:
     """(windows, steps) without overlap, as the metrics take them: up to the end of each stretch."""
-    stretches = list(stretches)
-    starts = window_starts(np.array([len(watts) for watts in stretches]), steps, steps, from_end=True)
-    return windows_at(np.concatenate(stretches), starts, steps)
+    return np.concatenate([watts[len(watts) % steps :].reshape(-1, steps) for watts in stretches])

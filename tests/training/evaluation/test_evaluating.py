@@ -50,7 +50,7 @@ def test_another_homes_data_is_off_in_the_ways_that_it_differs(manifest, home):
     assert (
         modem["measures"]["energy"]["error"] == pytest.approx(-0.5) == -modem["measures"]["energy"]["model"]
     )
-    assert "7.3 W on average, against a real 14.6 W" in modem["findings"][0]["problem"]
+    assert "Mean power (W): 7.3, against a real 14.6" in modem["findings"][0]["problem"]
     assert "fitted on other data: 336 hours at 7.3 W" in modem["findings"][0]["advice"]
 
 
@@ -201,8 +201,8 @@ def test_the_command_prints_a_table_or_json(manifest, home, tmp_path):
     home(3, 0).assign(Modem=14.6).to_csv(tmp_path / "home.csv", index_label="time")
     arguments = ["evaluate", "--manifest", str(manifest), str(tmp_path / "home.csv"), "--days", "9"]
     text = CliRunner().invoke(command, arguments).stdout
-    assert "*-0.50 (0.00)" in text
-    assert "Modem: off\n  It draws 7.3 W" in text
+    assert "*-0.50 (0.08)" in text
+    assert "Modem: off\n  Mean power (W): 7.3" in text
     assert "--holdout" in text
     printed = CliRunner().invoke(command, [*arguments, "--appliance", "modem", "--json"]).stdout
     assert json.loads(printed) == evaluate(manifest, tmp_path / "home.csv", days=9, appliances=["Modem"])

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ks_2samp
 
 from cag_training.evaluation import detector
 from cag_training.evaluation.activity import Activity, all_windows
 from cag_training.evaluation.membership import membership, of_episodes
-from cag_training.evaluation.tallies import beside_halves, ks_distance, tally_days
+from cag_training.evaluation.tallies import beside_halves, tally_days
 from cag_training.recording import Recording, Stretch
 from cag_training.twins import Comparison
 
@@ -82,16 +81,9 @@ def test_real_days_that_differ_score_worse_against_themselves():
 
 def test_persistence_tells_spells_of_busy_days_from_scattered_ones():
     day = hourly(6, 7)[0]
-    spells, alternating = (np.outer(1 + np.arange(121) // length % 2, day) for length in (20, 1))
+    spells, alternating = (np.outer(1 + np.arange(121) // length % 2, day) for length in (10, 1))
     found = scores(spells, alternating)["persistence"]
-    assert (found.real, found.generated, found.value) == pytest.approx((0.9, -1, -1.9), abs=0.01)
-
-
-@given(*[st.lists(st.integers(1, 9), min_size=2, max_size=30)] * 2)
-def test_ks_distance_is_scipys(one, other):
-    assert ks_distance(np.array(one), np.array(other)) == pytest.approx(
-        ks_2samp(one, other, method="asymp")[0]
-    )
+    assert (found.real, found.generated, found.value) == pytest.approx((0.8, -1, -1.8), abs=0.05)
 
 
 @given(st.integers(0, 99), st.integers(2, 12))

@@ -92,7 +92,7 @@ def test_windows_that_cannot_be_compared_are_refused(generated):
 
 def test_what_uvic_scores_against_itself(real_data):
     scores = [
-        real_against_real(side_by_side((stretch.watts for stretch in recording.stretches), 360))
+        real_against_real(side_by_side([stretch.watts for stretch in recording.stretches], 360))
         for recording in read_home(real_data / "uvic", period="10s").appliances.values()
     ]
     assert np.mean([s["fidelity_rmse_w"] for s in scores]) == pytest.approx(43.3, abs=0.1)

@@ -15,7 +15,7 @@ from cag_training.evaluation import detector, membership
 from cag_training.evaluation.history import History
 from cag_training.evaluation.judging import Case, judge
 from cag_training.evaluation.privacy import privacy_section
-from cag_training.evaluation.subjects import Subjects
+from cag_training.evaluation.subjects import Pairing, add_total
 from cag_training.evaluation.tallies import differences, tally_homes
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_homes
@@ -64,12 +64,12 @@ def test_the_measures_on_homes_that_can_be_counted_by_hand():
     assert levels(real)["peaks"][:2].tolist() == [1100, 300]
     found = {name: x.value for name, x in differences(levels(real), levels(generated), levels(real)).items()}
     nothing = dict.fromkeys(["sizes", "weather", "habits", "away"], 0)
-    assert found == pytest.approx(nothing | {"peaks": 800 / 300, "shape": 1600 / 3400}, abs=1e-4)
+    assert found == pytest.approx(nothing | {"peaks": 800 / 300}, abs=1e-4)
 
 
 def test_spells_away_are_counted_among_the_recorded_days():
     watts = np.tile(np.arange(24.0), (1, 50, 1))
-    watts[0, 10:14] = watts[0, 20:22] = 5  # The second is too short.
+    watts[0, 10:14] = watts[0, 20] = 5  # The second is too short.
     watts[0, 40:] = np.nan
     assert levels(watts)["away"] == pytest.approx(4 / 40)
 
@@ -91,12 +91,14 @@ def test_the_detectors_find_days_of_the_wrong_texture():
 def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not(scenario, model_path):
     street, manifest = scenario(*STREET), Model.load(model_path).manifest
     homes, held = plugs(street, 11), plugs(street, 12)  # Not the seeds of their twins.
-    subjects = Subjects.choose(street.appliances, list(homes.values()), by_name=False)
+    for home in [*homes.values(), *held.values()]:
+        add_total(home, by_mains=False)
 
     def entry(name, sampler, unseen, days):
-        data, held_out = (subjects.pair(name, sampler, side) for side in (homes, unseen))
-        histories = [History.of(x, manifest, 2, list(homes.values()), data.homes[0]) for x in data.names]
-        return judge(Case(name, True, histories, data, None, held_out, []), days, 0, False)[1]
+        parts = street.appliances if name == TOTAL else [name]
+        data, held_out = (Pairing.of(name, parts, sampler, side) for side in (homes, unseen))
+        histories = [History.of(x, manifest, 2, list(homes.values())) for x in parts]
+        return judge(Case(name, histories, data, None, held_out, []), days, 0, False)[1]
 
     washer, total = (entry(name, street, held, 2000) for name in ("Washer", TOTAL))
     assert not off(washer) and not off(total)
@@ -156,7 +158,7 @@ def test_a_make_of_one_home_keeps_privacy_from_being_good_though_the_test_passes
     verdicts = []
     for warnings in ([], ["1 of its 2 makes rest on fewer than 3 homes, whose routines they show"]):
         appliance.training["warnings"] = warnings
-        history = History(name, manifest, 2, appliance.training, manifest.tz, manifest.period_s)
+        history = History(name, manifest, keeps_uses=False, hours=1000, same_data=True)
         verdicts.append(privacy_section([history], entries, many=True)["verdict"])
     assert verdicts == ["good", "caution"]
 

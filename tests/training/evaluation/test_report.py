@@ -46,14 +46,14 @@ def test_the_page_stands_alone_and_names_stay_text(fitted, home, tmp_path):
         assert words in page.text
     assert all(link.startswith(("#", "data:")) for link in page.links)
     pictures = [base64.b64decode(link.split(",")[1]) for link in page.links if link.startswith("data:image")]
-    assert [picture[1:4] for picture in pictures] == [b"PNG"] * 8
+    assert [picture[1:4] for picture in pictures] == [b"PNG"] * 6
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_a_few_samples_with_no_clock_are_drawn_against_a_model_that_is_never_on(manifest, home, tmp_path):
     data = home(1, 0)["Heater"].iloc[60:110].reset_index(drop=True).to_frame("Spare")
     evaluate(manifest, data, report=tmp_path / "report.html", days=2)
-    assert "It draws 0 W on average" in Page(tmp_path / "report.html").text
+    assert "Mean power (W): 0," in Page(tmp_path / "report.html").text
 
 
 def test_a_wash_is_one_episode_with_its_pauses():

@@ -39,15 +39,15 @@ def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> 
     if fitted.real.shape[2] < FEWEST_STEPS:
         return {}
 
+    count = MOST_VALUES // fitted.generated[:, :, 0].size + 1  # Days of each home.
+    sides = [_days_by_home(x, count, rng) for x in (fitted.real, fitted.generated, held.real, held.generated)]
+
     def days(homes: list[Floats]) -> Floats:
-        logs = rng.permutation(np.vstack([np.zeros((0, fitted.real.shape[2])), *homes]))[: 2 * MOST_EXAMPLES]
-        return np.column_stack([_features(logs), _shapes(logs)])
+        return rng.permutation(np.vstack(homes))[: 2 * MOST_EXAMPLES]
 
     def whole_homes(homes: list[Floats]) -> Floats:
-        return np.array([_home_features(logs) for logs in homes])
+        return np.array([days.mean(axis=0) for days in homes])
 
-    count = MOST_VALUES // fitted.generated[:, :, 0].size + 1  # Days of each home.
-    sides = [_log_days(x, count, rng) for x in (fitted.real, fitted.generated, held.real, held.generated)]
     return _score("days", days, sides, rng) | _score("homes", whole_homes, sides, rng)
 
 
@@ -58,47 +58,36 @@ def _score(
 
     For real data's own score, half of the fitted real ones play the generated ones.
     """
+
+    def auc(four: list[Any]) -> float | None:
+        if not all(map(len, four)) or not all(map(len, rows := [examples(side) for side in four])):
+            return None
+        learning, testing = (np.repeat([0, 1], [len(x) for x in pair]) for pair in (rows[:2], rows[2:]))
+        seed = int(rng.integers(2**32))
+        forest = ExtraTreesClassifier(min_samples_leaf=3, class_weight="balanced", random_state=seed)
+        forest.fit(np.vstack(rows[:2]), learning)
+        return float(roc_auc_score(testing, forest.predict_proba(np.vstack(rows[2:]))[:, 1]))
+
     real, held = sides[0], sides[2]
-    stand_ins = [real[1::2], real[::4], held, real[2::4]]
-    model, own = (_auc([examples(side) for side in four], rng) for four in (sides, stand_ins))
+    model, own = auc(sides), auc([real[1::2], real[::4], held, real[2::4]])
     return {} if model is None else {name: Score(model, own, own)}
 
 
-def _auc(sides: list[Floats], rng: np.random.Generator) -> float | None:
-    if not all(map(len, sides)):
-        return None
-    learning, testing = (np.repeat([0, 1], [len(x) for x in pair]) for pair in (sides[:2], sides[2:]))
-    seed = int(rng.integers(2**32))
-    forest = ExtraTreesClassifier(min_samples_leaf=3, class_weight="balanced", random_state=seed)
-    forest.fit(np.vstack(sides[:2]), learning)
-    return float(roc_auc_score(testing, forest.predict_proba(np.vstack(sides[2:]))[:, 1]))
-
-
-def _log_days(watts: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
-    """Per home that has any: the log watts of up to `count` whole days with some load."""
-    homes = watts.reshape(-1, *watts.shape[-2:])
-    chosen = (rng.permutation(days[days.sum(axis=1) > 0])[:count] for days in homes)
-    return [log_watts(np.abs(days + rng.normal(0, ROUNDING_W, days.shape))) for days in chosen if len(days)]
-
-
-def _shapes(logs: Floats) -> Floats:
-    """Per day: how far each part of it lies above its mean."""
-    parts = np.array_split(logs - logs.mean(axis=1, keepdims=True), FEWEST_STEPS, axis=1)
-    return np.column_stack([part.mean(axis=1) for part in parts])
-
-
-def _home_features(logs: Floats) -> Floats:
-    """Its levels, its mean day, and how much it varies from day to day and from step to step."""
-    levels = np.quantile(logs, np.linspace(0.01, 0.99, 9))
-    return np.hstack(
-        [levels, _shapes(logs).mean(axis=0), logs.mean(axis=1).std(), np.abs(np.diff(logs)).mean()]
-    )
+def _days_by_home(watts: Floats, count: int, rng: np.random.Generator) -> list[Floats]:
+    """Per home that has any: the features of up to `count` whole days with some load, and their shapes."""
+    found = []
+    for days in watts.reshape(-1, *watts.shape[-2:]):
+        if len(chosen := rng.permutation(days[days.sum(axis=1) > 0])[:count]):
+            logs = log_watts(np.abs(chosen + rng.normal(0, ROUNDING_W, chosen.shape)))
+            parts = np.array_split(logs - logs.mean(axis=1, keepdims=True), FEWEST_STEPS, axis=1)
+            found.append(np.column_stack([_features(logs), *(part.mean(axis=1) for part in parts)]))
+    return found
 
 
 def _features(windows: Floats) -> Floats:
     """Per window: its levels, its changes, its spectrum by octave, and how it switches."""
     changes = np.diff(windows)
-    levels = _quantiles(windows, np.linspace(0, 1, 11))
+    levels = np.quantile(windows, np.linspace(0, 1, 11), axis=1, method="nearest").T
     amplitudes = np.abs(np.fft.rfft(windows))[:, 1:]
     octave = np.frexp(np.arange(amplitudes.shape[1]))[1]
     octaves = amplitudes @ np.eye(octave[-1] + 1)[octave] / amplitudes.sum(axis=1, keepdims=True)
@@ -106,14 +95,9 @@ def _features(windows: Floats) -> Floats:
     return np.column_stack(
         [
             *(levels, windows.mean(axis=1), windows.std(axis=1)),
-            _quantiles(np.abs(changes), np.array([0.5, 0.75, 0.9, 0.97, 0.99])),
+            *np.quantile(np.abs(changes), [0.5, 0.75, 0.9, 0.97, 0.99], axis=1, method="nearest"),
             *(changes.min(axis=1), changes.max(axis=1)),
             octaves,
             *(upper.mean(axis=1), np.diff(upper).sum(axis=1)),
         ]
     )
-
-
-def _quantiles(rows: Floats, shares: Floats) -> Floats:
-    """By sorting, which is several times quicker than `np.quantile` for many short rows."""
-    return np.sort(rows)[:, np.rint(shares * (rows.shape[1] - 1)).astype(np.int64)]

@@ -16,21 +16,28 @@ from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.history import History
 from cag_training.evaluation.judging import Case, judge
-from cag_training.evaluation.plots import Plot
 from cag_training.evaluation.privacy import privacy_section
-from cag_training.evaluation.refitting import HeldOut, by_refit
+from cag_training.evaluation.refitting import fit_again, split
 from cag_training.evaluation.report import check_target, label, write_report
-from cag_training.evaluation.subjects import Homes, Subjects, with_names
+from cag_training.evaluation.subjects import Homes, Pairing, add_total, choose_subjects, with_names
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_homes
 from cag_training.keywords import ReadKeywords, chosen_names
+from cag_training.privacy.basis import PERIOD_S as METERS_PERIOD_S
 from cag_training.reading import Data
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
-HOMES_PERIOD_S = 1800  # Many homes are judged by the half hour by default, as smart meters report them.
 CASES_PER_WORKER = 3  # A worker takes about as long to start as to judge one.
+REFITTED = (
+    "The detectors, the membership test and the held-out figures are those of a refit: a model with the same "
+    "settings, fitted on two {} in three and judged on the third. All other figures are this model's own."
+)
+NOT_REFITTED = (
+    "The detectors, the membership test and the held-out figures are left out. They need {} that the model "
+    "has not seen (--holdout), or a refit, but {}."
+)
 
 
 def evaluate(
@@ -61,42 +68,64 @@ def evaluate(
 
     given = {name: value for name, value in options.items() if value is not None}
     many = "homes" in given
-    period_s = max(sampler.period_s, HOMES_PERIOD_S) if many else sampler.period_s
+    period_s = max(sampler.period_s, METERS_PERIOD_S) if many else sampler.period_s
     reading = {"period": period_s, "tz": model.manifest.tz} | given
     homes, unseen = _read(data, reading), {} if holdout is None else _read(holdout, reading)
     require(len(homes) > 1 or not many, "the data holds only one home; leave out --homes, or give them all")
     if report is not None:
         files = {file for home in [*homes.values(), *unseen.values()] for file in home.files}
         check_target(Path(report), [*model.paths, *files])
-    first = next(iter(next(iter(homes.values())).appliances.values()))
-    subjects = Subjects.choose(known, list(homes.values()), bool(chosen_names(options)))
-    homes, file_format = with_names(homes, known), json.loads(model.paths[0].read_bytes())["format"]
-    histories = {x: History.of(x, model.manifest, file_format, list(homes.values()), first) for x in known}
+    period_s = next(iter(next(iter(homes.values())).appliances.values())).period_s
+    subjects, by_mains, notes = choose_subjects(known, homes, bool(chosen_names(options)))
+    homes, unseen, fitted = with_names(homes, known), with_names(unseen, known), Homes()
+    for home in [*homes.values(), *unseen.values()]:
+        if TOTAL in subjects and (many or home.mains):
+            add_total(home, by_mains)
+    file_format = json.loads(model.paths[0].read_bytes())["format"]
+    histories = {name: History.of(name, model.manifest, file_format, list(homes.values())) for name in known}
 
-    def as_fitted() -> Homes:
-        if first.period_s == sampler.period_s:
-            return homes
-        return with_names(_read(data, reading | {"period": sampler.period_s}), known)
+    def to_fit() -> Homes:
+        """The same two thirds, at the model's own period."""
+        if period_s == sampler.period_s:
+            return fitted
+        return {
+            x: home for x, home in _read(data, reading | {"period": sampler.period_s}).items() if x in fitted
+        }
 
-    if unseen:
-        held = HeldOut(sampler, with_names(unseen, known))
-    elif refit:
-        held = by_refit(histories, homes, as_fitted, options.get("weather"), seed, workers)
-    else:
-        held = HeldOut.missing("that is turned off", many)
+    # The model that is judged on `unseen`, and why any appliance is missing from it.
+    blind, missing, units = sampler if unseen else None, dict[str, str](), "homes" if many else "days"
+    if not unseen:
+        reason = "the data is read at another period than the model's" if refit else "that is turned off"
+        if refit and (many or period_s == sampler.period_s):
+            fitted, unseen = split(homes, seed)
+            chosen = [x for x in histories.values() if x.hours] or list(histories.values())
+            blind, missing = fit_again(chosen, to_fit, options.get("weather"), workers)
+            reason = next(iter(missing.values()), "")
+        notes.insert(0, REFITTED.format(units) if blind else NOT_REFITTED.format(units, reason))
 
-    cases = [_case(name, subjects, sampler, homes, histories, held) for name in subjects.sums]
+    cases = []
+    for name, parts in subjects.items():
+        own = Pairing.of(name, parts, sampler, homes)
+        if not own or (many and len(own.homes) < 2):
+            raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(known)}")
+        seen, held_out = (Pairing.of(name, parts, blind, side) for side in (fitted, unseen))
+        cases.append(Case(name, [histories[x] for x in parts], own, seen, held_out, notes=[]))
+        if lost := len(homes) - len(own.homes):
+            cases[-1].notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
+        if blind and not held_out:
+            cause = missing.get(name, "the refit lacks a part of it" if fitted else "the holdout lacks it")
+            cases[-1].notes.append(f"It is not judged on held-out data, as {cause}.")
     entries, plots = _judge_all(cases, days, seed, report is not None, workers)
     if many and TOTAL not in entries:  # The only plug is the total.
-        entries[TOTAL], plots[TOTAL] = entries[cases[0].name], []
+        entries[TOTAL], plots[TOTAL] = entries[cases[0].name], {}
     result = {
         "model": path.name,
         "recipe": model.manifest.recipe,
-        "period_s": first.period_s,
+        "period_s": period_s,
         "seed": seed,
         "homes": len(homes),
-        "refit": bool(held.fitted),
-        "notes": held.notes + subjects.notes,
+        "refit": bool(blind and fitted),
+        "notes": notes,
         "appliances": {name: entry for name, entry in entries.items() if name != TOTAL},
         "total": entries.get(TOTAL),
         "privacy": privacy_section(list(histories.values()), entries, many),
@@ -114,29 +143,9 @@ def _read(data: Data, options: dict[str, Any]) -> Homes:
     return homes
 
 
-def _case(
-    name: str,
-    subjects: Subjects,
-    sampler: Sampler,
-    homes: Homes,
-    histories: dict[str, History],
-    held: HeldOut,
-) -> Case:
-    data, notes = subjects.pair(name, sampler, homes), []
-    if not data or (subjects.many and len(data.homes) < 2):
-        raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(histories)}")
-    if lost := len(homes) - len(data.homes):
-        notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
-    fitted, unseen = (subjects.pair(name, held.sampler, side) for side in (held.fitted, held.unseen))
-    if held.sampler and not unseen:
-        lacking = "the refit lacks a part of it" if held.fitted else "the holdout lacks it"
-        notes.append(f"It is not judged on held-out data, as {held.left_out.get(name, lacking)}.")
-    return Case(name, subjects.many, [histories[x] for x in data.names], data, fitted, unseen, notes)
-
-
 def _judge_all(
     cases: list[Case], days: int | None, seed: int, with_plots: bool, workers: int
-) -> tuple[dict[str, Any], dict[str, list[Plot]]]:
+) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
     """The entries of the result and their pictures, by appliance or TOTAL."""
     entries, plots = {}, {}
     calls = [(case, days, seed, with_plots) for case in cases]

@@ -15,13 +15,22 @@ from cag_runtime.arrays import Floats
 from cag_runtime.times import DAY_S
 from cag_training.evaluation import detector, membership, tallies
 from cag_training.evaluation.activity import MOST_VALUES, Activity, all_windows, as_days
-from cag_training.evaluation.history import FOR_TOTAL, History
+from cag_training.evaluation.history import History
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
-from cag_training.evaluation.plots import Plot, draw
+from cag_training.evaluation.plots import draw
 from cag_training.evaluation.privacy import is_tested
 from cag_training.evaluation.subjects import Pairing
 from cag_training.evaluation.tallies import differences, known_mean
-from cag_training.evaluation.verdicts import RARELY, SMALLEST, TOTAL, Score, figures_of, measures_of, weigh
+from cag_training.evaluation.verdicts import (
+    OF_MANY_HOMES,
+    OF_ONE_HOME,
+    RARELY,
+    SMALLEST,
+    TOTAL,
+    Score,
+    figures_of,
+    weigh,
+)
 from cag_training.measures import misses
 from cag_training.twins import Comparison
 from cag_training.windows import PAPER_STEPS
@@ -34,7 +43,6 @@ DEFAULT_TWINS = 1000  # Of many homes, whose mean is then within about 2% of the
 @dataclass(frozen=True)
 class Case:
     name: str  # An appliance, or TOTAL.
-    many: bool
     histories: list[History]  # Of the appliances in it.
     data: Pairing
     refit: Pairing | None  # A refit, with what it was fitted on.
@@ -42,25 +50,35 @@ class Case:
     notes: list[str]
 
 
-def judge(case: Case, days: int | None, seed: int, plotted: bool) -> tuple[str, dict[str, Any], list[Plot]]:
+def judge(
+    case: Case, days: int | None, seed: int, plotted: bool
+) -> tuple[str, dict[str, Any], dict[str, str]]:
     """Its name, its entry in the result, and its pictures."""
     with threadpool_limits(1):  # So that the number of cores changes no result.
-        own, history = Judge(case, days, seed), None if case.name == TOTAL else case.histories[0]
-        entry = own.entry()
-        return case.name, entry, draw(own.both, case.data.homes[0], own.activity, history) if plotted else []
+        own = Judge(case, days, seed)
+        return case.name, own.entry(), draw(own.both, own.activity) if plotted else {}
 
 
 class Judge:
     def __init__(self, case: Case, days: float | None, seed: int) -> None:
         self.case, self.seed, self.notes = case, seed, list(case.notes)
-        self.days = days or self._default_days()
+        homes, period_s = case.data.homes, case.data.sampler.period_s
+        self.many = len(homes) > 1
+        self.known = OF_MANY_HOMES if self.many else OF_ONE_HOME
+        for_many = min(DEFAULT_TWINS * max(x.hours for x in homes) / 24, 4 * MOST_VALUES * period_s / DAY_S)
+        for_one = float(np.interp(period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values())))
+        self.days = days or (for_many if self.many else for_one)
         self.both = case.data.compare(self.days, seed)
-        self.activity = None if case.many else Activity.of(case.data.homes[0], self.both.real[0])
+        self.activity = None if self.many else Activity.of(homes[0], self.both.real[0])
 
     def entry(self) -> dict[str, Any]:
-        case, known = self.case, measures_of(self.case.many)
+        case, known, both = self.case, self.known, self.both
         tests, held_out = self._on_held_out()
-        scores = self._shared_scores(self.both) | self._tallied_scores() | tests
+        real, generated = self._tally(both.real[None], both), self._tally(both.generated, both)
+        tallied = tallies.beside_halves(
+            real, generated, len(both.generated), np.random.default_rng(self.seed)
+        )
+        scores = self._shared_scores(both) | tallied | tests
         measures, problems = weigh(scores, known, refitted=list(tests) if case.refit else [])
         problems = {name: text for x in case.histories for name, text in x.faults.items()} | problems
         warnings = [text for x in case.histories for text in x.appliance.training.get("warnings", ())]
@@ -77,21 +95,12 @@ class Judge:
             "generated_hours": float(np.isfinite(self.both.generated).sum() * self.both.period_s / 3600),
         } | ({"on_above_w": self.activity.on_above_w} if self.activity else {})
 
-    def _default_days(self) -> float:
-        period_s, homes = self.case.data.sampler.period_s, self.case.data.homes
-        if self.case.many:
-            return min(DEFAULT_TWINS * max(x.hours for x in homes) / 24, 4 * MOST_VALUES * period_s / DAY_S)
-        return float(np.interp(period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values())))
-
-    def _units(self, both: Comparison) -> Floats:
-        return both.real if self.case.many else as_days(both.real)
-
     def _shared_scores(self, both: Comparison) -> dict[str, Score]:
         """The measures of the fit's own check. For many homes, chance includes which twins were drawn."""
         twins_w, scores = known_mean(both.generated, (2, 3)), {}
-        luck = twins_w.std() / max(twins_w.mean(), SMALLEST) / np.sqrt(twins_w.size) if self.case.many else 0
+        luck = twins_w.std() / max(twins_w.mean(), SMALLEST) / np.sqrt(twins_w.size) if self.many else 0
         bad = float(halfnorm.ppf(RARELY))  # In standard errors.
-        for name, miss in misses(both).items():
+        for name, miss in misses(both, with_peak=not self.many).items():
             chance = float(np.hypot(miss.chance, luck))
             scores[name] = Score(miss.error, chance, bad * chance, miss.real_w, miss.generated_w)
         return scores
@@ -101,11 +110,6 @@ class Judge:
         if self.activity:
             return tallies.tally_days(watts[:, 0], both.dates, self.activity)
         return tallies.tally_homes(watts, both.dates, with_owners=self.case.name != TOTAL)
-
-    def _tallied_scores(self) -> dict[str, Score]:
-        both, rng = self.both, np.random.default_rng(self.seed)
-        real, generated = (self._tally(watts, both) for watts in (both.real[None], both.generated))
-        return tallies.beside_halves(real, generated, len(both.generated), rng)
 
     def _on_held_out(self) -> tuple[dict[str, Score], dict[str, Score]]:
         """The tests that need held-out data; and the other measures once more, against it."""
@@ -130,12 +134,14 @@ class Judge:
 
     def _without_copies(self, held: Comparison, fitted: Comparison) -> Comparison:
         """Less the units that repeat fitted ones. A flat one may well be equal by itself, and stays."""
-        seen = {hash(x[x > 0].tobytes()) for x in self._units(fitted) if np.nanmax(x) > np.nanmin(x)}
-        kept = np.array([hash(x[x > 0].tobytes()) not in seen for x in self._units(held)])
-        if copies := (~kept).sum():
-            units = "homes" if self.case.many else "days"
-            self.notes.append(f"Held-out {units} that repeat fitted ones are not used: {copies}.")
-        if self.case.many:
+        old, new = (side.real if self.many else side.real[0] for side in (fitted, held))
+        seen = {hash(x[x > 0].tobytes()) for x in old if np.nanmax(x) > np.nanmin(x)}
+        kept = np.array([hash(x[x > 0].tobytes()) not in seen for x in new])
+        if kept.all():
+            return held
+        units = "homes" if self.many else "days"
+        self.notes.append(f"Held-out {units} that repeat fitted ones are not used: {(~kept).sum()}.")
+        if self.many:
             return replace(held, real=held.real[kept], generated=held.generated[:, kept])
         dates, temperature_c = None if held.dates is None else held.dates[kept], held.temperature_c[kept]
         return Comparison(held.real[:, kept], held.generated[:, :, kept], held.period_s, dates, temperature_c)
@@ -148,35 +154,32 @@ class Judge:
         of_fitted = {name: abs(score.value) for name, score in differences(unseen, seen, scale=seen).items()}
         # The fitted data may have other dates, so its mean day stands in for it, and not for the seasons.
         mean_day = known_mean(as_days(fitted.real), 0).astype(np.float32)
-        stand_in = misses(replace(held, generated=np.where(np.isnan(held.real), np.nan, mean_day)[None]))
-        of_fitted |= {
-            name: float(abs(stand_in[name].error)) for name in ("energy", "clock") if name in stand_in
-        }
-        if self.activity:
-            fitted_w, held_w = (x["peak"].real_w for x in (misses(fitted), stand_in))
-            of_fitted["peak"] = abs(fitted_w - held_w) / max(held_w, SMALLEST)
+        repeated = np.where(np.isnan(held.real), np.nan, mean_day)[None]
+        stand_in = misses(replace(held, generated=repeated), with_peak=False)
+        of_fitted |= {x: float(abs(stand_in[x].error)) for x in ("energy", "clock") if x in stand_in}
+        if "peak" in of_model:
+            held_w = of_model["peak"].real or 0
+            of_fitted["peak"] = abs(misses(fitted)["peak"].real_w - held_w) / max(held_w, SMALLEST)
         return {name: Score(score.value, of_fitted.get(name)) for name, score in of_model.items()}
 
     def _doubts(self, scores: dict[str, Score], measures: dict[str, Any]) -> list[str]:
         """What is not shown to be off, and yet is not "good"."""
-        case, known, doubts = self.case, measures_of(self.case.many), []
+        doubts = []
         # A rare use leaves its months and a few days to chance. A heater, or many homes, should not.
         extreme_w = max(scores[x].real or 0 for x in ("energy", "cold", "hot") if x in scores)
-        seasonal = case.many or extreme_w > 2 * (scores["energy"].real or 0)
+        seasonal = self.many or extreme_w > 2 * (scores["energy"].real or 0)
         for name in ("energy", "months", "cold", "hot") if seasonal else ("energy",):
-            if (
-                name in measures
-                and known[name].tolerance < measures[name]["model"] <= measures[name]["limit"]
-            ):
-                doubts.append(f"{known[name].problem_with(scores[name])} That may be chance.")
-        if case.many and not is_tested(measures, case.histories):
+            found, measure = measures.get(name), self.known[name]
+            if found and measure.tolerance < found["model"] <= found["limit"]:
+                doubts.append(f"{measure.problem_with(scores[name])} That may be chance.")
+        if self.many and not is_tested(measures, self.case.histories):
             doubts.append("Whether it shows which homes it was fitted on is not tested.")
         return doubts
 
     def _advice(self, measure: str) -> str:
-        if len(self.case.histories) > 1 and not self.case.many:
-            return FOR_TOTAL
-        return min(self.case.histories, key=lambda x: x.same_data).advice(measure, self.case.many)
+        if len(self.case.histories) > 1 and not self.many:
+            return "Mend any appliance that is off first. If only the total matters, fit the mains alone."
+        return min(self.case.histories, key=lambda x: x.same_data).advice(measure, self.many)
 
     def _paper_scores(self) -> dict[str, dict[str, float]]:
         if not self.activity or self.case.name == TOTAL:

@@ -13,8 +13,9 @@ from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.planning.calendar import SATURDAY, months_of, weekdays
 from cag_training.evaluation.activity import MOST_EXAMPLES, Activity, as_days
-from cag_training.evaluation.tallies import log_watts, seasonal_days
+from cag_training.evaluation.tallies import known_mean, log_watts
 from cag_training.evaluation.verdicts import RARELY, Score
 from cag_training.twins import Comparison
 
@@ -39,8 +40,11 @@ def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> 
     """`members`; or nothing, where a side has too few homes that draw any power."""
 
     def routines(watts: Floats, dates: Ints | None) -> Floats:
+        """Per home, in a row: its mean working day and its mean weekend day in each quarter of the year."""
         assert dates is not None
-        means_w = seasonal_days(watts.reshape(-1, *watts.shape[-2:]), dates)
+        homes = watts.reshape(-1, *watts.shape[-2:])
+        kinds = (months_of(dates) - 1) // 3 * 2 + (weekdays(dates) >= SATURDAY)
+        means_w = np.hstack([known_mean(homes[:, kinds == kind], 1) for kind in range(8)])
         return log_watts(means_w[(means_w > 0).any(axis=1)])
 
     seen, unseen = (routines(side.real, side.dates) for side in (fitted, held))
@@ -49,9 +53,8 @@ def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> 
     if min(len(seen), len(unseen), len(generated)) < FEWEST_EXAMPLES:
         return {}
     distances = np.fmin.reduce(nan_euclidean_distances(np.vstack([seen, unseen]), generated), axis=1)
-    return {
-        "members": membership(distances[: len(seen)], distances[len(seen) :], np.arange(len(distances)), rng)
-    }
+    to_seen, to_unseen = np.split(distances, [len(seen)])
+    return {"members": membership(to_seen, to_unseen, np.arange(len(distances)), rng)}
 
 
 def of_episodes(

@@ -1,16 +1,16 @@
 """The paper's eight metrics (section 4.3), on (windows, steps) arrays of watts."""
 
-from typing import NamedTuple
-
 import numpy as np
+import pandas as pd
 from scipy.special import rel_entr
 from sklearn.cluster import KMeans
 from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.schema import require
+from cag_training.evaluation.activity import MOST_EXAMPLES
 from cag_training.paper.features import shape_features
 
 METRICS = {  # Their keys and names, in the order of the paper's tables.
@@ -23,7 +23,6 @@ METRICS = {  # Their keys and names, in the order of the paper's tables.
     "cluster_coverage": "Cluster coverage",
     "cluster_js": "Cluster JS divergence",
 }
-MOST_MATCHED = 2000  # Fidelity and diversity are means over a random so many windows.
 SPLITS = 10  # Random halvings that real data's own scores are averaged over.
 
 
@@ -31,12 +30,8 @@ def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int 
     """Lower is better, but for `cluster_coverage` (1 is best) and `diversity_rmse_w` (the real one is)."""
     real, generated = _checked(real, 1), _checked(generated, 1)
     require(real.shape[1] == generated.shape[1], "real and generated windows must be of one length")
-    scores = _of_sets(*_describe([real, generated], clusters, seed)) | {
-        "fidelity_rmse_w": _fidelity(real, _some(generated, seed)),
-        "period_error": _period_error(real, generated),
-        "diversity_rmse_w": _diversity(_some(generated, seed)),
-    }
-    return {name: scores[name] for name in METRICS}
+    windows = np.vstack([real, generated])
+    return _scores(windows, len(real), [np.split(np.arange(len(windows)), [len(real)])], clusters, seed)
 
 
 def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:
@@ -45,16 +40,9 @@ def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[st
     Fidelity and period match each window among the others, and diversity is that of them all. The
     rest compare two sets, so one random half stands for the generated windows.
     """
-    real = _checked(real, 2)
-    rng, (described,) = np.random.default_rng(seed), _describe([real], clusters, seed)
+    real, rng = _checked(real, 2), np.random.default_rng(seed)
     splits = [np.array_split(rng.permutation(len(real)), 2) for _ in range(SPLITS)]
-    halves = [_of_sets(described.only(one), described.only(other)) for one, other in splits]
-    scores = {name: float(np.mean([half[name] for half in halves])) for name in halves[0]} | {
-        "fidelity_rmse_w": _fidelity(real, _some(real, seed), among_real=True),
-        "period_error": _period_error(real, real, among_real=True),
-        "diversity_rmse_w": _diversity(_some(real, seed)),
-    }
-    return {name: scores[name] for name in METRICS}
+    return _scores(real, len(real), splits, clusters, seed)
 
 
 def dominant_periods(windows: Floats) -> Floats:
@@ -83,55 +71,42 @@ def _checked(windows: Floats, fewest: int) -> Floats:
     return windows
 
 
-class _Described(NamedTuple):
-    """Windows with their standardised shape features and their reference clusters."""
+def _scores(
+    windows: Floats, count: int, splits: list[list[Ints]], clusters: int, seed: int
+) -> dict[str, float]:
+    """The first `count` windows are real, and set the features' scale and the reference clusters.
 
-    watts: Floats
-    features: Floats
-    members: Bools  # (windows, clusters)
+    The rest, if any, are generated. Each split has the rows of two sets to compare.
+    """
+    features = shape_features(windows)
+    features = StandardScaler().fit(features[:count]).transform(features)
+    clusters = min(clusters, len(np.unique(features[:count].round(4), axis=0)))
+    labels = KMeans(clusters, n_init=10, random_state=seed).fit(features[:count]).predict(features)
 
-    def only(self, rows: Ints) -> "_Described":
-        return _Described(self.watts[rows], self.features[rows], self.members[rows])
+    def of_sets(one: Ints, other: Ints) -> dict[str, float]:
+        p, q = (np.bincount(labels[rows], minlength=clusters) / len(rows) for rows in (one, other))
+        return {
+            "mean_error_w": abs(windows[other].mean() - windows[one].mean()),
+            "sd_error_w": abs(windows[other].std() - windows[one].std()),
+            "feature_fid": frechet_distance(features[one], features[other]),
+            "cluster_coverage": (q > 0).mean(),
+            "cluster_js": (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum() / 2,
+        }
 
-
-def _describe(sides: list[Floats], clusters: int, seed: int) -> list[_Described]:
-    """The first side is the real one, which sets both the features' scale and the reference clusters."""
-    raw = [shape_features(windows) for windows in sides]
-    features = list(map(StandardScaler().fit(raw[0]).transform, raw))
-    count = min(clusters, len(np.unique(features[0].round(4), axis=0)))
-    reference = KMeans(count, n_init=10, random_state=seed).fit(features[0])
-    members = [reference.predict(side)[:, None] == np.arange(count) for side in features]
-    return list(map(_Described, sides, features, members))
-
-
-def _of_sets(real: _Described, generated: _Described) -> dict[str, float]:
-    """The metrics that compare two distributions."""
-    p, q = real.members.mean(axis=0), generated.members.mean(axis=0)
-    return {
-        "mean_error_w": float(abs(generated.watts.mean() - real.watts.mean())),
-        "sd_error_w": float(abs(generated.watts.std() - real.watts.std())),
-        "feature_fid": frechet_distance(real.features, generated.features),
-        "cluster_coverage": float((q > 0).mean()),
-        "cluster_js": float((rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum() / 2),
-    }
-
-
-def _some(windows: Floats, seed: int) -> Floats:
-    return windows[np.random.default_rng(seed).permutation(len(windows))[:MOST_MATCHED]]
+    scores = pd.DataFrame([of_sets(*split) for split in splits]).mean()
+    real, among_real = windows[:count], count == len(windows)
+    judged = real if among_real else windows[count:]
+    some = judged[np.random.default_rng(seed).permutation(len(judged))[:MOST_EXAMPLES]]
+    # A window that is among the real ones is its own nearest, so the second nearest counts.
+    nearest, _ = NearestNeighbors(n_neighbors=1 + among_real).fit(real).kneighbors(some)
+    pairs, root_steps = max(len(some) * (len(some) - 1), 1), np.sqrt(windows.shape[1])
+    scores["fidelity_rmse_w"] = nearest[:, -1].mean() / root_steps
+    scores["diversity_rmse_w"] = euclidean_distances(some).sum() / pairs / root_steps
+    scores["period_error"] = _period_error(real, judged, among_real)
+    return {name: float(scores[name]) for name in METRICS}
 
 
-def _fidelity(real: Floats, windows: Floats, among_real: bool = False) -> float:
-    """A window that is among the real ones is its own nearest, so the second nearest counts."""
-    distances, _ = NearestNeighbors(n_neighbors=1 + among_real).fit(real).kneighbors(windows)
-    return float(distances[:, -1].mean() / np.sqrt(real.shape[1]))
-
-
-def _diversity(windows: Floats) -> float:
-    pairs = len(windows) * (len(windows) - 1)
-    return float(euclidean_distances(windows).sum() / max(pairs, 1) / np.sqrt(windows.shape[1]))
-
-
-def _period_error(real: Floats, windows: Floats, among_real: bool = False) -> float:
+def _period_error(real: Floats, windows: Floats, among_real: bool) -> float:
     """Each period is matched with the real one nearest in frequency; of two as near, the shorter."""
     known, counts = np.unique(dominant_periods(real), return_counts=True)
     periods = dominant_periods(windows)

@@ -3,9 +3,7 @@
 from typing import Any
 
 from cag_training.evaluation.history import History
-from cag_training.evaluation.verdicts import TOTAL
-
-WEAKEST_LIMIT = 0.85  # Of `members`, whose score is at most 1.
+from cag_training.evaluation.verdicts import CLEAR_AUC, TOTAL
 
 HOLDS_USES = "The model is of format 1: it keeps every recorded use, so the recording can be rebuilt from it."
 HOLDS_WINDOWS = "The model stores networks that were trained on the recording, and can learn parts by heart."
@@ -41,7 +39,7 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
     """`histories` has every appliance of the model, and `entries` the verdicts by appliance or TOTAL."""
     tests = {}
     for history in histories:
-        entry = entries.get(history.name, entries.get(TOTAL) if many and history.data else None)
+        entry = entries.get(history.name, entries.get(TOTAL) if many and history.hours else None)
         if entry and is_tested(entry["measures"], [history]):
             tests[history.name] = entry["measures"]["members"]
     untested = [history.name for history in histories if history.name not in tests]
@@ -64,7 +62,7 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
 def is_tested(measures: dict[str, Any], histories: list[History]) -> bool:
     """Any model would pass on other data than the fit's, or on so little that chance does nearly anything."""
     test, same_data = measures.get("members"), all(history.same_data for history in histories)
-    return bool(test and (test["off"] or (same_data and test["limit"] <= WEAKEST_LIMIT)))
+    return bool(test and (test["off"] or (same_data and test["limit"] <= CLEAR_AUC)))
 
 
 def _holds(histories: list[History]) -> str:
@@ -72,7 +70,7 @@ def _holds(histories: list[History]) -> str:
         return HOLDS_USES
     if any(history.settings.recipe != "default" for history in histories):
         return HOLDS_WINDOWS
-    if not all(history.of_many_homes for history in histories):
+    if not all(x.appliance.house or x.appliance.population for x in histories):
         return HOLDS_ONE_HOME
     return HOLDS_MANY_HOMES + HOLDS_MAKES * any(bool(history.appliance.population) for history in histories)
 
@@ -82,9 +80,7 @@ def _findings(tests: dict[str, dict[str, Any]], untested: list[str], examples: s
         return UNTESTED.format(examples=examples)
     name = max(tests, key=lambda name: tests[name]["model"] - tests[name]["limit"])
     worst, where = tests[name], f" at worst, on {name}" if len(tests) > 1 else ""
-    whose, outcome = (
-        "a refit's" if worst["refit"] else "the model's",
-        "could" if worst["off"] else "could not",
-    )
+    whose = "a refit's" if worst["refit"] else "the model's"
+    outcome = "could" if worst["off"] else "could not"
     text = TESTED.format(**worst, examples=examples, whose=whose, outcome=outcome, where=where)
     return f"{text} Not tested: {', '.join(untested)}." if untested else text

@@ -2,83 +2,27 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Bools
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.loading import Model
+from cag_runtime.model.schema import require
 from cag_runtime.names import find_name
 from cag_runtime.progress import progress
 from cag_runtime.sampler import Sampler
+from cag_training import twins
 from cag_training.evaluation.history import History
 from cag_training.evaluation.subjects import Homes, with_names
 from cag_training.recording import Recording
-from cag_training.twins import (
-    piece_steps,
-    places_in_days,
-    places_in_pieces,
-    recorded_steps,
-    slots_a_day,
-    with_samples,
-)
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
 EVERY = 3  # One in so many is held out. It shares no factor with 7, so every weekday has its turn.
-
-REFITTED = (
-    "The detectors, the membership test and the held-out figures are those of a refit: a model with the same "
-    "settings, fitted on two {} in three and judged on the third. All other figures are this model's own."
-)
-NOT_REFITTED = (
-    "The detectors, the membership test and the held-out figures are left out. They need {} that the model "
-    "has not seen (--holdout), or a refit, but {}."
-)
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """A model, if there is one, and homes or days that it has not seen."""
-
-    sampler: Sampler | None
-    unseen: Homes = field(default_factory=dict)
-    fitted: Homes = field(default_factory=dict)  # What it has seen, where it is a refit.
-    left_out: dict[str, str] = field(default_factory=dict)  # Why an appliance was not refitted.
-    notes: list[str] = field(default_factory=list)
-
-    @classmethod
-    def missing(cls, reason: str, many: bool) -> "HeldOut":
-        return cls(None, notes=[NOT_REFITTED.format("homes" if many else "days", reason)])
-
-
-def by_refit(
-    histories: dict[str, History],
-    homes: Homes,
-    as_fitted: Callable[[], Homes],
-    weather: WeatherSource | None,
-    seed: int,
-    workers: int,
-) -> HeldOut:
-    """Refit each appliance for which that would stand for the model. `as_fitted` has the model's period."""
-    many = len(homes) > 1
-    names = [name for name, history in histories.items() if history.data] or list(histories)
-    left_out = {name: reason for name in names if (reason := histories[name].against_refit)}
-    fitted, unseen = split(homes, seed)
-    enough = {name for home in fitted.values() for name in home.appliances}
-    left_out = {name: "there is too little data to split" for name in names if name not in enough} | left_out
-    if chosen := [histories[name] for name in names if name not in left_out]:
-        examples = "homes" if many else "days"
-        log.info("Fitting again on two %s in three, to judge on the third; --no-refit skips this", examples)
-        model, failures = _refit(chosen, split(as_fitted(), seed)[0], weather, workers)
-        left_out = {name: f"the refit failed: {cause}" for name, cause in failures.items()} | left_out
-        if model:
-            return HeldOut(Sampler.of(model), unseen, fitted, left_out, [REFITTED.format(examples)])
-    return HeldOut.missing(next(iter(left_out.values())), many)
 
 
 def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
@@ -87,31 +31,60 @@ def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
         held = set(np.random.default_rng(seed).permutation(list(homes))[1::EVERY])
         return {x: homes[x] for x in homes if x not in held}, {x: homes[x] for x in homes if x in held}
     ((label, home),) = homes.items()
-    recordings = [*home.appliances.values(), *filter(None, [home.mains])]
-    parts = [_parts(x, out) for x, out in zip(recordings, _held_out_samples(recordings), strict=True)]
-
-    def side(number: int) -> Homes:
-        appliances = {name: both[number] for name, both in zip(home.appliances, parts, strict=False) if both}
-        mains = parts[-1][number] if home.mains and parts[-1] else None
-        return {label: replace(home, appliances=appliances, mains=mains)}
-
-    return side(0), side(1)
-
-
-def _held_out_samples(recordings: list[Recording]) -> list[Bools]:
-    """Recorded days are counted, and not the calendar's, since the data may itself lack every third."""
-    dates, places = places_in_days(recordings)
-    if recordings[0].origin_s is not None and len(dates) >= EVERY:
-        return [own // slots_a_day(recordings[0]) % EVERY == 1 for own in places]
-    return [places_in_pieces(x, piece_steps(x)) // piece_steps(x) % EVERY == 1 for x in recordings]
+    first, steps = next(iter(home.appliances.values())), twins.recorded_steps(*home.appliances.values())
+    # Recorded days are counted, and not the calendar's, since the data may itself lack every third.
+    slots, (dates, places) = twins.slots_a_day(first), twins.places_in_days(first, steps)
+    if first.origin_s is None or len(dates) < EVERY:
+        slots = twins.piece_steps(first)
+        places = twins.places_in_pieces(steps, slots)
+    fitted: dict[str, Recording] = {}
+    unseen: dict[str, Recording] = {}
+    for name, recording in home.appliances.items():
+        own = twins.recorded_steps(recording)
+        held_out = places[steps.searchsorted(own)] // slots % EVERY == 1
+        if 0 < held_out.mean() < 1:
+            fitted[name] = twins.with_samples(recording, own[~held_out], recording.watts[~held_out])
+            unseen[name] = twins.with_samples(recording, own[held_out], recording.watts[held_out])
+    return {label: replace(home, appliances=fitted)}, {label: replace(home, appliances=unseen)}
 
 
-def _parts(recording: Recording, held_out: Bools) -> list[Recording]:
-    """The fitted and the held-out part; or none, where there is too little for both."""
-    steps, watts = recorded_steps(recording), recording.watts
-    return [
-        with_samples(recording, steps[x], watts[x]) for x in (~held_out, held_out) if 0 < held_out.mean() < 1
-    ]
+def fit_again(
+    histories: list[History], read: Callable[[], Homes], weather: WeatherSource | None, workers: int
+) -> tuple[Sampler | None, dict[str, str]]:
+    """A model of these appliances, each fitted with its own settings; and why any is missing from it.
+
+    Only those are fitted whose refit would stand for them. `read` gives the data, if there are any.
+    """
+    missing = {x.name: "this is not the data that was fitted" for x in histories if not x.same_data}
+    missing |= {x.name: "this release fits no models of format 1" for x in histories if x.keeps_uses}
+    if not (chosen := [x for x in histories if x.name not in missing]):
+        return None, missing
+    from cag_training.fitting import attempt  # Late, as nothing else in an evaluation needs torch.
+    from cag_training.graphs import with_graphs
+
+    log.info("Fitting again on two thirds of the data, to judge on the rest; --no-refit skips this")
+    homes, jobs, appliances, graphs = read(), {}, {}, {}
+    for settings, history in {x.settings: x for x in chosen}.items():
+        names = [x.name for x in chosen if x.settings == settings]
+        try:
+            jobs |= _plan(history, with_names(homes, names), weather)
+        except CagError as error:  # Such as too few homes. The user's own model can still be judged.
+            missing |= dict.fromkeys(names, f"the refit failed: {error}")
+    with progress("Refitting", len(jobs), at_once=True) as advance:
+        for name, result, _ in map_on_cores(workers, attempt, list(jobs.items())):
+            if isinstance(result, str):
+                missing[name] = f"the refit failed: {result}"
+            else:
+                appliances[name], own_graphs = with_graphs(name, result)
+                graphs |= own_graphs
+            advance(1)
+    for name, appliance in appliances.items():
+        if appliance.following and appliance.following.parent in missing:
+            missing[name] = f"it follows {appliance.following.parent}, whose refit failed"
+    sound = {name: appliances[name] for name in jobs if name not in missing}
+    return Sampler.of(
+        Model(replace(chosen[0].manifest, appliances=sound), graphs)
+    ) if sound else None, missing
 
 
 def _plan(history: History, homes: Homes, weather: WeatherSource | None) -> dict[str, Any]:
@@ -120,6 +93,8 @@ def _plan(history: History, homes: Homes, weather: WeatherSource | None) -> dict
     from cag_training.privacy.job import PrivateJob, check_private
 
     settings, names = history.settings, {name for home in homes.values() for name in home.appliances}
+    require(names, "there is too little data to split")
+    homes = {label: home for label, home in homes.items() if home.appliances}
     if epsilon := history.privacy.get("epsilon"):
         check_private(epsilon, {})
         log.warning("The refit is never saved. No epsilon covers this evaluation, so keep it private")
@@ -127,35 +102,3 @@ def _plan(history: History, homes: Homes, weather: WeatherSource | None) -> dict
     continuous = [name for name in settings.continuous if find_name(name, names)]
     intermittent = [name for name in settings.intermittent if find_name(name, names)]
     return plan_jobs(homes, replace(settings, continuous=continuous, intermittent=intermittent), "cpu")
-
-
-def _refit(
-    histories: list[History], homes: Homes, weather: WeatherSource | None, workers: int
-) -> tuple[Model | None, dict[str, str]]:
-    """A model of these appliances, each fitted with its own settings; and why any is missing from it."""
-    from cag_training.fitting import attempt  # Late, as nothing else in an evaluation needs torch.
-    from cag_training.graphs import with_graphs
-
-    jobs: dict[str, Any] = {}
-    graphs: dict[str, bytes] = {}
-    appliances, failures = {}, dict[str, str]()
-    for settings, history in {history.settings: history for history in histories}.items():
-        names = [other.name for other in histories if other.settings == settings]
-        owners = {label: home for label, home in with_names(homes, names).items() if home.appliances}
-        try:
-            jobs |= _plan(history, owners, weather)
-        except CagError as error:  # Such as too few homes. The user's own model can still be judged.
-            failures |= dict.fromkeys(names, str(error))
-    with progress("Refitting", len(jobs), at_once=True) as advance:
-        for name, result, _ in map_on_cores(workers, attempt, list(jobs.items())):
-            if isinstance(result, str):
-                failures[name] = result
-            else:
-                appliances[name], own_graphs = with_graphs(name, result)
-                graphs |= own_graphs
-            advance(1)
-    for name, appliance in appliances.items():
-        if appliance.following and appliance.following.parent in failures:
-            failures[name] = f"it follows {appliance.following.parent}, whose refit failed"
-    sound = {name: appliances[name] for name in jobs if name not in failures}
-    return Model(replace(histories[0].manifest, appliances=sound), graphs) if sound else None, failures

@@ -1,5 +1,6 @@
 """An evaluation as text for a terminal, and as one self-contained HTML page."""
 
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,7 @@ from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.paper_metrics import METRICS
-from cag_training.evaluation.plots import Plot
-from cag_training.evaluation.verdicts import TOTAL, figure, measures_of
+from cag_training.evaluation.verdicts import OF_MANY_HOMES, OF_ONE_HOME, TOTAL, figure
 
 
 def label(name: str) -> str:
@@ -21,20 +21,21 @@ def label(name: str) -> str:
 
 
 def format_result(result: dict[str, Any]) -> str:
-    entries, measures, privacy = _entries(result), measures_of(result["homes"] > 1), result["privacy"]
+    entries, privacy = _entries(result), result["privacy"]
     held_out = "The refit against the data left out of it" if result["refit"] else "Against the held-out data"
-    of_refit = " An r marks a figure of the refit." * result["refit"]
+    of_refit = " An r is the refit's." * result["refit"]
     tables = {
         "paper": "The paper's metrics. In brackets: what real data scores against real data.",
         "held_out": f"{held_out}. In brackets: the fitted data against the same.",
-        "measures": f"The measures; minus is too low. In brackets: chance. A * marks what is off.{of_refit}",
+        "measures": f"The measures; minus is too low. In brackets: the limit. A * is off.{of_refit}",
     }
     lines = []
     for part, title in tables.items():
-        rows = [{name: _cell(score) for name, score in entry[part].items()} for entry in entries.values()]
-        table = pd.DataFrame(rows, list(map(label, entries)), list(METRICS if part == "paper" else measures))
-        if not (table := table.dropna(axis=1, how="all").dropna(how="all")).empty:
-            lines.append(f"{title}\n{table.to_string(na_rep='-')}\n")
+        columns = {label(x): {key: _cell(y) for key, y in entries[x][part].items()} for x in entries}
+        if not (table := pd.DataFrame(columns).dropna(axis=1, how="all")).empty:
+            lines.append(
+                f"{title}\n{table.to_string(na_rep='-', line_width=shutil.get_terminal_size().columns)}\n"
+            )
     for name, entry in entries.items():
         lines.append(f"{label(name)}: {entry['verdict']}")
         texts = (finding[part] for finding in entry["findings"] for part in ("problem", "advice"))
@@ -51,7 +52,7 @@ def check_target(path: Path, inputs: Collection[Path]) -> None:
     check_destinations([path], [], inputs)
 
 
-def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]]) -> None:
+def write_report(path: Path, result: dict[str, Any], plots: dict[str, dict[str, str]]) -> None:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"figure": figure, "duration": format_duration, "label": label, "signed": _signed}
@@ -59,7 +60,7 @@ def write_report(path: Path, result: dict[str, Any], plots: dict[str, list[Plot]
         result,
         entries=_entries(result),
         plots=plots,
-        measures=measures_of(result["homes"] > 1),
+        measures=OF_MANY_HOMES if result["homes"] > 1 else OF_ONE_HOME,
         metrics=METRICS,
     )
     with replacing(path) as scratch:
@@ -78,5 +79,6 @@ def _signed(score: dict[str, Any]) -> str:
 def _cell(score: dict[str, Any]) -> str:
     if "error" not in score:  # One of the paper's metrics.
         return f"{figure(score['model'])} ({figure(score['real'])})"
-    own = "-" if score["real"] is None else f"{score['real']:.2f}"
+    beside = score.get("limit", score["real"])
+    own = "-" if beside is None else f"{beside:.2f}"
     return f"{'*' * score.get('off', 0)}{_signed(score)}{'r' * score.get('refit', 0)} ({own})"

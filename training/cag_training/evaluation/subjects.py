@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
+import pandas as pd
 
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.schema import require
@@ -21,9 +21,25 @@ class Pairing:
     """Some appliances of a model, and each home's recording of their sum."""
 
     sampler: Sampler
-    names: tuple[str, ...]
+    names: list[str]
     homes: list[Recording]
     weathers: list[DailyWeather | None]
+
+    @classmethod
+    def of(cls, subject: str, names: list[str], sampler: Sampler | None, homes: Homes) -> "Pairing | None":
+        """None where the model or all the homes lack it."""
+        found = []
+        for home in homes.values():
+            if subject in home.appliances:
+                found.append((home.appliances[subject], home.weather))
+            elif len(homes) > 1 and subject != TOTAL and home.appliances:  # It does not own the appliance.
+                other = next(iter(home.appliances.values()))
+                found.append((with_samples(other, recorded_steps(other), other.watts * 0), home.weather))
+        if not (found and sampler and set(names) <= set(sampler.appliances)):
+            return None
+        recordings, weathers = zip(*found, strict=True)
+        daily = {x: DailyWeather.of(x, parse_zone(recordings[0].tz)) for x in dict.fromkeys(weathers) if x}
+        return cls(sampler, names, list(recordings), [daily.get(x) for x in weathers])
 
     def compare(self, days: float, seed: int, like: Comparison | None = None) -> Comparison:
         """With at least so many generated days; and two rounds, or as many as `like` has."""
@@ -31,56 +47,33 @@ class Pairing:
         return compare(self.sampler, self.names, self.homes, self.weathers, rounds, seed, like, days)
 
 
-@dataclass(frozen=True)
-class Subjects:
-    sums: dict[str, tuple[str, ...]]  # By appliance or TOTAL: the model's appliances that add up to it.
-    by_mains: bool  # Whether a home's mains is its total, rather than the sum of its plugs.
-    many: bool  # Whether there are many homes.
-    notes: list[str]  # On what is left out.
+def choose_subjects(
+    known: list[str], homes: Homes, by_name: bool
+) -> tuple[dict[str, list[str]], bool, list[str]]:
+    """`known` are the model's appliances. `by_name` says that the user chose some of the data's.
 
-    @classmethod
-    def choose(cls, known: list[str], homes: list[Dataset], by_name: bool) -> "Subjects":
-        """`known` are the model's appliances. `by_name` says that the user chose some of the data's."""
-        many, names = len(homes) > 1, dict.fromkeys(name for home in homes for name in home.appliances)
-        shared = [name for name in known if find_name(name, names)]
-        unknown = [name for name in names if shared and not find_name(name, known)]
-        sums: dict[str, tuple[str, ...]] = {name: (name,) for name in shared}
-        if many:  # A model is of whole homes if it has `Unmetered`, or calls the same thing otherwise.
-            by_mains = not by_name and (UNMETERED in shared or not shared)
-            sums = {} if shared == [UNMETERED] else sums
-            total = known if by_mains else shared if len(sums) != 1 else []
-        else:
-            by_mains = bool(homes[0].mains) and not (unknown or by_name) and len(shared) > 1
-            total = shared if by_mains else []
-        sums |= {TOTAL: tuple(total)} if total else {}
-        require(sums, f"the data holds none of the model's appliances, which are {', '.join(known)}")
-        notes, absent = [], [name for name in known if name not in shared + total]
-        if unknown:
-            also = " So is the total." if homes[0].mains and not (many or by_name) else ""
-            notes.append(f"Left out, as the model lacks them: {', '.join(unknown)}.{also}")
-        if absent and not by_name:
-            notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
-        return cls(sums, by_mains, many, notes)
-
-    def pair(self, name: str, sampler: Sampler | None, homes: Homes) -> Pairing | None:
-        """None where the model or all the homes lack it. The homes' appliances have the model's names."""
-        found = [(own, home.weather) for home in homes.values() if (own := self._recording(name, home))]
-        if not (found and sampler and set(self.sums[name]) <= set(sampler.appliances)):
-            return None
-        recordings, weathers = zip(*found, strict=True)
-        daily = {x: DailyWeather.of(x, parse_zone(recordings[0].tz)) for x in dict.fromkeys(weathers) if x}
-        return Pairing(sampler, self.sums[name], list(recordings), [daily.get(x) for x in weathers])
-
-    def _recording(self, name: str, home: Dataset) -> Recording | None:
-        plugs = list(home.appliances.values())
-        if name == TOTAL and self.by_mains and home.mains:
-            return home.mains
-        if name in home.appliances or not (self.many and plugs):
-            return home.appliances.get(name)
-        if name == TOTAL:
-            return _sum(plugs)
-        # Among many homes, one without this plug counts as not owning the appliance.
-        return with_samples(plugs[0], recorded_steps(plugs[0]), np.zeros(plugs[0].steps, np.float32))
+    Returns the model's appliances that add up to each subject, which is an appliance or TOTAL; whether a
+    home's total is its mains, rather than the sum of its plugs; and notes on what is left out.
+    """
+    names = dict.fromkeys(name for home in homes.values() for name in home.appliances)
+    shared = [name for name in known if find_name(name, names)]
+    unknown = [name for name in names if shared and not find_name(name, known)]
+    subjects, notes = {name: [name] for name in shared}, []
+    if len(homes) > 1:  # A model is of whole homes if it has `Unmetered`, or calls the same thing otherwise.
+        by_mains = not by_name and (UNMETERED in shared or not shared)
+        subjects = {} if shared == [UNMETERED] else subjects
+        total = known if by_mains else shared if len(subjects) != 1 else []
+    else:
+        by_mains = bool(next(iter(homes.values())).mains) and not by_name
+        total = shared if by_mains and len(shared) > 1 and not unknown else []
+    subjects |= {TOTAL: total} if total else {}
+    require(subjects, f"the data holds none of the model's appliances, which are {', '.join(known)}")
+    if unknown:
+        also = " So is the total." if by_mains and not total else ""
+        notes.append(f"Left out, as the model lacks them: {', '.join(unknown)}.{also}")
+    if not by_name and (absent := [name for name in known if name not in shared + total]):
+        notes.append(f"Left out, as the data lacks them: {', '.join(absent)}.")
+    return subjects, by_mains, notes
 
 
 def with_names(homes: Homes, names: list[str]) -> Homes:
@@ -92,10 +85,13 @@ def with_names(homes: Homes, names: list[str]) -> Homes:
     return {label: replace(home, appliances=own(home)) for label, home in homes.items()}
 
 
-def _sum(plugs: list[Recording]) -> Recording | None:
-    """Over the steps at which every plug was recorded, if there are any."""
-    steps, watts = recorded_steps(plugs[0]), plugs[0].watts
-    for plug in plugs[1:]:
-        steps, here, there = np.intersect1d(steps, recorded_steps(plug), True, return_indices=True)
-        watts = watts[here] + plug.watts[there]
-    return with_samples(plugs[0], steps, watts) if len(steps) else None
+def add_total(home: Dataset, by_mains: bool) -> None:
+    """Put TOTAL among its appliances: its mains, or else their sum, where all of them were recorded."""
+    if by_mains and home.mains:
+        home.appliances[TOTAL] = home.mains
+    elif plugs := list(home.appliances.values()):
+        watts = pd.concat([pd.Series(x.watts, recorded_steps(x)) for x in plugs], axis=1, join="inner").sum(
+            axis=1
+        )
+        if len(watts):
+            home.appliances[TOTAL] = with_samples(plugs[0], watts.index.to_numpy(), watts.to_numpy())

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.ndimage import binary_opening
-from scipy.stats import halfnorm
+from scipy.stats import halfnorm, ks_2samp
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.planning.calendar import SATURDAY, months_of, weekdays
 from cag_runtime.times import DAY_S
 from cag_training.evaluation.activity import MOST_VALUES, Activity, as_days, day_runs
 from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY, SMALLEST, Score
+from cag_training.homes.away import QUIET, SHORTEST_DAYS
 from cag_training.homes.diary import LEAST_COVERAGE
 
 FEWEST_PAIRS = 28  # Of consecutive days, for their correlation.
@@ -24,8 +24,6 @@ GROUP_SIZES = (1, 5, 20, 100)  # From a home's own fuse to a feeder.
 FEWEST_GROUPS = 20  # Of each size. Where the homes make fewer, they are dealt out again.
 FLOOR_W = 20  # Added before a logarithm, so that nearly nothing is not far from nothing.
 SEASON_DAYS = 45  # A running mean over so many is the season, and no run of busy days.
-FLAT, FEWEST_DAYS_AWAY = 0.3, 3  # On days away, power varies by under this share of what it usually does.
-
 
 Levels = dict[str, Any]  # By measure: what it compares, which is a number or an array. NaN is unknown.
 
@@ -49,11 +47,7 @@ def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
     changes = np.log1p(np.abs(np.diff(watts)) / activity.grain_w).sum(axis=2, where=busy_pairs, dtype=float)
     pairs, on_above_w = busy_pairs.sum(axis=2), activity.on_above_w
     runs = {"on": day_runs(as_days(watts) > on_above_w), "off": day_runs(as_days(watts) <= on_above_w)}
-    next_is_there = np.zeros(watts.shape[1], bool) if dates is None else np.append(np.diff(dates) == 1, False)
-    next_w = np.where(next_is_there, np.roll(daily_w, -1, axis=1), np.nan)
-    paired = np.isfinite(daily_w + next_w)[0]
-    trifle = OF_ONE_HOME["days"].slack_of_mean  # Days that differ less have no spells worth judging.
-    persists = paired.sum() >= FEWEST_PAIRS and np.nanstd(daily_w) > trifle * np.nanmean(daily_w)
+    persistence = _persistence(daily_w, dates)
 
     def levels(chosen: Bools) -> Levels:
         first, second = (np.average(x[:, chosen], weights=steps[:, chosen]) for x in (mean_w, squares))
@@ -64,9 +58,7 @@ def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
             found["starts"] = len(found["on"]) / (steps[:, chosen].sum() * activity.period_s / DAY_S)
         if dates is not None and np.isfinite(daily_w[0, chosen]).sum() > 1:
             found["days"] = np.nanstd(daily_w[:, chosen])
-        if persists and (both := paired & chosen).any():
-            today, tomorrow = (x[:, both] - x[:, both].mean() for x in (daily_w, next_w))
-            found["persistence"] = (today * tomorrow).mean() / (today.std() * tomorrow.std() + 1e-9)
+        found["persistence"] = known_mean(persistence[:, chosen], (0, 1))
         return found
 
     return Tally(watts.shape[1], levels, splits=50)
@@ -74,23 +66,19 @@ def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
 
 def tally_homes(watts: Floats, dates: Ints | None, with_owners: bool) -> Tally:
     """Of many homes' watts, shaped (rounds, homes, days, slots). Each home's twins are chosen with it."""
-    assert dates is not None
     mean_w, daily_w, squares = known_mean(watts, (2, 3)), _daily_w(watts), known_mean(np.square(watts), 3)
-    seasonal = np.array([seasonal_days(homes, dates) for homes in watts])
     variance = known_mean(squares, 2) - mean_w**2
     explained = known_mean((known_mean(watts, 2) - mean_w[..., None]) ** 2, 2)
     habits = explained / np.where(variance > SMALLEST, variance, np.nan)
-    persistence = _persistence(as_days(daily_w), dates).reshape(mean_w.shape)
+    persistence = known_mean(_persistence(as_days(daily_w), dates), 1).reshape(mean_w.shape)
     away = _share_away(as_days(np.sqrt((squares - daily_w**2).clip(0)))).reshape(mean_w.shape)
 
     def levels(chosen: Bools) -> Levels:
-        sizes_w = mean_w[:, chosen].ravel()
-        days_w = daily_w[:, chosen]
-        by_date = {"watts": known_mean(days_w, (0, 1)), "homes": np.isfinite(days_w[0]).sum(axis=0)}
+        sizes_w, days_w = mean_w[:, chosen].ravel(), daily_w[:, chosen]
+        recorded = np.isfinite(days_w[0]).sum(axis=0)  # A date with few of the homes says little.
         found = {
             "sizes": sizes_w,
-            "shape": known_mean(seasonal[:, chosen], (0, 1)),
-            "weather": pd.DataFrame(by_date, dates).dropna(),
+            "weather": pd.Series(known_mean(days_w, (0, 1)), dates)[recorded >= recorded.max() / 2],
             "habits": pd.Series(habits[:, chosen].ravel()).dropna().median(),
             "persistence": pd.Series(persistence[:, chosen].ravel()).dropna().median(),
             "away": known_mean(away[:, chosen], (0, 1)),  # Most homes seldom are, so the median would be 0.
@@ -139,30 +127,16 @@ def differences(real: Levels, other: Levels, scale: Levels) -> dict[str, Score]:
 
 
 def _difference(name: str, real: Any, other: Any, scale: Any) -> Score:
-    if name in ("on", "off", "sizes"):
-        return Score(ks_distance(real, other))
-    if name == "shape":
-        return Score(float(known_mean(np.abs(other - real), 0) / max(known_mean(real, 0), SMALLEST)))
-    if name == "weather":  # A date counts by its homes, as one with few says little.
-        squares = ((other.watts - real.watts) ** 2).dropna()
-        if squares.empty:
-            return Score(np.nan)
-        error_w = np.sqrt(np.average(squares, weights=real.homes[squares.index]))
-        return Score(float(error_w / max(np.average(real.watts, weights=real.homes), SMALLEST)))
+    if name in ("on", "off", "sizes"):  # Samples, which are furthest apart if only one of them is empty.
+        both = len(real) and len(other)
+        return Score(float(ks_2samp(real, other, method="asymp")[0] if both else len(real) != len(other)))
+    if name == "weather":
+        return Score(float(np.sqrt(((other - real) ** 2).mean()) / max(real.mean(), SMALLEST)))
     if name == "peaks":
         worst = np.nan_to_num(np.abs(other - real) / real.clip(SMALLEST), nan=-1).argmax()
         real, other, scale = real[worst], other[worst], real[worst]
     size = 1 if name in ("persistence", "owners") else max(scale, SMALLEST)
     return Score(float((other - real) / size), real=float(real), generated=float(other))
-
-
-def ks_distance(one: Ints | Floats, other: Ints | Floats) -> float:
-    """Kolmogorov-Smirnov: the widest gap between two cumulative distributions. 1 if a side is empty."""
-    if not len(one) or not len(other):
-        return float(len(one) != len(other))
-    values = np.union1d(one, other)
-    below = [np.sort(side).searchsorted(values, "right") / len(side) for side in (one, other)]
-    return float(np.abs(below[0] - below[1]).max())
 
 
 def known_mean(values: Floats, axis: int | tuple[int, ...]) -> Any:
@@ -176,28 +150,25 @@ def log_watts(watts: Floats) -> Floats:
     return np.log(watts + FLOOR_W)
 
 
-def seasonal_days(watts: Floats, dates: Ints) -> Floats:
-    """Per home, in a row: its mean working day and its mean weekend day in each quarter of the year."""
-    kinds = (months_of(dates) - 1) // 3 * 2 + (weekdays(dates) >= SATURDAY)
-    return np.hstack([known_mean(watts[:, kinds == kind], 1) for kind in range(8)])
-
-
 def _daily_w(watts: Floats) -> Floats:
     """Each day's mean power; NaN for one that is too little recorded."""
     return np.where(np.isfinite(watts).mean(axis=-1) >= LEAST_COVERAGE, known_mean(watts, -1), np.nan)
 
 
-def _persistence(daily_w: Floats, dates: Ints) -> Floats:
-    """Per home: the correlation of a day's log energy with the next one's, less the season."""
+def _persistence(daily_w: Floats, dates: Ints | None) -> Floats:
+    """Per row and day: its term in the correlation of consecutive days' log energy, less the season."""
+    if dates is None:
+        return np.full(daily_w.shape, np.nan)
     logs = pd.DataFrame(log_watts(daily_w).T, dates).reindex(range(dates[0], dates[-1] + 1))
     logs -= logs.rolling(SEASON_DAYS, center=True, min_periods=1).mean()
     products, variance = logs * logs.shift(), (logs**2).mean()
-    shown = (products.count() >= FEWEST_PAIRS) & (variance > 1e-9)
-    return (products.mean() / variance).where(shown).to_numpy()
+    # Days that hardly differ have no spells worth judging.
+    shown = (products.count() >= FEWEST_PAIRS) & (np.sqrt(variance) > OF_ONE_HOME["days"].slack_of_mean)
+    return (products / variance.where(shown)).loc[dates].to_numpy().T
 
 
 def _share_away(spreads_w: Floats) -> Floats:
     """Per home, from the standard deviation of its power within each day."""
     usual_w = pd.DataFrame(spreads_w.T).median().to_numpy()
-    away = binary_opening(spreads_w < FLAT * usual_w[:, None], np.ones((1, FEWEST_DAYS_AWAY)))
+    away = binary_opening(spreads_w < QUIET * usual_w[:, None], np.ones((1, SHORTEST_DAYS)))
     return np.asarray(known_mean(np.where(np.isnan(spreads_w), np.nan, away), 1))

@@ -13,6 +13,7 @@ TOTAL = "_total"  # Stands for a home's total among the names of appliances, non
 SMALLEST = 0.01  # Relative errors divide by no less, so that they are finite for a level of zero.
 RARELY = 0.99  # The quantile of chance that is a bad draw. It is high, as there are many measures to alarm.
 NEVER_CHANCE = 0.75  # An error of `energy` or `use` above this is off, however much the real data varies.
+CLEAR_AUC = 0.85  # A test that scores this tells two sides apart. 0.5 is guessing, and 1 is never wrong.
 
 
 class Score(NamedTuple):
@@ -31,62 +32,39 @@ class Score(NamedTuple):
 @dataclass(frozen=True)
 class Measure:
     tolerance: float  # A score up to this is good, however little chance does.
-    meaning: str
-    problem: str  # It may show the `generated` and the `real` level.
-    signed: bool = False
+    meaning: str  # For an error, which has a sign: the level that is compared, and its unit.
+    problem: str = ""  # What a score with no sign means when it is high.
     slack: float = 0.0  # A difference in level that is too small to matter: in the level's unit,
     slack_of_mean: float = 0.0  # and as a share of the real mean power.
 
     def problem_with(self, score: Score) -> str:
-        return self.problem.format(real=figure(score.real), generated=figure(score.generated))
+        return (
+            self.problem or f"{self.meaning}: {figure(score.generated)}, against a real {figure(score.real)}."
+        )
 
 
-def error_of(tolerance: float, level: str, unit: str = "", kind: str = "Relative", **slack: float) -> Measure:
-    problem = f"{level.capitalize()} is {{generated}}{unit}, against a real {{real}}{unit}."
-    return Measure(tolerance, f"{kind} error of {level}", problem, True, **slack)
-
-
-def distance_of(tolerance: float, values: str) -> Measure:
-    return Measure(tolerance, f"KS distance between {values}", f"{values.capitalize()} are wrong.")
-
-
-def share_in(tolerance: float, place: str) -> Measure:
-    return Measure(tolerance, f"Share of the energy in the wrong {place}", f"It runs in the wrong {place}.")
-
-
-def detector_of(examples: str) -> Measure:
-    meaning = f"AUC of a classifier of {examples}; 0.5 is guessing"
-    return Measure(0.85, meaning, f"A classifier can tell its {examples} from real ones.")
-
-
-def members_of(tolerance: float, examples: str) -> Measure:
-    meaning = f"AUC with which its output tells fitted {examples} from held-out ones; a replay scores 1"
-    return Measure(tolerance, meaning, f"Its output shows which {examples} it was fitted on.")
-
-
-def of_the_fit(tolerances: dict[str, float]) -> dict[str, Measure]:
-    """The measures that `fit` checks too."""
-    draws = "It draws {generated} W on average, against a real {real} W."
-    return {
-        "energy": Measure(tolerances["energy"], "Relative error of mean power", draws, signed=True),
-        "clock": share_in(tolerances["clock"], "hours of the day"),
-        "months": share_in(tolerances["months"], "months"),
-        "cold": error_of(tolerances["cold"], "mean power on the coldest days", " W"),
-        "hot": error_of(tolerances["hot"], "mean power on the hottest days", " W"),
-    }
-
-
-OF_ONE_HOME = of_the_fit(LIMITS) | {
-    "peak": error_of(LIMITS["peak"], "its peak level", " W", slack=5),
-    "spread": error_of(0.1, "the standard deviation of power", " W", slack_of_mean=0.02),
-    "roughness": error_of(0.15, "its roughness from step to step while on", slack=0.03),
-    "starts": error_of(0.2, "the number of switch-ons a day"),
-    "on": distance_of(0.2, "the lengths of its on-runs"),
-    "off": distance_of(0.2, "the lengths of its off-runs"),
-    "days": error_of(0.5, "the standard deviation of a day's mean power", " W", slack_of_mean=0.05),
-    "persistence": error_of(0.15, "the correlation of a day's energy with the next one's", kind="Absolute"),
-    "detector": detector_of("windows"),
-    "members": members_of(0.7, "episodes"),
+OF_THE_FIT = {  # The measures that `fit` checks too.
+    "energy": Measure(LIMITS["energy"], "Mean power (W)"),
+    "clock": Measure(
+        LIMITS["clock"], "Share of the energy in the wrong hours", "It runs at the wrong hours."
+    ),
+    "months": Measure(LIMITS["months"], "Share of the energy in the wrong months", "Its seasons are wrong."),
+    "cold": Measure(LIMITS["cold"], "Mean power on the coldest days (W)"),
+    "hot": Measure(LIMITS["hot"], "Mean power on the hottest days (W)"),
+}
+OF_ONE_HOME = OF_THE_FIT | {
+    "peak": Measure(LIMITS["peak"], "Peak level (W)", slack=5),
+    "spread": Measure(0.1, "Standard deviation of power (W)", slack_of_mean=0.02),
+    "roughness": Measure(0.15, "Roughness from step to step while on", slack=0.03),
+    "starts": Measure(0.2, "Switch-ons a day"),
+    "on": Measure(0.2, "KS distance between the lengths of on-runs", "It stays on for the wrong lengths."),
+    "off": Measure(0.2, "KS distance between the lengths of off-runs", "It stays off for the wrong lengths."),
+    "days": Measure(0.5, "Standard deviation of a day's mean power (W)", slack_of_mean=0.05),
+    "persistence": Measure(0.15, "Correlation of a day's energy with the next one's"),
+    "detector": Measure(
+        CLEAR_AUC, "AUC of a classifier of windows", "Its windows can be told from real ones."
+    ),
+    "members": Measure(0.7, "AUC of a membership test", "Its output shows what it was fitted on."),
     "reach": Measure(
         2,
         "Distance from a held-out episode to the nearest generated one, over that to a fitted one",
@@ -94,31 +72,26 @@ OF_ONE_HOME = of_the_fit(LIMITS) | {
     ),
 }
 # Chance evens out over many homes, and feeders are sized by them, so these are held to tighter tolerances.
-OF_MANY_HOMES = of_the_fit(LIMITS | {"energy": 0.05, "months": 0.05, "cold": 0.1, "hot": 0.1}) | {
-    "sizes": distance_of(0.1, "its homes' mean powers"),
-    "shape": Measure(0.1, "Relative error of the mean day, step by step", "Its mean day is wrong."),
+TIGHTER = {"energy": 0.05, "months": 0.05, "cold": 0.1, "hot": 0.1, "persistence": 0.1, "members": 0.6}
+OF_MANY_HOMES = OF_THE_FIT | {name: replace(OF_ONE_HOME[name], tolerance=x) for name, x in TIGHTER.items()}
+OF_MANY_HOMES |= {
+    "sizes": Measure(0.1, "KS distance between the homes' mean powers", "Its homes have the wrong sizes."),
     "weather": Measure(0.1, "Relative error of the mean, date by date", "It runs on the wrong dates."),
-    "peaks": error_of(0.15, "the peak per home, at the worst size of group", " W"),
-    "habits": error_of(0.25, "the share of a home's variance that its mean day explains", slack=0.01),
-    "persistence": replace(OF_ONE_HOME["persistence"], tolerance=0.1),
-    "away": error_of(0.5, "the share of days away", slack=0.01),
-    "owners": error_of(0.1, "the share of homes that use it", kind="Absolute"),
-    "use": error_of(0.15, "its mean power in the homes that use it", " W"),
-    "variety": error_of(0.25, "the spread of its energy between those homes", slack=0.05),
-    "days": detector_of("days"),
-    "homes": detector_of("homes"),
-    "members": members_of(0.6, "homes"),
+    "peaks": Measure(0.15, "Peak per home, at the worst size of group (W)"),
+    "habits": Measure(0.25, "Share of a home's variance that its mean day explains", slack=0.01),
+    "away": Measure(0.5, "Share of days away", slack=0.01),
+    "owners": Measure(0.1, "Share of homes that use it"),
+    "use": Measure(0.15, "Mean power in the homes that use it (W)"),
+    "variety": Measure(0.25, "Spread of its energy between those homes", slack=0.05),
+    "days": Measure(CLEAR_AUC, "AUC of a classifier of days", "Its days can be told from real ones."),
+    "homes": Measure(CLEAR_AUC, "AUC of a classifier of homes", "Its homes can be told from real ones."),
 }
-
-
-def measures_of(many: bool) -> dict[str, Measure]:
-    return OF_MANY_HOMES if many else OF_ONE_HOME
 
 
 def figures_of(measure: Measure, score: Score) -> dict[str, Any]:
     """As the result gives a score: `model` is its size, and `error` has its sign, if it has one."""
     value = float(score.value)
-    return {"model": abs(value), "error": value if measure.signed else None, "real": score.typical}
+    return {"model": abs(value), "error": None if measure.problem else value, "real": score.typical}
 
 
 def weigh(
