@@ -18,6 +18,7 @@ from cag_training.homes.diary import Diary
 from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.homes.weights import rough
 from cag_training.job import Job
+from cag_training.populations.calibration import with_real_rates
 from cag_training.populations.measuring import Measures, measure
 from cag_training.populations.variety import FEW_HOMES_VARIETY, factors_of, fit_make_traits, spread_around
 from cag_training.recording import Recording
@@ -69,7 +70,10 @@ class MakeJob:
         # People have little say in a cycle. What their habits have in common is drawn once for them all.
         common = np.array([self.common_rate, self.common_shift]) * (reference.rhythm != "cycle")
         traits, size_sd, lateness_sd_h = fit_make_traits(own, self.shifts_h, weights, common, self.job.seed)
-        return Make(bare, chances, traits, size_sd=size_sd, lateness_sd_h=lateness_sd_h)
+        make = Make(bare, chances, traits, size_sd=size_sd, lateness_sd_h=lateness_sd_h)
+        if isinstance(schedule, Habit) and not schedule.days.scalable:
+            return with_real_rates(make, self.job.period_s, self.job.seed)
+        return make
 
     def _energies(self, days: Days, powers: Floats) -> Floats:
         """Each owner's energy above standby, over what the make draws in the same seasons and weather."""

@@ -1,12 +1,15 @@
 """The few numbers by which one home's appliance is compared with another's."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from cag_runtime.arrays import Floats
+from cag_runtime.homes.climate import DailyWeather
 from cag_training.homes.diary import HOURS, Diary
+from cag_training.homes.effects import FEWEST_WEATHER_DAYS, MOST_UNEXPLAINED
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage
 from cag_training.uses.rhythm import Rhythm
@@ -53,3 +56,19 @@ def _routine(recording: Recording, usage: Usage) -> Floats:
         hourly_w = above_w.sum(axis=0) / diary.recorded.sum(axis=0).clip(1e-9)
     blurred: Floats = gaussian_filter1d(hourly_w, ROUTINE_BLUR_H, mode="wrap") + 1e-9
     return np.asarray(blurred / blurred.sum())
+
+
+class WeatherResponse(NamedTuple):
+    spread_c: float = 0.0  # The standard deviation of the temperature on its recorded days.
+    follows: bool = False  # Whether that explains most of how its days differ.
+
+
+def weather_response(recording: Recording, weather: DailyWeather | None) -> WeatherResponse:
+    if not weather or recording.origin_s is None:
+        return WeatherResponse()
+    diary = Diary.of(recording)
+    temperature_c = weather.on(diary.days)
+    if len(diary.days) < FEWEST_WEATHER_DAYS / 2 or not (np.ptp(diary.daily_w) and np.ptp(temperature_c)):
+        return WeatherResponse()
+    unexplained = 1 - np.corrcoef(diary.daily_w, temperature_c)[0, 1] ** 2
+    return WeatherResponse(float(temperature_c.std()), bool(unexplained < MOST_UNEXPLAINED))

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_training.homes.diary import HOURS
 from cag_training.homes.traits import CROWD, LEAST_HOMES
-from cag_training.populations.measuring import Measures
+from cag_training.populations.measuring import Measures, WeatherResponse
 
 # Two appliances are of one make while their distance is below 1. Each of these alone makes it 1:
 POWER_APART = 0.5  # The logarithm of the ratio of their powers, which pooling takes out anyway.
@@ -18,6 +18,8 @@ ROUTINE_APART = 0.5  # The share of a day's energy that they draw at different t
 OTHER_RHYTHM = 100.0
 MOST_MAKES = 16
 MOST_KINDS = 8
+MOST_STRAYS = 0.2  # Up to this share of the owners, those like no others are kept out of every pool.
+LEAST_SEASONS = 0.7  # Of the spread of temperatures that well recorded homes saw.
 FARTHEST_SHIFT_H = 3  # Routines that lie further apart are different ones.
 
 
@@ -37,7 +39,25 @@ def distances(owners: list[Measures]) -> Floats:
     return np.asarray(np.sqrt(sum(part**2 for part in parts)))
 
 
-def sort_makes(apart: Floats) -> Ints:
+def sort_makes(owners: list[Measures], responses: list[WeatherResponse]) -> tuple[Ints, Bools]:
+    """Each owner's make, and whether that is learned from it. The others add only their traits."""
+    spread_c, follows = np.array([x.spread_c for x in responses]), np.array([x.follows for x in responses])
+    # A heat pump that was recorded in summer alone looks like a small make of its own, and is none.
+    partial = (spread_c < LEAST_SEASONS * np.quantile(spread_c, 0.75)) & (follows.mean() >= 0.5)
+    apart, makes = distances(owners), np.zeros(len(owners), np.int64)
+    makes[~partial] = _alike(apart[~partial][:, ~partial])
+    pooled = ~partial & (np.bincount(makes[~partial])[makes] >= CROWD)
+    if pooled.sum() >= (1 - MOST_STRAYS) * (~partial).sum():
+        makes[pooled] = _halved(makes[pooled], apart[pooled][:, pooled])
+    else:
+        pooled = ~partial
+    log_w = np.log([x.power_w for x in owners])  # Only its power is the same in every season.
+    apart[partial] = np.abs(log_w[partial, None] - log_w) + OTHER_RHYTHM * ~follows
+    makes[~pooled] = makes[pooled][apart[~pooled][:, pooled].argmin(axis=1)]
+    return makes, pooled
+
+
+def _alike(apart: Floats) -> Ints:
     """Each owner's make, from their distances."""
     if len(apart) == 1:
         return np.zeros(1, np.int64)
@@ -46,7 +66,7 @@ def sort_makes(apart: Floats) -> Ints:
     return np.asarray(fcluster(tree, height, "distance") - 1)
 
 
-def split_makes(makes: Ints, apart: Floats) -> Ints:
+def _halved(makes: Ints, apart: Floats) -> Ints:
     """Halve the largest makes while there is room. One make of many homes would mix their ways in one day."""
     makes, whole = np.unique(makes, return_inverse=True)[1], []
     while makes.max() + 1 < MOST_MAKES:

@@ -13,16 +13,15 @@ from cag_runtime.names import find_name, match_name
 from cag_runtime.planning.calendar import months_of
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.diary import Diary
-from cag_training.homes.effects import FEWEST_WEATHER_DAYS, MOST_UNEXPLAINED
 from cag_training.homes.setting import Setting
 from cag_training.homes.survey import Role, away_from_home
 from cag_training.homes.traits import CROWD
 from cag_training.homes.weights import home_weights
 from cag_training.job import Job
 from cag_training.populations.job import MakeJob, Owner, PopulationJob
-from cag_training.populations.measuring import Measures, measure
+from cag_training.populations.measuring import Measures, measure, weather_response
 from cag_training.populations.pooling import Member, pool
-from cag_training.populations.sorting import distances, shifts_h, sort_kinds, sort_makes, split_makes
+from cag_training.populations.sorting import shifts_h, sort_kinds, sort_makes
 from cag_training.populations.variety import common_share
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
@@ -30,8 +29,6 @@ from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.routing import Routing
 
 log = logging.getLogger(__name__)
-
-MOST_STRAYS = 0.2  # Up to this share of the owners, those like no crowd are kept out of every pool.
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +93,8 @@ def _survey(dataset: Dataset, settings: Settings) -> Surveyed:
 def _usage(recording: Recording, routing: Routing, weather: DailyWeather | None) -> Usage:
     """Heating and cooling rest for hours in mild weather, as habits do. They are cycles in every home."""
     usage = find_usage(recording, routing)
-    if weather and usage.by_hand and len((diary := Diary.of(recording)).days) >= FEWEST_WEATHER_DAYS // 2:
-        with np.errstate(invalid="ignore"):  # Days that are all alike correlate with nothing.
-            if 1 - np.corrcoef(diary.daily_w, weather.on(diary.days))[0, 1] ** 2 < MOST_UNEXPLAINED:
-                return find_usage(recording, routing, "cycle")
+    if usage.by_hand and weather_response(recording, weather).follows:
+        return find_usage(recording, routing, "cycle")
     return usage
 
 
@@ -118,14 +113,8 @@ def _groups(homes: list[Surveyed], name: str) -> list[Group]:
     if not len(owners):
         return []
     measures = [homes[home].measures[name] for home in owners]
-    apart = distances(measures)
-    makes = sort_makes(apart)
-    pooled = np.bincount(makes)[makes] >= CROWD
-    if pooled.mean() >= 1 - MOST_STRAYS:
-        makes[pooled] = split_makes(makes[pooled], apart[pooled][:, pooled])
-        makes[~pooled] = makes[pooled][apart[~pooled][:, pooled].argmin(axis=1)]
-    else:
-        pooled[:] = True
+    responses = [weather_response(homes[home].recordings[name], homes[home].weather) for home in owners]
+    makes, pooled = sort_makes(measures, responses)
     members = (np.flatnonzero(makes == make) for make in np.unique(makes))
     return [Group(owners[x], owners[x[pooled[x]]], shifts_h([measures[i] for i in x])) for x in members]
 
