@@ -63,7 +63,7 @@ def from_moments(moments: pd.DatetimeIndex) -> Stamps:
 def _from_text(cells: Cells, source: Input) -> Stamps:
     """pandas reads ISO quickly. In other spellings, each distinct day and time of day is parsed once."""
     ms = np.concatenate([_from_iso(cells.iloc[at:][:CHUNK_ROWS]) for at in range(0, len(cells), CHUNK_ROWS)])
-    placed = cells.str.contains(rf"[T ]\d[\d:.]* *{OFFSET}\s*$", na=False).to_numpy(bool, copy=True)
+    placed = cells.str.contains(rf"[T ]\d[\d:.]* *{OFFSET} *$", na=False).to_numpy(bool, copy=True)
     if (others := np.isnan(ms) & cells.notna().to_numpy()).any():
         ms[others], placed[others] = _from_any_spelling(cells[others], source)
     if not (placed := placed & ~np.isnan(ms)).any():
@@ -76,7 +76,7 @@ def _from_text(cells: Cells, source: Input) -> Stamps:
 
 
 def _from_iso(cells: Cells) -> Floats:
-    cells = cells.str.strip().where(cells.str.match(r"\s*\d{4}[-/.\d]\d", na=False))  # pandas takes "now".
+    cells = cells.str.strip().where(cells.str.contains(r"^ *\d{4}[-/.\d]\d", na=False))  # Not "now".
     if cells.head(9).str.fullmatch(r"\d{12,14}", na=False).any():
         cells = cells.str.replace(r"^(\d{8})", r"\1T", regex=True)
     return _ms(pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")))
