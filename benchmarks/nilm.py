@@ -1,106 +1,106 @@
-"""Does generated data help a NILM network, on an unseen home and a known one? Rewrites docs/results/nilm.md.
+"""What do generated days teach a disaggregator about unseen homes? Rewrites docs/results/nilm.md.
 
-DATA is the folder that holds years/, refit/train and refit/holdout.
+DATA is the folder that holds years/, homes/, plugs/ and brief/.
 """
 
 import logging
-import platform
-import time
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import click
 import numpy as np
 import pandas as pd
 import torch
 
-import cag_training
 from cag_runtime import Sampler
 from cag_runtime.console import run_command
-from nilm_parts import scores, unseen
-from nilm_parts.days import STEPS, Days, generated, read_table, recorded, replayed
-from nilm_parts.network import UPDATES
-from nilm_parts.trials import SEEDS, Source, run_trials
-from pages import rewrite
+from nilm_parts.days import APPLIANCES, ON_ABOVE_W, Days, generated, recorded, replayed
+from nilm_parts.ideal import nilm_without_ideal
+from nilm_parts.network import Seq2Point, train
+from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "results" / "nilm.md"
+DAYS = 3000  # Generated or replayed for each network.
 
-WEEKS = 150  # Generated or replayed for each network.
-FEW_DAYS = 7
-PAPER_EPOCHS = 200
-
-REAL, GENERATED = "All real days", "Generated alone"
-FEW, FEW_AND_GENERATED = f"{FEW_DAYS} real days", f"{FEW_DAYS} real days + generated"
-TARGETS = [(GENERATED, REAL, 0.1), (FEW_AND_GENERATED, FEW, -0.2)]
-
-
-def model_of(table: pd.DataFrame, **options: Any) -> Source:
-    with TemporaryDirectory() as folder:
-        run = cag_training.fit(table, Path(folder, "run"), jobs=1, **options)
-        sampler = Sampler.load(cag_training.export(run, Path(folder, "model.json")))
-    return lambda seed: generated(sampler.sample(WEEKS, "1w", seed=seed))
+REAL, WEEK, NILM, NILM_APART = "408 real days", "7 real days", "`nilm`", "`nilm` without IDEAL"
+WITH_REPLAY = (REAL,), (REAL, "replay of them")
+TRIALS = {  # By the homes that they are tested on.
+    "refit": [*WITH_REPLAY, (NILM,), (REAL, NILM), (WEEK,), (WEEK, "replay of those"), (WEEK, NILM)],
+    "ideal": [*WITH_REPLAY, (NILM_APART,), (REAL, NILM_APART)],
+}
 
 
-def sources_from(table: pd.DataFrame) -> tuple[Source, Source, Source, Source]:
-    """The days in `table`, and what the default recipe, the paper's and replay make of those alone."""
-    real = recorded(table)
-    paper = model_of(table, recipe="paper", epochs=PAPER_EPOCHS)
-    return lambda _: real, model_of(table), paper, lambda seed: replayed(real, 7 * WEEKS, seed)
-
-
-def measure(training: pd.DataFrame, test: Days) -> dict[str, str]:
-    """The page's tables by name."""
-    began = time.process_time()
-    real, default, paper, replay = sources_from(training)
-    few, few_default, few_paper, few_replay = sources_from(training.iloc[: FEW_DAYS * STEPS])
-    trials = {
-        REAL: [real],
-        GENERATED: [default],
-        "`paper` recipe alone": [paper],
-        "Replay alone": [replay],
-        FEW: [few],
-        FEW_AND_GENERATED: [few, few_default],
-        f"{FEW} + `paper` recipe": [few, few_paper],
-        f"{FEW} + replay": [few, few_replay],
-    }
-    results = run_trials(trials, test)
-    real_days, made = real(SEEDS[0]), default(SEEDS[0])
+def sources(data: Path, work: Path) -> dict[str, Callable[[int], Days]]:
+    """Each gives days for a seed."""
+    real = recorded(data / "years" / "refit-2.parquet")
+    week = Days(real.mains[:7], real.plugs[:7])
     return {
-        "setting": (
-            f"{len(real_days.mains)} training days, {len(test.mains)} test days, and {len(made.mains):,} "
-            f"generated or replayed days a seed. {len(SEEDS)} seeds, and {UPDATES:,} updates a network.\n"
-            f"The `paper` recipe trains for only {PAPER_EPOCHS} epochs. The run took "
-            f"{time.process_time() - began:.0f} CPU seconds on one {platform.machine()} core."
-        ),
-        "targets": scores.targets(results, TARGETS),
-        "mae": scores.by_appliance({name: result.mae_w for name, result in results.items()}),
-        "f1": scores.by_appliance({name: result.f1 for name, result in results.items()}),
-        "totals": scores.totals(real_days, made),
-        "edges": scores.shared_edges({"Real": real_days, "Generated": made}),
+        REAL: lambda _: real,
+        WEEK: lambda _: week,
+        "replay of them": lambda seed: replayed(real, DAYS, seed),
+        "replay of those": lambda seed: replayed(week, DAYS, seed),
+        NILM: cache(lambda seed: generated(Sampler.from_scenario("nilm"), DAYS, seed)),
+        NILM_APART: cache(lambda seed: generated(nilm_without_ideal(data, work), DAYS, seed)),
     }
+
+
+def score(network: Seq2Point, real: Days) -> pd.DataFrame:
+    """A row for each appliance that the homes have a plug on."""
+    rows, said_w = {}, network.predict(real.mains)
+    for name, real_w, own_w in zip(APPLIANCES, real.plugs.swapaxes(0, 1), said_w.swapaxes(0, 1), strict=True):
+        on, said = real_w > ON_ABOVE_W, own_w > ON_ABOVE_W
+        if on.any():
+            error = np.abs(own_w - real_w).mean() / real_w.mean()
+            rows[name] = {"Error": error, "F1": 2 * (on & said).sum() / (on.sum() + said.sum())}
+    return pd.DataFrame(rows).T
+
+
+def table(scores: dict[str, list[pd.DataFrame]]) -> str:
+    """From each trial's scores by seed."""
+    rows = []
+    for name, by_seed in scores.items():
+        means, each = pd.DataFrame([x.mean() for x in by_seed]), sum(by_seed) / len(by_seed)
+        overall = [f"**{x.mean():.2f}** ({x.min():.2f} to {x.max():.2f})" for _, x in means.items()]
+        rows.append([name, *overall, *(f"{error:.2f}; {f1:.2f}" for error, f1 in each.to_numpy())])
+    return markdown(["Trained on", "Error", "F1", *each.index], rows)
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default=ROOT.parent / "shared" / "data")
+@click.option("--seeds", default=2, show_default=True, help="Of the networks, and of their days.")
 @click.option(
-    "--validate", is_flag=True, help="For tuning: test on every third training day, and only print."
+    "--work",
+    type=Path,
+    default=ROOT / "runs" / "nilm",
+    help="A folder that keeps the networks, so that a run can go on. Empty it after a change.",
 )
-@click.option("--only", type=click.Choice(["unseen", "known"]), help="One of the two homes.")
-def main(data: Path, validate: bool, only: str | None) -> None:
-    logging.getLogger("cag_training").setLevel(logging.ERROR)  # Short fits warn that they are short.
+def main(data: Path, seeds: int, work: Path) -> None:
+    logging.disable(logging.WARNING)
     torch.set_num_threads(1)
-    table = read_table(data / "refit" / "train")
-    if validate:
-        aside = np.arange(len(table)) // STEPS % 3 == 2
-        parts = measure(table[~aside], recorded(table[aside]))
-    else:
-        parts = {} if only == "known" else unseen.measure(data)
-        if only != "unseen":
-            parts |= measure(table, recorded(read_table(data / "refit" / "holdout")))
-        rewrite(PAGE, parts)
-    click.echo("\n\n".join(f"{name}:\n{part}" for name, part in parts.items()))
+    work.mkdir(parents=True, exist_ok=True)
+    days_of = sources(data, work)
+
+    def network(trial: tuple[str, ...], seed: int) -> Seq2Point:
+        file, trained = work / f"{' + '.join(trial)} {seed}.pt", Seq2Point()
+        if not file.exists():
+            torch.save(train([days_of[name](seed) for name in trial], seed).state_dict(), file)
+        trained.load_state_dict(torch.load(file))
+        return trained
+
+    tests = {
+        "refit": recorded(data / "years" / "refit-20.parquet"),
+        "ideal": recorded(*sorted(data.glob("homes/ideal-*.parquet"))),
+    }
+    parts = {
+        homes: table(
+            {" + ".join(x): [score(network(x, y), days) for y in range(seeds)] for x in TRIALS[homes]}
+        )
+        for homes, days in tests.items()
+    }
+    rewrite(PAGE, parts)
+    click.echo("\n\n".join(parts.values()))
 
 
 if __name__ == "__main__":

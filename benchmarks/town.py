@@ -26,7 +26,7 @@ from pages import markdown, rewrite
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "results" / "town.md"
 sys.path.append(str(ROOT / "scripts"))
-from town_library import plugs  # noqa: E402
+from town_library import brief_plugs, oven, plugs  # noqa: E402
 
 HOMES = 300  # Generated for 2013.
 FEEDERS = (1, 5, 20, 100)
@@ -68,7 +68,7 @@ def totals_table(year: Profiles, data: Path) -> str:
 
 def kinds_table(town: Sampler, year: Profiles, data: Path) -> str:
     real = defaultdict(list)
-    for _, kind, watts in plugs(data):
+    for _, kind, watts in (*plugs(data), *brief_plugs(data), oven(data)):
         real[kind].append((watts.mean() * 8.76, uses_a_week(watts.resample("1min").mean().dropna())))
     spring = town.sample(COUNTED_HOMES, f"{COUNTED_WEEKS}w", start="2027-04-05", seed=0)
     homes, rows = town.homes(HOMES, seed=0), []

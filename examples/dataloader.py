@@ -16,13 +16,13 @@ class Homes(data.IterableDataset):
     """Batches of watts: the mains as (batch, 1440), and the labels as (batch, LABELS, 1440)."""
 
     def __init__(self, seed: int, batch: int = 64) -> None:
-        self.town, self.seed, self.batch = Sampler.load("town"), seed, batch
+        self.homes, self.seed, self.batch = Sampler.from_scenario("nilm"), seed, batch
 
     def __iter__(self):
         worker = data.get_worker_info()
         for number in count(worker.id, worker.num_workers) if worker else count():
             start = date(2027, 1, 1) + timedelta(days=number * 101 % 365)  # Every season and weekday.
-            day = self.town.sample(self.batch, "1d", seed=self.seed, first=number * self.batch, start=start)
+            day = self.homes.sample(self.batch, "1d", seed=self.seed, first=number * self.batch, start=start)
             yield torch.from_numpy(day.mains), torch.from_numpy(np.stack([day[x] for x in LABELS], axis=1))
 
 

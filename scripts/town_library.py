@@ -32,6 +32,7 @@ SHARES = {
     "Lamp": 0.8,
     "Laptop": 0.7,
     "Microwave": 0.9,
+    "Oven": 0.6,
     "Router": 0.8,
     "Shower": 0.2,
     "Stove": 0.5,
@@ -45,6 +46,7 @@ RATINGS_W = {"Kettle": Range(2200, 3100), "Microwave": Range(1050, 1550)}
 BORROWED_WEEKS, WEEK_STEPS = 12, 7 * 1440
 ROUTINE_FROM = {"Iron": "Dryer"}  # Otherwise from its own kind.
 DOOR_LAMP_W = 70  # A microwave that draws less has its door open, at times for hours. That counts as standby.
+OVEN_W, OVEN_PAUSES = 700, 3  # In the rest of a mains, an oven is above this, and pauses at least so often.
 OTHER_NAMES = {"CoffeeMachine": "CoffeeMaker", "PC": "Desktop"}
 LEFT_OUT = {
     ("Desktop-2", "Desktop"),  # These two are never off.
@@ -109,9 +111,23 @@ def _uses(watts: "pd.Series[float]") -> list["pd.Series[float]"]:
     return [use for use in uses if use.max() > 500]
 
 
+def oven(data: Path) -> tuple[str, str, "pd.Series[float]"]:
+    """As one of `plugs`. No oven had a plug, so it is what a thermostat switches in the rest of a mains."""
+    home = pd.read_parquet(data / "years" / "refit-2.parquet").drop(columns="temperature_c").dropna()
+    rest_w = home.pop("Aggregate") - home.sum(axis=1)
+    above_w = rest_w - rest_w.rolling("2h", center=True).quantile(0.1)
+    heating = above_w > OVEN_W
+    times = above_w.index[heating].to_series()
+    watts = above_w * 0
+    for _, use in times.groupby((times.diff() > "15min").cumsum()):
+        if (use.diff() > PERIOD).sum() >= OVEN_PAUSES:
+            watts[use.index] = above_w[use.index]
+    return "refit-2", "Oven", watts
+
+
 def write_plugs(data: Path, folder: Path, wanted: Callable[[str, str], bool] | None = None) -> None:
     """Each as a home of its own, since most were recorded alone. `wanted` takes a file's name and a kind."""
-    for source, kind, watts in (*plugs(data), *brief_plugs(data)):
+    for source, kind, watts in (*plugs(data), *brief_plugs(data), oven(data)):
         if wanted is None or wanted(source, kind):
             watts.to_frame(kind).to_parquet(folder / f"{source}-{kind}.parquet")
 

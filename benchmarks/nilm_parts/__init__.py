@@ -1,1 +1,1 @@
-"""The days, the network and the scores of benchmarks/nilm.py."""
+"""The days and the network of benchmarks/nilm.py."""

@@ -11,9 +11,9 @@ from torch.nn import functional
 from cag_runtime.arrays import Floats
 from nilm_parts.days import APPLIANCES, ON_ABOVE_W, STEPS, Days
 
-# These were chosen for the network that trains on all the real days, by its MAE under --validate.
+# All but UPDATES were chosen for training on real days, by the error on held-out days of the same home.
 CHANNELS, DILATIONS = 32, (1, 2, 4, 8, 16, 32)
-UPDATES, CROPS, CROP_STEPS = 1000, 12, 256
+UPDATES, CROPS, CROP_STEPS = 4000, 12, 256
 LEARNING_RATE, WEIGHT_DECAY, LARGEST_GRADIENT = 0.01, 0.2, 0.2
 POWER_WEIGHT = 2  # Of the error in kW, against the cross-entropy of being on.
 
@@ -37,7 +37,7 @@ class Seq2Point(nn.Module):
 
     def forward(self, mains_w: Tensor) -> tuple[Tensor, ...]:
         """(rows, steps) watts to the logit of being on and the kW, each (rows, APPLIANCES, steps)."""
-        kw = mains_w.clamp(max=HIGHEST_W) / 1000
+        kw = mains_w.clamp(0, HIGHEST_W) / 1000
         change = kw.diff(prepend=kw[:, :1])
         # The two compressed views let it see a pump as well as a heater.
         views = torch.stack([kw, (5 * kw + 0.1).log(), (20 * change).asinh() / 2], dim=1)
@@ -48,8 +48,8 @@ class Seq2Point(nn.Module):
 
     @torch.no_grad()
     def predict(self, mains_w: Floats) -> Floats:
-        on, kw = self.eval()(torch.tensor(mains_w))
-        return (1000 * kw.clamp(min=0) * (on > 0)).numpy()
+        parts = map(self.eval(), torch.tensor(mains_w).split(8))
+        return torch.cat([1000 * kw.clamp(min=0) * (on > 0) for on, kw in parts]).numpy()
 
 
 def _crops(days: Days, rng: np.random.Generator) -> Iterator[Floats]:

@@ -181,6 +181,7 @@ def test_a_stream_resumes_with_its_noise_and_only_in_its_own_scenario(street, st
         ("", "lists no appliances"),
         ("appliances = []", "lists no appliances"),
         ("appliances:\n  - Kettle", "not valid TOML.*line 1"),
+        pytest.param("appliances = " + "[" * 5000 + "]" * 5000, "not valid TOML", id="nested"),
         ("[appliances]", "appliances must be a list"),
         ('appliances = ["Kettle"]', r"appliances\[0\] must be a table"),
         ("appliances = [{}, {shares = 1}]", r"appliances\[1\] has an unknown key 'shares'; it takes .*share"),

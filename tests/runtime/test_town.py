@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 
 from cag_runtime import CagError, Sampler
 from cag_runtime.events import events_of
+from cag_runtime.model.loading import Model
+from cag_runtime.model.schema import to_json
 
 DAY, HOMES, DAYS = 1440, 120, 28
 START = {"start": "2027-07-26", "seed": 1}
@@ -121,3 +123,42 @@ def test_coarse_totals_are_the_same_in_any_batches(town, monkeypatch):
     monkeypatch.setattr("cag_runtime.batches.BATCH_VALUES", 6000)  # Two homes are rendered at once,
     monkeypatch.setattr("cag_runtime.batches.BATCH_DAYS", 10)  # of the five that are planned.
     assert np.array_equal(town.sample(9, "2d", **options).total, whole)
+
+
+def test_a_count_replaces_the_librarys_own_appliance(town):
+    street = Sampler.from_scenario({"library": "town", "appliances": [{"appliance": "Fridge", "count": 2}]})
+    assert [name for name in street.appliances if "Fridge" in name] == ["Fridge_1", "Fridge_2"]
+    two, one = street.sample(4, "6h", **START), town.sample(4, "6h", **START)
+    assert_array_equal(two["Fridge_1"], one["Fridge"])
+    assert not np.array_equal(two["Fridge_2"], one["Fridge"])
+
+
+@pytest.mark.parametrize("houses", ["town", "london"])
+def test_a_scenario_runs_in_the_zone_of_its_houses_wherever_they_are_listed(houses):
+    assert Sampler.from_scenario({"appliances": [{"model": "cars"}, {"model": houses}]}).tz == "Europe/London"
+
+
+def test_a_timer_keeps_its_hours_in_any_house(model_copy):
+    manifest = Model.load(model_copy).manifest
+    washer = manifest.appliances["Washer"]
+    timer = replace(washer, schedule=replace(washer.schedule, by_hand=False), away=None, climate=None)
+    model_copy.write_text(to_json(replace(manifest, appliances=manifest.appliances | {"Washer": timer})))
+    options = {"tz": manifest.tz, "period": "5min", "appliances": ["Washer"], **START}
+    housed = Sampler.from_scenario({"library": str(model_copy)}).sample(20, "4w", **options)
+    assert_array_equal(housed["Washer"], Sampler.load(model_copy).sample(20, "4w", **options)["Washer"])
+
+
+def test_the_rest_of_a_house_holds_nothing_like_a_kettle_or_a_microwave(made):
+    def pulses(watts):
+        """Those of over 900 W that are over within five minutes."""
+        jumps = watts[:, 2:] - watts[:, :-2]
+        falls = np.lib.stride_tricks.sliding_window_view(jumps < -900, 6, axis=1).any(axis=2)
+        return np.count_nonzero((jumps[:, :-5] > 900) & falls)
+
+    assert pulses(made["Unmetered"]) < 0.1 * pulses(made["Kettle"] + made["Microwave"])
+
+
+def test_kettles_and_microwaves_have_british_ratings(made):
+    for name, (low_w, high_w) in {"Kettle": (2200, 3100), "Microwave": (1050, 1550)}.items():
+        peaks_w = made[name].max(axis=1)
+        assert np.quantile(peaks_w[peaks_w > 500], [0.1, 0.9]) == pytest.approx([low_w, high_w], rel=0.15)
