@@ -1,20 +1,21 @@
 """A mixture of Gaussians that stays sound when the homes are few beside their traits.
 
-scikit-learn's gives each component a free covariance or none. Here the components borrow from one another.
+scikit-learn's gives each component a free covariance or none. So it only sorts the homes into components,
+which then borrow their spreads and correlations from one another.
 """
 
 import warnings
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
-from sklearn.cluster import KMeans
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
+from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import KFold
 
 from cag_runtime.arrays import Floats
 
 MOST_COMPONENTS = 8
-ROUNDS = 12  # Of expectation and maximisation.
 PRIOR_HOMES = 3  # How strongly a component's spreads, and per trait its correlations, follow all components'.
 
 
@@ -23,16 +24,9 @@ class Mixture(NamedTuple):
     means: Floats  # (components, traits)
     covariances: Floats
 
-    def log_densities(self, scores: Floats) -> Floats:
-        """(homes, components), weighted, and up to a constant."""
-        factors = np.linalg.cholesky(self.covariances)
-        white = (scores - self.means[:, None]) @ np.linalg.inv(factors).mT
-        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
-        densities: Floats = np.log(self.weights) - volumes - np.square(white).sum(axis=2).T / 2
-        return densities
-
     def log_likelihood(self, scores: Floats) -> float:
-        return float(logsumexp(self.log_densities(scores), axis=1).sum())
+        each = [np.log(w) + multivariate_normal.logpdf(scores, *x) for w, *x in zip(*self, strict=True)]
+        return float(logsumexp(each, axis=0).sum())
 
 
 def fit_mixture(scores: Floats, weights: Floats, least_homes: int, seed: int) -> Mixture:
@@ -40,19 +34,16 @@ def fit_mixture(scores: Floats, weights: Floats, least_homes: int, seed: int) ->
 
     The homes' `weights` enter its numbers, but not the choice of its components.
     """
-    folds = list(KFold(shuffle=True, random_state=seed).split(scores))
-    tried: list[tuple[float, Mixture]] = []
+    folds, tried = list(KFold(shuffle=True, random_state=seed).split(scores)), []
     for count in range(1, min(MOST_COMPONENTS, len(scores) // least_homes) + 1):
-        held_out = sum(
-            _estimate(scores[kept], _members(scores[kept], count, seed)).log_likelihood(scores[left])
-            for kept, left in folds
-        )
         members = _members(scores, count, seed)
-        sound = members.sum(axis=0).round().min() >= least_homes
-        tried.append((held_out if sound else -np.inf, _estimate(scores, members * weights[:, None])))
-        if np.argmax([likelihood for likelihood, _ in tried]) < count - 2:  # Two more have not helped.
-            break
-    return max(tried, key=lambda x: x[0])[1]
+        if members.sum(axis=0).round().min() >= least_homes:
+            held_out = sum(
+                _estimate(scores[kept], _members(scores[kept], count, seed)).log_likelihood(scores[left])
+                for kept, left in folds
+            )
+            tried.append((held_out, members))
+    return _estimate(scores, max(tried, key=lambda x: x[0])[1] * weights[:, None])
 
 
 def gap_filling(columns: Floats) -> Floats:
@@ -66,41 +57,20 @@ def gap_filling(columns: Floats) -> Floats:
 
 
 def _members(scores: Floats, count: int, seed: int) -> Floats:
-    """(homes, components): the chance that each home is of each, from the best of a few starts.
-
-    Among many traits, k-means misses kinds that differ in only a few. So it also starts from the leading
-    principal components, and from the traits that are nearest to having two humps.
-    """
-    if count == 1:
-        return np.ones((len(scores), 1))
-    leading = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)[0][:, : count - 1]
-    humped = scores[:, gap_filling(scores).argsort()[:count]]
-    found = []
-    for view in (scores, leading, humped):
-        with warnings.catch_warnings(action="ignore"):  # Of an empty cluster, which only scores worse.
-            members = np.eye(count)[KMeans(count, n_init=1, random_state=seed).fit_predict(view)]
-        for _ in range(ROUNDS):
-            mixture = _estimate(scores, members)
-            members = softmax(mixture.log_densities(scores), axis=1)
-        found.append((mixture.log_likelihood(scores), members))
-    best: Floats = max(found, key=lambda x: x[0])[1]
-    return best
-
-
-def _distinct_means(scores: Floats, members: Floats, sizes: Floats) -> Floats:
-    """Kinds of home differ in some traits, and in the others share a mean (James and Stein's shrinkage)."""
-    overall = members.sum(axis=1) @ scores / members.sum()
-    offsets = members.T @ scores / sizes - overall
-    between = (sizes * offsets**2).sum(axis=0)
-    by_chance = (scores.var(axis=0) - between / len(scores)) * (len(sizes) - 1)
-    means: Floats = overall + offsets * (1 - by_chance / (between + 1e-12)).clip(0, 1)
-    return means
+    """(homes, components): the chance that each home is of each."""
+    # Traits with two humps are stretched, or k-means would start from a split of the many that say nothing.
+    stretched = scores / gap_filling(scores).clip(0.2, 1)
+    sorter = GaussianMixture(
+        count, covariance_type="diag", reg_covar=1 / len(scores), n_init=5, random_state=seed
+    )
+    with warnings.catch_warnings(action="ignore"):  # Of a poor fit, which only scores worse.
+        return np.asarray(sorter.fit(stretched).predict_proba(stretched))
 
 
 def _estimate(scores: Floats, members: Floats) -> Mixture:
     homes, traits = members.sum(), scores.shape[1]
     sizes = members.sum(axis=0)[:, None] + 1e-6
-    means = _distinct_means(scores, members, sizes)
+    means = members.T @ scores / sizes
     strays = (scores - means[:, None]) * np.sqrt(members.T)[..., None]  # (components, homes, traits)
     squares = np.square(strays).sum(axis=1)
     variances = (squares + PRIOR_HOMES * squares.sum(axis=0) / homes) / (sizes + PRIOR_HOMES)
