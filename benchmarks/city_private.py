@@ -80,11 +80,12 @@ def command(data: Path) -> None:
     for name, (homes, place, epsilon) in cases.items():
         weather, found = data / place / "weather.csv", []
         real, start = figures(homes, weather), homes.index[0].tz_localize(None).isoformat()
+        times = pd.date_range(homes.index[0], homes.index[-1], freq="30min")
         for seed in range(FITS):
             with tempfile.TemporaryDirectory() as folder:
                 sampler = Sampler.load(fit_privately(homes, weather, epsilon, folder))
-                made = sampler.sample(GENERATED, len(homes) * 1800, start=start, weather=weather, seed=seed)
-            found.append(errors(real, figures(pd.DataFrame(made.total.T, homes.index), weather)))
+                made = sampler.sample(GENERATED, len(times) * 1800, start=start, weather=weather, seed=seed)
+            found.append(errors(real, figures(pd.DataFrame(made.total.T, times), weather)))
         rows[name] = {"ε": epsilon} | pd.DataFrame(found).mean().map("{:.1%}".format).to_dict()
     table = pd.DataFrame(rows).T
     rewrite(DOCS / "results" / "city.md", {"private": markdown(["Homes", *table], table.itertuples())})

@@ -1,16 +1,20 @@
 """Whole houses, down to the energy of each day. `rendering.houses` turns the days into watts."""
 
+from datetime import datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.draws import derive, normal
 from cag_runtime.homes.away import draw_away
-from cag_runtime.homes.dates import covariates
-from cag_runtime.homes.effects import log_factors
+from cag_runtime.homes.climate import time_of_year
+from cag_runtime.homes.effects import log_factors, through_the_year
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.traits import draw_traits
-from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, House
-from cag_runtime.planning.calendar import weekdays
+from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, House, Seasons
+from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
 
 OWN_TRAITS, AWAY, BUSY, WEEKLY, WATTS = range(5)  # What a house's keys are for.
@@ -20,6 +24,34 @@ EMPTIEST_DAY = 0.8  # Of its watts while away.
 PARTS_OF_DAY = ("night_share", "morning_share", "afternoon_share", "evening_share")  # Six hours each.
 NORMALS = np.linspace(-3, 3, 25)  # For averages over a day's draw.
 NORMAL_WEIGHTS = np.exp(-(NORMALS**2) / 2) / np.exp(-(NORMALS**2) / 2).sum()
+HEATING_BELOW_C = 16  # Near the usual bases of degree days.
+COOLING_ABOVE_C = 21
+DEGREES = 10  # A response grows ever more slowly past so many, as it is one of log energy.
+
+
+def covariates(seasons: Seasons, days: Ints, temperature_c: Floats | None) -> Floats:
+    """(days, COVARIATES): cold, heat, weekend, and two waves of the year. Each is 0 on an average day."""
+    table = np.zeros((len(days), len(seasons.centre)))
+    if seasons.range_c is not None and temperature_c is not None:
+        degrees = np.column_stack([HEATING_BELOW_C - temperature_c, temperature_c - COOLING_ABOVE_C]).clip(0)
+        table[:, :2] = np.log1p(degrees / DEGREES) - seasons.centre[:2]
+    table[:, 2] = (weekdays(days) >= SATURDAY) - seasons.centre[2]
+    angle = 2 * np.pi * time_of_year(days)
+    waves = np.column_stack([np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)])
+    table[:, 3:] = (waves - seasons.centre[3:]) * through_the_year(seasons.seen, days)[:, None]
+    return table
+
+
+def summer_time(zone: ZoneInfo | None, days: Ints) -> Bools:
+    """Whether clocks are put forward on each day. People follow them, and daylight and many timers do not."""
+    return np.array([_is_forward(zone, day) for day in days.tolist()])
+
+
+@lru_cache(maxsize=4096)
+def _is_forward(zone: ZoneInfo | None, day: int) -> bool:
+    noon = datetime(1970, 1, 1, 12, tzinfo=zone) + timedelta(days=day)
+    winters = noon.replace(month=1, day=1), noon.replace(month=7, day=1)
+    return (noon.utcoffset() or timedelta()) > min(x.utcoffset() or timedelta() for x in winters)
 
 
 class Houses:

@@ -7,9 +7,8 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.draws import derive
-from cag_runtime.homes.dates import covariates, summer_time
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.houses import WATTS, Houses
+from cag_runtime.homes.houses import WATTS, Houses, covariates, summer_time
 from cag_runtime.homes.traits import trait_scores
 from cag_runtime.model.house import COVARIATES, DAY_START_S, TRAITS, House, day_width
 from cag_runtime.planning.calendar import DAY_MS, weekdays

@@ -14,6 +14,7 @@ from cag_runtime.arrays import Floats
 FEW_HOMES = (
     36  # Up to so many, the weights have a standard deviation of 0.5. More homes need less to hide in.
 )
+REBALANCED = 0.4  # Of the weights' lean towards large or small homes. More would show a home's size.
 
 
 def home_weights(readings: Iterable[Floats], seed: int) -> Floats:
@@ -27,6 +28,13 @@ def home_weights(readings: Iterable[Floats], seed: int) -> Floats:
     secret = hashlib.sha256(repr((seed, sorted(digests))).encode()).digest()
     shape = max(len(digests), FEW_HOMES) ** 0.5 / 4
     return np.array([2 * np.random.default_rng([*secret, *own]).beta(shape, shape) for own in digests])
+
+
+def balanced(weights: Floats, mean_w: Floats) -> Floats:
+    """Tilted between small and large homes, to move the mean power less. Routines stay as well hidden."""
+    sizes = np.log(mean_w)
+    sizes = (sizes - sizes.mean()) / (sizes.std() + 1e-9)
+    return np.asarray(weights * np.exp(-REBALANCED * np.average(sizes, weights=weights) * sizes))
 
 
 def rough(figure: float) -> float:

@@ -9,9 +9,9 @@ from cag_runtime.homes.houses import Houses
 from cag_runtime.model.house import TRAITS, House
 from cag_runtime.rendering.houses import ROWS, describe_dates, describe_days, describe_houses
 from cag_training.houses.days import Dates
-from cag_training.houses.examples import Examples
 from cag_training.houses.network import PAST_KNEE, HouseDay
 from cag_training.houses.population import MeasuredHomes, trial_houses
+from cag_training.houses.training import Examples
 
 TRIAL_DAYS = 30  # Of each new house, in a round.
 # Each round's shift of the plans, over the error in log watts. Only some of the load answers to a shift, so

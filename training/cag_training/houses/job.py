@@ -18,14 +18,13 @@ from cag_runtime.times import DAY_S, format_duration, parse_zone
 from cag_training.checking import Judgement, judge
 from cag_training.fitted import Fitted, check_finite, repeatable, thinned
 from cag_training.homes.unmetered import UNMETERED
-from cag_training.homes.weights import home_weights, rough
+from cag_training.homes.weights import balanced, home_weights, rough
 from cag_training.houses.calibration import fit_clock, fit_knee
 from cag_training.houses.choosing import choose_homes, tone_down
 from cag_training.houses.days import Dates, HomeDays, at_period, dates_and_climate, house_period_s
-from cag_training.houses.examples import Examples
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_population
-from cag_training.houses.training import train
+from cag_training.houses.training import Examples, train
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 
@@ -66,6 +65,7 @@ class HouseJob:
             log.info("Whole houses are learned from means over %s", format_duration(period_s))
         cut = choose_homes(datasets, period_s)
         weights = home_weights((home.watts for home in cut.values()), settings.seed)
+        weights = balanced(weights, np.array([home.daily_w.mean() for home in cut.values()]))
         homes = tone_down(list(cut.values()), DAY_S // period_s)
         weathers = [x for x in dict.fromkeys(dataset.weather for dataset in datasets.values()) if x]
         dates, climate = dates_and_climate(np.concatenate([home.days for home in homes]), weathers, zone)

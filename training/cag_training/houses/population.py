@@ -8,8 +8,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.draws import derive, root
 from cag_runtime.homes.climate import time_of_year
-from cag_runtime.homes.dates import covariates, summer_time
-from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.houses import Houses, covariates, summer_time
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
 from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, House, Seasons, routine_names
 from cag_runtime.model.schema import LAW_KNOTS

@@ -1,14 +1,18 @@
 """Training the generator of days against a discriminator."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, softplus
 from torch.optim.swa_utils import AveragedModel
 
-from cag_runtime.rendering.houses import DAY_COLUMNS
-from cag_training.houses.examples import Examples
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.rendering.houses import DAY_COLUMNS, describe_dates, describe_days, describe_houses
+from cag_training.houses.days import Dates, HomeDays
 from cag_training.houses.network import HIDDEN, HouseDay
+from cag_training.houses.population import MeasuredHomes
 
 BATCH = 128  # Recorded days. Each gets two generated twins.
 LEARNING_RATE = 3e-3  # The generator's. The discriminator learns half as fast.
@@ -18,6 +22,62 @@ FLOOR_W = 15.0  # Added before the logarithm, so that a few watts do not count a
 DITHER_W = 2.0  # Hides a meter's rounding from the discriminator.
 RANKS = 18  # Kept of each sorted list.
 LAGS = (1, 2, 3, 4, 6, 8)  # In steps: those at which a day's autocorrelation is scored.
+# Over the root of the number of homes: the noise on their traits. The fewer they are, the more easily the
+# generator would tell which one it is shown, and learn that home by heart.
+BLUR = 3.0
+MOST_OFTEN = 8  # No day is shown more than so many times as often as the median one.
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """A row per day, home after home."""
+
+    watts: Floats  # (rows, width)
+    daily_w: Floats
+    day: Floats  # (rows, DAY_INPUTS)
+    home: Ints
+    date: Ints  # The place among the dates.
+    traits: Floats  # (homes, traits), as scores.
+    chances: Floats  # Cumulated: how often each row is trained on.
+
+    @classmethod
+    def gather(cls, homes: list[HomeDays], dates: Dates, measured: MeasuredHomes) -> "Examples":
+        house, scores = measured.house, describe_houses(measured.house, measured.traits)
+        shared = describe_dates(house, dates.days, dates.temperature_c, dates.zone)
+        inputs = [
+            np.hstack([describe_days(house, traits, home.daily_w, away), shared[dates.places(home.days)]])
+            for home, traits, away in zip(homes, measured.traits, measured.away, strict=True)
+        ]
+        daily_w = np.concatenate([home.daily_w for home in homes])
+        owner = np.arange(len(homes)).repeat([len(home.days) for home in homes])
+        # Heavy days and unusual homes come more often, as they shape a feeder's load. The generator is told
+        # both, so this biases nothing that it learns.
+        interest = np.sqrt(daily_w) * (np.square(scores).mean(axis=1) + 0.1)[owner]
+        return cls(
+            watts=np.concatenate([home.watts for home in homes]),
+            daily_w=daily_w,
+            day=np.concatenate(inputs),
+            home=owner,
+            date=dates.places(np.concatenate([home.days for home in homes])),
+            traits=scores,
+            chances=(interest.clip(max=MOST_OFTEN * np.median(interest)) * measured.weights[owner]).cumsum(),
+        )
+
+    def rows_by_home(self) -> list[Ints]:
+        return np.split(np.arange(len(self.home)), np.flatnonzero(np.diff(self.home)) + 1)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Ints:
+        """Rows to train on."""
+        rows: Ints = self.chances.searchsorted(rng.random(size) * self.chances[-1])
+        return rows
+
+    def inputs(self, rows: Ints, rng: np.random.Generator, device: str) -> tuple[Tensor, Tensor]:
+        """The generator's `traits` and `day`."""
+        traits = self.traits[self.home[rows]]
+        traits = traits + rng.standard_normal(traits.shape) * BLUR / len(self.traits) ** 0.5
+        return torch.tensor(traits, dtype=torch.float32, device=device), torch.tensor(
+            self.day[rows], device=device
+        )
 
 
 def describe(watts: Tensor, daily_w: Tensor, peak_w: Tensor) -> list[tuple[Tensor, float]]:

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.homes.dates import covariates
-from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.houses import Houses, covariates
 from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.house import GAINS, TRAITS, House, day_width
 from cag_training.homes.traits import DIGITS
