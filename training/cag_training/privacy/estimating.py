@@ -53,7 +53,7 @@ def by_size(sizes: Sizes) -> Floats:
 def mean_pattern(sums: Sums, mix: Floats) -> Floats:
     """The extremes, less the usual ones, and then the load: the rest of a pattern, over its weight."""
     weight, *terms = mix @ sums.patterns
-    return np.array(terms) * float(WEIGHT_TERM / weight)
+    return np.asarray(np.array(terms) * WEIGHT_TERM / weight)
 
 
 def estimate_pattern(released: Sums, noise_sd: float, london: Sums, sizes: Sizes) -> tuple[Floats, Floats]:
