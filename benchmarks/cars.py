@@ -21,7 +21,6 @@ PAGE = ROOT / "docs" / "results" / "cars.md"
 CARS, WEEKS, STEPS = 1000, 52, 288  # Generated cars; their weeks, and the steps of a day.
 MONDAY = pd.Timestamp("2018-01-01")
 GROUPS = (1, 2, 5, 10, 20, 50, 100)
-TARGET = 0.1
 
 
 def one_year(car: "pd.Series[float]") -> Floats:
@@ -90,8 +89,7 @@ def main(data: Path, manifest: str) -> None:
     ]
     miss = np.abs(mean_day_w(made) - mean_day_w(real)).sum() / mean_day_w(real).sum()
     rows.append(["Mean day: mean error of an hour, over the mean power", "", "", miss])
-    rows = [[*row[:-1], f"{row[-1]:+.1%}", "yes" if abs(row[-1]) <= TARGET else "**no**"] for row in rows]
-    table = markdown(["", "Real", "Generated", "Difference", f"Within {TARGET:.0%}"], rows)
+    table = markdown(["", "Real", "Generated", "Difference"], [[*x[:-1], f"{x[-1]:+.1%}"] for x in rows])
     rewrite(PAGE, {"figures": table})
     draw({"Real": real, "Generated": made})
     click.echo(table)

@@ -60,18 +60,12 @@ def figures(real: pd.Series, made: pd.DataFrame, temperature_c: pd.Series) -> li
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default=ROOT.parent / "shared" / "data")
 def main(data: Path) -> None:
-    run = cag_training.fit(data / "years" / "refit-2.parquet", RUNS / "refit-2")
-    cases = {
-        "REFIT 2, mains": (
-            "refit-2",
-            "Aggregate",
-            cag_training.export(run, RUNS / "models" / "refit-2.json"),
-        ),
-        "Konstanz 1, heat pump": ("konstanz-1", "HeatPump", "heatpump"),
-    }
+    cases = {"REFIT 2, mains": ("refit-2", "Aggregate"), "Konstanz 1, heat pump": ("konstanz-1", "HeatPump")}
     rows, figure = [], Figure(figsize=(10, 5), layout="constrained")
-    for ax, (title, (file, column, model)) in zip(figure.subplots(2), cases.items(), strict=True):
-        hours = pd.read_parquet(data / "years" / f"{file}.parquet").resample("1h").mean()
+    for ax, (title, (file, column)) in zip(figure.subplots(2), cases.items(), strict=True):
+        table = pd.read_parquet(data / "years" / f"{file}.parquet")
+        run = cag_training.fit(table if column == "Aggregate" else table[[column, "temperature_c"]], RUNS / file)
+        model, hours = cag_training.export(run, RUNS / "models" / f"{file}.json"), table.resample("1h").mean()
         temperature_c = hours.temperature_c.interpolate(limit_direction="both")
         real = hours[column].loc[hours.index[0].ceil("D") : hours.index[-1].floor("D")].iloc[:-1]
         made = generate(Sampler.load(model), real, temperature_c)
