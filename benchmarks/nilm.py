@@ -62,14 +62,14 @@ def table(scores: dict[str, list[pd.DataFrame]]) -> str:
     rows = []
     for name, by_seed in scores.items():
         means, each = pd.DataFrame([x.mean() for x in by_seed]), sum(by_seed) / len(by_seed)
-        overall = [f"**{x.mean():.2f}** ({x.min():.2f} to {x.max():.2f})" for _, x in means.items()]
+        overall = [f"**{x:.2f}**" for x in means.mean()]
         rows.append([name, *overall, *(f"{error:.2f}; {f1:.2f}" for error, f1 in each.to_numpy())])
     return markdown(["Trained on", "Error", "F1", *each.index], rows)
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default=ROOT.parent / "shared" / "data")
-@click.option("--seeds", default=2, show_default=True, help="Of the networks, and of their days.")
+@click.option("--seeds", default=1, show_default=True, help="Of the networks, and of their days.")
 @click.option(
     "--work",
     type=Path,

@@ -119,7 +119,7 @@ class RaggedChoices:
         self._lasts, self._outcomes = ends[possible] - 1, outcomes[order][possible]
 
     def draw(self, rows: Ints, draws: Ints) -> Ints:
-        return self._outcomes.take(self._lasts.searchsorted(rows * 2**DRAW_BITS + draws))
+        return np.asarray(self._outcomes.take(self._lasts.searchsorted(rows * 2**DRAW_BITS + draws)))
 
 
 class Laws:

@@ -85,10 +85,9 @@ class Load:
 
     @cached_property
     def _parent(self) -> "Load | None":
-        following = self.law.following
-        return following and Load(
-            self.model, following.parent, self.parent_instance, changes=self.parent_changes
-        )
+        if not self.law.following:
+            return None
+        return Load(self.model, self.law.following.parent, self.parent_instance, changes=self.parent_changes)
 
     @property
     def _power_w(self) -> Range | None:
@@ -101,7 +100,7 @@ class Load:
             return self.model, self.housing, self.appliance, self.instance
         days = json.dumps(to_plain([self.home.climate, self.home.away]))
         has_manner = bool(self.law.population or self._power_w or self.changes != NO_CHANGES)
-        return self.model, self.home.housing, self.home.led, days, has_manner
+        return self.model, self.housing, bool(self.home.housing), self.home.led, days, has_manner
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -149,7 +148,7 @@ class Load:
                 manner = manner._replace(shift_h=manner.shift_h * 0)
         if self._power_w or self.changes != NO_CHANGES:
             manner = self._changed(manner, make, span.only(rows))
-        parent = self._parent and self._parent._owners_of(0, span, rows)
+        parent = self._parent._owners_of(0, span, rows) if self._parent else None
         return Owners(rows, make, self.appliance, self.instance, manner, parent)
 
     def _changed(self, manner: Manner | None, make: int, span: Span) -> Manner:
@@ -187,7 +186,8 @@ class Load:
 
     def houses(self, span: Span) -> Houses | None:
         """The profiles' houses, if it is a population of whole houses."""
-        return self.law.house and Houses(self.law.house, span.keys(self.appliance, self.instance, "house"))
+        house = self.law.house
+        return Houses(house, span.keys(self.appliance, self.instance, "house")) if house else None
 
     def traits(self, span: Span) -> dict[str, Floats]:
         """The numbers that were drawn for each profile, by name."""

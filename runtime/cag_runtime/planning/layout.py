@@ -136,7 +136,7 @@ class Layout:
 def _first_acceptable(poor: Bools) -> Ints:
     """For (uses, tries): the flat index of each use's first try that is not poor, or else of its last."""
     uses, tries = poor.shape
-    return np.arange(uses) * tries + np.where(poor.all(axis=1), tries - 1, poor.argmin(axis=1))
+    return np.asarray(np.arange(uses) * tries + np.where(poor.all(axis=1), tries - 1, poor.argmin(axis=1)))
 
 
 def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:
