@@ -41,7 +41,7 @@ SHARES = {
     "WashingMachine": 0.95,
 }
 # What they draw from a British socket, as the houses are London's. Most of the plugs are German or Swiss.
-RATINGS_W = {"Kettle": Range(2200, 3100), "Microwave": Range(1050, 1550)}
+RATINGS_W = {"Kettle": Range(2200.0, 3100.0), "Microwave": Range(1050.0, 1550.0)}
 # The plugs of brief/ are too short to show a routine. Each borrows so many weeks of a longer one's.
 BORROWED_WEEKS, WEEK_STEPS = 12, 7 * 1440
 ROUTINE_FROM = {"Iron": "Dryer"}  # Otherwise from its own kind.
