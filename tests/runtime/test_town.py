@@ -72,7 +72,8 @@ def test_size_and_routine_show_in_the_appliances(town, made):
 def test_the_half_hours_of_the_houses_do_not_show(made):
     edges = np.abs(np.diff(made["Unmetered"], prepend=0)[:, 30:]) > 100
     by_minute = edges.reshape(-1, 30).mean(axis=0)
-    assert by_minute[0] < 1.2 * np.median(by_minute) and 40 < by_minute.mean() * DAY < 150
+    assert by_minute[0] < 1.2 * np.median(by_minute)
+    assert 40 < (np.abs(np.diff(made.total)) > 100).mean() * DAY < 150
 
 
 @settings(max_examples=8)

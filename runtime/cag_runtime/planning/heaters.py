@@ -15,7 +15,7 @@ USES = 32  # Of each program.
 # The rating is the power below which a make draws this share of its energy. That is above the steps in which
 # the heater is on for only a part of the time, and below an inrush.
 RATING_QUANTILE = 0.8
-LEAST_HEATING = 1 / 3  # Of the rating. A drum or a pump draws less.
+LEAST_HEATING = 0.5  # Of the rating. A drum that spins draws less.
 
 
 def find_heaters(
