@@ -24,7 +24,7 @@ def comparison(real, generated):
 
 def scores(real, generated):
     tallies = (tally_days(x[None], np.arange(len(real)), activity(real)) for x in (real, generated))
-    return beside_halves(*tallies, rounds=1, rng=np.random.default_rng(0))
+    return beside_halves(*tallies, real, rounds=1, seed=0)
 
 
 def memory_scores(fitted, held):

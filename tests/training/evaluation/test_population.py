@@ -27,7 +27,7 @@ STREET = ({"appliance": "Washer", "share": 0.5, "spread": 0.4}, {"appliance": "K
 
 
 def levels(watts):
-    return tally_homes(watts[None], np.arange(watts.shape[1]), with_owners=False).whole()
+    return tally_homes(watts[None], np.arange(watts.shape[1]), with_owners=False)(np.ones(len(watts), bool))
 
 
 def held_out_scores(seen, twins, unseen, its_twins):

@@ -16,8 +16,9 @@ from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.history import History
 from cag_training.evaluation.judging import Case, judge
+from cag_training.evaluation.plots import Pictures
 from cag_training.evaluation.privacy import privacy_section
-from cag_training.evaluation.refitting import fit_again, split
+from cag_training.evaluation.refitting import HeldOut, by_refit
 from cag_training.evaluation.report import check_target, label, write_report
 from cag_training.evaluation.subjects import Homes, Pairing, add_total, choose_subjects, with_names
 from cag_training.evaluation.verdicts import TOTAL
@@ -30,14 +31,6 @@ from cag_training.workers import map_on_cores
 log = logging.getLogger(__name__)
 
 CASES_PER_WORKER = 3  # A worker takes about as long to start as to judge one.
-REFITTED = (
-    "The detectors, the membership test and the held-out figures are those of a refit: a model with the same "
-    "settings, fitted on two {} in three and judged on the third. All other figures are this model's own."
-)
-NOT_REFITTED = (
-    "The detectors, the membership test and the held-out figures are left out. They need {} that the model "
-    "has not seen (--holdout), or a refit, but {}."
-)
 
 
 def evaluate(
@@ -77,44 +70,26 @@ def evaluate(
         check_target(Path(report), [*model.paths, *files])
     period_s = next(iter(next(iter(homes.values())).appliances.values())).period_s
     subjects, by_mains, notes = choose_subjects(known, homes, bool(chosen_names(options)))
-    homes, unseen, fitted = with_names(homes, known), with_names(unseen, known), Homes()
+    homes, unseen = with_names(homes, known), with_names(unseen, known)
     for home in [*homes.values(), *unseen.values()]:
         if TOTAL in subjects and (many or home.mains):
             add_total(home, by_mains)
     file_format = json.loads(model.paths[0].read_bytes())["format"]
     histories = {name: History.of(name, model.manifest, file_format, list(homes.values())) for name in known}
 
-    def to_fit() -> Homes:
-        """The same two thirds, at the model's own period."""
-        if period_s == sampler.period_s:
-            return fitted
-        return {
-            x: home for x, home in _read(data, reading | {"period": sampler.period_s}).items() if x in fitted
-        }
+    def as_fitted() -> Homes:
+        return homes if period_s == sampler.period_s else _read(data, reading | {"period": sampler.period_s})
 
-    # The model that is judged on `unseen`, and why any appliance is missing from it.
-    blind, missing, units = sampler if unseen else None, dict[str, str](), "homes" if many else "days"
-    if not unseen:
-        reason = "the data is read at another period than the model's" if refit else "that is turned off"
-        if refit and (many or period_s == sampler.period_s):
-            fitted, unseen = split(homes, seed)
-            chosen = [x for x in histories.values() if x.hours] or list(histories.values())
-            blind, missing = fit_again(chosen, to_fit, options.get("weather"), workers)
-            reason = next(iter(missing.values()), "")
-        notes.insert(0, REFITTED.format(units) if blind else NOT_REFITTED.format(units, reason))
+    if unseen:
+        held = HeldOut(sampler, unseen)
+    elif refit and (many or period_s == sampler.period_s):
+        held = by_refit(list(histories.values()), homes, as_fitted, options.get("weather"), seed, workers)
+    else:
+        held = HeldOut.none(
+            "the data is read at another period than the model's" if refit else "that is turned off"
+        )
 
-    cases = []
-    for name, parts in subjects.items():
-        own = Pairing.of(name, parts, sampler, homes)
-        if not own or (many and len(own.homes) < 2):
-            raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(known)}")
-        seen, held_out = (Pairing.of(name, parts, blind, side) for side in (fitted, unseen))
-        cases.append(Case(name, [histories[x] for x in parts], own, seen, held_out, notes=[]))
-        if lost := len(homes) - len(own.homes):
-            cases[-1].notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
-        if blind and not held_out:
-            cause = missing.get(name, "the refit lacks a part of it" if fitted else "the holdout lacks it")
-            cases[-1].notes.append(f"It is not judged on held-out data, as {cause}.")
+    cases = [_case(name, [histories[x] for x in subjects[name]], sampler, homes, held) for name in subjects]
     entries, plots = _judge_all(cases, days, seed, report is not None, workers)
     if many and TOTAL not in entries:  # The only plug is the total.
         entries[TOTAL], plots[TOTAL] = entries[cases[0].name], {}
@@ -124,8 +99,8 @@ def evaluate(
         "period_s": period_s,
         "seed": seed,
         "homes": len(homes),
-        "refit": bool(blind and fitted),
-        "notes": notes,
+        "refit": bool(held.fitted),
+        "notes": held.notes + notes,
         "appliances": {name: entry for name, entry in entries.items() if name != TOTAL},
         "total": entries.get(TOTAL),
         "privacy": privacy_section(list(histories.values()), entries, many),
@@ -143,9 +118,23 @@ def _read(data: Data, options: dict[str, Any]) -> Homes:
     return homes
 
 
+def _case(name: str, parts: list[History], sampler: Sampler, homes: Homes, held: HeldOut) -> Case:
+    names, notes = [part.name for part in parts], []
+    data = Pairing.of(name, names, sampler, homes)
+    if not data or len(data.homes) < min(2, len(homes)):
+        raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(names)}")
+    if lost := len(homes) - len(data.homes):
+        notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
+    fitted, unseen = (Pairing.of(name, names, held.sampler, side) for side in (held.fitted, held.unseen))
+    if held.sampler and not unseen:
+        lacking = "the refit lacks a part of it" if held.fitted else "the holdout lacks it"
+        notes.append(f"It is not judged on held-out data, as {held.missing.get(name, lacking)}.")
+    return Case(name, parts, data, fitted, unseen, notes)
+
+
 def _judge_all(
     cases: list[Case], days: int | None, seed: int, with_plots: bool, workers: int
-) -> tuple[dict[str, Any], dict[str, dict[str, str]]]:
+) -> tuple[dict[str, Any], dict[str, Pictures]]:
     """The entries of the result and their pictures, by appliance or TOTAL."""
     entries, plots = {}, {}
     calls = [(case, days, seed, with_plots) for case in cases]

@@ -39,7 +39,7 @@ class History:
         means_w = [x.watts.mean(dtype=float) for x in recordings]
         means_w = [x for x in means_w if x > 0 or len(homes) == 1]  # The fit counts the homes that use it.
         hours, size = sum(x.hours for x in recordings), _size_of(appliance)
-        found = {size: len(means_w) if size == "homes" else hours, "mean_w": np.mean(means_w or 0)}
+        found = {size: len(means_w) if size == "homes" else hours, "mean_w": float(np.mean(means_w or 0))}
         same_data = (len(means_w) > 1 if size == "homes" else len(means_w) == 1) and all(
             math.isclose(value, appliance.training.get(key, value), rel_tol=SAME_WITHIN[size], abs_tol=0.01)
             for key, value in found.items()

@@ -17,20 +17,11 @@ from cag_training.evaluation import detector, membership, tallies
 from cag_training.evaluation.activity import MOST_VALUES, Activity, all_windows, as_days
 from cag_training.evaluation.history import History
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
-from cag_training.evaluation.plots import draw
+from cag_training.evaluation.plots import Pictures, draw
 from cag_training.evaluation.privacy import is_tested
 from cag_training.evaluation.subjects import Pairing
 from cag_training.evaluation.tallies import differences, known_mean
-from cag_training.evaluation.verdicts import (
-    OF_MANY_HOMES,
-    OF_ONE_HOME,
-    RARELY,
-    SMALLEST,
-    TOTAL,
-    Score,
-    figures_of,
-    weigh,
-)
+from cag_training.evaluation.verdicts import RARELY, SMALLEST, TOTAL, Score, figures_of, measures_of, weigh
 from cag_training.measures import misses
 from cag_training.twins import Comparison
 from cag_training.windows import PAPER_STEPS
@@ -50,9 +41,7 @@ class Case:
     notes: list[str]
 
 
-def judge(
-    case: Case, days: int | None, seed: int, plotted: bool
-) -> tuple[str, dict[str, Any], dict[str, str]]:
+def judge(case: Case, days: int | None, seed: int, plotted: bool) -> tuple[str, dict[str, Any], Pictures]:
     """Its name, its entry in the result, and its pictures."""
     with threadpool_limits(1):  # So that the number of cores changes no result.
         own = Judge(case, days, seed)
@@ -64,7 +53,6 @@ class Judge:
         self.case, self.seed, self.notes = case, seed, list(case.notes)
         homes, period_s = case.data.homes, case.data.sampler.period_s
         self.many = len(homes) > 1
-        self.known = OF_MANY_HOMES if self.many else OF_ONE_HOME
         for_many = min(DEFAULT_TWINS * max(x.hours for x in homes) / 24, 4 * MOST_VALUES * period_s / DAY_S)
         for_one = float(np.interp(period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values())))
         self.days = days or (for_many if self.many else for_one)
@@ -72,17 +60,16 @@ class Judge:
         self.activity = None if self.many else Activity.of(homes[0], self.both.real[0])
 
     def entry(self) -> dict[str, Any]:
-        case, known, both = self.case, self.known, self.both
+        case, known, both = self.case, measures_of(self.many), self.both
         tests, held_out = self._on_held_out()
         real, generated = self._tally(both.real[None], both), self._tally(both.generated, both)
-        tallied = tallies.beside_halves(
-            real, generated, len(both.generated), np.random.default_rng(self.seed)
-        )
+        tallied = tallies.beside_halves(real, generated, self._units(both), len(both.generated), self.seed)
         scores = self._shared_scores(both) | tallied | tests
-        measures, problems = weigh(scores, known, refitted=list(tests) if case.refit else [])
+        measures, problems, doubts = weigh(scores, self.many, refitted=list(tests) if case.refit else [])
         problems = {name: text for x in case.histories for name, text in x.faults.items()} | problems
         warnings = [text for x in case.histories for text in x.appliance.training.get("warnings", ())]
-        doubts = self._doubts(scores, measures)
+        if self.many and not is_tested(measures, case.histories):
+            doubts.append("Whether it shows which homes it was fitted on is not tested.")
         return {
             "verdict": "off" if problems else "caution" if warnings or doubts else "good",
             "findings": [{"measure": x, "problem": problems[x], "advice": self._advice(x)} for x in problems],
@@ -94,6 +81,9 @@ class Judge:
             "hours": sum(home.hours for home in case.data.homes),
             "generated_hours": float(np.isfinite(self.both.generated).sum() * self.both.period_s / 3600),
         } | ({"on_above_w": self.activity.on_above_w} if self.activity else {})
+
+    def _units(self, both: Comparison) -> Floats:
+        return both.real if self.many else both.real[0]
 
     def _shared_scores(self, both: Comparison) -> dict[str, Score]:
         """The measures of the fit's own check. For many homes, chance includes which twins were drawn."""
@@ -134,9 +124,8 @@ class Judge:
 
     def _without_copies(self, held: Comparison, fitted: Comparison) -> Comparison:
         """Less the units that repeat fitted ones. A flat one may well be equal by itself, and stays."""
-        old, new = (side.real if self.many else side.real[0] for side in (fitted, held))
-        seen = {hash(x[x > 0].tobytes()) for x in old if np.nanmax(x) > np.nanmin(x)}
-        kept = np.array([hash(x[x > 0].tobytes()) not in seen for x in new])
+        seen = {hash(x[x > 0].tobytes()) for x in self._units(fitted) if np.nanmax(x) > np.nanmin(x)}
+        kept = np.array([hash(x[x > 0].tobytes()) not in seen for x in self._units(held)])
         if kept.all():
             return held
         units = "homes" if self.many else "days"
@@ -149,7 +138,7 @@ class Judge:
     def _held_out_measures(self, fitted: Comparison, held: Comparison) -> dict[str, Score]:
         """The model's errors against the held-out data, each beside that of the fitted data."""
         sides = ((fitted.real[None], fitted), (held.real[None], held), (held.generated, held))
-        seen, unseen, generated = (self._tally(*side).whole() for side in sides)
+        seen, unseen, generated = (self._tally(x, of)(np.ones(len(self._units(of)), bool)) for x, of in sides)
         of_model = self._shared_scores(held) | differences(unseen, generated, scale=seen)
         of_fitted = {name: abs(score.value) for name, score in differences(unseen, seen, scale=seen).items()}
         # The fitted data may have other dates, so its mean day stands in for it, and not for the seasons.
@@ -161,20 +150,6 @@ class Judge:
             held_w = of_model["peak"].real or 0
             of_fitted["peak"] = abs(misses(fitted)["peak"].real_w - held_w) / max(held_w, SMALLEST)
         return {name: Score(score.value, of_fitted.get(name)) for name, score in of_model.items()}
-
-    def _doubts(self, scores: dict[str, Score], measures: dict[str, Any]) -> list[str]:
-        """What is not shown to be off, and yet is not "good"."""
-        doubts = []
-        # A rare use leaves its months and a few days to chance. A heater, or many homes, should not.
-        extreme_w = max(scores[x].real or 0 for x in ("energy", "cold", "hot") if x in scores)
-        seasonal = self.many or extreme_w > 2 * (scores["energy"].real or 0)
-        for name in ("energy", "months", "cold", "hot") if seasonal else ("energy",):
-            found, measure = measures.get(name), self.known[name]
-            if found and measure.tolerance < found["model"] <= found["limit"]:
-                doubts.append(f"{measure.problem_with(scores[name])} That may be chance.")
-        if self.many and not is_tested(measures, self.case.histories):
-            doubts.append("Whether it shows which homes it was fitted on is not tested.")
-        return doubts
 
     def _advice(self, measure: str) -> str:
         if len(self.case.histories) > 1 and not self.many:

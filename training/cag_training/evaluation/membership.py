@@ -5,8 +5,6 @@ closer to the examples that it has seen than to held-out ones. The examples are 
 appliance or, of many homes, each home's mean days.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics.pairwise import nan_euclidean_distances
@@ -27,15 +25,6 @@ STRETCH_COST = 0.1  # Per unit of log length, as a share of the level. It is low
 DRAWS = 400
 
 
-class Episodes(NamedTuple):
-    outlines: Floats  # (episodes, POINTS): mean root watts in equal parts, in which noise averages out.
-    log_lengths: Floats
-    days: Ints
-
-    def first(self, count: int) -> "Episodes":
-        return Episodes._make(column[:count] for column in self)
-
-
 def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> dict[str, Score]:
     """`members`; or nothing, where a side has too few homes that draw any power."""
 
@@ -52,9 +41,8 @@ def of_homes(fitted: Comparison, held: Comparison, rng: np.random.Generator) -> 
     generated = np.vstack([routines(side.generated, side.dates) for side in (fitted, held)])
     if min(len(seen), len(unseen), len(generated)) < FEWEST_EXAMPLES:
         return {}
-    distances = np.fmin.reduce(nan_euclidean_distances(np.vstack([seen, unseen]), generated), axis=1)
-    to_seen, to_unseen = np.split(distances, [len(seen)])
-    return {"members": membership(to_seen, to_unseen, np.arange(len(distances)), rng)}
+    to_seen, to_unseen = (np.fmin.reduce(nan_euclidean_distances(x, generated), 1) for x in (seen, unseen))
+    return {"members": membership(to_seen, to_unseen, np.arange(len(seen) + len(unseen)), rng)}
 
 
 def of_episodes(
@@ -63,17 +51,18 @@ def of_episodes(
     """`members` and `reach`; or nothing, where a side has too few episodes."""
     # Generated for the dates of both sides, so that a season favours neither.
     sides = (fitted.real[0], held.real[0], np.vstack([as_days(fitted.generated), as_days(held.generated)]))
-    recorded, unseen, generated = (_episodes(days, activity, rng) for days in sides)
-    if min(len(side.days) for side in (recorded, unseen, generated)) < FEWEST_EXAMPLES:
+    episodes = [activity.episodes(days, rng)[:MOST_EXAMPLES] for days in sides]
+    if min(map(len, episodes)) < FEWEST_EXAMPLES:
         return {}
-    seen, unseen = recorded.first(MOST_ASKED), unseen.first(MOST_ASKED)
-    to_seen, to_unseen = _nearest(seen, generated), _nearest(unseen, generated)
+    recorded, unseen, generated = map(_outlines, sides, episodes)
+    to_seen, to_unseen = _nearest(recorded, generated), _nearest(unseen, generated)
     # Episodes that differ by less than a meter's rounding are the same.
     rounding = 0.01 / np.sqrt(max(activity.peak_w, 1))
     ratios = (to_unseen + rounding) / (_nearest(unseen, recorded) + rounding)
     resampled = np.median(rng.choice(ratios, (DRAWS, len(ratios))), axis=1)
+    days = np.r_[episodes[0][:MOST_ASKED, 0], len(sides[0]) + episodes[1][:MOST_ASKED, 0]]
     return {
-        "members": membership(to_seen, to_unseen, np.r_[seen.days, len(sides[0]) + unseen.days], rng),
+        "members": membership(to_seen, to_unseen, days, rng),
         "reach": Score(np.median(ratios)).beside(resampled / np.median(resampled), RARELY),
     }
 
@@ -95,36 +84,33 @@ def membership(to_seen: Floats, to_unseen: Floats, groups: Ints, rng: np.random.
     return Score(auc(was_seen[group])).beside(shuffled, RARELY)
 
 
-def _episodes(days: Floats, activity: Activity, rng: np.random.Generator) -> Episodes:
-    """Up to MOST_EXAMPLES, in random order."""
-    found = activity.episodes(days, rng)[:MOST_EXAMPLES]
-    outlines = np.array([_outline(days[day, start:stop]) for day, start, stop in found], np.float32)
-    return Episodes(outlines, np.log(found[:, 2] - found[:, 1]), found[:, 0])
+def _outlines(days: Floats, episodes: Ints) -> Floats:
+    """Per episode: its mean root watts in POINTS equal parts, and then the logarithm of its length.
+
+    Noise averages out in the parts, and the root lets a pump's 50 W count beside a heater's 2,000.
+    """
+    rows = []
+    for day, start, stop in episodes:
+        steps, running_sum = stop - start, np.r_[0, np.sqrt(days[day, start:stop]).cumsum(dtype=float)]
+        at_borders = np.interp(np.linspace(0, steps, POINTS + 1), np.arange(steps + 1), running_sum)
+        rows.append(np.append(np.diff(at_borders) * POINTS / steps, np.log(steps)))
+    return np.array(rows, np.float32)
 
 
-def _outline(watts: Floats) -> Floats:
-    """The root lets a pump's 50 W count beside a heater's 2,000."""
-    running_sum = np.r_[0, np.sqrt(watts).cumsum(dtype=float)]
-    at_borders = np.interp(np.linspace(0, len(watts), POINTS + 1), np.arange(len(watts) + 1), running_sum)
-    return np.diff(at_borders) * (POINTS / len(watts))
+def _nearest(asked: Floats, offered: Floats) -> Floats:
+    """For up to MOST_ASKED outlines: the distance to the best match, whose parts may be longer or shorter."""
+    per_length = STRETCH_COST * offered[:, :-1].mean() * np.sqrt(POINTS)
 
-
-def _nearest(asked: Episodes, offered: Episodes) -> Floats:
-    """Per asked episode: the distance to its best match, whose parts may be longer or shorter."""
-    per_length = STRETCH_COST * float(offered.outlines.mean())
-
-    def sketch(episodes: Episodes) -> Floats:
+    def sketch(rows: Floats) -> Floats:
         # The sorted levels stay put when the parts of an episode move.
-        length = per_length * np.sqrt(POINTS) * episodes.log_lengths
-        return np.column_stack([episodes.outlines / 2, np.sort(episodes.outlines), length])
+        return np.column_stack([rows[:, :-1] / 2, np.sort(rows[:, :-1]), per_length * rows[:, -1]])
 
-    index = NearestNeighbors(n_neighbors=min(CANDIDATES, len(offered.days))).fit(sketch(offered))
-    candidates = index.kneighbors(sketch(asked), return_distance=False)
-    one, other = asked.outlines.repeat(candidates.shape[1], axis=0), offered.outlines[candidates.ravel()]
-    shapes = (_warped(one, other) + _warped(other, one)).reshape(candidates.shape) / 2
-    stretches = np.abs(asked.log_lengths[:, None] - offered.log_lengths[candidates])
-    distances: Floats = (shapes + STRETCH_COST * asked.outlines.mean(axis=1)[:, None] * stretches).min(axis=1)
-    return distances
+    index = NearestNeighbors(n_neighbors=min(CANDIDATES, len(offered))).fit(sketch(offered))
+    candidates = index.kneighbors(sketch(asked[:MOST_ASKED]), return_distance=False)
+    one, other = asked[:MOST_ASKED].repeat(candidates.shape[1], axis=0), offered[candidates.ravel()]
+    shapes = (_warped(one[:, :-1], other[:, :-1]) + _warped(other[:, :-1], one[:, :-1])) / 2
+    stretching = STRETCH_COST * one[:, :-1].mean(axis=1) * np.abs(one[:, -1] - other[:, -1])
+    return np.asarray((shapes + stretching).reshape(candidates.shape).min(axis=1), float)
 
 
 def _warped(one: Floats, other: Floats) -> Floats:

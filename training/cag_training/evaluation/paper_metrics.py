@@ -8,9 +8,10 @@ from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Bools, Floats
 from cag_runtime.model.schema import require
 from cag_training.evaluation.activity import MOST_EXAMPLES
+from cag_training.evaluation.tallies import halvings
 from cag_training.paper.features import shape_features
 
 METRICS = {  # Their keys and names, in the order of the paper's tables.
@@ -23,7 +24,6 @@ METRICS = {  # Their keys and names, in the order of the paper's tables.
     "cluster_coverage": "Cluster coverage",
     "cluster_js": "Cluster JS divergence",
 }
-SPLITS = 10  # Random halvings that real data's own scores are averaged over.
 
 
 def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:
@@ -31,7 +31,7 @@ def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int 
     real, generated = _checked(real, 1), _checked(generated, 1)
     require(real.shape[1] == generated.shape[1], "real and generated windows must be of one length")
     windows = np.vstack([real, generated])
-    return _scores(windows, len(real), [np.split(np.arange(len(windows)), [len(real)])], clusters, seed)
+    return _scores(windows, len(real), [np.arange(len(windows)) < len(real)], clusters, seed)
 
 
 def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:
@@ -40,9 +40,8 @@ def real_against_real(real: Floats, clusters: int = 4, seed: int = 0) -> dict[st
     Fidelity and period match each window among the others, and diversity is that of them all. The
     rest compare two sets, so one random half stands for the generated windows.
     """
-    real, rng = _checked(real, 2), np.random.default_rng(seed)
-    splits = [np.array_split(rng.permutation(len(real)), 2) for _ in range(SPLITS)]
-    return _scores(real, len(real), splits, clusters, seed)
+    real = _checked(real, 2)
+    return _scores(real, len(real), halvings(real, seed), clusters, seed)
 
 
 def dominant_periods(windows: Floats) -> Floats:
@@ -71,20 +70,18 @@ def _checked(windows: Floats, fewest: int) -> Floats:
     return windows
 
 
-def _scores(
-    windows: Floats, count: int, splits: list[list[Ints]], clusters: int, seed: int
-) -> dict[str, float]:
+def _scores(windows: Floats, count: int, splits: list[Bools], clusters: int, seed: int) -> dict[str, float]:
     """The first `count` windows are real, and set the features' scale and the reference clusters.
 
-    The rest, if any, are generated. Each split has the rows of two sets to compare.
+    The rest, if any, are generated. Each split marks the rows of one set, to compare with all the others.
     """
     features = shape_features(windows)
     features = StandardScaler().fit(features[:count]).transform(features)
     clusters = min(clusters, len(np.unique(features[:count].round(4), axis=0)))
     labels = KMeans(clusters, n_init=10, random_state=seed).fit(features[:count]).predict(features)
 
-    def of_sets(one: Ints, other: Ints) -> dict[str, float]:
-        p, q = (np.bincount(labels[rows], minlength=clusters) / len(rows) for rows in (one, other))
+    def of_sets(one: Bools, other: Bools) -> dict[str, float]:
+        p, q = (np.bincount(labels[rows], minlength=clusters) / rows.sum() for rows in (one, other))
         return {
             "mean_error_w": abs(windows[other].mean() - windows[one].mean()),
             "sd_error_w": abs(windows[other].std() - windows[one].std()),
@@ -93,7 +90,7 @@ def _scores(
             "cluster_js": (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)).sum() / 2,
         }
 
-    scores = pd.DataFrame([of_sets(*split) for split in splits]).mean()
+    scores = pd.DataFrame([of_sets(split, ~split) for split in splits]).mean()
     real, among_real = windows[:count], count == len(windows)
     judged = real if among_real else windows[count:]
     some = judged[np.random.default_rng(seed).permutation(len(judged))[:MOST_EXAMPLES]]

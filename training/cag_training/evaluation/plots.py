@@ -19,9 +19,11 @@ COLOURS = {"Real": "#1f5fa8", "Generated": "#d9730d"}
 STYLE = {"axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False}
 SHOWN = (0.2, 0.5, 0.9)  # The days and uses shown are those up to which these shares of the energy are drawn.
 
+Pictures = dict[str, str]  # PNG files in base 64, by caption.
 
-def draw(both: Comparison, activity: Activity | None) -> dict[str, str]:
-    """PNG files in base 64, by caption. Many homes have no `activity`, and no day of any one is shown."""
+
+def draw(both: Comparison, activity: Activity | None) -> Pictures:
+    """Many homes have no `activity`, and no day of any one is shown."""
     with style.context(["default", STYLE, {"date.converter": "concise"}]):
         figures = _one_home(both, activity) if activity else {"The homes together": _homes(both)}
         if both.dates is not None and len(both.dates) >= FEWEST_PAIRS:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,45 @@ from cag_training.workers import map_on_cores
 log = logging.getLogger(__name__)
 
 EVERY = 3  # One in so many is held out. It shares no factor with 7, so every weekday has its turn.
+FIGURES = "The detectors, the membership test and the held-out figures"
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A model, if there is one, and homes or days that it has not seen."""
+
+    sampler: Sampler | None
+    unseen: Homes
+    fitted: Homes = field(default_factory=dict)  # What it has seen, where it is a refit.
+    missing: dict[str, str] = field(default_factory=dict)  # Why an appliance was not refitted.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def none(cls, reason: str) -> "HeldOut":
+        return cls(None, {}, notes=[f"{FIGURES} need --holdout or a refit, but {reason}."])
+
+
+def by_refit(
+    histories: list[History],
+    homes: Homes,
+    as_fitted: Callable[[], Homes],
+    weather: WeatherSource | None,
+    seed: int,
+    workers: int,
+) -> HeldOut:
+    """Refit each appliance for which that would stand for the model. `as_fitted` has the model's period."""
+    histories = [x for x in histories if x.hours] or histories
+    missing = {x.name: "this is not the data that was fitted" for x in histories if not x.same_data}
+    missing |= {x.name: "this release fits no models of format 1" for x in histories if x.keeps_uses}
+    if chosen := [x for x in histories if x.name not in missing]:
+        share = f"two {'homes' if len(homes) > 1 else 'days'} in three"
+        log.info("Fitting again on %s, to judge on the third; --no-refit skips this", share)
+        fitted, unseen = split(homes, seed)
+        to_fit = fitted if len(homes) == 1 else {x: home for x, home in as_fitted().items() if x in fitted}
+        if sampler := _fit(chosen, to_fit, weather, workers, missing):
+            note = f"{FIGURES} are not this model's, but those of a refit with its settings on {share}."
+            return HeldOut(sampler, unseen, fitted, missing, [note])
+    return HeldOut.none(next(iter(missing.values())))
 
 
 def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
@@ -48,22 +87,14 @@ def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
     return {label: replace(home, appliances=fitted)}, {label: replace(home, appliances=unseen)}
 
 
-def fit_again(
-    histories: list[History], read: Callable[[], Homes], weather: WeatherSource | None, workers: int
-) -> tuple[Sampler | None, dict[str, str]]:
-    """A model of these appliances, each fitted with its own settings; and why any is missing from it.
-
-    Only those are fitted whose refit would stand for them. `read` gives the data, if there are any.
-    """
-    missing = {x.name: "this is not the data that was fitted" for x in histories if not x.same_data}
-    missing |= {x.name: "this release fits no models of format 1" for x in histories if x.keeps_uses}
-    if not (chosen := [x for x in histories if x.name not in missing]):
-        return None, missing
+def _fit(
+    chosen: list[History], homes: Homes, weather: WeatherSource | None, workers: int, missing: dict[str, str]
+) -> Sampler | None:
+    """Each appliance with its own settings. Those that fail are added to `missing`, with the cause."""
     from cag_training.fitting import attempt  # Late, as nothing else in an evaluation needs torch.
     from cag_training.graphs import with_graphs
 
-    log.info("Fitting again on two thirds of the data, to judge on the rest; --no-refit skips this")
-    homes, jobs, appliances, graphs = read(), {}, {}, {}
+    jobs, appliances, graphs = dict[str, Any](), {}, dict[str, bytes]()
     for settings, history in {x.settings: x for x in chosen}.items():
         names = [x.name for x in chosen if x.settings == settings]
         try:
@@ -82,9 +113,7 @@ def fit_again(
         if appliance.following and appliance.following.parent in missing:
             missing[name] = f"it follows {appliance.following.parent}, whose refit failed"
     sound = {name: appliances[name] for name in jobs if name not in missing}
-    return Sampler.of(
-        Model(replace(chosen[0].manifest, appliances=sound), graphs)
-    ) if sound else None, missing
+    return Sampler.of(Model(replace(chosen[0].manifest, appliances=sound), graphs)) if sound else None
 
 
 def _plan(history: History, homes: Homes, weather: WeatherSource | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.paper_metrics import METRICS
-from cag_training.evaluation.verdicts import OF_MANY_HOMES, OF_ONE_HOME, TOTAL, figure
+from cag_training.evaluation.verdicts import TOTAL, figure, measures_of
 
 
 def label(name: str) -> str:
@@ -60,7 +60,7 @@ def write_report(path: Path, result: dict[str, Any], plots: dict[str, dict[str, 
         result,
         entries=_entries(result),
         plots=plots,
-        measures=OF_MANY_HOMES if result["homes"] > 1 else OF_ONE_HOME,
+        measures=measures_of(result["homes"] > 1),
         metrics=METRICS,
     )
     with replacing(path) as scratch:

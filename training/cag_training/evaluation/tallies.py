@@ -5,7 +5,7 @@ Chance is then what one random half of the real ones scores against the other ha
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,23 +18,17 @@ from cag_training.evaluation.activity import MOST_VALUES, Activity, as_days, day
 from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY, SMALLEST, Score
 from cag_training.homes.away import QUIET, SHORTEST_DAYS
 from cag_training.homes.diary import LEAST_COVERAGE
+from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 
 FEWEST_PAIRS = 28  # Of consecutive days, for their correlation.
 GROUP_SIZES = (1, 5, 20, 100)  # From a home's own fuse to a feeder.
 FEWEST_GROUPS = 20  # Of each size. Where the homes make fewer, they are dealt out again.
 FLOOR_W = 20  # Added before a logarithm, so that nearly nothing is not far from nothing.
-SEASON_DAYS = 45  # A running mean over so many is the season, and no run of busy days.
+HALVINGS = (12, 50)  # The fewest, for much data, and the most.
+
 
 Levels = dict[str, Any]  # By measure: what it compares, which is a number or an array. NaN is unknown.
-
-
-class Tally(NamedTuple):
-    units: int  # The number of days, or of homes.
-    levels: Callable[[Bools], Levels]  # Of the chosen ones, in all rounds.
-    splits: int  # How often it can be halved in little time.
-
-    def whole(self) -> Levels:
-        return self.levels(np.ones(self.units, bool))
+Tally = Callable[[Bools], Levels]  # Those of the chosen days or homes, in all rounds.
 
 
 def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
@@ -61,7 +55,7 @@ def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
         found["persistence"] = known_mean(persistence[:, chosen], (0, 1))
         return found
 
-    return Tally(watts.shape[1], levels, splits=50)
+    return levels
 
 
 def tally_homes(watts: Floats, dates: Ints | None, with_owners: bool) -> Tally:
@@ -90,7 +84,7 @@ def tally_homes(watts: Floats, dates: Ints | None, with_owners: bool) -> Tally:
             found["variety"] = owned_w.std() / owned_w.mean()
         return found
 
-    return Tally(watts.shape[1], levels, splits=int(np.clip(8 * MOST_VALUES / watts.size, 12, 50)))
+    return levels
 
 
 def peak_per_home(watts: Floats, homes: Ints, size: int) -> float:
@@ -108,15 +102,21 @@ def peak_per_home(watts: Floats, homes: Ints, size: int) -> float:
     return float(np.mean(peaks_w)) if peaks_w else np.nan
 
 
-def beside_halves(real: Tally, generated: Tally, rounds: int, rng: np.random.Generator) -> dict[str, Score]:
+def halvings(units: Floats, seed: int) -> list[Bools]:
+    """Random choices of half of these days, homes or windows."""
+    rng, count = np.random.default_rng(seed), int(np.clip(8 * MOST_VALUES / units.size, *HALVINGS))
+    return [rng.permutation(len(units)) < len(units) // 2 for _ in range(count if len(units) > 1 else 0)]
+
+
+def beside_halves(real: Tally, generated: Tally, units: Floats, rounds: int, seed: int) -> dict[str, Score]:
     """The model's scores, and for chance those of random halves of the real units against each other."""
-    whole, widening = real.whole(), np.sqrt(1 + 1 / rounds)  # A few rounds are a small sample too.
+    everything = np.ones(len(units), bool)
+    whole, widening = real(everything), np.sqrt(1 + 1 / rounds)  # A few rounds are a small sample too.
     bad = halfnorm.cdf(halfnorm.ppf(RARELY) / 2)  # Halves differ by twice the error of the whole.
-    halves = [rng.permutation(real.units) < real.units // 2 for _ in range(real.splits * (real.units > 1))]
-    draws = [differences(real.levels(half), real.levels(~half), whole) for half in halves]
+    draws = [differences(real(half), real(~half), whole) for half in halvings(units, seed)]
     return {
         name: score.beside([widening * abs(draw[name].value) for draw in draws if name in draw], bad)
-        for name, score in differences(whole, generated.whole(), whole).items()
+        for name, score in differences(whole, generated(everything), whole).items()
     }
 
 
@@ -160,7 +160,7 @@ def _persistence(daily_w: Floats, dates: Ints | None) -> Floats:
     if dates is None:
         return np.full(daily_w.shape, np.nan)
     logs = pd.DataFrame(log_watts(daily_w).T, dates).reindex(range(dates[0], dates[-1] + 1))
-    logs -= logs.rolling(SEASON_DAYS, center=True, min_periods=1).mean()
+    logs -= logs.rolling(FEWEST_WEATHER_DAYS, center=True, min_periods=1).mean()  # The season.
     products, variance = logs * logs.shift(), (logs**2).mean()
     # Days that hardly differ have no spells worth judging.
     shown = (products.count() >= FEWEST_PAIRS) & (np.sqrt(variance) > OF_ONE_HOME["days"].slack_of_mean)

@@ -88,6 +88,10 @@ OF_MANY_HOMES |= {
 }
 
 
+def measures_of(many: bool) -> dict[str, Measure]:
+    return OF_MANY_HOMES if many else OF_ONE_HOME
+
+
 def figures_of(measure: Measure, score: Score) -> dict[str, Any]:
     """As the result gives a score: `model` is its size, and `error` has its sign, if it has one."""
     value = float(score.value)
@@ -95,20 +99,25 @@ def figures_of(measure: Measure, score: Score) -> dict[str, Any]:
 
 
 def weigh(
-    scores: dict[str, Score], known: dict[str, Measure], refitted: Sequence[str]
-) -> tuple[dict[str, Any], dict[str, str]]:
-    """Each score with its limit; and for those that are off, what is wrong."""
-    measures, problems = {}, {}
-    for name in (name for name in known if name in scores):
-        measure, score, refit = known[name], scores[name], name in refitted
-        slack = measure.slack + measure.slack_of_mean * (scores["energy"].real or 0)
-        limit = float(max(measure.tolerance, score.chance or 0, slack / max(score.real or 0, SMALLEST)))
+    scores: dict[str, Score], many: bool, refitted: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, str], list[str]]:
+    """Each score with its limit; what is wrong, by measure; and what is not shown to be off, nor "good"."""
+    measures, problems, doubts, mean_w = {}, {}, [], scores["energy"].real or 0
+    # A rare use leaves its months and a few days to chance. A heater, or many homes, should not.
+    seasonal = many or any((scores[x].real or 0) > 2 * mean_w for x in ("cold", "hot") if x in scores)
+    for name in (name for name in measures_of(many) if name in scores):
+        measure, score, refit = measures_of(many)[name], scores[name], name in refitted
+        slack = (measure.slack + measure.slack_of_mean * mean_w) / max(score.real or 0, SMALLEST)
+        limit = float(max(measure.tolerance, score.chance or 0, slack))
         limit = min(limit, NEVER_CHANCE) if name in ("energy", "use") else limit
         off = float(abs(score.value)) > limit
         measures[name] = figures_of(measure, score) | {"limit": limit, "off": off, "refit": refit}
+        watched = name == "energy" or (seasonal and name in ("months", "cold", "hot"))
         if off:
             problems[name] = measure.problem_with(score) + " That was found in the refit." * refit
-    return measures, problems
+        elif watched and abs(score.value) > measure.tolerance:
+            doubts.append(f"{measure.problem_with(score)} That may be chance.")
+    return measures, problems, doubts
 
 
 def figure(value: float | None) -> str:
