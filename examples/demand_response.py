@@ -7,7 +7,7 @@ import pandapower.networks
 
 from cag_runtime import Sampler
 
-LIMIT_KW, MARGIN_KW, FLEXIBLE = 125, 10, ["Car", "HeatPump"]
+LIMIT_KW, MARGIN_KW, FLEXIBLE = 150, 10, ["Car", "HeatPump"]
 sampler = Sampler.from_scenario("examples/winter.toml")  # 30% have a car, and 30% a heat pump
 net = pandapower.networks.create_kerber_dorfnetz()  # A village's feeders, behind one transformer
 pp.create_loads(net, np.resize(net.load.bus, 100 - len(net.load)), p_mw=0)

@@ -40,9 +40,11 @@ cases = {
 def voltages(sampler, **options):
     """The lowest and the highest that any bus has, per unit."""
     net = build_feeder()
-    HouseholdData(sampler, HOMES, power_factor=POWER_FACTOR, **options).attach(net)
-    results = OutputWriter(net, log_variables=[("res_bus", "vm_pu")])
-    run_timeseries(net, verbose=False, numba=False)
+    homes = HouseholdData(sampler, HOMES, power_factor=POWER_FACTOR, **options)
+    homes.attach(net)
+    steps = range(homes.get_time_steps_len())
+    results = OutputWriter(net, steps, log_variables=[("res_bus", "vm_pu")])
+    run_timeseries(net, steps, verbose=False, numba=False)
     return np.min(results.output["res_bus.vm_pu"]), np.max(results.output["res_bus.vm_pu"])
 
 

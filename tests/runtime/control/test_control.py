@@ -59,6 +59,15 @@ def test_a_cut_off_is_listed_with_what_it_lost_and_is_the_wait_of_what_follows(v
     assert uses.energy_wh[1] == 0 and uses.unmet_wh[1] == uses.unmet_wh.sum() > 0
 
 
+def test_heat_pumps_rebound_as_the_real_ones_do_after_their_lock_out():
+    pumps = Sampler.load("heatpump")
+    days, hour = np.arange("2027-01-10", "2027-01-13", dtype="datetime64[D]"), np.arange(96) // 4
+    options = {"seed": 1, "start": "2027-01-11", "period": "15min", "weather": (days, np.full(3, 3))}
+    free, held = (pumps.sample(500, hold={"HeatPump": x}, **options).total for x in (None, hour == 11))
+    assert 1.25 < held[:, hour == 12].sum() / free[:, hour == 12].sum() < 1.55
+    assert 0.27 < (held - free)[:, (hour >= 12) & (hour < 16)].sum() / free[:, hour == 11].sum() < 0.57
+
+
 def test_fridges_come_back_at_their_running_power_and_not_at_their_inrush():
     options = {"seed": 0, "duration": "4h", "period": "1min", "appliances": ["Refrigerator"]}
     off = np.arange(240) < 120
