@@ -100,7 +100,7 @@ class History:
             return f"Fit on more homes{', or with a larger --epsilon' if self.privacy else ''}, if you can."
         if self.hours / 24 < FEWEST_WEATHER_DAYS:
             return f"Fit on more data than these {figure(self.hours / 24)} days."
-        return "No option is known to mend this, not even more --epochs. See in --report whether it matters."
+        return "No option is known to mend this; see in --report whether it matters to you."
 
     def _suspect_options(self, measure: str) -> list[str]:
         """The options of the fit that can put this measure off."""
