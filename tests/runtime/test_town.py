@@ -113,7 +113,8 @@ def test_a_model_of_one_home_serves_as_a_library(model_path, made, away):
     street = Sampler.from_scenario({"library": str(model_path), "house": "london"})
     assert street.tz == "Europe/London" and street.appliances[-1] == "Unmetered"
     profiles = street.sample(HOMES, f"{DAYS}d", period="1d", **START)
-    assert np.corrcoef(profiles["Kettle"].mean(axis=1), made.total.mean(axis=1))[0, 1] > 0.6
+    houses = Sampler.load("london").sample(HOMES, f"{DAYS}d", **START).total
+    assert np.corrcoef(profiles["Kettle"].mean(axis=1), houses.mean(axis=1))[0, 1] > 0.6
     assert not daily_uses(street, profiles.request, "Washer")[away].any()
     assert profiles["Unmetered"].mean() < made["Unmetered"].mean()  # Its server alone takes 200 W.
 
