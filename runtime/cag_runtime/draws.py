@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ _ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB13
 _LAST_SHIFT = _word(31)
 
 DRAW_BITS = 16  # A key holds four draws.
+SLOT_BITS = 9  # Each row of `RaggedChoices` has 128 slots in its guide.
+GUIDED_DRAWS = 64  # For fewer draws, one search is faster than the guide's several steps.
 
 
 @lru_cache(maxsize=1024)
@@ -118,8 +120,22 @@ class RaggedChoices:
         possible = np.diff(ends, prepend=0) > 0
         self._lasts, self._outcomes = ends[possible] - 1, outcomes[order][possible]
 
+    @cached_property
+    def _guide(self) -> Ints:
+        """For each even slot of the line: the first choice that reaches into it."""
+        slots = np.diff(self._lasts >> SLOT_BITS, prepend=-1)
+        return np.arange(len(slots), dtype=np.int32).repeat(slots)
+
     def draw(self, rows: Ints, draws: Ints) -> Ints:
-        return np.asarray(self._outcomes.take(self._lasts.searchsorted(rows * 2**DRAW_BITS + draws)))
+        """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
+        place = rows * 2**DRAW_BITS + draws
+        if len(place) < GUIDED_DRAWS:
+            chosen = self._lasts.searchsorted(place)
+        else:
+            chosen = self._guide.take(place >> SLOT_BITS).astype(np.intp)
+            beyond = (self._lasts.take(chosen) < place).nonzero()[0]
+            chosen[beyond] = self._lasts.searchsorted(place[beyond])
+        return np.asarray(self._outcomes.take(chosen))
 
 
 class Laws:
