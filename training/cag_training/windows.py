@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, firsts_of, unroll
+from cag_runtime.arrays import Floats, Ints
 from cag_training.recording import Recording
 
 PAPER_STEPS = 436  # The paper's L, and the longest window that any score looks at.
@@ -16,19 +16,6 @@ def stretch_quantile(recording: Recording, share: float) -> int:
     """The greatest length such that shorter stretches hold less than `share` of the samples."""
     lengths = np.sort(stretch_lengths(recording))
     return int(lengths[lengths.cumsum().searchsorted(share * lengths.sum())])
-
-
-def window_starts(lengths: Ints, steps: int, hop: int) -> Ints:
-    """Where windows begin, every `hop` steps, in stretches of these lengths that are joined end to end."""
-    stretch, number = unroll(((lengths - steps) // hop + 1).clip(0))
-    starts: Ints = firsts_of(lengths)[stretch] + number * hop
-    return starts
-
-
-def windows_at(watts: Floats, starts: Ints, steps: int) -> Floats:
-    """(windows, steps)"""
-    windows: Floats = watts[starts[:, None] + np.arange(steps)]
-    return windows
 
 
 def side_by_side(stretches: list[Floats], steps: int) -> Floats:

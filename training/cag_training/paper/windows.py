@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, firsts_of, unroll
 from cag_training.recording import Recording
 from cag_training.uses.segmenting import SegmentedWatts
-from cag_training.windows import stretch_lengths, stretch_quantile, window_starts, windows_at
+from cag_training.windows import stretch_lengths, stretch_quantile
 
 SPARED_SHARE = 0.1  # Stretches too short for a window are left out, if they hold less of the data than this.
 
@@ -18,13 +18,16 @@ def fitting_length(recording: Recording, length: int) -> int:
 def cut_windows(recording: Recording, length: int, overlap: int = 0) -> SegmentedWatts:
     """Whole windows from the start of each stretch, shortened if need be. Its remainder is left out."""
     length = fitting_length(recording, length)
-    starts = window_starts(stretch_lengths(recording), length, length - min(overlap, length // 2))
+    lengths, hop = stretch_lengths(recording), length - min(overlap, length // 2)
+    stretch, number = unroll(((lengths - length) // hop + 1).clip(0))
+    starts = firsts_of(lengths)[stretch] + number * hop
     return SegmentedWatts(recording.watts, starts, np.full(len(starts), length))
 
 
 def stacked(windows: SegmentedWatts) -> Floats:
     """(n, L) watts."""
-    return windows_at(windows.watts, windows.starts, windows.lengths[0])
+    watts: Floats = windows.watts[windows.starts[:, None] + np.arange(windows.lengths[0])]
+    return watts
 
 
 def block_means(watts: Floats, factor: int) -> Floats:
