@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cag_runtime import Sampler
+from cag_runtime.clock import SATURDAY
 from cag_runtime.console import run_command
-from cag_runtime.planning.calendar import SATURDAY
 from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]

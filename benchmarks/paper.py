@@ -20,7 +20,7 @@ from cag_runtime.console import run_command
 from cag_runtime.rendering.generators import DEVICES
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
 from cag_training.homes.loading import read_home
-from cag_training.run import Run
+from cag_training.storage.run import Run
 from cag_training.windows import side_by_side
 from pages import rewrite
 from paper_parts import plots, tables

@@ -80,7 +80,9 @@ def kinds_table(town: Sampler, year: Profiles, data: Path) -> str:
             _range(kwh.min(), kwh.max()),
             _spread(np.array(counted)),
         )
-        rows.append([kind, len(kwh), len(town.loads[kind].law.makes), *cells, _range(uses.min(), uses.max())])
+        rows.append(
+            [kind, len(kwh), len(town.loads[kind].learned.makes), *cells, _range(uses.min(), uses.max())]
+        )
     heads = ["Kind", "Plugs", "Makes", "kWh a year", "Recorded", "Uses a week", "Recorded"]
     share = year[UNMETERED].sum() / year.total.sum()
     return f"{markdown(heads, rows)}\n\n`{UNMETERED}` holds {share:.0%} of the energy."

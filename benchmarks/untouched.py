@@ -17,7 +17,7 @@ import pandas as pd
 import cag_training
 from cag_runtime import CagError, Sampler
 from cag_runtime.console import run_command
-from cag_training.homes.diary import Diary
+from cag_training.diary import Diary
 from cag_training.homes.loading import read_home
 from cag_training.uses.finding import find_usage
 from cag_training.uses.routing import FittedRouter

@@ -64,7 +64,9 @@ def main(data: Path) -> None:
     rows, figure = [], Figure(figsize=(10, 5), layout="constrained")
     for ax, (title, (file, column)) in zip(figure.subplots(2), cases.items(), strict=True):
         table = pd.read_parquet(data / "years" / f"{file}.parquet")
-        run = cag_training.fit(table if column == "Aggregate" else table[[column, "temperature_c"]], RUNS / file)
+        run = cag_training.fit(
+            table if column == "Aggregate" else table[[column, "temperature_c"]], RUNS / file
+        )
         model, hours = cag_training.export(run, RUNS / "models" / f"{file}.json"), table.resample("1h").mean()
         temperature_c = hours.temperature_c.interpolate(limit_direction="both")
         real = hours[column].loc[hours.index[0].ceil("D") : hours.index[-1].floor("D")].iloc[:-1]

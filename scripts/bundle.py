@@ -14,11 +14,11 @@ import pandas as pd
 
 import cag_training
 import town_library
+from cag_runtime.clock import SATURDAY
 from cag_runtime.console import run_command
 from cag_runtime.names import UNMETERED
-from cag_runtime.planning.calendar import SATURDAY
 from cag_training.privacy.job import LONDON
-from cag_training.run import save_fitted
+from cag_training.storage.run import save_fitted
 
 ROOT = Path(__file__).resolve().parents[1]
 DERIVED_EPOCHS = 100  # The cars' and pumps' watts are derived, and flat, so there is little to learn.

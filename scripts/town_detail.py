@@ -6,7 +6,7 @@ from cag_runtime.arrays import Floats
 from cag_runtime.model.detail import MOST_PULSES, Detail
 from cag_runtime.times import DAY_S
 from cag_training.recording import Recording
-from cag_training.uses.laws import significant
+from cag_training.uses.quantiles import significant
 
 WINDOW_S = 1800
 LEVELS_W = 10 * 2 ** (np.arange(19) / 2)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.manifest import Appliance, Population
 from cag_runtime.model.schema import Range, to_json
 from cag_runtime.names import UNMETERED

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import cag_training
 from cag_runtime import Sampler
-from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.loader import Model
+from cag_runtime.model.loading import find_manifest
 from cag_runtime.model.schema import to_json
 from cag_runtime.scenario import find_scenario
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy.ndimage import uniform_filter1d
 
 from cag_runtime.arrays import Floats
-from cag_training.run import Run
+from cag_training.storage.run import Run
 
 SMOOTHING = 10  # Steps of a loss curve.
 SHOWN = ("Refrigerator", "WaterCooler", "Desktop", "CoffeeMaker", "Laptop")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from cag_runtime.engine import Engine
 from cag_runtime.planning.layout import Layout
-from cag_runtime.rendering.buffer import Buffer
+from cag_runtime.rendering.buffer import RenderBuffer
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.scalers import Scalers
@@ -17,7 +17,7 @@ STAGES = {
     "The generators, in onnxruntime": Session.run,
     "The scalers": Scalers.write,
     "Mixing edges": EdgeMixer.mix,
-    "Copying into place": Buffer.copy_to,
+    "Copying into place": RenderBuffer.copy_to,
 }
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
-from cag_runtime.planning.calendar import DAY_MS
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
 
 BATCH_VALUES = 9_000_000  # Rendered at once. This bounds the working memory.
@@ -20,7 +21,7 @@ def batch_spans(load: Load, span: Span) -> Iterator[Span]:
     """Parts of `span` that are small enough to plan at once, and to render a profile or more at once."""
     own, asked = load.period_ms, span.clock.step
     values = BATCH_VALUES * own // asked  # Of the span's steps.
-    if load.law.house:  # It has no plan.
+    if load.learned.house:  # It has no plan.
         return span.split(min(values, BATCH_VALUES), BATCH_PROFILES)
     if span.hi - span.lo <= values:  # At a coarse period, a few profiles are rendered at a time.
         values = max(values, BATCH_VALUES)
@@ -36,7 +37,7 @@ def loads_per_batch(load: Load, span: Span) -> int:
 
 
 class Batch:
-    """Loads of one `Load.company`, over one span.
+    """Loads of one `Load.batch_group`, over one span.
 
     Its plan and its watts have a row for each profile of the first load, then of the second, and so on.
     """

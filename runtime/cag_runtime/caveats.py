@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
+from cag_runtime.clock import months_of
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.planning.calendar import months_of
-from cag_runtime.planning.spans import Span
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.batches import Batch
+from cag_runtime.clock import DAY_MS, Clock
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import NO_CHANGES, Changes, Load
 from cag_runtime.model.manifest import LARGEST_FACTOR
 from cag_runtime.model.schema import Range, require
-from cag_runtime.planning.calendar import DAY_MS, Clock
-from cag_runtime.planning.spans import Span
 
 LARGEST_BOOST = 20  # A rating further than this from the recorded one is a slip, such as kW for W.
 
@@ -19,19 +19,19 @@ def with_changes(load: Load, changes: Changes) -> Load:
     if changes == NO_CHANGES:
         return load
     require(
-        any(make.programs for make in load.law.makes),
+        any(make.programs for make in load.learned.makes),
         f"{load.appliance} is not made of uses, so it takes no power_w, rate or stretch; give it a spread",
     )
     if changes.power_w:
         _check_rating(load, changes.power_w)
-    if not load.law.following:  # Its parent says when it is used.
+    if not load.learned.following:  # Its parent says when it is used.
         changes = replace(changes, rate=_arrival_rates(replace(load, share=1.0), changes))
     return replace(load, changes=changes)
 
 
 def _check_rating(load: Load, power_w: Range) -> None:
     first = load.model.first_makes[load.appliance]
-    recorded_w = load.engine.planner.heaters.rating_w[first : first + len(load.law.makes)]
+    recorded_w = load.engine.planner.heaters.rating_w[first : first + len(load.learned.makes)]
     low_w, high_w = recorded_w.min() / LARGEST_BOOST, recorded_w.max() * LARGEST_BOOST
     require(
         low_w < power_w.low and power_w.high <= high_w,

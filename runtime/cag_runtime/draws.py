@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
-from cag_runtime.model.schema import LAW_KNOTS
+from cag_runtime.model.schema import MOST_QUANTILES
 
 _GOLDEN = 0x9E3779B97F4A7C15
 # Arrays of no dimension, which NumPy takes up faster than numbers.
@@ -138,11 +138,11 @@ class RaggedChoices:
         return np.asarray(self._outcomes.take(chosen))
 
 
-class Laws:
+class Distributions:
     """Distributions given by their quantiles, from which many draws are made at once."""
 
     def __init__(self, quantiles: Sequence[Floats]) -> None:
-        table, sizes = np.empty((len(quantiles), LAW_KNOTS)), np.array([len(x) for x in quantiles])
+        table, sizes = np.empty((len(quantiles), MOST_QUANTILES)), np.array([len(x) for x in quantiles])
         for size in set(sizes.tolist()):
             rows = (sizes == size).nonzero()[0]
             table[rows] = np.array([quantiles[row] for row in rows]) @ _refining(size)
@@ -154,7 +154,7 @@ class Laws:
 
     def at(self, places: Floats) -> Floats:
         """A place is the number of a distribution, plus a share from 0 to just under 1."""
-        places = places * (LAW_KNOTS - 1)
+        places = places * (MOST_QUANTILES - 1)
         knots = places.astype(np.intp)
         places -= knots
         places *= self._rises.take(knots)
@@ -168,5 +168,5 @@ class Laws:
 
 @lru_cache
 def _refining(size: int) -> Floats:
-    """(size, LAW_KNOTS): the weights that join so many knots by straight lines."""
-    return (1 - np.abs(np.linspace(0, size - 1, LAW_KNOTS) - np.arange(size)[:, None])).clip(0)
+    """(size, MOST_QUANTILES): the weights that join so many knots by straight lines."""
+    return (1 - np.abs(np.linspace(0, size - 1, MOST_QUANTILES) - np.arange(size)[:, None])).clip(0)

@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.home import Home
-from cag_runtime.model.loading import Model
+from cag_runtime.homes.span import Span
+from cag_runtime.loader import Model
 from cag_runtime.model.manifest import number_makes
 from cag_runtime.planning.planner import Planner
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.edges import MARGIN
 from cag_runtime.rendering.generators import Session
@@ -47,9 +48,9 @@ class Engine:
         wider = units.span.wider(MARGIN, MARGIN)
         self._renderer.lay_standby(out, units)
         if self.planner.layout and len((uses := uses.within(wider)).start):
-            self._renderer.lay_uses(out, units, self.planner.layout.segments(uses, wider, units.manner))
-        if units.manner:
-            out *= units.manner.power.astype(out.dtype)[:, None]
+            self._renderer.lay_uses(out, units, self.planner.layout.segments(uses, wider, units.parameters))
+        if units.parameters:
+            out *= units.parameters.power.astype(out.dtype)[:, None]
 
 
 _ENGINES: WeakKeyDictionary[Model, Engine] = WeakKeyDictionary()

@@ -8,8 +8,8 @@ from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.control.controlled import ControlledLoad, Ran, from_start, groups
 from cag_runtime.control.limits import UNITS_PER_W
 from cag_runtime.control.signals import Signals
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
-from cag_runtime.planning.spans import Span
 
 # Each step gets a label: the delay of the use that runs in it, or one of these. In the second, no use runs,
 # but energy is owed or lost. In the third, it would draw power, but its cap is 0.

@@ -13,9 +13,9 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.batches import Batch, batch_spans, loads_per_batch
 from cag_runtime.control.controlled import from_start, groups
 from cag_runtime.control.signals import ByAppliance, Signals, read_signals
+from cag_runtime.homes.span import Span
 from cag_runtime.loadset import LoadSet
 from cag_runtime.parallel.cores import map_parts
-from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles, as_profile, over_homes
 from cag_runtime.progress import Advance, ignore
 from cag_runtime.request import Request, check_memory
@@ -84,7 +84,8 @@ class Generation:
         """The appliances in their order. In a small request, neighbours that can share a batch do so."""
         loads = self.homes.loads
         for _, alike in groupby(
-            self.request.appliances, lambda name: name if name in self._controlled else loads[name].company
+            self.request.appliances,
+            lambda name: name if name in self._controlled else loads[name].batch_group,
         ):
             names = tuple(alike)
             most = loads_per_batch(loads[names[0]], whole)

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.draws import derive, root
 from cag_runtime.engine import engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.manner import by_hand
+from cag_runtime.homes.parameters import by_hand
+from cag_runtime.homes.span import Span
+from cag_runtime.loader import Model
 from cag_runtime.model.house import DAY_START_S, House
-from cag_runtime.model.loading import Model
 from cag_runtime.model.schema import require
-from cag_runtime.planning.calendar import SATURDAY, weekdays
-from cag_runtime.planning.spans import Span
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.houses import house_days
 from cag_runtime.times import DAY_S
@@ -65,7 +65,7 @@ class Housing:
         return next(iter(self.model.manifest.appliances))
 
     @property
-    def law(self) -> House:
+    def house(self) -> House:
         house = self.model.manifest.appliances[self.name].house
         assert house
         return house
@@ -81,7 +81,7 @@ class Housing:
 
     def houses(self, span: Span) -> Houses:
         """They have the traits and the days away that its model gives by itself for these profiles."""
-        return _houses(self.law, span.keys(self.name, 0, "house").tobytes(), self._chance)
+        return _houses(self.house, span.keys(self.name, 0, "house").tobytes(), self._chance)
 
     def above_base_w(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): each day's mean watts above its house's base."""
@@ -107,7 +107,7 @@ class Housing:
 
         It is the watts above the house's base, weighted towards the hours that set its routine apart.
         """
-        houses, steps = self.houses(span), self.law.steps
+        houses, steps = self.houses(span), self.house.steps
         theirs = np.arange(days[0] - 1, days[-1] + 1)  # A house's day begins in the small hours.
         watts = house_days(
             houses, self.session, theirs, self.outdoors.temperature(span, theirs), span.clock.zone
@@ -126,7 +126,7 @@ class Housing:
         Whether the washer runs today is a part of that variance, which a home must not have twice.
         """
         days = np.arange(USUAL_DAYS)
-        steady = Houses(self.law, self._usual.keys, chance=0)
+        steady = Houses(self.house, self._usual.keys, chance=0)
         own = np.median(np.var(self._usual.daily_w(days, None) - steady.daily_w(days, None), axis=1))
         return float(max(1 - _daily_variance(self.library) / max(own, LEAST_ACTIVITY_W), 0))
 
@@ -140,7 +140,7 @@ class Housing:
 
     @cached_property
     def _usual(self) -> Houses:
-        return Houses(self.law, derive(root("usual"), np.arange(USUAL_HOUSES)))
+        return Houses(self.house, derive(root("usual"), np.arange(USUAL_HOUSES)))
 
 
 def _daily_variance(library: Model) -> float:

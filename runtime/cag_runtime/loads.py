@@ -8,19 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.control.windows import DailyWindow
+from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.draws import normal, uniform
 from cag_runtime.engine import Engine, engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.manner import Manner, by_hand, draw_makes, draw_manner, owning_chances
+from cag_runtime.homes.parameters import HomeParameters, by_hand, draw_makes, draw_parameters, owning_chances
 from cag_runtime.homes.resizing import Resizing
+from cag_runtime.homes.span import Span
 from cag_runtime.housing import Housing
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance
 from cag_runtime.model.schedules import Habit
 from cag_runtime.model.schema import Range, require, to_plain
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.houses import render_houses
 from cag_runtime.rendering.periods import resample
@@ -61,7 +62,7 @@ class Load:
     housing: Housing | None = None
 
     @property
-    def law(self) -> Appliance:
+    def learned(self) -> Appliance:
         return self.model.manifest.appliances[self.appliance]
 
     @property
@@ -75,32 +76,34 @@ class Load:
     @cached_property
     def home(self) -> Home:
         if not self.housing:
-            return Home(self.law.climate, self.law.away)
-        climate = self.housing.outdoors.climate or self.law.climate
+            return Home(self.learned.climate, self.learned.away)
+        climate = self.housing.outdoors.climate or self.learned.climate
         leader = self._parent or self  # A follower is planned together with its parent.
-        if any(isinstance(make.schedule, Habit) and not by_hand(make) for make in leader.law.makes):
+        if any(isinstance(make.schedule, Habit) and not by_hand(make) for make in leader.learned.makes):
             # A timer keeps its hours. It runs on in an empty home, unless it was seen to stop.
-            return Home(climate, self.law.away, housing=self.housing if self.law.away else None)
-        return Home(climate, self.law.away, housing=self.housing, led=self.model is self.housing.library)
+            return Home(climate, self.learned.away, housing=self.housing if self.learned.away else None)
+        return Home(climate, self.learned.away, housing=self.housing, led=self.model is self.housing.library)
 
     @cached_property
     def _parent(self) -> "Load | None":
-        if not self.law.following:
+        if not self.learned.following:
             return None
-        return Load(self.model, self.law.following.parent, self.parent_instance, changes=self.parent_changes)
+        return Load(
+            self.model, self.learned.following.parent, self.parent_instance, changes=self.parent_changes
+        )
 
     @property
     def _power_w(self) -> Range | None:
-        return self.changes.power_w or self.law.power_w
+        return self.changes.power_w or self.learned.power_w
 
     @cached_property
-    def company(self) -> Hashable:
+    def batch_group(self) -> Hashable:
         """Loads that have the same can be planned and rendered together."""
-        if self.law.house or self.law.detail:  # These have no plan, and are rendered each by itself.
+        if self.learned.house or self.learned.detail:  # These have no plan, and are rendered each by itself.
             return self.model, self.housing, self.appliance, self.instance
         days = json.dumps(to_plain([self.home.climate, self.home.away]))
-        has_manner = bool(self.law.population or self._power_w or self.changes != NO_CHANGES)
-        return self.model, self.housing, bool(self.home.housing), self.home.led, days, has_manner
+        has_parameters = bool(self.learned.population or self._power_w or self.changes != NO_CHANGES)
+        return self.model, self.housing, bool(self.home.housing), self.home.led, days, has_parameters
 
     @property
     def models(self) -> tuple[Model, ...]:
@@ -109,7 +112,7 @@ class Load:
 
     def settings(self, identity: Callable[[Model], str]) -> tuple[object, ...]:
         """All that decides its watts. Saved streams hold a hash of this, so what is unset adds nothing."""
-        share = 1.0 if self.share is None and not self.law.population else self.share
+        share = 1.0 if self.share is None and not self.learned.population else self.share
         first = identity(self.model), self.appliance, self.instance, self.parent_instance, share, self.spread
         windows = [(window.times_ms, window.limit_w) for window in self.windows]
         changes = {"own": self.changes, "parent": self.parent_changes}.items()
@@ -118,7 +121,7 @@ class Load:
 
     def owned(self, span: Span) -> Bools:
         """Per profile."""
-        if self.share is None and not self.law.population:
+        if self.share is None and not self.learned.population:
             return np.ones(span.n, bool)
         # One draw decides for a parent and its followers, so that the monitors go to the desktops.
         leader = self._parent or self
@@ -127,13 +130,13 @@ class Load:
         if self.one_of:
             purpose, before = ("one of", self.one_of[0]), self.one_of[1]
         draw = uniform(span.keys(*purpose, "owned")) - before
-        if self.share is None and self.law.population:
-            return np.asarray(draw < owning_chances(self.law.population, span))
+        if self.share is None and self.learned.population:
+            return np.asarray(draw < owning_chances(self.learned.population, span))
         return np.asarray((draw >= 0) & (draw < (self.share or 0)))
 
     def owners(self, span: Span, most: int | None = None) -> Iterator[Owners]:
         """The profiles that own it, by their make, and at `most` so many together."""
-        owned, population = self.owned(span), self.law.population
+        owned, population = self.owned(span), self.learned.population
         places = draw_makes(population, span, self.appliance, self.instance) if population else owned * 0
         for place in np.unique(places[owned]).tolist():
             for rows in _in_parts(owned & (places == place), most):
@@ -141,28 +144,34 @@ class Load:
 
     def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:
         """`place` is that of their make among this appliance's."""
-        make, manner = self.model.first_makes[self.appliance] + place, None
-        if population := self.law.population:
-            manner = draw_manner(population.makes[place], span.only(rows), self.appliance, self.instance)
+        make, parameters = self.model.first_makes[self.appliance] + place, None
+        if population := self.learned.population:
+            parameters = draw_parameters(
+                population.makes[place], span.only(rows), self.appliance, self.instance
+            )
             if self.home.led:  # The house has a routine of its own.
-                manner = manner._replace(shift_h=manner.shift_h * 0)
+                parameters = parameters._replace(shift_h=parameters.shift_h * 0)
         if self._power_w or self.changes != NO_CHANGES:
-            manner = self._changed(manner, make, span.only(rows))
+            parameters = self._changed(parameters, make, span.only(rows))
         parent = self._parent._owners_of(0, span, rows) if self._parent else None
-        return Owners(rows, make, self.appliance, self.instance, manner, parent)
+        return Owners(rows, make, self.appliance, self.instance, parameters, parent)
 
-    def _changed(self, manner: Manner | None, make: int, span: Span) -> Manner:
+    def _changed(self, parameters: HomeParameters | None, make: int, span: Span) -> HomeParameters:
         """With this load's `changes`, for profiles that all own one make."""
-        manner = manner or Manner.as_recorded(span.keys(self.appliance, self.instance, "manner"))
+        parameters = parameters or HomeParameters.as_recorded(
+            span.keys(self.appliance, self.instance, "manner")
+        )
         if self.changes.rate:
-            manner = manner._replace(rate=manner.rate * self._draw(self.changes.rate, span, "rate"))
+            parameters = parameters._replace(
+                rate=parameters.rate * self._draw(self.changes.rate, span, "rate")
+            )
         if not (self._power_w or self.changes.stretch):
-            return manner
+            return parameters
         heaters, boost = self.engine.planner.heaters, np.ones(span.n)
         if self._power_w and heaters.rating_w[make]:
-            boost = self._draw(self._power_w, span, "power_w") / (heaters.rating_w[make] * manner.power)
+            boost = self._draw(self._power_w, span, "power_w") / (heaters.rating_w[make] * parameters.power)
         stretch = self._draw(self.changes.stretch or Range(0, 0), span, "stretch")
-        return manner._replace(resizing=Resizing(heaters, np.full(span.n, make), boost, stretch))
+        return parameters._replace(resizing=Resizing(heaters, np.full(span.n, make), boost, stretch))
 
     def _draw(self, values: Range, span: Span, purpose: str) -> Floats:
         return values.at(uniform(span.keys(self.appliance, self.instance, purpose)))
@@ -179,14 +188,14 @@ class Load:
         """Each profile's make, counted from 1, and how its own differs from that; 0 where it owns none."""
         table = np.zeros((1 + len(MAKE_TRAITS), span.n))
         for owners in self.owners(span):
-            if owners.manner:
+            if owners.parameters:
                 table[0, owners.rows] = self.place_of(owners) + 1
-                table[1:, owners.rows] = [getattr(owners.manner, trait) for trait in MAKE_TRAITS]
-        return dict(zip(("make", *MAKE_TRAITS), table, strict=True)) if self.law.population else {}
+                table[1:, owners.rows] = [getattr(owners.parameters, trait) for trait in MAKE_TRAITS]
+        return dict(zip(("make", *MAKE_TRAITS), table, strict=True)) if self.learned.population else {}
 
     def houses(self, span: Span) -> Houses | None:
         """The profiles' houses, if it is a population of whole houses."""
-        house = self.law.house
+        house = self.learned.house
         return Houses(house, span.keys(self.appliance, self.instance, "house")) if house else None
 
     def traits(self, span: Span) -> dict[str, Floats]:
@@ -207,10 +216,12 @@ class Load:
     def running_w(self, span: Span) -> Floats:
         """Per profile: what its heater, charger or compressor draws; 0 for a house, or the rest of one."""
         running_w = np.zeros(span.n, np.float32)
-        for owners in () if self.law.house or self.law.detail else self.owners(span):
+        for owners in () if self.learned.house or self.learned.detail else self.owners(span):
             running_w[owners.rows] = self.engine.planner.heaters.rating_w[owners.make]
-            if manner := owners.manner:
-                running_w[owners.rows] *= manner.power * (manner.resizing.boost if manner.resizing else 1)
+            if parameters := owners.parameters:
+                running_w[owners.rows] *= parameters.power * (
+                    parameters.resizing.boost if parameters.resizing else 1
+                )
         return self.ratings(span) * running_w
 
     def minor(self, uses: PlannedUses) -> Bools:
@@ -230,7 +241,7 @@ class Load:
         return resample(watts, self.period_ms, span)
 
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
-        """Fill `out`, (units, steps), before any rating. The units may be of any loads of its `company`."""
+        """Fill `out`, (units, steps), before any rating. The units may be of any loads of its group."""
         if houses := self.houses(units.span):
             render_houses(houses, self.engine.sessions(self.appliance)[0], self.home, units.span, out)
         else:

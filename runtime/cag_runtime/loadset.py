@@ -7,9 +7,9 @@ from functools import cached_property
 from cag_runtime.batches import BATCH_VALUES
 from cag_runtime.caveats import note_caveats
 from cag_runtime.errors import CagError
+from cag_runtime.loader import Model
 from cag_runtime.loads import Load
 from cag_runtime.mains import Mains
-from cag_runtime.model.loading import Model
 from cag_runtime.request import Request
 from cag_runtime.scenario import load_of
 from cag_runtime.times import format_duration

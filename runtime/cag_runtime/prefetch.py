@@ -6,20 +6,21 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.batches import BATCH_PROFILES, Batch, batch_spans
+from cag_runtime.clock import DAY_MS
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
-from cag_runtime.planning.calendar import DAY_MS
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 
 BUFFER_VALUES = 1_500_000  # At the model's period. So many refill within some tens of milliseconds.
 
 
-def open_buffers(load: Load, span: Span, steps: int) -> list["Buffer"]:
+def open_buffers(load: Load, span: Span, steps: int) -> list["PrefetchBuffer"]:
     """For the profiles of `span`, from its first step. Each holds up to so many `steps`."""
     profiles = BUFFER_VALUES * load.period_ms // (steps * span.clock.step)
-    return [Buffer(load, part, steps) for part in span.split(span.n, min(profiles, BATCH_PROFILES))]
+    return [PrefetchBuffer(load, part, steps) for part in span.split(span.n, min(profiles, BATCH_PROFILES))]
 
 
-class Buffer:
+class PrefetchBuffer:
     def __init__(self, load: Load, span: Span, most_steps: int) -> None:
         """`span` gives the profiles and the first step."""
         self._load, self._memory = load, np.empty(span.n * most_steps, np.float32)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from cag_runtime.clock import Clock
 from cag_runtime.errors import CagError
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.planning.calendar import Clock
-from cag_runtime.planning.spans import Span
+from cag_runtime.homes.span import Span
 from cag_runtime.times import parse_zone
 
 MOST_PROFILES = 2**40

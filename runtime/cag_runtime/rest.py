@@ -6,18 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.clock import DAY_MS
 from cag_runtime.draws import derive
-from cag_runtime.homes.manner import by_hand
+from cag_runtime.homes.parameters import by_hand
+from cag_runtime.homes.span import Span
 from cag_runtime.housing import Housing
+from cag_runtime.loader import Model
 from cag_runtime.loads import Load
 from cag_runtime.model.house import DAY_START_S
-from cag_runtime.model.loading import Model
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Cycle
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
-from cag_runtime.planning.calendar import DAY_MS
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.detail import Detailer
 from cag_runtime.rendering.houses import render_houses
@@ -35,7 +36,7 @@ def appliances_of(library: Model) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Rest(Load):
+class Residual(Load):
     """It never looks at what the others really draw, so it stays the same whatever is done to them."""
 
     @property
@@ -45,13 +46,13 @@ class Rest(Load):
 
     @cached_property
     def _detailer(self) -> Detailer:
-        assert self.law.detail
-        return Detailer(self.law.detail, self._width)
+        assert self.learned.detail
+        return Detailer(self.learned.detail, self._width)
 
     @property
     def _width(self) -> int:
         """Its own steps in one of the house's."""
-        width, left = divmod(DAY_S * 1000 // self._housing.law.steps, self.period_ms)
+        width, left = divmod(DAY_S * 1000 // self._housing.house.steps, self.period_ms)
         require(not left, f"the period of {self.appliance} must divide that of its houses")
         return width
 
@@ -89,19 +90,21 @@ class Rest(Load):
         library, total_w = self._housing.library, np.zeros((2, span.n, 1))
         for load in (Load(library, name) for name in appliances_of(library)):
             for owners in load.owners(span):
-                total_w[:, owners.rows, 0] += _make_w(load.law.makes[load.place_of(owners)], owners)
+                total_w[:, owners.rows, 0] += _make_w(load.learned.makes[load.place_of(owners)], owners)
         return total_w
 
 
 def _make_w(make: Appliance, owners: Owners) -> Floats:
-    """(2, owners), from the make's recorded mean and each owner's manner."""
+    """(2, owners), from the make's recorded mean and each owner's parameters."""
     idle_w, ones = 0.0, np.ones(len(owners.rows))
     if make.standby:
         levels = (make.clusters[cluster].scaler_w for cluster in make.standby.clusters)
         idle_w = np.average([np.median(level) for level in levels], weights=make.standby.shares)
     in_use_w = max(make.training.get("mean_w", 0) - idle_w, 0)
     power, busier = (
-        (owners.manner.power, owners.manner.length * owners.manner.rate) if owners.manner else (ones, ones)
+        (owners.parameters.power, owners.parameters.length * owners.parameters.rate)
+        if owners.parameters
+        else (ones, ones)
     )
     if by_hand(make) or make.following:
         return np.array([power * idle_w, power * in_use_w * busier])

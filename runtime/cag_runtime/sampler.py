@@ -8,17 +8,18 @@ from os import PathLike
 from typing import Any
 
 from cag_runtime.arrays import Bools, Floats
+from cag_runtime.clock import Clock
 from cag_runtime.control.signals import ByAppliance, read_signals
 from cag_runtime.errors import CagError
 from cag_runtime.events import Events, events_of
 from cag_runtime.generation import Generation
 from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.span import Span
 from cag_runtime.homes.weather import WeatherSource, read_weather
+from cag_runtime.loader import Model
 from cag_runtime.loadset import LoadSet, loads_of
-from cag_runtime.model.loading import Model, find_manifest
+from cag_runtime.model.loading import find_manifest
 from cag_runtime.names import match_name
-from cag_runtime.planning.calendar import Clock
-from cag_runtime.planning.spans import Span
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import ignore, progress
 from cag_runtime.request import Request, check_jobs, check_memory, whole_number

@@ -11,16 +11,17 @@ from typing import Any
 
 from cag_runtime.changes import with_changes
 from cag_runtime.control.kinds import check_can_hold
-from cag_runtime.control.windows import DailyWindow
+from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.errors import CagError
 from cag_runtime.housing import Housing
+from cag_runtime.loader import Model
 from cag_runtime.loads import Changes, Load
 from cag_runtime.mains import Mains
-from cag_runtime.model.loading import Model, bundled_folder, find_manifest
+from cag_runtime.model.loading import bundled_folder, find_manifest
 from cag_runtime.model.schema import from_plain, require
 from cag_runtime.names import UNMETERED, match_name
 from cag_runtime.rendering.generators import check_device
-from cag_runtime.rest import Rest, appliances_of
+from cag_runtime.rest import Residual, appliances_of
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -99,7 +100,7 @@ def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Loa
     """In the scenario's houses, if it has any, or else in its model's own."""
     check_device(model.device)
     housing = housing or (Housing(model.house, model) if model.house else None)
-    kind = Rest if model.manifest.appliances[appliance].detail else Load
+    kind = Residual if model.manifest.appliances[appliance].detail else Load
     load = kind(model, appliance, housing=housing)
     if model.device != "cpu":  # Fail now, not at the first sample, if there is no such device.
         load.prepare()

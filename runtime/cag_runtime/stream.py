@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS
 from cag_runtime.control.controlled import ControlledLoad
 from cag_runtime.control.live import ControlState, LiveControl
 from cag_runtime.control.signals import read_held, read_limit
@@ -19,7 +20,6 @@ from cag_runtime.loadset import LoadSet
 from cag_runtime.model.loading import BUNDLED
 from cag_runtime.model.schema import check_format, from_plain, require, to_plain
 from cag_runtime.names import match_name
-from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.prefetch import open_buffers
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number

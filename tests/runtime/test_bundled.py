@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from cag_runtime import Sampler
-from cag_runtime.model.loading import BUNDLED, find_manifest, parse_manifest
+from cag_runtime.loader import parse_manifest
+from cag_runtime.model.loading import BUNDLED, find_manifest
 from cag_runtime.model.manifest import FORMAT
 from cag_runtime.model.schema import to_json
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.manifest import Manifest
 from cag_runtime.model.schema import from_plain
 from cag_runtime.times import format_duration, parse_duration

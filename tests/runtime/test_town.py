@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from cag_runtime import CagError, Sampler
 from cag_runtime.events import events_of
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.schema import to_json
 
 DAY, HOMES, DAYS = 1440, 120, 28

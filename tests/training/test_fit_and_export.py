@@ -15,7 +15,7 @@ import planted
 from cag_runtime import CagError, Sampler
 from cag_training import exporting
 from cag_training.default_method import EdgeMethod
-from cag_training.run import Run
+from cag_training.storage.run import Run
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""A model holds laws, and nothing that stands for one recorded use or day."""
+"""A model holds distributions, and nothing that stands for one recorded use or day."""
 
 import json
 import re

@@ -13,8 +13,8 @@ import planted
 from cag_runtime import CagError, Sampler
 from cag_training import fitting
 from cag_training.job import Job
-from cag_training.run import Run
 from cag_training.storage import publishing
+from cag_training.storage.run import Run
 
 HOME = Path("runs/home")
 

@@ -8,13 +8,13 @@ import numpy as np
 from cag_runtime.arrays import Ints
 from cag_runtime.errors import CagError
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.manifest import FORMAT, Manifest
 from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S
+from cag_training.diary import covers_a_year
 from cag_training.fitted import Fitted
 from cag_training.graphs import with_graphs
-from cag_training.homes.diary import covers_a_year
 from cag_training.measures import Miss, misses
 from cag_training.recording import Recording
 from cag_training.twins import Comparison, compare

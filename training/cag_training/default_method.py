@@ -5,28 +5,30 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cag_runtime.arrays import Ints, totals
+from cag_runtime.clock import months_of
 from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.programs import Program
-from cag_runtime.planning.calendar import months_of
+from cag_training.diary import Diary
 from cag_training.generators.settings import TrainingSettings
-from cag_training.homes.diary import Diary
 from cag_training.homes.survey import Role, survey_home
-from cag_training.method import Learned
+from cag_training.method import Learned, unexported
 from cag_training.recording import Recording
 from cag_training.scheduling.cycle import fit_cycle
 from cag_training.scheduling.energy import program_watts
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.following import fit_following
 from cag_training.scheduling.habit import fit_habit
-from cag_training.uses.cluster_laws import fit_edges, peak_w
+from cag_training.sessions import fit_parking
 from cag_training.uses.clustering import Clustering, LevelClusterer
 from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.one_offs import without_one_offs
 from cag_training.uses.programs import fit_programs, sort_uses
 from cag_training.uses.routing import Routing
 from cag_training.uses.segmenting import CutUses, EdgeCutter
-from cag_training.uses.standby import find_rests, fit_standby
+from cag_training.uses.standby import find_standby, fit_standby
 from cag_training.uses.states import Vocabulary
+from cag_training.uses.switching import fit_edges, peak_w
 
 FEW_USES, FEW_DAYS = 8, 7  # With less, `fit` warns.
 NOTABLE_LOSS = 0.05  # Of the energy, in uses that were left out.
@@ -60,26 +62,26 @@ class EdgeMethod:
         usage, companions = role.usage, role.lead.companions if role.lead else []
         whole = self.cutter(recording, replace(usage, uses=usage.uses + companions))
         cut = without_one_offs(whole)
-        clustering, rests = self.clusterer(cut, seed), find_rests(usage)
+        clustering, rests = self.clusterer(cut, seed), find_standby(usage)
         made = train_generators(cut, clustering, rests, self.trainer, seed, device)
         kept_energy = float(
             cut.segments.watts.sum(dtype=float) / max(whole.segments.watts.sum(dtype=float), 1e-9)
         )
-        learned = Learned(
-            networks=made.networks,
+        warnings = _thin_data(recording, usage, len(whole.uses), len(cut.uses), kept_energy)
+        learned = Appliance(
+            routing.route,
+            routing={},
+            generators=unexported(made.networks),
             clusters=made.clusters,
-            schedule=None,
-            losses=made.losses,
             standby=fit_standby(usage, rests, len(made.clusters) - len(rests)),
+            parking=fit_parking([recording]),
             climate=role.setting.climate,
             away=role.setting.away,
             months=tuple(np.unique(months_of(Diary.of(recording).days)).tolist()) if usage.clock else (),
-            clock=usage.clock,
-            warnings=_thin_data(recording, usage, len(whole.uses), len(cut.uses), kept_energy),
+            training={"clock": usage.clock},
         )
         if not cut.uses:
-            return learned
-
+            return Learned(learned, made.networks, made.losses, warnings)
         vocabulary = Vocabulary.of(cut, clustering)
         edges, cluster_w = fit_edges(cut, usage.idle_w), made.mean_w - usage.idle_w
         # With a shared level of 1, a use keeps its level.
@@ -108,7 +110,7 @@ class EdgeMethod:
             brought, program_of, programs = programs_of(led)
             following = fit_following(role.lead, brought, program_of, len(learned.programs))
             learned = replace(learned, following=following, programs=learned.programs + programs)
-        return learned
+        return Learned(learned, made.networks, made.losses, warnings)
 
 
 def _thin_data(recording: Recording, usage: Usage, found: int, kept: int, kept_energy: float) -> list[str]:

@@ -10,8 +10,8 @@ from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
 from cag_runtime.model.schema import require, to_json
 from cag_runtime.progress import progress
 from cag_training.graphs import with_graphs
-from cag_training.run import Run
 from cag_training.storage.publishing import check_target, publish
+from cag_training.storage.run import Run
 
 log = logging.getLogger(__name__)
 

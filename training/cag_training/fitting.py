@@ -16,14 +16,14 @@ import torch
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.schema import require
-from cag_runtime.names import find_name
+from cag_runtime.names import UNMETERED, find_name
 from cag_runtime.parallel.dask import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs
 from cag_training.fitted import Fitted
+from cag_training.graphs import file_stem
 from cag_training.homes.loading import read_homes
-from cag_training.homes.unmetered import UNMETERED
 from cag_training.houses.job import HouseJob, are_houses
 from cag_training.job import Job
 from cag_training.keywords import Names, ReadKeywords, chosen_names
@@ -34,11 +34,11 @@ from cag_training.reading import Data
 from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
-from cag_training.run import RUN_FORMAT, Index, Run, file_stem, save_fitted, sound_fit
 from cag_training.storage.claiming import Claim, claim_default, claim_named, run_in
 from cag_training.storage.fingerprints import fingerprint
 from cag_training.storage.merging import Merge, ties_of
 from cag_training.storage.origins import Origin
+from cag_training.storage.run import RUN_FORMAT, Index, Run, save_fitted, sound_fit
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)

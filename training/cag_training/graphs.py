@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import tempfile
 import warnings
 from dataclasses import replace
@@ -17,7 +18,6 @@ from cag_runtime.model.schema import require
 from cag_runtime.rendering.generators import Session
 from cag_training.fitted import Fitted
 from cag_training.generators.networks.generator import GeneratorNetwork
-from cag_training.run import file_stem
 
 CHECKED_BATCHES = (1, 2, 37, 256)
 TOLERANCE = 1e-3  # On outputs from -1 to 1.
@@ -96,3 +96,8 @@ def check_graph(graph: bytes, generator: Generator, network: GeneratorNetwork) -
             f"{generator.file} differs from torch by {error:.2g} at batch size {rows}, so nothing was "
             "exported; try other releases of torch and onnxruntime",
         )
+
+
+def file_stem(name: str, digest: str) -> str:
+    """A file name that is safe whatever the appliance is called, and that changes with its content."""
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40]}-{digest[:16]}"

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cag_runtime.errors import CagError
-from cag_runtime.model.generators import Generator
-from cag_runtime.model.manifest import Appliance
 from cag_runtime.times import DAY_S
 from cag_training.checking import Judgement, judge
 from cag_training.default_method import FEW_DAYS, FEW_USES
@@ -14,7 +12,6 @@ from cag_training.fitted import Fitted, check_finite, repeatable, summarise, thi
 from cag_training.homes.survey import Role
 from cag_training.method import Learned, Method
 from cag_training.recording import Recording
-from cag_training.sessions import fit_parking
 from cag_training.uses.finding import find_usage
 from cag_training.uses.rhythm import Rhythm
 from cag_training.uses.routing import Routing
@@ -85,27 +82,8 @@ class Job:
         with repeatable(self.seed, self.device):
             learned = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
         check_finite(learned.networks, learned.losses)
-        appliance = Appliance(
-            route=self.routing.route,
-            routing={name: round(float(value), 6) for name, value in self.routing.statistics.items()},
-            generators=tuple(
-                Generator("none.onnx", "", n.width, n.bands, n.downsample) for n in learned.networks
-            ),
-            clusters=learned.clusters,
-            peak_w=learned.peak_w,
-            shared_level=learned.shared_level,
-            edges=learned.edges,
-            standby=learned.standby,
-            schedule=learned.schedule,
-            programs=learned.programs,
-            affinity=learned.affinity,
-            following=learned.following,
-            parking=fit_parking([self.recording]),
-            climate=learned.climate,
-            away=learned.away,
-            months=learned.months,
-            training=self._summary(learned),
-        )
+        routing = {name: round(float(value), 6) for name, value in self.routing.statistics.items()}
+        appliance = replace(learned.appliance, routing=routing, training=self._summary(learned))
         return Fitted(appliance, learned.networks, learned.losses)
 
     def _summary(self, learned: Learned) -> dict[str, Any]:
@@ -115,7 +93,7 @@ class Job:
             "try more --epochs, another --seed, or the default recipe"
         )
         return summarise(self.recording) | {
-            "clock": learned.clock,
+            "clock": learned.appliance.training.get("clock", False),
             "collapsed": collapsed,
             "warnings": [*learned.warnings, *[collapse] * collapsed],
             "epochs": max(map(len, learned.losses.values()), default=0),

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.planning.calendar import months_of
-from cag_training.homes.diary import FEWEST_DAYS_A_MONTH, covers_a_year
+from cag_runtime.clock import months_of
+from cag_training.diary import FEWEST_DAYS_A_MONTH, covers_a_year
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 from cag_training.twins import Comparison
 

@@ -1,15 +1,12 @@
 """What a recipe's method is given for one appliance, and what it returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from cag_runtime.arrays import Floats
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.generators import Cluster, Edges, Standby
-from cag_runtime.model.homes import Away, Climate
-from cag_runtime.model.programs import Program
-from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
-from cag_runtime.model.schema import LARGEST
+from cag_runtime.model.generators import Generator
+from cag_runtime.model.manifest import Appliance
 from cag_training.recording import Recording
 from cag_training.uses.clustering import Clustering
 from cag_training.uses.routing import Routing
@@ -20,23 +17,16 @@ if TYPE_CHECKING:  # `inspect` uses a method too, and need not wait for torch.
 
 @dataclass(frozen=True)
 class Learned:
+    appliance: Appliance  # The job fills in its `routing`, and the rest of its `training`.
     networks: "list[GeneratorNetwork]"
-    clusters: tuple[Cluster, ...]
-    schedule: Habit | Cycle | Windows | None
     losses: dict[str, list[float]]  # Curves by name: "generator", and a GAN's "discriminator".
+    warnings: list[str]
     liveliness: float = 1.0  # The spread of a GAN's output over the real one: near 0 if it collapsed.
-    peak_w: float = LARGEST
-    shared_level: float = 0.0
-    edges: Edges | None = None
-    standby: Standby | None = None
-    programs: tuple[Program, ...] = ()
-    affinity: Floats | None = None
-    following: Following | None = None
-    climate: Climate | None = None
-    away: Away | None = None
-    months: tuple[int, ...] = ()
-    clock: bool = False
-    warnings: list[str] = field(default_factory=list)
+
+
+def unexported(networks: "Sequence[GeneratorNetwork]") -> tuple[Generator, ...]:
+    """Export gives each its file and its hash."""
+    return tuple(Generator("none.onnx", "", x.width, x.slices, x.downsample) for x in networks)
 
 
 class Method(Protocol):

@@ -1,11 +1,12 @@
 """Recordings as the pipeline sees them: unbroken stretches of watts on one grid of steps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.weather import Weather
 from cag_runtime.times import parse_zone
@@ -73,3 +74,16 @@ class Dataset:
     def daily_weather(self) -> DailyWeather | None:
         zone = parse_zone(next(iter(self.appliances.values())).tz)
         return DailyWeather.of(self.weather, zone) if self.weather else None
+
+
+def recorded_steps(*recordings: Recording) -> Ints:
+    """The rising steps at which any of them has a sample."""
+    steps = np.concatenate([np.arange(x.start, x.stop) for own in recordings for x in own.stretches])
+    return steps if len(recordings) == 1 else np.sort(pd.unique(steps))
+
+
+def with_samples(recording: Recording, steps: Ints, watts: Floats) -> Recording:
+    """A recording on the same grid that holds these samples, at least one, in place of its own."""
+    cuts = np.flatnonzero(np.diff(steps) > 1) + 1
+    stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts, cuts))
+    return replace(recording, stretches=tuple(stretches))

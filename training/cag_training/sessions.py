@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.clock import Clock
 from cag_runtime.model.parking import LONGEST_IDLE_H, SOON_H, Parking
-from cag_runtime.planning.calendar import Clock
 from cag_runtime.times import DAY_S, parse_zone
 from cag_training.recording import Recording
 

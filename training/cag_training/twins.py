@@ -17,8 +17,8 @@ from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.request import Request, check_memory
 from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S, parse_zone
-from cag_training.homes.diary import has_clock, local_days
-from cag_training.recording import Recording, Stretch
+from cag_training.diary import has_clock, local_days
+from cag_training.recording import Recording, recorded_steps
 from cag_training.windows import PAPER_STEPS, stretch_quantile
 
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
@@ -83,19 +83,6 @@ def compare(
 
 def slots_a_day(recording: Recording) -> int:
     return math.ceil(DAY_S / recording.period_s)
-
-
-def recorded_steps(*recordings: Recording) -> Ints:
-    """The rising steps at which any of them has a sample."""
-    steps = np.concatenate([np.arange(x.start, x.stop) for own in recordings for x in own.stretches])
-    return steps if len(recordings) == 1 else np.sort(pd.unique(steps))
-
-
-def with_samples(recording: Recording, steps: Ints, watts: Floats) -> Recording:
-    """A recording on the same grid that holds these samples, at least one, in place of its own."""
-    cuts = np.flatnonzero(np.diff(steps) > 1) + 1
-    stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts, cuts))
-    return replace(recording, stretches=tuple(stretches))
 
 
 def places_in_days(grid: Recording, steps: Ints) -> tuple[Ints, Ints]:

@@ -9,14 +9,14 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.batches import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Batch
+from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.control.departures import Departures
 from cag_runtime.control.kinds import MOST_OWED_H, Kind, kind_of
 from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
 from cag_runtime.control.queue import Queue, Running
 from cag_runtime.control.signals import Signals
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
-from cag_runtime.planning.spans import Span
 
 CAPPED_VALUES = 2**16  # Capped at once: few enough to stay in the processor's cache, and to skip most.
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from cag_runtime.arrays import Ints
 from cag_runtime.batches import Batch
+from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.control.queue import opens_a_use
 from cag_runtime.draws import derive, uniform
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.model.parking import LONGEST_IDLE_H, SOON_H
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
-from cag_runtime.planning.spans import Span
 
 
 class Departures:
@@ -32,14 +32,14 @@ class Departures:
 
     def _plan(self, span: Span) -> None:
         load, hour = self._load, HOUR_MS / self._load.period_ms
-        assert load.law.parking
+        assert load.learned.parking
         parts = Batch([load], span.wider(ceil(LONGEST_IDLE_H * hour), ceil(SOON_H * hour) + 1)).plan()
         parts = parts.select(~load.minor(parts))
         opens = opens_a_use(parts)
         profile, start, charged = parts.profile[opens], parts.start[opens], parts.stop[np.roll(opens, -1)]
         until_next = np.where(np.diff(profile, append=-1) == 0, np.roll(start, -1) - charged, np.inf)
         draws = uniform(derive(span.keys(load.appliance, load.instance, "departure")[profile], charged))
-        idle_h = load.law.parking.draw_idle_h(
+        idle_h = load.learned.parking.draw_idle_h(
             span.clock.wall_times(charged) // 1000, until_next / hour, draws
         )
         self._planned, self._profile = span, profile

@@ -22,13 +22,13 @@ MOST_OWED_H = {Kind.ALWAYS_ON: 0, Kind.THERMOSTAT: 0.2, Kind.CAR: 24, Kind.USES:
 
 
 def kind_of(load: Load) -> Kind:
-    makes = load.law.makes
+    makes = load.learned.makes
     heats_or_cools = any(isinstance(x.schedule, Habit | Cycle) and x.schedule.days.scalable for x in makes)
     if heats_or_cools or sum(_cycles(make, load.model.manifest.clock) for make in makes) > len(makes) / 2:
         return Kind.THERMOSTAT
     if not any(make.route == "intermittent" and (make.schedule or make.following) for make in makes):
         return Kind.ALWAYS_ON
-    return Kind.CAR if load.law.parking else Kind.USES
+    return Kind.CAR if load.learned.parking else Kind.USES
 
 
 def check_can_hold(name: str, load: Load) -> None:

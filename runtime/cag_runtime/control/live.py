@@ -6,9 +6,10 @@ import numpy as np
 
 from cag_runtime.control.controlled import Backlog, ControlledLoad, groups
 from cag_runtime.control.signals import Signals, read_held, read_limit
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.model.schema import require
-from cag_runtime.planning.spans import NEVER, PROFILES_APART, Span
+from cag_runtime.planning.plans import NEVER, PROFILES_APART
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.batches import Batch
+from cag_runtime.clock import DAY_MS
+from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
-from cag_runtime.planning.calendar import DAY_MS
-from cag_runtime.planning.spans import NEVER, PlannedUses, Span
+from cag_runtime.planning.plans import NEVER, PlannedUses
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys, unroll
-from cag_runtime.draws import Laws, derive, uniforms
+from cag_runtime.draws import Distributions, derive, uniforms
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS
 
 WEEK = 7
@@ -17,7 +17,7 @@ def draw_away(keys: Keys, days: Ints, shares: Floats | float, lengths: Floats) -
     """
     weeks = np.arange((days[0] - LONGEST_AWAY_DAYS) // WEEK, days[-1] // WEEK + 1)
     whether, when, how_long, _ = uniforms(derive(keys[:, None], weeks))
-    spells = Laws([lengths])
+    spells = Distributions([lengths])
     chances = -np.log1p(-np.minimum(shares, LARGEST_SHARE)) * WEEK / spells.means[0]
     home, week = (whether < np.reshape(chances, (-1, 1))).nonzero()
     first = weeks[week] * WEEK + (when[home, week] * WEEK).astype(np.int64) - days[0]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, firsts_of, padded, unroll
+from cag_runtime.clock import weekdays
 from cag_runtime.draws import derive, root
+from cag_runtime.homes.demand import spread_draws
 from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import lasting_normal
+from cag_runtime.homes.span import Span
 from cag_runtime.model.schedules import SURE, Days
-from cag_runtime.planning.calendar import weekdays
-from cag_runtime.planning.demand import spread_draws
-from cag_runtime.planning.spans import Span
 
 
 class DayKinds:
@@ -59,9 +59,9 @@ class DayKinds:
         for number in np.bincount(schedule).nonzero()[0].tolist():
             added[number] = day_shifts(self._models[number], days, temperature_c)
         added = added[schedule]
-        if home.manner:
+        if home.parameters:
             for number in np.unique(schedule[self.scalable[schedule]]).tolist():
-                rates = home.manner.rate[schedule == number, None]
+                rates = home.parameters.rate[schedule == number, None]
                 added[schedule == number] = day_shifts(self._models[number], days, temperature_c, rates)
         return added
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import weekdays
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.model.homes import DayEffects
-from cag_runtime.planning.calendar import weekdays
 
 
 def through_the_year(by_part: Floats, days: Ints) -> Floats:

@@ -8,17 +8,17 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.climate import draw_temperature
-from cag_runtime.homes.manner import Manner
+from cag_runtime.homes.parameters import HomeParameters
+from cag_runtime.homes.span import Span
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.house import House
-from cag_runtime.planning.spans import Span
 
 
 class Occupancy(Protocol):
     """When a home's people are in and busy, as `housing.Housing` tells it from a whole house."""
 
     @property
-    def law(self) -> House: ...
+    def house(self) -> House: ...
     def is_away(self, span: Span, days: Ints) -> Bools: ...
     def demand(self, span: Span, days: Ints) -> Floats: ...
     def activity(self, span: Span, days: Ints) -> Floats: ...
@@ -30,7 +30,7 @@ class Home:
 
     climate: Climate | None = None
     away: Away | None = None
-    manner: Manner | None = None  # Of the profiles that are being planned, if they own a make.
+    parameters: HomeParameters | None = None  # Of the profiles that are being planned, if they own a make.
     housing: Occupancy | None = None  # Its days away are then the house's.
     led: bool = False  # Whether the house also says how much, and when, habits are used.
 
@@ -43,8 +43,8 @@ class Home:
     def demand(self, span: Span, days: Ints) -> Floats | None:
         """(profiles, days): the factor on how often a habit is used; None if its own tables hold."""
         if self.housing and self.led:
-            return self.housing.demand(span, days) * (self.manner.rate[:, None] if self.manner else 1)
-        return self.manner.rate[:, None] * np.ones(len(days)) if self.manner else None
+            return self.housing.demand(span, days) * (self.parameters.rate[:, None] if self.parameters else 1)
+        return self.parameters.rate[:, None] * np.ones(len(days)) if self.parameters else None
 
     def is_away(self, span: Span, days: Ints) -> Bools:
         """(profiles, days)."""

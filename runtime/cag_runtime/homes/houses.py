@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.draws import derive, normal
 from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.climate import time_of_year
@@ -14,7 +15,6 @@ from cag_runtime.homes.effects import log_factors, through_the_year
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, House, Seasons
-from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
 
 OWN_TRAITS, AWAY, BUSY, WEEKLY, WATTS = range(5)  # What a house's keys are for.

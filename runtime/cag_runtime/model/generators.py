@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from cag_runtime.model.schema import LONGEST_STEPS, Counts, Law, SignedVector, Vector, require
+from cag_runtime.model.schema import LONGEST_STEPS, Counts, Quantiles, SignedVector, Vector, require
 
 
 @dataclass(frozen=True)
-class Band:
+class NoiseSlice:
     """A slice of a generator's noise: `words` of 8 random bytes each, from an endless sequence.
 
     Every `blocks` blocks it moves on by `stride` words. Neighbouring blocks share the words
@@ -46,7 +46,7 @@ class Generator:
     file: str
     sha256: str
     width: int
-    noise: tuple[Band, ...]
+    noise: tuple[NoiseSlice, ...]
     downsample: int = 1  # F of Eq. 8: steps per point of the generator's slow path.
 
     def __post_init__(self) -> None:
@@ -61,7 +61,7 @@ class Cluster:
     weight: float  # Its share of the recording's segments.
     scaler_w: SignedVector  # Watts at evenly spaced outputs from -1 to 1; or one value, a constant level.
     generator: int | None = None  # None for a constant level.
-    level_w: Law | None = None  # Drawn for each segment, and added to its watts.
+    level_w: Quantiles | None = None  # Drawn for each segment, and added to its watts.
 
     def __post_init__(self) -> None:
         require(len(self.scaler_w), "scaler_w is empty")
@@ -86,9 +86,9 @@ class Standby:
 class Edges:
     """The share of its own segment's level that a step has when the appliance switches within it."""
 
-    rising: Law  # In a segment's first step, where the level before is lower,
-    falling: Law  # and where it is higher.
-    closing: Law  # In the last step of a use.
+    rising: Quantiles  # In a segment's first step, where the level before is lower,
+    falling: Quantiles  # and where it is higher.
+    closing: Quantiles  # In the last step of a use.
 
     def __post_init__(self) -> None:
         require(max(self.rising.max(), self.falling.max(), self.closing.max()) <= 1, "a share is above 1")

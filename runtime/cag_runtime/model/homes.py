@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cag_runtime.model.schema import Law, SignedMatrix, SignedVector, Vector, require
+from cag_runtime.model.schema import Quantiles, SignedMatrix, SignedVector, Vector, require
 
 MEMORY_DAYS = (1, 4, 32)  # A day's draw is a sum of parts that last about so long each.
 LONGEST_AWAY_DAYS = 42
@@ -32,7 +32,7 @@ class Away:
     """Spells of whole days on which nobody is at home."""
 
     share: float  # Of all days.
-    days: Law  # The length of a spell.
+    days: Quantiles  # The length of a spell.
 
     def __post_init__(self) -> None:
         require(0 <= self.share <= 1, "share must be from 0 to 1")

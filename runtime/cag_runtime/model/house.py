@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
-from cag_runtime.model.schema import Law, SignedMatrix, SignedVector, Vector, require
+from cag_runtime.model.schema import Quantiles, SignedMatrix, SignedVector, Vector, require
 from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S
 
@@ -68,7 +68,7 @@ class House:
     seasons: Seasons
     typical_days: SignedMatrix  # (days, GAINS): covariates over which a house averages its mean_w.
     effects: DayEffects  # What all houses share, on top of their own gains.
-    away_days: Law  # The length of a spell away.
+    away_days: Quantiles  # The length of a spell away.
     # (1 + routine traits, 2 * steps): the log of a mean weekday and weekend day, and what each trait adds.
     routines: SignedMatrix
 

@@ -1,19 +1,8 @@
 """A model on disk: a manifest, and the ONNX files that it vouches for."""
 
-import hashlib
-import json
-from codecs import BOM_UTF8
-from dataclasses import dataclass, field
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from cag_runtime.errors import CagError
-from cag_runtime.model.manifest import FORMAT, Manifest, number_makes
-from cag_runtime.model.migration import migrate_manifest
-from cag_runtime.model.schema import from_plain, require
-
-HOUSES = ("london",)  # Those that a manifest may name as its house.
 BUNDLED = ("household", "uvic", "london", "town", "cars", "heatpump")
 
 
@@ -28,77 +17,3 @@ def bundled_folder() -> Path:
     package = Path(__file__).parents[1]
     installed, checkout = package / "artifacts", package.parents[1] / "artifacts"
     return installed if installed.is_dir() else checkout
-
-
-def parse_manifest(text: bytes, path: Path) -> Manifest:
-    try:
-        plain = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise CagError(f"{path} is not a whole JSON manifest ({error}); export the model again") from None
-    if not isinstance(plain, dict) or "format" not in plain:
-        raise CagError(f"{path} is not a CAG manifest; `cag-train export` writes one")
-    if plain["format"] not in range(1, FORMAT + 1):
-        raise CagError(
-            f"{path} has format version {plain['format']!r}, and this release reads up to {FORMAT}; "
-            "upgrade cag-synth, or export the model again"
-        )
-    try:
-        return from_plain(Manifest, migrate_manifest(plain))
-    except CagError as error:
-        raise CagError(f"{path}: {error}; export the model again") from None
-
-
-def _read(path: Path) -> bytes:
-    if not path.is_file():
-        raise CagError(f"{path} is missing or is not a file; a model is a .json manifest beside its folder")
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise CagError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _graph_folder(path: Path, name: str, files: list[str]) -> Path:
-    """Beside the manifest or, if only the manifest is a link, beside the file that it leads to."""
-    beside = path.absolute().parent / name
-    if path.is_symlink() and not all((beside / file).exists() for file in files):
-        return path.resolve().parent / name
-    return beside
-
-
-@dataclass(eq=False)
-class Model:
-    manifest: Manifest
-    graphs: dict[str, bytes] = field(repr=False)  # By file name.
-    identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
-    device: str = "cpu"
-    paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
-    house: "Model | None" = None  # The one that its manifest names.
-    identity_by_name: str = ""  # As `identity`, but a bundled model's is its name, which outlasts a refit.
-
-    @classmethod
-    def load(cls, path: Path, device: str = "cpu") -> "Model":
-        # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
-        text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-        manifest, graphs = parse_manifest(text, path), {}
-        generators = [g for x in manifest.appliances.values() for make in x.makes for g in make.generators]
-        folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
-        for generator in generators:
-            file = folder / generator.file
-            graphs[generator.file] = _read(file)
-            if hashlib.sha256(graphs[generator.file]).hexdigest() != generator.sha256:
-                raise CagError(
-                    f"{file} is altered or cut short (its sha256 differs); export or copy it again"
-                )
-        paths = path.absolute(), folder, *(folder / file for file in graphs)
-        bundled = path.resolve().parent == bundled_folder().resolve() and path.stem in BUNDLED
-        by_name, house = path.stem if bundled else hashlib.sha256(text).hexdigest(), None
-        if manifest.house is not None:
-            require(manifest.house in HOUSES, f"{path}: house must be {' or '.join(HOUSES)}")
-            house = cls.load(bundled_folder() / f"{manifest.house}.json", device)
-            text += house.identity.encode()
-        return cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house, by_name)
-
-    @cached_property
-    def first_makes(self) -> dict[str, int]:
-        """By appliance: the number of its first make. The makes of all appliances are numbered in a row."""
-        return number_makes(self.manifest.appliances)[1]

@@ -23,7 +23,12 @@ from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S, parse_zone
 
 FORMAT = 3
-MAKE_TRAITS = ("power", "length", "rate", "shift_h")  # `homes.manner.Manner` says what each one does.
+MAKE_TRAITS = (
+    "power",
+    "length",
+    "rate",
+    "shift_h",
+)  # `homes.parameters.HomeParameters` says what each one does.
 LARGEST_FACTOR = 100.0
 LARGEST_SHIFT_H = 6.0
 

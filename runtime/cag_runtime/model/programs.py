@@ -6,11 +6,11 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.schema import (
-    LAW_SIZES,
     LONGEST_STEPS,
+    QUANTILE_COUNTS,
     Counts,
-    Law,
     Matrix,
+    Quantiles,
     SignedMatrix,
     Vector,
     require,
@@ -26,7 +26,7 @@ class Program:
     appliance's transition weight (`affinity`) between the two clusters.
     """
 
-    length: Law  # Of a whole use. Its segments are stretched to fit.
+    length: Quantiles  # Of a whole use. Its segments are stretched to fit.
     phases: Counts  # Per state, rising from 1. Phase 0 is the start, and the one after the last is the end.
     clusters: Counts  # Per state.
     weights: Vector  # Per state.
@@ -38,15 +38,16 @@ class Program:
     # (stages, 4): runs of phases whose borders are timed. Per stage: its last phase; then its length, as so
     # many steps plus a share of the use's length; and that length's standard deviation.
     stages: SignedMatrix | None = None
-    gap: Law | None = None  # The idle steps before the next use, where that follows on from this one.
+    gap: Quantiles | None = None  # The idle steps before the next use, where that follows on from this one.
     minor: bool = False  # Nobody would call it a use: a fridge's lamp, or a look for updates.
-    smooth: Counts | None = None  # Older models list states here. It has no effect.
 
     def __post_init__(self) -> None:
         count = len(self.phases)
         require(count and len(self.clusters) == len(self.weights) == len(self.lengths) == count, "bad states")
         require(self.stiff.max(initial=0) < count, "a state is not there")
-        require(self.lengths.shape[1] in LAW_SIZES and self.lengths.max() <= LONGEST_STEPS, "bad lengths")
+        require(
+            self.lengths.shape[1] in QUANTILE_COUNTS and self.lengths.max() <= LONGEST_STEPS, "bad lengths"
+        )
         require(self.length.min() >= 0.5 and self.weights.min() > 0, "a length or a weight is too small")
         phases = sorted(set(self.phases.tolist()))
         require(self.phases.tolist() == sorted(self.phases.tolist()), "phases must rise")

@@ -10,8 +10,8 @@ from cag_runtime.model.schema import (
     LONGEST_STEPS,
     Counts,
     Cube,
-    Law,
     Matrix,
+    Quantiles,
     SignedMatrix,
     SignedVector,
     Vector,
@@ -158,8 +158,8 @@ class Companion:
     """A use that may come with a parent's. It lasts as long as that does, less its lead and its lag."""
 
     program: int
-    lead: Law  # The share of the parent's use that passes before it starts.
-    lag: Law  # The share of what is then left that remains after it ends.
+    lead: Quantiles  # The share of the parent's use that passes before it starts.
+    lag: Quantiles  # The share of what is then left that remains after it ends.
 
     def __post_init__(self) -> None:
         require(self.program >= 0 and max(self.lead.max(), self.lag.max()) <= 1, "a share is above 1")

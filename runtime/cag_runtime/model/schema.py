@@ -19,8 +19,8 @@ Reader = Callable[[Any, str], Any]  # From a plain value and its place in the fi
 
 LARGEST = 2**31
 LONGEST_STEPS = 2**24  # Bounds the work that a damaged manifest can ask for.
-LAW_SIZES = (1, 2, 3, 5, 9, 17, 33)
-LAW_KNOTS = LAW_SIZES[-1]
+QUANTILE_COUNTS = (1, 2, 3, 5, 9, 17, 33)
+MOST_QUANTILES = QUANTILE_COUNTS[-1]
 
 
 class Array(NamedTuple):
@@ -40,7 +40,7 @@ Cube = Annotated[Floats, Array(np.float64, 3)]
 SignedVector = Annotated[Floats, Array(np.float64, 1, -LARGEST)]
 SignedMatrix = Annotated[Floats, Array(np.float64, 2, -LARGEST)]
 # A distribution, as its quantiles at evenly spaced chances from 0 to 1. One value is a constant.
-Law = Annotated[Floats, Array(np.float64, 1, 0, LONGEST_STEPS, LAW_SIZES)]
+Quantiles = Annotated[Floats, Array(np.float64, 1, 0, LONGEST_STEPS, QUANTILE_COUNTS)]
 
 
 class Range(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.planning.calendar import DAY_MS, SATURDAY, weekdays
+from cag_runtime.clock import DAY_MS, SATURDAY, weekdays
 
 # The habit's own hours count too, so that a shower stays mostly a thing of the morning. The house has
 # the shape of the day already, so they count by their root, and no hour is ruled out.

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
+from cag_runtime.clock import DAY_MS
 from cag_runtime.draws import derive, uniforms
-from cag_runtime.homes.manner import Manner
-from cag_runtime.planning.calendar import DAY_MS
+from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.planning.chains import FOR_WAIT, OPENING, Calendar, Chains, Terms
 
 DRAWS_AT_ONCE = 1024  # Few blocks draw for several turns at once, since NumPy's calls then cost the most.
@@ -76,12 +76,12 @@ class BlockPlanner:
     chains: Chains
     calendar: Calendar
     step_ms: int
-    manner: Manner | None
+    parameters: HomeParameters | None
     wait: Waiting | None = None  # Without it they are cycles, whose uses follow on without end.
 
     def plan(self, blocks: Blocks) -> BlockUses:
         """Take all blocks forward together, a use at a turn. Each must begin before its `last_session`."""
-        terms = self.chains.terms(blocks.profile, self.calendar, self.manner, cycle=not self.wait)
+        terms = self.chains.terms(blocks.profile, self.calendar, self.parameters, cycle=not self.wait)
         block, state = np.arange(len(blocks.key)), np.full(len(blocks.key), OPENING)
         if not self.wait:  # A cycle is in mid-run at any time, so its chain first settles.
             state = self.chains.settled(terms, blocks.begin, uniforms(derive(blocks.key, -1)))
@@ -112,7 +112,7 @@ class BlockPlanner:
             waiting = position.going & (state == OPENING)
             start, real = np.where(waiting, opening, start), np.where(waiting, opens, real)
         use = self.chains.next_use(terms, start, state, draws)
-        if self.manner and (resizing := self.manner.resizing):
+        if self.parameters and (resizing := self.parameters.resizing):
             drawn = blocks.profile, use.program, use.length
             gap = use.gap if self.wait else resizing.gap(*drawn, use.gap, keys)
             use = use._replace(length=resizing.length(*drawn, keys), gap=gap)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, firsts_of
-from cag_runtime.draws import Choices, Laws
+from cag_runtime.clock import DAY_MS, SATURDAY, weekdays
+from cag_runtime.draws import Choices, Distributions
 from cag_runtime.homes.climate import time_of_year
-from cag_runtime.homes.manner import Manner
+from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain
-from cag_runtime.planning.calendar import DAY_MS, SATURDAY, weekdays
 
 FOR_WAIT, FOR_TYPE, FOR_LENGTH, FOR_GAP = range(4)  # The uniform draws of a use.
 OPENING = 0  # The state before a session. After a use of its chain's type t, the state is t + 1.
@@ -103,18 +103,20 @@ class Chains:
                     gap = np.zeros(1) if program.gap is None else program.gap
                     lengths.append(program.length)
                     gaps.append(np.array([rest]) if use_type.closes else gap)
-        self._steps = Laws([*lengths, *gaps])  # Every option's length, and then every option's gap.
+        self._steps = Distributions([*lengths, *gaps])  # Every option's length, and then every option's gap.
 
-    def terms(self, profile: Ints, calendar: Calendar, manner: Manner | None, cycle: bool) -> Terms:
+    def terms(
+        self, profile: Ints, calendar: Calendar, parameters: HomeParameters | None, cycle: bool
+    ) -> Terms:
         """For blocks of these profiles."""
         first_types, factors, tastes = self._first_types[calendar.schedule], None, None
-        if manner:
-            on_gaps = 1 / manner.rate if cycle else np.ones_like(manner.rate)
-            factors = np.array([manner.length, on_gaps])[:, profile]
-        if manner and not cycle and manner.variety.any():
+        if parameters:
+            on_gaps = 1 / parameters.rate if cycle else np.ones_like(parameters.rate)
+            factors = np.array([parameters.length, on_gaps])[:, profile]
+        if parameters and not cycle and parameters.variety.any():
             # Beyond a chain's own types these are another's, which have no chance anyway.
             types = first_types[:, None] + np.arange(self._type_counts.max())
-            tastes = manner.tastes(self._usual_programs.take(types, mode="clip"))[profile]
+            tastes = parameters.tastes(self._usual_programs.take(types, mode="clip"))[profile]
         chain = calendar.schedule[profile]
         return Terms(self._contexts(calendar), calendar.origins(profile), chain, factors, tastes)
 

@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.clock import DAY_MS
 from cag_runtime.draws import derive, uniform
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle
 from cag_runtime.planning.blocks import BlockPlanner, Blocks, BlockUses
-from cag_runtime.planning.calendar import DAY_MS
 from cag_runtime.planning.chains import Calendar, Chains
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 
 
 class CyclePlanner:
@@ -39,12 +40,12 @@ class CyclePlanner:
         wall_end = wall_begin + (end - begin) * step_ms
         days = np.arange(wall_begin.min() // DAY_MS, wall_end.max() // DAY_MS + 1)
         calendar = Calendar(days, self._kinds.draw(schedule, home, span, days), schedule)
-        manner = home.manner
-        if manner:  # Where the kinds of day meet the rate, the gaps only keep in step with the uses.
-            manner = manner._replace(
-                rate=np.where(self._kinds.scalable[schedule], 1 / manner.length, manner.rate)
+        parameters = home.parameters
+        if parameters:  # Where the kinds of day meet the rate, the gaps only keep in step with the uses.
+            parameters = parameters._replace(
+                rate=np.where(self._kinds.scalable[schedule], 1 / parameters.length, parameters.rate)
             )
-        planner = BlockPlanner(self._chains, calendar, step_ms, manner)
+        planner = BlockPlanner(self._chains, calendar, step_ms, parameters)
         uses = planner.plan(Blocks(profile, wall_begin, wall_end, wall_end, block_keys))
 
         scale = _scales(uses, wall_begin, end - begin, step_ms)

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys, padded
+from cag_runtime.clock import DAY_MS, weekdays
 from cag_runtime.draws import derive
 from cag_runtime.homes.days import DayKinds
+from cag_runtime.homes.demand import more_arrivals, more_days
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program, longest_use
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard, step_weights
 from cag_runtime.planning.blocks import BlockPlanner, Blocks, BlockUses
-from cag_runtime.planning.calendar import DAY_MS, weekdays
 from cag_runtime.planning.chains import Calendar, Chains
-from cag_runtime.planning.demand import more_arrivals, more_days
 from cag_runtime.planning.hazards import Arrivals, Hazards
-from cag_runtime.planning.spans import NEVER, PlannedUses, Span
+from cag_runtime.planning.plans import NEVER, PlannedUses
 
 
 class HabitPlanner:
@@ -47,7 +48,7 @@ class HabitPlanner:
         arrivals = Arrivals(self._hazards, calendar, rates, keys, step_ms, self._active(span, home, calendar))
         blocks = self._blocks(span, keys, schedule, numbers)
         uses, kept = _without_clashes(
-            BlockPlanner(self._chains, calendar, step_ms, home.manner, arrivals.next), blocks
+            BlockPlanner(self._chains, calendar, step_ms, home.parameters, arrivals.next), blocks
         )
         if home.housing:  # A session that runs into a day away ends there.
             profile = blocks.profile[uses.block]
@@ -87,7 +88,7 @@ class HabitPlanner:
     def _active(self, span: Span, home: Home, calendar: Calendar) -> ActiveHazard | None:
         if not (home.housing and home.led):
             return None
-        days, steps = calendar.days, home.housing.law.steps
+        days, steps = calendar.days, home.housing.house.steps
         activity = home.housing.activity(span, np.arange(days[0], days[-1] + 2))
         weights = np.empty((span.n, len(days), steps))
         for habit in np.unique(calendar.schedule).tolist():

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of
+from cag_runtime.clock import DAY_MS, HOUR_MS, SATURDAY, weekdays
 from cag_runtime.draws import derive, uniform
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.activity import ActiveHazard
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, SATURDAY, weekdays
 from cag_runtime.planning.chains import Calendar
-from cag_runtime.planning.spans import NEVER
+from cag_runtime.planning.plans import NEVER
 
 # The habits' weeks lie on one line, and their summed hazards on another, with room between them.
 WEEKS_APART_MS, SUMS_APART = 8 * DAY_MS, 2

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, totals, unroll
-from cag_runtime.draws import Laws, advance, derive, root
-from cag_runtime.homes.manner import Manner
+from cag_runtime.draws import Distributions, advance, derive, root
+from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.resizing import whole_steps
+from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program
+from cag_runtime.planning.plans import PlannedUses, Segments
 from cag_runtime.planning.sequences import StateSequences
-from cag_runtime.planning.spans import PlannedUses, Segments, Span
 from cag_runtime.planning.stages import Runs, Stages, as_weights
 
 # A sequence fits poorly if it is too long or too short by this share of its use, or if a stage of it has to
@@ -50,7 +51,7 @@ class Layout:
     def __init__(self, by_make: Sequence[tuple[Program, ...]], affinities: Sequence[Floats | None]) -> None:
         programs = tuple(program for own in by_make for program in own)
         self.clusters = np.concatenate([program.clusters for program in programs])  # By state.
-        self._lengths = Laws([quantiles for program in programs for quantiles in program.lengths])
+        self._lengths = Distributions([quantiles for program in programs for quantiles in program.lengths])
         self._sequences = StateSequences(by_make, affinities, self._lengths.means)
         self._stages = Stages(programs)
         self._within_make = unroll(np.array([len(own) for own in by_make]))[1]  # By program: its number.
@@ -60,9 +61,13 @@ class Layout:
         for program, first in zip(programs, firsts_of([len(x.phases) for x in programs]), strict=True):
             self._fixed[first + program.stiff] = True
 
-    def segments(self, uses: PlannedUses, span: Span, manner: Manner | None = None) -> Segments:
+    def segments(self, uses: PlannedUses, span: Span, parameters: HomeParameters | None = None) -> Segments:
         """The segments that overlap `span`, with their clusters counted within their makes."""
-        laid = self._lay_resized(uses, manner) if manner and manner.resizing else self.lay(uses, manner)
+        laid = (
+            self._lay_resized(uses, parameters)
+            if parameters and parameters.resizing
+            else self.lay(uses, parameters)
+        )
         origin = uses.start.take(laid.use)
         start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop.take(laid.use))
         seen = ((start < stop) & (start < span.hi) & (stop > span.lo)).nonzero()[0]
@@ -78,9 +83,9 @@ class Layout:
             use_key=use_key,
         )
 
-    def lay(self, uses: PlannedUses, manner: Manner | None = None) -> Laid:
+    def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None) -> Laid:
         """Each use takes the first of its tries that fits well, or else the last."""
-        by_cluster = manner.segment_lengths(self.clusters.max() + 1) if manner else None
+        by_cluster = parameters.segment_lengths(self.clusters.max() + 1) if parameters else None
         # Per use: its number of segments, and where they begin among those of all the tries.
         counts, firsts = np.zeros((2, len(uses.key)), np.int64)
         tries: list[_Try] = []
@@ -102,12 +107,14 @@ class Layout:
         state, end = np.concatenate([x.state for x in tries]), np.concatenate([x.end for x in tries])
         return Laid.of(use, turn, state.take(taken), end.take(taken))
 
-    def _lay_resized(self, uses: PlannedUses, manner: Manner) -> Laid:
+    def _lay_resized(self, uses: PlannedUses, parameters: HomeParameters) -> Laid:
         """Lay each use out as it was before it was resized, and then resize its segments one by one."""
-        resizing = manner.resizing
+        resizing = parameters.resizing
         assert resizing
         factors = resizing.of_uses(uses.profile, self._within_make.take(uses.program), uses.key)
-        laid = self.lay(uses._replace(length=np.rint(uses.length / factors).astype(np.int64).clip(1)), manner)
+        laid = self.lay(
+            uses._replace(length=np.rint(uses.length / factors).astype(np.int64).clip(1)), parameters
+        )
 
         profile, keys = uses.profile.take(laid.use), uses.key.take(laid.use)
         factors = resizing.of_segments(profile, self.clusters.take(laid.state), keys, laid.turn)
@@ -117,7 +124,7 @@ class Layout:
         return Laid.of(laid.use, laid.turn, laid.state, end)
 
     def _try(self, uses: PlannedUses, by_cluster: Floats | None) -> _Try:
-        """Draw states and lengths for each use. `by_cluster` is as `Manner.segment_lengths` gives it."""
+        """Draw states and lengths for each use. `by_cluster` is from `segment_lengths`."""
         counts, state, for_length = self._sequences.draw(uses)
         use, turn = unroll(counts)
         drawn, factors = self._lengths.draw(state, for_length), None
@@ -158,5 +165,5 @@ def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:
 def typical_uses(programs: tuple[Program, ...], each: int, seed: int = 0) -> PlannedUses:
     """So many uses of each program, spread evenly over its lengths, each in a profile of its own."""
     program, number = np.arange(len(programs)).repeat(each), np.arange(len(programs) * each)
-    length = Laws([x.length for x in programs]).steps(program, (number % each + 0.5) / each).clip(1)
+    length = Distributions([x.length for x in programs]).steps(program, (number % each + 0.5) / each).clip(1)
     return PlannedUses(number, length * 0, length, length, program, derive(root(seed, "programs"), number))

@@ -10,19 +10,20 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.arrays import Ints, firsts_of
+from cag_runtime.clock import HOUR_MS
 from cag_runtime.draws import root
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.resizing import Heaters
+from cag_runtime.homes.span import Span
 from cag_runtime.model.manifest import Appliance, number_makes
 from cag_runtime.model.programs import longest_use
 from cag_runtime.model.schedules import Cycle, Habit, Windows
-from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.following import FollowingPlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.heaters import find_heaters
 from cag_runtime.planning.layout import Layout
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.planning.windows import WindowPlanner, window_programs
 
@@ -63,7 +64,7 @@ class Planner:
         for place, parent_plan in zip(parents, plans[len(owners) :], strict=True):
             theirs = owners[place]
             salt = root(theirs.appliance, theirs.instance, "companion")
-            joined = self._followers[theirs.make].join(plans[place], parent_plan, salt, theirs.manner)
+            joined = self._followers[theirs.make].join(plans[place], parent_plan, salt, theirs.parameters)
             plans[place] = joined.within(span)
         return [
             plan._replace(program=plan.program + self._first_programs[x.make])
@@ -72,7 +73,7 @@ class Planner:
 
     def _look_back(self, followers: Owners) -> int:
         """Whether a follower's own use runs at all depends on the parent at its start, so many steps ago."""
-        make, resizing = self._makes[followers.make], followers.manner and followers.manner.resizing
+        make, resizing = self._makes[followers.make], followers.parameters and followers.parameters.resizing
         if not make.schedule:
             return 0
         return int(longest_use(make.programs) * (resizing.most_longer if resizing else 1)) + 1
@@ -81,7 +82,9 @@ class Planner:
         """The uses that each make's own schedule starts, with the programs counted within the make."""
         plans = [PlannedUses.none()] * len(owners)
         for (planner, numbers), plain in product(self._schedules, (True, False)):
-            if places := [at for at, x in enumerate(owners) if x.make in numbers and plain is (not x.manner)]:
+            if places := [
+                at for at, x in enumerate(owners) if x.make in numbers and plain is (not x.parameters)
+            ]:
                 units = Units([owners[place] for place in places], span)
                 uses = _shifted(planner, units, units.each([numbers[x.make] for x in units.owners]), home)
                 for place, plan in zip(places, units.split(uses), strict=True):
@@ -90,11 +93,11 @@ class Planner:
 
 
 def _shifted(planner: SchedulePlanner, units: Units, schedule: Ints, home: Home) -> PlannedUses:
-    """The plan in each unit's manner, whose routine may run earlier or later than its make's."""
-    span, keys, home = units.span, units.keys("uses"), replace(home, manner=units.manner)
-    if not (units.manner and units.manner.shift_h.any()):
+    """The plan in each unit's parameters, whose routine may run earlier or later than its make's."""
+    span, keys, home = units.span, units.keys("uses"), replace(home, parameters=units.parameters)
+    if not (units.parameters and units.parameters.shift_h.any()):
         return planner.plan(span, keys, schedule, home)
-    shifts = np.rint(units.manner.shift_h * HOUR_MS / span.clock.step).astype(np.int64)
+    shifts = np.rint(units.parameters.shift_h * HOUR_MS / span.clock.step).astype(np.int64)
     uses = planner.plan(span.wider(shifts.max(initial=0), -shifts.min(initial=0)), keys, schedule, home)
     shift = shifts[uses.profile]
     return uses._replace(start=uses.start + shift, stop=uses.stop + shift).within(span)

@@ -8,7 +8,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
 from cag_runtime.draws import RaggedChoices, as_shares, derive, whole_draws
 from cag_runtime.model.programs import Program
-from cag_runtime.planning.spans import PlannedUses
+from cag_runtime.planning.plans import PlannedUses
 
 TURNS_AT_ONCE = 16  # Their random numbers are drawn together, and the uses that ended are dropped after them.
 MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manifest can ask for.

@@ -7,7 +7,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, running_sums, totals, unroll
 from cag_runtime.draws import derive, normal
 from cag_runtime.model.programs import Program
-from cag_runtime.planning.spans import PlannedUses
+from cag_runtime.planning.plans import PlannedUses
 
 WHOLE_USE = np.array([[np.inf, 0, 1, 0]])  # The one stage of a program that has no timers.
 PURPOSE = -(2**40)  # Keeps the stages' draws apart from the segments'.

@@ -4,8 +4,9 @@ import numpy as np
 
 from cag_runtime.arrays import Keys
 from cag_runtime.draws import Choices, derive, uniforms
+from cag_runtime.homes.span import Span
 from cag_runtime.model.generators import Standby
-from cag_runtime.planning.spans import Segments, Span
+from cag_runtime.planning.plans import Segments
 
 
 def standby_spells(standby: Standby, span: Span, keys: Keys) -> Segments:

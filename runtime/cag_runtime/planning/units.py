@@ -12,8 +12,9 @@ import numpy as np
 
 from cag_runtime.arrays import Ints, Keys
 from cag_runtime.draws import derive, root
-from cag_runtime.homes.manner import Manner
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.homes.parameters import HomeParameters
+from cag_runtime.homes.span import Span
+from cag_runtime.planning.plans import PlannedUses
 
 
 class Owners(NamedTuple):
@@ -23,20 +24,20 @@ class Owners(NamedTuple):
     make: int  # Its number in its model. An appliance with no population counts as one make.
     appliance: str
     instance: int = 0  # Tells apart the several of one appliance in a home.
-    manner: Manner | None = None
+    parameters: HomeParameters | None = None
     parent: "Owners | None" = None  # Of a follower: the same profiles, as owners of its parent.
 
 
 class Units:
-    """The units of these owners, end to end. Either all of them have a manner, or none has."""
+    """The units of these owners, end to end. Either all of them have parameters, or none has."""
 
     def __init__(self, owners: Sequence[Owners], span: Span) -> None:
         self.owners, self._sizes = owners, [len(x.rows) for x in owners]
         self._borders = list(accumulate(self._sizes, initial=0))
         self.span = span.only(np.concatenate([x.rows for x in owners]))  # It has a profile for each unit.
         self.make = self.each([x.make for x in owners])
-        manners = [x.manner for x in owners if x.manner]
-        self.manner = Manner.chain(manners) if manners else None
+        parts = [x.parameters for x in owners if x.parameters]
+        self.parameters = HomeParameters.chain(parts) if parts else None
 
     @property
     def slices(self) -> list[slice]:

@@ -5,10 +5,11 @@ import numpy as np
 from cag_runtime.arrays import Ints, Keys
 from cag_runtime.draws import Choices, derive, uniforms
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.span import Span
 from cag_runtime.model.generators import Cluster
 from cag_runtime.model.programs import Program, one_path
 from cag_runtime.model.schedules import Windows
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 
 
 def window_programs(windows: Windows, clusters: tuple[Cluster, ...]) -> tuple[Program, ...]:

@@ -21,7 +21,7 @@ ROW_MULTIPLE = 16
 OpenSession = Callable[[Generator], Session]
 
 
-class Blocks(NamedTuple):
+class Rows(NamedTuple):
     """A row for each."""
 
     cluster: Ints  # Counted among its source's.
@@ -31,11 +31,11 @@ class Blocks(NamedTuple):
     use_key: Keys
     level_w: Floats
 
-    def select(self, rows: slice) -> "Blocks":
-        return Blocks._make([column[rows] for column in self])
+    def select(self, rows: slice) -> "Rows":
+        return Rows._make([column[rows] for column in self])
 
 
-class Source:
+class ScaledGenerator:
     """One of a make's generators, with its clusters' scalers. With None, the make's constant clusters."""
 
     def __init__(self, make: Appliance, generator: int | None, open_session: OpenSession) -> None:
@@ -59,7 +59,7 @@ class Source:
     def _constants_w(self) -> Floats:
         return np.array([[min(x.scaler_w[0], self._make.peak_w)] for x in self._clusters], np.float32)
 
-    def fill(self, blocks: Blocks, noise: Bytes, out: Floats) -> None:
+    def fill(self, blocks: Rows, noise: Bytes, out: Floats) -> None:
         """`out` is (blocks, width)."""
         if self.session:
             block = blocks.number.astype(np.float32)
@@ -72,7 +72,7 @@ class Source:
             out.clip(0, self._make.top_w, out=out)
 
 
-def fill_blocks(sources: Sequence[Source], counts: Sequence[int], blocks: Blocks, out: Floats) -> None:
+def fill_blocks(sources: Sequence[ScaledGenerator], counts: Sequence[int], blocks: Rows, out: Floats) -> None:
     """Sources of one `shape`, each with so many of the blocks. Those with few draw their noise together."""
     session, borders = sources[0].session, list(pairwise(accumulate(counts, initial=0)))
     step = max(CALL_VALUES // out.shape[1] // ROW_MULTIPLE, 1) * ROW_MULTIPLE

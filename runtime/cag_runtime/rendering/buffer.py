@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, copy_runs
-from cag_runtime.planning.spans import Segments, Span
+from cag_runtime.homes.span import Span
+from cag_runtime.planning.plans import Segments
 
 
-class Buffer(NamedTuple):
+class RenderBuffer(NamedTuple):
     """Step t of segment i, from `begin[i]` to `end[i]`, is `watts[zero[i] + t]`."""
 
     watts: Floats

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
-from cag_runtime.draws import Laws, derive, normal, root, uniforms
+from cag_runtime.draws import Distributions, derive, normal, root, uniforms
 from cag_runtime.model.detail import MOST_PULSES, Detail
 
 PATTERNS = (
@@ -15,12 +15,12 @@ class Detailer:
     """For coarse steps of `width` fine ones."""
 
     def __init__(self, detail: Detail, width: int) -> None:
-        self._width, self._pulsed = width, Laws(list(detail.pulsed))
+        self._width, self._pulsed = width, Distributions(list(detail.pulsed))
         self._borders_w = _borders_w(detail)
         level = np.arange(len(detail.levels_w)).repeat(PATTERNS)
         keys = derive(root("patterns"), np.arange(len(level)))
         noise = normal(derive(derive(keys, 0)[:, None], np.arange(width))).clip(-3, 3)
-        flicker = Laws([detail.flicker]).draw(level * 0, uniforms(keys)[2])
+        flicker = Distributions([detail.flicker]).draw(level * 0, uniforms(keys)[2])
         self._flickers = (1 + flicker[:, None] * noise).astype(np.float32)
         pulses = _pulses(detail, level, keys, width) * self._flickers
         self._pulses = (pulses / pulses.mean(axis=1, keepdims=True)).astype(np.float32)
@@ -60,8 +60,8 @@ def _pulses(detail: Detail, level: Ints, keys: Keys, width: int) -> Floats:
     """(keys, width): the share of each fine step for which a pulse is on."""
     for_duty, for_count, *_ = uniforms(keys)
     least = np.maximum(detail.levels_w[level] / detail.peak_w, 0.5 / width).clip(max=1)
-    duty = Laws(list(detail.duty)).draw(level, for_duty).clip(least)[:, None]
-    count = Laws(list(detail.pulses)).steps(level, for_count).clip(1)[:, None]
+    duty = Distributions(list(detail.duty)).draw(level, for_duty).clip(least)[:, None]
+    count = Distributions(list(detail.pulses)).steps(level, for_count).clip(1)[:, None]
 
     # Tall pulses are joined until each is long enough. One that is still too short is spread out.
     most_w = np.append(_borders_w(detail), np.inf)[level, None]  # Of the steps that take this pattern.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.draws import Laws, uniforms
+from cag_runtime.draws import Distributions, uniforms
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.planning.spans import NEVER
-from cag_runtime.rendering.buffer import Buffer
+from cag_runtime.planning.plans import NEVER
+from cag_runtime.rendering.buffer import RenderBuffer
 
 MARGIN = 1  # Steps beyond each end of a span, which decide how its first and its last are mixed.
 SHORTEST = 3  # A shorter segment is all edge, and its generator shapes it.
@@ -21,12 +21,12 @@ class EdgeMixer:
     def __init__(self, makes: Sequence[Appliance]) -> None:
         sizes, none = [len(make.clusters) for make in makes], [np.ones(1)] * len(EDGES)
         shares = [[x.edges.rising, x.edges.falling, x.edges.closing] if x.edges else none for x in makes]
-        self._shares = Laws([row for own in shares for row in own])
+        self._shares = Distributions([row for own in shares for row in own])
         self._first_rows = (np.arange(len(makes)) * len(EDGES)).repeat(sizes)
         self._shortest = np.repeat([SHORTEST if make.edges else NEVER for make in makes], sizes)
         self._standby_w = np.array([_standby_w(make) for make in makes], np.float32).repeat(sizes)
 
-    def mix(self, buffer: Buffer) -> None:
+    def mix(self, buffer: RenderBuffer) -> None:
         """Mix each segment's first step with the step before, and the last step of a use with standby."""
         segments, watts = buffer.segments, buffer.watts
         long, meeting = segments.length >= self._shortest.take(segments.cluster), segments.meeting()

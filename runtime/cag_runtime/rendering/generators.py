@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cag_runtime.arrays import Floats, Ints, Keys, unroll
 from cag_runtime.draws import advance, mix
 from cag_runtime.errors import CagError
-from cag_runtime.model.generators import Band, Generator
+from cag_runtime.model.generators import Generator, NoiseSlice
 
 Bytes = NDArray[np.int8]
 
@@ -31,7 +31,7 @@ def check_device(device: str) -> None:
 class Noise:
     """The random bytes that a generator's bands ask for."""
 
-    def __init__(self, bands: tuple[Band, ...]) -> None:
+    def __init__(self, bands: tuple[NoiseSlice, ...]) -> None:
         self._bands, borders = bands, accumulate((band.words for band in bands), initial=0)
         self._words = [slice(*ends) for ends in pairwise(borders)]
         band, place = unroll(np.array([band.words for band in bands]))

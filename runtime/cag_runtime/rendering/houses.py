@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.clock import DAY_MS, weekdays
 from cag_runtime.draws import derive
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import WATTS, Houses, covariates, summer_time
+from cag_runtime.homes.span import Span
 from cag_runtime.homes.traits import trait_scores
 from cag_runtime.model.house import COVARIATES, DAY_START_S, TRAITS, House, day_width
-from cag_runtime.planning.calendar import DAY_MS, weekdays
-from cag_runtime.planning.spans import Span
 from cag_runtime.rendering.generators import Session
 from cag_runtime.times import DAY_S
 

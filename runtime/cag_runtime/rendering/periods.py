@@ -3,7 +3,7 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.planning.spans import Span
+from cag_runtime.homes.span import Span
 
 SHORT_SUM = 32  # Up to so many values, a plain float32 sum is good to 1e-6, and faster than a pairwise one.
 

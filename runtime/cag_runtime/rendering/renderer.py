@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
+from cag_runtime.homes.span import Span
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.planning.spans import Segments, Span
+from cag_runtime.planning.plans import Segments
 from cag_runtime.planning.standby import standby_spells
 from cag_runtime.planning.units import Units
 from cag_runtime.rendering.blocks import OpenSession
@@ -61,7 +62,7 @@ class Renderer:
 
     def lay_uses(self, out: Floats, units: Units, segments: Segments) -> None:
         """Their clusters are counted within their makes."""
-        resizing = units.manner and units.manner.resizing
+        resizing = units.parameters and units.parameters.resizing
         factors = resizing.of_watts(segments.profile, segments.cluster) if resizing else None
         firsts = self._first_clusters.take(units.make).take(segments.profile)
         self._lay(out, units.span, segments._replace(cluster=segments.cluster + firsts), factors)

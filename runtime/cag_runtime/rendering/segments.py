@@ -6,11 +6,11 @@ from itertools import groupby
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, unroll
-from cag_runtime.draws import Laws, derive, uniform, uniforms
+from cag_runtime.draws import Distributions, derive, uniform, uniforms
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.planning.spans import Segments
-from cag_runtime.rendering.blocks import ROW_MULTIPLE, Blocks, OpenSession, Source, fill_blocks
-from cag_runtime.rendering.buffer import Buffer
+from cag_runtime.planning.plans import Segments
+from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator, fill_blocks
+from cag_runtime.rendering.buffer import RenderBuffer
 from cag_runtime.rendering.generators import Session
 
 
@@ -20,7 +20,7 @@ class SegmentGenerator:
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
         self._by_make = [
             {
-                generator: Source(make, generator, open_session)
+                generator: ScaledGenerator(make, generator, open_session)
                 for generator in (*range(len(make.generators)), None)
             }
             for make in makes
@@ -40,14 +40,16 @@ class SegmentGenerator:
         self._rank = np.empty_like(sources)  # Its number among its source's.
         self._rank[sources.argsort(kind="stable")] = unroll(np.bincount(sources))[1]
         self._levelled = np.array([cluster.level_w is not None for cluster in clusters], bool)
-        self._levels = Laws([np.zeros(1) if x.level_w is None else x.level_w for x in clusters])
+        self._levels = Distributions([np.zeros(1) if x.level_w is None else x.level_w for x in clusters])
         self._shared_level = np.repeat([make.shared_level for make in makes], sizes)
 
     def sessions(self, make: int) -> list[Session]:
         """Those of one make's generators, opened."""
         return [source.session for source in self._by_make[make].values() if source.session]
 
-    def generate(self, segments: Segments, begin: Ints, end: Ints, factors: Floats | None = None) -> Buffer:
+    def generate(
+        self, segments: Segments, begin: Ints, end: Ints, factors: Floats | None = None
+    ) -> RenderBuffer:
         """Generate each segment from its step `begin` to its step `end`, which is later, times its factor."""
         source = self._source.take(segments.cluster)
         order, sizes = source.argsort(kind="stable"), np.bincount(source)  # The segments go source by source.
@@ -69,9 +71,9 @@ class SegmentGenerator:
         self._fill(sources, source_rows, self._blocks(segments, order, first_blocks, counts), watts)
         if factors is not None:
             watts *= factors.astype(np.float32).take(order).repeat(room)
-        return Buffer(watts, segments, zero, begin, end)
+        return RenderBuffer(watts, segments, zero, begin, end)
 
-    def _fill(self, numbers: Ints, counts: Ints, blocks: Blocks, watts: Floats) -> None:
+    def _fill(self, numbers: Ints, counts: Ints, blocks: Rows, watts: Floats) -> None:
         """The sources with these numbers have so many blocks each."""
         each = zip((self._sources[number] for number in numbers.tolist()), counts.tolist(), strict=True)
         for _, alike in groupby(each, lambda pair: pair[0].shape):
@@ -82,12 +84,12 @@ class SegmentGenerator:
             )
             blocks, watts = blocks.select(slice(rows, None)), watts[rows * width :]
 
-    def _blocks(self, segments: Segments, order: Ints, first_blocks: Ints, counts: Ints) -> Blocks:
+    def _blocks(self, segments: Segments, order: Ints, first_blocks: Ints, counts: Ints) -> Rows:
         """So many blocks of each segment, in that order."""
         place, number = unroll(counts)
         number += first_blocks.take(place)
         owner = order.take(place)
-        return Blocks(
+        return Rows(
             cluster=self._rank.take(segments.cluster).take(owner),
             length=segments.length.astype(np.float32).take(owner),
             number=number,

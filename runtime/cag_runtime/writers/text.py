@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.planning.calendar import utc_offsets_s
+from cag_runtime.clock import utc_offsets_s
 from cag_runtime.profiles import Times
 from cag_runtime.times import parse_zone
 

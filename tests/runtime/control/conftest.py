@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cag_runtime import Sampler
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.schema import to_plain
 
 

@@ -8,17 +8,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cag_runtime.clock import Clock
 from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import correlations, lasting_normal
+from cag_runtime.homes.span import Span
 from cag_runtime.model.homes import Away
 from cag_runtime.model.programs import one_path
 from cag_runtime.model.schedules import SURE, Chain, Cycle, Days, Habit, UseType
-from cag_runtime.planning.calendar import Clock
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.layout import Layout
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 
 DAY = 1440
 MONDAY_MS = 1_799_020_800_000  # The 4th of January 2027.
@@ -30,8 +31,10 @@ def span(n, days, zone=None, origin=MONDAY_MS):
 
 
 def program(*lengths, gap=None):
-    law = np.array(lengths, float)
-    return replace(one_path(law, np.array([0]), law[None, :1]), gap=gap and np.array(gap, float))
+    distribution = np.array(lengths, float)
+    return replace(
+        one_path(distribution, np.array([0]), distribution[None, :1]), gap=gap and np.array(gap, float)
+    )
 
 
 def chain(closes):

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import planted
 from cag_runtime import Sampler
 from cag_runtime.errors import CagError
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation import detector, membership

@@ -6,7 +6,7 @@ from cag_training.evaluation.refitting import split
 from cag_training.evaluation.report import format_result
 from cag_training.homes.loading import read_home
 from cag_training.job import Job
-from cag_training.twins import recorded_steps
+from cag_training.recording import recorded_steps
 
 
 def test_without_a_holdout_a_refit_gives_the_figures_that_need_one(manifest, home, tmp_path, monkeypatch):

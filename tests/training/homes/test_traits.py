@@ -20,7 +20,7 @@ def correlated(homes, seed=0):
     return {"size": 400 * np.exp(0.6 * size), "uses": 5 + 0.8 * size + 0.6 * own, "share": other.clip(0, 1)}
 
 
-def test_new_homes_keep_each_traits_law_and_their_correlation():
+def test_new_homes_keep_each_traits_distribution_and_their_correlation():
     table = correlated(300)
     size, uses, share = draw_traits(fit_traits(table, 0), KEYS).T
     assert size.mean() == pytest.approx(table["size"].mean(), rel=0.03)
@@ -51,20 +51,22 @@ def test_two_kinds_are_found_among_many_traits_that_say_nothing():
 def test_an_outlier_does_not_come_back_and_no_home_is_in_the_law():
     table = correlated(30)
     table["size"][0] = 50_000
-    law = fit_traits(table, 0)
-    assert draw_traits(law, KEYS)[:, 0].max() < 1.5 * table["size"][1:].max()
-    assert law.values.shape[1] <= 30 // 3 + 2
-    assert np.abs(law.values[1][:, None] - table["uses"]).min() > 1e-4
+    distribution = fit_traits(table, 0)
+    assert draw_traits(distribution, KEYS)[:, 0].max() < 1.5 * table["size"][1:].max()
+    assert distribution.values.shape[1] <= 30 // 3 + 2
+    assert np.abs(distribution.values[1][:, None] - table["uses"]).min() > 1e-4
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(homes=st.integers(6, 25), seed=st.integers(0, 99))
-def test_any_table_gives_a_law_that_is_saved_whole_and_drawn_by_key(homes, seed):
+def test_any_table_gives_a_distribution_that_is_saved_whole_and_drawn_by_key(homes, seed):
     table = correlated(homes, seed) | {"same": np.full(homes, 0.1), "unknown": np.full(homes, np.nan)}
     table["uses"][::4] = np.nan
-    law = fit_traits(table, seed)
-    drawn = draw_traits(law, KEYS[:200])
-    assert np.array_equal(draw_traits(from_plain(Traits, json.loads(to_json(law))), KEYS[7:8]), drawn[7:8])
+    distribution = fit_traits(table, seed)
+    drawn = draw_traits(distribution, KEYS[:200])
+    assert np.array_equal(
+        draw_traits(from_plain(Traits, json.loads(to_json(distribution))), KEYS[7:8]), drawn[7:8]
+    )
     assert drawn[:, 0].min() > 0 and drawn[:, 2].min() >= 0 and drawn[:, 2].max() <= 1
     assert np.isfinite(drawn).all() and (drawn[:, 3] == 0.1).all()
 

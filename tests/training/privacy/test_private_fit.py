@@ -14,7 +14,7 @@ from cag_runtime.model.schema import to_plain
 from cag_training import export, fit
 from cag_training.graphs import check_graph
 from cag_training.privacy import job, release
-from cag_training.run import load_fitted
+from cag_training.storage.run import load_fitted
 from planted_houses import ZONE, meters, weather
 
 pytest.importorskip("opendp")

@@ -1,4 +1,4 @@
-"""Each estimator of a schedule, on counts drawn from a known law."""
+"""Each estimator of a schedule, on counts drawn from a known distribution."""
 
 import numpy as np
 import pytest
@@ -66,8 +66,8 @@ def test_heating_starts_at_its_threshold_and_goes_on_rising(threshold_c):
 def test_a_weekday_that_is_always_empty_stays_so():
     days = MONDAY + np.arange(56)
     energy = np.random.default_rng(0).uniform(1, 2, 56) * (np.arange(56) % 7 != 2)
-    law, kinds = sort_days(
+    distribution, kinds = sort_days(
         RecordedDays(days, energy, np.ones(56, bool), energy, days * 0), Setting({"x": 1.0})
     )
-    assert law.empty.tolist() == [-SURE, -SURE, SURE, -SURE, -SURE, -SURE, -SURE]
+    assert distribution.empty.tolist() == [-SURE, -SURE, SURE, -SURE, -SURE, -SURE, -SURE]
     assert np.array_equal(kinds == 0, energy == 0)

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.planning.calendar import SATURDAY, months_of, weekdays
+from cag_runtime.clock import SATURDAY, months_of, weekdays
 from cag_training.evaluation.activity import MOST_EXAMPLES, Activity, as_days
 from cag_training.evaluation.tallies import known_mean, log_watts
 from cag_training.evaluation.verdicts import RARELY, Score

@@ -9,7 +9,7 @@ import numpy as np
 
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
-from cag_runtime.model.loading import Model
+from cag_runtime.loader import Model
 from cag_runtime.model.schema import require
 from cag_runtime.names import find_name
 from cag_runtime.progress import progress

@@ -10,8 +10,8 @@ from cag_runtime.names import UNMETERED, find_name
 from cag_runtime.sampler import Sampler
 from cag_runtime.times import parse_zone
 from cag_training.evaluation.verdicts import TOTAL
-from cag_training.recording import Dataset, Recording
-from cag_training.twins import Comparison, compare, recorded_steps, with_samples
+from cag_training.recording import Dataset, Recording, recorded_steps, with_samples
+from cag_training.twins import Comparison, compare
 
 Homes = dict[str, Dataset]  # By their names in the data.
 

@@ -14,10 +14,10 @@ from scipy.stats import halfnorm, ks_2samp
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.times import DAY_S
+from cag_training.diary import LEAST_COVERAGE
 from cag_training.evaluation.activity import MOST_VALUES, Activity, as_days, day_runs
 from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY, SMALLEST, Score
 from cag_training.homes.away import QUIET, SHORTEST_DAYS
-from cag_training.homes.diary import LEAST_COVERAGE
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 
 FEWEST_PAIRS = 28  # Of consecutive days, for their correlation.

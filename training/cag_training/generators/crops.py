@@ -15,7 +15,7 @@ CROP_STEPS = 128
 LEAST_RHYTHM = 0.15  # The autocorrelation, beyond chance, of a cluster that gets pulses.
 
 
-class Batch(NamedTuple):
+class CropBatch(NamedTuple):
     values: Tensor  # (rows, steps)
     counts: Tensor  # How many of each row's steps lie in its segment.
     cluster: Tensor
@@ -85,7 +85,7 @@ class Crops:
         sign = -np.sign(np.sum(np.diff(changes) ** 3))
         return period, float(sign * np.sqrt(covariances[period] / len(changes) * period / 2))
 
-    def batch(self, rows: int, rng: np.random.Generator, device: str) -> Batch:
+    def batch(self, rows: int, rng: np.random.Generator, device: str) -> CropBatch:
         chosen = self._chances[:-1].searchsorted(rng.random(rows))
         lengths = self.lengths[chosen]
         span = 1 if self.lengths.max() <= self.width else max(CROP_STEPS // self.width, 1)  # In blocks.
@@ -101,4 +101,4 @@ class Crops:
             self.levels[chosen].astype(np.float32),
             (first[:, None] + np.arange(span)).astype(np.float32),
         )
-        return Batch._make(torch.from_numpy(column).to(device) for column in columns)
+        return CropBatch._make(torch.from_numpy(column).to(device) for column in columns)

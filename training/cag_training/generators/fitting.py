@@ -6,22 +6,22 @@ import numpy as np
 import torch
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
-from cag_runtime.draws import Laws
+from cag_runtime.draws import Distributions
 from cag_runtime.model.generators import Cluster
 from cag_training.generators.crops import Crops
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import TONES, Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.shaped import SegmentNetwork, ShapedNetwork
-from cag_training.generators.networks.standby import Standby
+from cag_training.generators.networks.standby import StandbyNetwork
 from cag_training.generators.scalers import fit_scaler
 from cag_training.generators.settings import TrainingSettings
 from cag_training.generators.training import train
 from cag_training.uses.clustering import BURST_STEPS, Clustering
-from cag_training.uses.laws import fit_smooth_law
+from cag_training.uses.occasions import second_highest
+from cag_training.uses.quantiles import fit_real_quantiles
 from cag_training.uses.segmenting import CutUses, SegmentedWatts
 from cag_training.uses.standby import StandbyLevel
-from cag_training.uses.witnesses import second_highest
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def train_generators(
         for own_number, k in enumerate(numbers):
             scaler_w, mean_w[k] = fit_scaler(network, crops, own_number, rng)
             clusters[k] = replace(clusters[k], scaler_w=scaler_w, generator=generator)
-    mean_w += Laws([np.zeros(1) if level is None else level for level in levels]).means
+    mean_w += Distributions([np.zeros(1) if level is None else level for level in levels]).means
     return Generators([network for network, _ in pairs], tuple(clusters), mean_w, losses)
 
 
@@ -77,11 +77,13 @@ def _examples(
     for cluster in range(clustering.labels.max(initial=-1) + 1):
         members = np.flatnonzero(clustering.members & (clustering.labels == cluster))
         own, lengths = [cut.segments[i] for i in members.tolist()], cut.segments.lengths[members]
-        witnesses = cut.witnesses[cut.owners[members]]
+        occasions = cut.occasions[cut.owners[members]]
         peaks, levels, spreads = np.array([(x.max(), np.median(x), x.std()) for x in own]).T
         apart = lengths.max() > BURST_STEPS and levels.std() > np.median(spreads) / 2
-        quantiles.append(fit_smooth_law(levels.astype(float), witnesses, lengths).round(2) if apart else None)
-        ceiling = np.float32(second_highest(peaks - levels * apart, witnesses))
+        quantiles.append(
+            fit_real_quantiles(levels.astype(float), occasions, lengths).round(2) if apart else None
+        )
+        ceiling = np.float32(second_highest(peaks - levels * apart, occasions))
         runs.append([(x - level).clip(max=ceiling) for x, level in zip(own, levels * apart, strict=True)])
     runs += [rest.runs for rest in rests]
     labels, every = unroll(np.array([len(own) for own in runs]))[0], [run for own in runs for run in own]
@@ -101,7 +103,7 @@ def _clusters_by_network(
     long = totals(labels, segments.lengths > BURST_STEPS) > 0
     standby = numbers >= len(numbers) - standby_levels
     kinds: list[tuple[type[ShapedNetwork], Bools]] = [(Burst, ~long & ~standby), (Flow, long & ~standby)]
-    kinds += [(Standby, numbers == k) for k in numbers[standby]]
+    kinds += [(StandbyNetwork, numbers == k) for k in numbers[standby]]
     return [(kind, numbers[theirs & varies]) for kind, theirs in kinds if (theirs & varies).any()]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cag_training.generators.crops import Batch, Crops
+from cag_training.generators.crops import CropBatch, Crops
 from cag_training.generators.networks.shaped import ShapedNetwork
 from cag_training.generators.settings import TrainingSettings
 
@@ -40,7 +40,7 @@ def train(
     return {"generator": curve}
 
 
-def _scores(network: ShapedNetwork, batch: Batch, rng: np.random.Generator) -> Tensor:
+def _scores(network: ShapedNetwork, batch: CropBatch, rng: np.random.Generator) -> Tensor:
     """Per real crop: a proper score (CRPS) of two generated twins with its cluster, level, length and place.
 
     It is the twins' distance from the real crop in each feature, less half their distance from each other.

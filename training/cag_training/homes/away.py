@@ -5,7 +5,7 @@ from scipy.stats import expon
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, Away
-from cag_training.homes.diary import LEAST_COVERAGE, Diary
+from cag_training.diary import LEAST_COVERAGE, Diary
 from cag_training.uses.rhythm import runs
 
 QUIET = 0.25  # On a quiet day, an appliance's hours differ by less than this share of what they usually do.

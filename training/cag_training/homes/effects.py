@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.effects import through_the_year
 from cag_runtime.model.homes import SEASON_PARTS, DayEffects
-from cag_runtime.planning.calendar import SATURDAY, weekdays
-from cag_training.homes.diary import covers_a_year
-from cag_training.uses.witnesses import held_out
+from cag_training.diary import covers_a_year
+from cag_training.uses.occasions import held_out
 
 PENALTIES = (np.inf, 1000, 300, 100, 30, 10, 3, 1, 0.1)  # On a curve's roughness, in days. Infinity drops it.
 LEAST_GAIN = 2.0  # The log-likelihood that any added freedom must gain on the days left out.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.model.schema import require
-from cag_runtime.names import match_name, same_name
-from cag_training.homes.unmetered import UNMETERED, unmetered
+from cag_runtime.names import UNMETERED, match_name, same_name
+from cag_training.homes.unmetered import unmetered
 from cag_training.reading import Data, ReadOptions, only_home, read_all
 from cag_training.reading.notes import counted
 from cag_training.recording import Dataset

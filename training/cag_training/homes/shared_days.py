@@ -7,8 +7,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Ints
-from cag_runtime.planning.calendar import SATURDAY
-from cag_training.homes.diary import LEAST_COVERAGE, Diary
+from cag_runtime.clock import SATURDAY, weekdays
+from cag_training.diary import LEAST_COVERAGE, Diary
 
 FEWEST_SHARED_DAYS = 7
 ATTENUATION = 0.85  # The correlation between a day's energy and the draw behind its kind.
@@ -20,7 +20,7 @@ def shared_days(diaries: dict[str, Diary], away_days: Ints) -> dict[str, dict[st
     for name, diary in diaries.items():
         good = (diary.coverage >= LEAST_COVERAGE * diary.coverage.max()) & ~np.isin(diary.days, away_days)
         score = ndtri((rankdata(diary.daily_w[good]) - 0.5) / max(good.sum(), 1))
-        weekend = (diary.weekdays[good] >= SATURDAY).astype(int)  # The calendar explains that part.
+        weekend = (weekdays(diary.days[good]) >= SATURDAY).astype(int)  # The calendar explains that part.
         score -= (np.bincount(weekend, score) / np.bincount(weekend).clip(1))[weekend]
         scores[name] = diary.days[good], score
     names = sorted(scores)

@@ -7,14 +7,14 @@ import numpy as np
 from cag_runtime.arrays import Ints
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away
+from cag_runtime.names import UNMETERED
+from cag_training.diary import LEAST_COVERAGE, Diary
 from cag_training.homes.away import find_away
 from cag_training.homes.climate import fit_climate
-from cag_training.homes.diary import LEAST_COVERAGE, Diary
 from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.followers import Lead, find_parents, follow
 from cag_training.homes.setting import Setting
 from cag_training.homes.shared_days import shared_days
-from cag_training.homes.unmetered import UNMETERED
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage
 

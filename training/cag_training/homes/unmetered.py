@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
-from cag_runtime.names import UNMETERED as UNMETERED
-from cag_training.recording import Dataset, Recording, Stretch
+from cag_runtime.arrays import Floats
+from cag_runtime.names import UNMETERED
+from cag_training.recording import Dataset, Recording, recorded_steps, with_samples
 
 LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.
 LEAST_COMPLETE = 0.5  # If this share of the mains has every plug beside it, only that part is used.
@@ -20,14 +20,14 @@ def unmetered(dataset: Dataset) -> Recording | None:
         return None
     if not plugs:
         return replace(mains, name=UNMETERED)
-    steps, rest = _steps(mains), mains.watts
+    steps, rest = recorded_steps(mains), mains.watts
     whole_w = rest.mean(dtype=float)
     rest_w = whole_w - sum(plug.watts.mean(dtype=float) for plug in plugs)
     if rest_w <= LEAST_UNMETERED * whole_w:
         return None
     complete = np.ones(len(steps), bool)
     for plug in plugs:
-        own = _steps(plug)
+        own = recorded_steps(plug)
         places = np.searchsorted(own, steps).clip(None, len(own) - 1)
         recorded = own[places] == steps
         rest[recorded] -= plug.watts[places[recorded]]
@@ -35,20 +35,12 @@ def unmetered(dataset: Dataset) -> Recording | None:
     # Where a plug is missing, its appliance is still in the rest. That matters less than losing most days.
     if complete.mean() >= LEAST_COMPLETE:
         steps, rest = steps[complete], rest[complete]
-    cuts = np.flatnonzero(np.diff(steps) > 1) + 1
-    pieces = [_without_negatives(piece) for piece in np.split(rest, cuts)]
-    found_w = np.concatenate(pieces).mean(dtype=float)
+    pieces = np.split(rest, np.flatnonzero(np.diff(steps) > 1) + 1)
+    rest = np.concatenate([_without_negatives(piece) for piece in pieces])
+    found_w = rest.mean(dtype=float)
     if abs(found_w - rest_w) > EXACT * whole_w:
-        pieces = [
-            piece * np.float32(rest_w / found_w) if found_w else piece + np.float32(rest_w)
-            for piece in pieces
-        ]
-    stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), pieces)
-    return replace(mains, name=UNMETERED, stretches=tuple(stretches))
-
-
-def _steps(recording: Recording) -> Ints:
-    return np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in recording.stretches])
+        rest = rest * np.float32(rest_w / found_w) if found_w else rest + np.float32(rest_w)
+    return with_samples(replace(mains, name=UNMETERED), steps, rest)
 
 
 def _without_negatives(watts: Floats) -> Floats:

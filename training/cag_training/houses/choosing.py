@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
+from cag_runtime.clock import months_of, weekdays
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
-from cag_runtime.planning.calendar import months_of, weekdays
 from cag_training.homes.traits import CROWD
 from cag_training.houses.days import LEAST_W, HomeDays, cut_days
 from cag_training.reading.notes import counted, listed

@@ -7,16 +7,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.homes.weather import Weather
 from cag_runtime.model.homes import Climate
 from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
 from cag_runtime.model.schema import require
-from cag_runtime.planning.calendar import DAY_MS, Clock
 from cag_runtime.times import DAY_S, format_duration, parse_zone
 from cag_training.homes.climate import fit_climate
-from cag_training.recording import Recording
-from cag_training.twins import with_samples
+from cag_training.recording import Recording, with_samples
 
 log = logging.getLogger(__name__)
 

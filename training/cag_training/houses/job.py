@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.generators import Generator
+from cag_runtime.clock import months_of
 from cag_runtime.model.homes import Climate
 from cag_runtime.model.house import House
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schema import require
-from cag_runtime.planning.calendar import months_of
+from cag_runtime.names import UNMETERED
 from cag_runtime.times import DAY_S, format_duration, parse_zone
 from cag_training.checking import Judgement, judge
 from cag_training.fitted import Fitted, check_finite, repeatable, thinned
-from cag_training.homes.unmetered import UNMETERED
 from cag_training.homes.weights import balanced, home_weights, rough
 from cag_training.houses.calibration import fit_clock, fit_knee
 from cag_training.houses.choosing import choose_homes, tone_down
@@ -25,6 +24,7 @@ from cag_training.houses.days import Dates, HomeDays, at_period, dates_and_clima
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_population
 from cag_training.houses.training import Examples, train
+from cag_training.method import unexported
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 
@@ -114,7 +114,7 @@ def house_appliance(
     return Appliance(
         route="continuous",
         routing={},
-        generators=(Generator("none.onnx", "", network.width, network.bands),),
+        generators=unexported([network]),
         clusters=(),
         house=house,
         climate=climate,

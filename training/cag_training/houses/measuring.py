@@ -5,9 +5,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import nnls
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.houses import ROUTINE_FLOOR
 from cag_runtime.homes.memory import correlations
-from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
 from cag_training.houses.days import LEAST_W, HomeDays
 

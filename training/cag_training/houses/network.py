@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.generators import Band
+from cag_runtime.model.generators import NoiseSlice
 from cag_runtime.model.house import COVARIATES, TRAITS, House, day_width
 from cag_runtime.rendering.houses import DATE_INPUTS, DAY_COLUMNS, DAY_INPUTS, routine_units
 from cag_training.generators.networks.generator import GeneratorNetwork
@@ -43,8 +43,12 @@ class HouseDay(GeneratorNetwork):
         super().__init__(steps=steps, traits=traits)
         self.steps, self.width = steps, day_width(steps)
         self.step_bytes = 8 * -(-(self.width + TAPS - 1) // 8)
-        steps_band = Band(self.step_bytes // 8, stride=steps // 8)
-        self.bands = (*[steps_band] * LAYERS, Band(DAY_WORDS, stride=DAY_WORDS), Band(2, stride=1))
+        steps_band = NoiseSlice(self.step_bytes // 8, stride=steps // 8)
+        self.slices = (
+            *[steps_band] * LAYERS,
+            NoiseSlice(DAY_WORDS, stride=DAY_WORDS),
+            NoiseSlice(2, stride=1),
+        )
 
         self.of_traits, self.of_day = Dense(traits, HIDDEN), Dense(DAY_INPUTS, HIDDEN)
         self.of_noise, self.inner = Dense(8 * DAY_WORDS, HIDDEN), Dense(HIDDEN, HIDDEN)

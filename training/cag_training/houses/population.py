@@ -11,7 +11,7 @@ from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.houses import Houses, covariates, summer_time
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
 from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, House, Seasons, routine_names
-from cag_runtime.model.schema import LAW_KNOTS
+from cag_runtime.model.schema import MOST_QUANTILES
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.traits import CROWD, DIGITS, fit_traits
 from cag_training.houses.days import Dates, HomeDays
@@ -159,7 +159,7 @@ def _fit_spells(days_away: list[Ints], weights: Floats) -> Floats:
         return np.array([2.0])
     longest = min(sorted(int(x.max()) for x in spells if len(x))[-CROWD:][0], LONGEST_AWAY_DAYS)
     pieces = -(-lengths // longest)  # A longer one counts as several, so that it keeps its days.
-    chances = np.linspace(0, 1, LAW_KNOTS)
+    chances = np.linspace(0, 1, MOST_QUANTILES)
     days: Floats = np.quantile(lengths / pieces, chances, weights=weights * pieces, method="inverted_cdf")
     return days.round(1)
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.generators import Band
+from cag_runtime.model.generators import NoiseSlice
 from cag_training.generators.networks.generator import GeneratorNetwork
 
 LATENTS = 100  # d_z of Table 1.
@@ -28,7 +28,7 @@ def replicated(points: Tensor, factor: int, length: int) -> Tensor:
 class WindowGenerator(GeneratorNetwork):
     """Latents to a window of `width` steps. A subclass gives the layers before the tanh."""
 
-    bands = (Band(words=math.ceil(LATENTS / 8)),)
+    slices = (NoiseSlice(words=math.ceil(LATENTS / 8)),)
     normal: Tensor
 
     def __init__(self, width: int, downsample: int = 1, clusters: int = 1) -> None:

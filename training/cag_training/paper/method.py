@@ -6,8 +6,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.model.generators import Cluster, Standby
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Windows
-from cag_training.method import Learned
+from cag_training.method import Learned, unexported
 from cag_training.paper.branches import Cut, Gan, GanSettings, PlainBranch, SlowBranch
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.hybrid import HybridBranch
@@ -59,15 +60,11 @@ class WindowMethod:
         generators, losses = train_gans(cut, varying, self.trainer, device) if varying else ([], {})
         if cut.spacing:
             clusters.append(Cluster(0.0, np.array([round(cut.baseline_w, 4)])))
-        return Learned(
-            networks=list(generators),
-            clusters=tuple(clusters),
-            schedule=Windows(cut.length, cut.spacing or cut.length),
-            losses=losses,
-            liveliness=liveliness(generators, varying),
-            standby=Standby(np.array([len(groups)]), np.ones(1)) if cut.spacing else None,
-            warnings=_warnings(cut, varying),
-        )
+        standby = Standby(np.array([len(groups)]), np.ones(1)) if cut.spacing else None
+        schedule = Windows(cut.length, cut.spacing or cut.length)
+        graphs, warnings = unexported(generators), _warnings(cut, varying)
+        appliance = Appliance(routing.route, {}, graphs, tuple(clusters), standby=standby, schedule=schedule)
+        return Learned(appliance, list(generators), losses, warnings, liveliness(generators, varying))
 
 
 def _clusters(groups: list[Floats]) -> list[Cluster]:

@@ -13,8 +13,8 @@ from cag_runtime.model.manifest import Appliance, Make, Population
 from cag_runtime.model.schedules import Cycle, Days, Habit
 from cag_runtime.model.schema import require
 from cag_training.checking import judge
+from cag_training.diary import Diary
 from cag_training.fitted import Fitted, repeatable
-from cag_training.homes.diary import Diary
 from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.homes.weights import rough
 from cag_training.job import Job

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.climate import DailyWeather
-from cag_training.homes.diary import HOURS, Diary
+from cag_training.diary import HOURS, Diary
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS, MOST_UNEXPLAINED
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS, HOUR_MS, Clock
 from cag_runtime.homes.climate import YEAR_DAYS, DailyWeather
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS, Clock
 from cag_runtime.times import DAY_S, parse_zone
-from cag_training.homes.diary import covers_a_year, has_clock
+from cag_training.diary import covers_a_year, has_clock
 from cag_training.recording import Recording, Stretch
 
 MOST_STEPS, MOST_WEEKS = 3_000_000, 1000  # Of one make, which bounds the time and the memory of its fit.

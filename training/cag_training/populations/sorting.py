@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.homes.diary import HOURS
+from cag_training.diary import HOURS
 from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.populations.measuring import Measures, WeatherResponse
 

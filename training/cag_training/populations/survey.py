@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.clock import months_of
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.schema import require
 from cag_runtime.names import find_name, match_name
-from cag_runtime.planning.calendar import months_of
+from cag_training.diary import Diary
 from cag_training.homes.climate import fit_climate
-from cag_training.homes.diary import Diary
 from cag_training.homes.setting import Setting
 from cag_training.homes.survey import Role, away_from_home
 from cag_training.homes.traits import CROWD

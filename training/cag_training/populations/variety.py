@@ -10,7 +10,7 @@ from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS
 from cag_runtime.model.traits import Component, Traits
 from cag_training.homes.traits import LEAST_HOMES, fit_traits
 from cag_training.populations.measuring import Measures
-from cag_training.uses.laws import significant
+from cag_training.uses.quantiles import significant
 
 # A make of too few homes for a distribution of their own reaches so far beyond them, towards the other makes:
 REACH = np.array([1.3, 1.4, 1.5])  # as a factor on its power, its length and its rate,

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.fft import dct
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.houses import COOLING_ABOVE_C, DEGREES, HEATING_BELOW_C
-from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
 from cag_training.houses.days import Dates
 

@@ -13,10 +13,10 @@ from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.weather import WeatherSource, read_weather
 from cag_runtime.model.homes import Climate
 from cag_runtime.model.schema import require
+from cag_runtime.names import UNMETERED
 from cag_runtime.times import parse_zone
 from cag_training.fitted import Fitted, repeatable
 from cag_training.homes.loading import read_homes
-from cag_training.homes.unmetered import UNMETERED
 from cag_training.homes.weights import rough
 from cag_training.houses.days import Dates, dates_and_climate, house_period_s
 from cag_training.houses.job import are_houses, house_appliance
@@ -28,7 +28,7 @@ from cag_training.privacy.release import DELTA, add_noise, mechanism, sum_homes
 from cag_training.reading import Data
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
-from cag_training.run import load_fitted
+from cag_training.storage.run import load_fitted
 
 log = logging.getLogger(__name__)
 

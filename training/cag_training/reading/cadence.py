@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
+from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_training.reading.channel import BRIDGED_MS, Cadence, Channel, Meter
 from cag_training.reading.faults import IDLE_W, runs_of
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
+from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.errors import CagError
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_runtime.times import format_duration, parse_duration, parse_zone
 from cag_training.reading.cadence import LONGEST_HOLD_MS, held_too_long, in_steady_runs
 from cag_training.reading.channel import Channel, Meter

@@ -10,9 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.names import same_name
-from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.times import parse_duration, parse_zone
 from cag_training.reading.cadence import cadence_of, marked_if_only_while_on
 from cag_training.reading.channel import Channel, Meter, in_order

@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
-from cag_runtime.planning.calendar import HOUR_MS
 from cag_training.reading.channel import Meter
 from cag_training.reading.faults import SAMPLE, goes_negative
 from cag_training.reading.grid import Grid

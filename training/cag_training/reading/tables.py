@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.weather import NO_READING, TO_CELSIUS, is_plain_temperature, says_outdoors, scale_of
 from cag_runtime.names import same_name, words_of
-from cag_runtime.planning.calendar import DAY_MS
 from cag_training.reading.channel import Channel, summed
 from cag_training.reading.faults import SMALL, codes_in
 from cag_training.reading.headers import (

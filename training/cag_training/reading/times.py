@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.names import words_of
-from cag_runtime.planning.calendar import DAY_MS, HOUR_MS
 from cag_runtime.stamps import CLOCK, OFFSET, are_strays, is_clock, is_date, parse_clock, parse_days
 from cag_runtime.times import parse_zone
 from cag_training.reading.channel import MOST_CLASHING, Channel

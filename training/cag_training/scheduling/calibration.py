@@ -16,13 +16,13 @@ from cag_runtime.homes.days import day_shifts
 from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import SURE, Cycle, Days, Habit
-from cag_runtime.planning.spans import PlannedUses
-from cag_training.homes.diary import HOURS
+from cag_runtime.planning.plans import PlannedUses
+from cag_training.diary import HOURS
 from cag_training.homes.effects import LEAST_FACTOR
 from cag_training.scheduling.chain import kind_kernels
 from cag_training.scheduling.days import day_factors, with_noise
 from cag_training.scheduling.trial import Trial
-from cag_training.uses.laws import significant
+from cag_training.uses.quantiles import significant
 
 SHARE_ROUNDS = (10_000,) * 8 + (30_000,) * 4  # The uses that each round plans.
 ENERGY_ROUNDS = (30_000, 30_000, 120_000)

@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.model.schedules import Chain, UseType
-from cag_training.homes.diary import HOURS
-from cag_training.uses.witnesses import FOLDS
+from cag_training.diary import HOURS
+from cag_training.uses.occasions import FOLDS
 
 SWEEPS = 24
 CHOOSING_SWEEPS = (0, 1, 4)  # Those in which each factor's smoothing is chosen anew.
@@ -32,7 +32,7 @@ class Observed:
     times: Floats  # Of its start, as a share of the day.
     weekend: Ints
     kinds: Ints  # Of its day; -1 if that is not known.
-    witnesses: Ints
+    occasions: Ints
     months: Ints | None = None  # Twelfths of the year, if the hours of its types may move with them.
 
 
@@ -52,7 +52,7 @@ class _Factor:
     def refit(self, observed: Observed, chances: Floats, choose: bool) -> None:
         """`chances` is (uses, types), under all factors."""
         size, count = self.table.shape
-        cell = (observed.witnesses % FOLDS * size + self.rows) * count
+        cell = (observed.occasions % FOLDS * size + self.rows) * count
         cells = FOLDS * size * count
         seen = np.bincount(cell + observed.types, minlength=cells)
         expected = totals((cell[:, None] + np.arange(count)).ravel(), chances.ravel(), cells)

@@ -9,9 +9,9 @@ from cag_runtime.arrays import Floats
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle
 from cag_runtime.model.schema import LONGEST_STEPS
-from cag_runtime.planning.spans import PlannedUses
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, LEAST_COVERAGE
+from cag_training.diary import HOURS, LEAST_COVERAGE
 from cag_training.scheduling.calibration import LARGEST_CHANGE, Levers, calibrate
 from cag_training.scheduling.days import one_kind, sort_days
 from cag_training.scheduling.evidence import Evidence

@@ -3,25 +3,24 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq, nnls
+from scipy.optimize import brentq
 from scipy.special import gammaln, ndtr
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.days import day_shifts
 from cag_runtime.homes.effects import log_factors
-from cag_runtime.homes.memory import correlations
 from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.schedules import SURE, Days
-from cag_runtime.planning.calendar import SATURDAY, weekdays
+from cag_training.homes.climate import memory_shares
 from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.setting import Setting
 
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
 LEAST_SPREAD = 0.15  # Of all the days' spread. With less, the weather would move days by whole kinds only.
-LAGS = np.arange(1, 22)
 # A weekday that was never empty, or always, stays so once its chance is this far below the usual.
 CERTAIN = 0.5
 
@@ -118,23 +117,6 @@ def with_noise(model: Days, noise: float, by_chance: float = 0) -> Days:
     return replace(
         model, noise=round(noise, 3), borders=borders.round(3), memory=(memory / memory.sum()).round(3)
     )
-
-
-def memory_shares(days: Ints, residuals: Floats) -> Floats:
-    """The shares of variance that last for each of MEMORY_DAYS, from the correlations between days."""
-    line = np.full(days[-1] - days[0] + 1 + LAGS[-1], np.nan)
-    line[days - days[0]] = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
-    pairs, seen = np.zeros((2, len(LAGS)))
-    for number, lag in enumerate(LAGS):
-        products = line[lag:] * line[:-lag]
-        pairs[number], seen[number] = np.isfinite(products).sum(), np.nansum(products)
-    seen /= pairs.clip(1)
-    if seen[0] * np.sqrt(pairs[0]) < 2:  # No more than chance gives.
-        return np.array([1.0, 0, 0])
-    weights = np.sqrt(pairs) / LAGS
-    lasting = nnls(correlations(LAGS)[:, 1:] * weights[:, None], seen * weights)[0]
-    lasting /= max(lasting.sum(), 1)
-    return np.asarray(np.r_[1 - lasting.sum(), lasting].round(3).clip(0))
 
 
 def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:

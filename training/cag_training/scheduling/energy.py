@@ -3,12 +3,13 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, totals
-from cag_runtime.draws import Laws
+from cag_runtime.clock import Clock
+from cag_runtime.draws import Distributions
+from cag_runtime.homes.span import Span
 from cag_runtime.model.generators import Edges
 from cag_runtime.model.programs import Program
-from cag_runtime.planning.calendar import Clock
 from cag_runtime.planning.layout import Layout, typical_uses
-from cag_runtime.planning.spans import NEVER, Span
+from cag_runtime.planning.plans import NEVER
 from cag_runtime.rendering.edges import CLOSING, FALLING, RISING, SHORTEST
 
 PROGRAM_USES = 1024  # Laid out to measure a program.
@@ -30,7 +31,7 @@ def program_watts(
     watts, meeting = cluster_w[segments.cluster], segments.meeting()
     energies = watts * (segments.stop - segments.start)
     if edges:  # The step in which it switches is partly at the neighbouring level.
-        mixed = 1 - Laws([edges.rising, edges.falling, edges.closing]).means
+        mixed = 1 - Distributions([edges.rising, edges.falling, edges.closing]).means
         drop = np.append(0, watts[:-1] * meeting) - watts
         at_start = drop * mixed[np.where(drop > 0, FALLING, RISING)]
         at_end = -watts * mixed[CLOSING] * ~np.append(meeting, False)

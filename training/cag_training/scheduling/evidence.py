@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain, Days, UseType
-from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, Diary, covers_a_year, local_days, start_times
+from cag_training.diary import HOURS, Diary, covers_a_year, local_days
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
 from cag_training.scheduling.calibration import Goal, unexplained
@@ -20,9 +20,10 @@ from cag_training.scheduling.days import RecordedDays, at_one_size, day_factors
 from cag_training.scheduling.trial import Trial
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import group_means
-from cag_training.uses.laws import fit_law
+from cag_training.uses.mending import start_times
+from cag_training.uses.occasions import fewest_of
+from cag_training.uses.quantiles import fit_quantiles
 from cag_training.uses.segmenting import CutUses
-from cag_training.uses.witnesses import fewest_of
 
 LARGEST_DAY_SHARE = 0.7
 MOST_MADE_UP = 1.25  # The other uses make up for the energy of those left out, by at most this factor.
@@ -80,14 +81,14 @@ class Evidence:
 
     def with_gaps(self, followed: Bools) -> "Evidence":
         """With the quantiles of each program's gaps, from the uses whose gap leads on to the next."""
-        witnesses, programs = self.cut.witnesses, []
+        occasions, programs = self.cut.occasions, []
         for number, program in enumerate(self.programs):
             own = followed & (self.program_of == number)
-            enough = len(np.unique(witnesses[own])) >= fewest_of(witnesses)
+            enough = len(np.unique(occasions[own])) >= fewest_of(occasions)
             gaps, quantiles = own if enough else followed, None
             # The mean is kept, even that of a lone long gap, since a cycle's energy rests on it.
             if own.any():
-                quantiles = fit_law(self.gaps[gaps], witnesses[gaps], float(self.gaps[gaps].mean()))
+                quantiles = fit_quantiles(self.gaps[gaps], occasions[gaps], float(self.gaps[gaps].mean()))
             programs.append(replace(program, gap=quantiles))
         return replace(self, programs=tuple(programs))
 
@@ -111,7 +112,7 @@ class Evidence:
             times=self.starts % 1,
             weekend=(weekdays(days) >= SATURDAY).astype(np.int64),
             kinds=self.kinds_of_uses(kinds),
-            witnesses=self.cut.witnesses,
+            occasions=self.cut.occasions,
             # A habit's hours move with its hazard.
             months=(time_of_year(days) * 12).astype(np.int64) if self.seasonal and not closes.any() else None,
         )

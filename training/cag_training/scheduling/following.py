@@ -5,7 +5,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.schedules import Companion, Following
 from cag_training.homes.followers import Lead
-from cag_training.uses.laws import fit_smooth_law
+from cag_training.uses.quantiles import fit_real_quantiles
 from cag_training.uses.segmenting import CutUses
 
 MOST_CLASSES = 6
@@ -25,7 +25,7 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
     for number in range(program_of.max() + 1):
         theirs = program_of == number
         shares = (
-            _share_quantiles(part[theirs], whole[theirs], cut.witnesses[theirs])
+            _share_quantiles(part[theirs], whole[theirs], cut.occasions[theirs])
             for part, whole in ((before, lengths[parent]), (left - cut.lengths, left))
         )
         companions.append(Companion(first_program + number, *shares))
@@ -43,5 +43,5 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
     )
 
 
-def _share_quantiles(parts: Ints, wholes: Ints, witnesses: Ints) -> Floats:
-    return fit_smooth_law(parts / wholes, witnesses, wholes).round(4)
+def _share_quantiles(parts: Ints, wholes: Ints, occasions: Ints) -> Floats:
+    return fit_real_quantiles(parts / wholes, occasions, wholes).round(4)

@@ -10,9 +10,9 @@ from scipy.special import ndtr, ndtri, xlogy
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
-from cag_runtime.planning.spans import PlannedUses
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, LEAST_COVERAGE, local_days
+from cag_training.diary import HOURS, LEAST_COVERAGE, local_days
 from cag_training.homes.effects import LEAST_GAIN, MOST_UNEXPLAINED
 from cag_training.scheduling.calibration import (
     LARGEST_CHANGE,
@@ -26,8 +26,8 @@ from cag_training.scheduling.calibration import (
 from cag_training.scheduling.days import RecordedDays, sort_days
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.hazard import Exposure, as_parts, choose_penalty, fit_hazards, likeliest_rate
-from cag_training.uses.laws import fit_law, log_likelihood, significant
-from cag_training.uses.witnesses import FEWEST_WITNESSES, held_out
+from cag_training.uses.occasions import FEWEST_OCCASIONS, held_out
+from cag_training.uses.quantiles import fit_quantiles, log_likelihood, significant
 
 RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another belongs to its session.
 MOST_FOLLOWING = 0.7  # Of the uses. With more in sessions, the clock would have too little say.
@@ -122,7 +122,7 @@ def _followed(evidence: Evidence, rest: int) -> Bools:
     followed = (
         np.array([use.followed for use in evidence.cut.uses]) & (evidence.gaps >= 0) & (evidence.gaps < rest)
     )
-    return np.asarray(followed & (len(np.unique(evidence.cut.witnesses[followed])) >= FEWEST_WITNESSES))
+    return np.asarray(followed & (len(np.unique(evidence.cut.occasions[followed])) >= FEWEST_OCCASIONS))
 
 
 def _choose_rest(evidence: Evidence) -> tuple[int, float]:
@@ -138,9 +138,9 @@ def _choose_rest(evidence: Evidence) -> tuple[int, float]:
         penalty, score = choose_penalty(exposure)
         score += xlogy(followed.sum(), followed.mean()) + xlogy((~followed).sum(), (~followed).mean())
         score += math.log(exposure.cell_s / period_s) * followed.sum()  # Gaps are counted in steps.
-        lengths, witnesses = gaps[followed], evidence.cut.witnesses[followed]
-        for out in held_out(witnesses):
-            score += log_likelihood(fit_law(lengths[~out], witnesses[~out]), lengths[out])
+        lengths, occasions = gaps[followed], evidence.cut.occasions[followed]
+        for out in held_out(occasions):
+            score += log_likelihood(fit_quantiles(lengths[~out], occasions[~out]), lengths[out])
         if not best or score > best[0] + LEAST_GAIN:
             best = score, rest, penalty
     assert best

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import xlogy
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import time_of_year
-from cag_runtime.planning.calendar import SATURDAY, weekdays
 from cag_runtime.times import DAY_S
-from cag_training.uses.witnesses import held_out
+from cag_training.uses.occasions import held_out
 
 PENALTIES = (1.0, 2.0, 4.0, 8.0)
 NEVER_PENALTY = 1.0  # For a part that has starts only on working days, or only at weekends.

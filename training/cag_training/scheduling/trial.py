@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Days, Habit
-from cag_runtime.planning.calendar import DAY_MS, Clock
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.habit import HabitPlanner
-from cag_runtime.planning.spans import PlannedUses, Span
+from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import HOURS, Diary, covers_a_year
+from cag_training.diary import HOURS, Diary, covers_a_year
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
 

@@ -13,9 +13,9 @@ from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
 from cag_training.fitted import summarise
 from cag_training.recording import Dataset
-from cag_training.run import INDEX, STORED, Run
 from cag_training.storage.locks import locked
 from cag_training.storage.origins import Origin
+from cag_training.storage.run import INDEX, STORED, Run
 
 log = logging.getLogger(__name__)
 

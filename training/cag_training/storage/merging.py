@@ -7,7 +7,7 @@ from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.times import format_duration
 from cag_training.fitted import Fitted
-from cag_training.run import Index
+from cag_training.storage.run import Index
 
 Ties = set[tuple[str, str]]  # Pairs of a follower and its parent.
 

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_training.uses.grouping import find_groups, group_means
+from cag_training.uses.occasions import fewest_of
 from cag_training.uses.segmenting import CutUses, SegmentedWatts, log_levels
-from cag_training.uses.witnesses import fewest_of
 
 BURST_STEPS = 8  # A segment up to this long is a burst, which a generator shapes step by step.
 
@@ -28,14 +28,14 @@ class LevelClusterer:
     most: int = 24  # For bursts, and again for longer segments.
 
     def __call__(self, cut: CutUses, seed: int) -> Clustering:
-        segments, witnesses = cut.segments, cut.witnesses[cut.owners]
+        segments, occasions = cut.segments, cut.occasions[cut.owners]
         features, labels = _features(segments), np.full(len(segments), -1)
-        fewest, short = fewest_of(cut.witnesses), segments.lengths <= BURST_STEPS
+        fewest, short = fewest_of(cut.occasions), segments.lengths <= BURST_STEPS
         groups = [short & ~cut.rare, ~short & ~cut.rare] if self.most > 1 else []
-        groups = [group for group in groups if len(np.unique(witnesses[group])) >= fewest] or [~cut.rare]
+        groups = [group for group in groups if len(np.unique(occasions[group])) >= fewest] or [~cut.rare]
         for group in filter(np.any, groups):
             weights = np.sqrt(segments.lengths[group])
-            found = find_groups(features[group], witnesses[group], fewest, self.most, seed, weights)
+            found = find_groups(features[group], occasions[group], fewest, self.most, seed, weights)
             labels[group] = labels.max() + 1 + found
         members = labels >= 0
         if not members.all():

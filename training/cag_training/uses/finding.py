@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import has_clock
+from cag_training.diary import has_clock
 from cag_training.recording import Recording, Stretch
 from cag_training.uses.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
 from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, rejoin, runs, split_days

@@ -1,4 +1,4 @@
-"""k-means with as many groups as the data supports, and none that rests on few witnesses."""
+"""k-means with as many groups as the data supports, and none that rests on few occasions."""
 
 import warnings
 
@@ -8,20 +8,20 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from cag_runtime.arrays import Floats, Ints, totals
-from cag_training.uses.witnesses import support
+from cag_training.uses.occasions import support
 
 MOST_FITTED = 3000  # Centres are fitted on at most this many rows.
 
 
 def find_groups(
-    features: Floats, witnesses: Ints, fewest: int, most: int, seed: int, weights: Floats | None = None
+    features: Floats, occasions: Ints, fewest: int, most: int, seed: int, weights: Floats | None = None
 ) -> Ints:
-    """Labels from 0 with none unused. Each group has at least `fewest` witnesses, if all together do."""
+    """Labels from 0 with none unused. Each group has at least `fewest` occasions, if all together do."""
     count = min(most, max(len(features) // fewest, 2))
     distances = cdist(features, _centres(features, count, seed, weights))
-    while True:  # The members of the group with the fewest witnesses go to their next nearest.
+    while True:  # The members of the group with the fewest occasions go to their next nearest.
         labels = distances.argmin(axis=1)
-        seen = support(labels, witnesses, distances.shape[1])
+        seen = support(labels, occasions, distances.shape[1])
         if len(seen) == 1 or seen.min() >= fewest:
             return np.asarray(labels)
         distances = np.delete(distances, seen.argmin(), axis=1)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
-from cag_training.recording import Stretch
+from cag_runtime.arrays import Floats, Ints
+from cag_training.diary import local_days
+from cag_training.recording import Recording, Stretch
 
 FEWEST_WHOLE = 8
 UNKNOWN = -1
@@ -99,3 +100,13 @@ def mend_cycle(found: list[Use], unseen: list[tuple[int, int | None]]) -> list[U
     extra = (unseen_steps - sum(tails)) / max(sum(takers), 1)
     last_gaps = iter(round(after + extra * takes) for after, takes in zip(tails, takers, strict=True))
     return [replace(use, gap=next(last_gaps)) if use.gap == UNKNOWN else use for use in found]
+
+
+def start_times(recording: Recording, uses: list[Use]) -> Floats:
+    """When each use starts, as `local_days` counts."""
+    steps, order = np.unique(np.array([use.start for use in uses], np.int64), return_inverse=True)
+    return local_days(recording, steps)[order]
+
+
+def start_days(recording: Recording, uses: list[Use]) -> Ints:
+    return np.floor(start_times(recording, uses)).astype(np.int64)

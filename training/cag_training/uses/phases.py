@@ -1,7 +1,7 @@
 """Finding the phases of a program, by lining up the segments of its uses.
 
 Uses are lined up as a profile hidden Markov model does it. Phases come in order, a use may skip one,
-and a phase holds one segment or several. Each use is lined up with what the other witnesses show.
+and a phase holds one segment or several. Each use is lined up with what the other occasions show.
 """
 
 from dataclasses import dataclass
@@ -9,27 +9,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
-from cag_training.uses.witnesses import support
+from cag_training.uses.occasions import support
 
 MOST_PHASES = 24
 ROUNDS = 4
 
 
 @dataclass(frozen=True)
-class Sequences:
+class ProgramSegments:
     """The segments of one program's uses, end to end."""
 
     labels: Ints
     lengths: Ints
     sizes: Ints  # Per use: its number of segments.
-    witnesses: Ints  # Per use, numbered from 0.
+    occasions: Ints  # Per use, numbered from 0.
 
     @property
     def owners(self) -> Ints:
         return unroll(self.sizes)[0]
 
 
-def find_phases(sequences: Sequences, similarity: Floats, fewest: int) -> Ints:
+def find_phases(sequences: ProgramSegments, similarity: Floats, fewest: int) -> Ints:
     """The phase of each segment. `similarity` is (clusters, clusters), with rows that add up to 1."""
     template = int(np.argsort(sequences.sizes, kind="stable")[len(sequences.sizes) // 2])
     size = int(sequences.sizes[template])
@@ -41,23 +41,23 @@ def find_phases(sequences: Sequences, similarity: Floats, fewest: int) -> Ints:
     phases[sequences.owners == template] = np.r_[0, inner, count - 1]
     for _ in range(ROUNDS):
         phases = _line_up(sequences, phases, similarity)
-        # A phase with too few witnesses joins the one before.
-        kept = support(phases, sequences.witnesses[sequences.owners]) >= fewest
+        # A phase with too few occasions joins the one before.
+        kept = support(phases, sequences.occasions[sequences.owners]) >= fewest
         phases = (kept.cumsum() - 1).clip(0)[phases]
     return phases
 
 
-def _line_up(sequences: Sequences, phases: Ints, similarity: Floats) -> Ints:
+def _line_up(sequences: ProgramSegments, phases: Ints, similarity: Floats) -> Ints:
     """New phases from the old, in which -1 is unknown."""
     known, owner, count = phases >= 0, sequences.owners, int(phases.max()) + 1
-    witness, first_round = sequences.witnesses[owner], not known.all()
-    counts = np.zeros((witness.max() + 1, count, len(similarity)))
-    np.add.at(counts, (witness[known], phases[known], sequences.labels[known]), 1)
+    occasion, first_round = sequences.occasions[owner], not known.all()
+    counts = np.zeros((occasion.max() + 1, count, len(similarity)))
+    np.add.at(counts, (occasion[known], phases[known], sequences.labels[known]), 1)
     others = counts.sum(axis=0) - counts * (not first_round)
     # A phase's clusters are smoothed by one more segment, which is like those of the whole program.
     overall = np.bincount(sequences.labels, minlength=len(similarity)) @ similarity / len(phases)
     chances = (others @ similarity + overall) / (others.sum(axis=2, keepdims=True) + 1)
-    fits = np.log(chances[witness, :, sequences.labels])  # (segments, phases)
+    fits = np.log(chances[occasion, :, sequences.labels])  # (segments, phases)
 
     held, present = np.bincount(phases[known]), support(phases[known], owner[known])
     stay = (held - present + 0.5) / (held + 1)

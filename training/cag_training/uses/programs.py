@@ -8,11 +8,11 @@ from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.model.programs import Program
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import find_groups, group_means
-from cag_training.uses.phases import Sequences, find_phases
+from cag_training.uses.occasions import fewest_of
+from cag_training.uses.phases import ProgramSegments, find_phases
 from cag_training.uses.rhythm import Rhythm
 from cag_training.uses.segmenting import CutUses, log_levels
 from cag_training.uses.states import Vocabulary, fit_states
-from cag_training.uses.witnesses import fewest_of
 
 # By rhythm. A model is not to grow with its recording, and a cycle needs more, as they also stand for gaps.
 MOST_PROGRAMS = {"habit": 8, "cycle": 24, "steady": 16}
@@ -23,15 +23,15 @@ MINOR_ENERGY, MINOR_POWER = 0.03, 0.3  # Below both of these shares of a typical
 def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
     """The program of each use."""
     features = _features(cut, usage.rhythm)
-    fewest, labels = fewest_of(cut.witnesses), np.full(len(features), -1)
+    fewest, labels = fewest_of(cut.occasions), np.full(len(features), -1)
     # Pieces that run on into the next are kept apart, or a distribution of gaps would blend none with some.
     running_on = np.array([use.gap == 0 for use in cut.uses])
     sides = [running_on, ~running_on]
-    if any(len(np.unique(cut.witnesses[side])) < fewest for side in sides):
+    if any(len(np.unique(cut.occasions[side])) < fewest for side in sides):
         sides = [running_on | ~running_on]
     for side in sides:
         most = MOST_PROGRAMS[usage.rhythm] // len(sides)
-        labels[side] = labels.max() + 1 + find_groups(features[side], cut.witnesses[side], fewest, most, seed)
+        labels[side] = labels.max() + 1 + find_groups(features[side], cut.occasions[side], fewest, most, seed)
     return labels
 
 
@@ -56,11 +56,11 @@ def fit_programs(
     cut: CutUses, labels: Ints, program_of: Ints, vocabulary: Vocabulary, usage: Usage
 ) -> tuple[Program, ...]:
     """`labels` are the segments' clusters. The programs have no gaps yet: those belong to the schedule."""
-    programs, fewest = [], fewest_of(cut.witnesses)
+    programs, fewest = [], fewest_of(cut.occasions)
     for number, minor in enumerate(_minor(cut, program_of, usage).tolist()):
         uses = _without_weak_uses(cut, program_of == number, fewest)
-        theirs, witnesses = uses[cut.owners], np.unique(cut.witnesses[uses], return_inverse=True)[1]
-        sequences = Sequences(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], witnesses)
+        theirs, occasions = uses[cut.owners], np.unique(cut.occasions[uses], return_inverse=True)[1]
+        sequences = ProgramSegments(labels[theirs], cut.segments.lengths[theirs], cut.sizes[uses], occasions)
         phase_of = find_phases(sequences, vocabulary.similarity, fewest)
         programs.append(replace(fit_states(sequences, phase_of, vocabulary), minor=minor))
     return tuple(programs)
@@ -74,7 +74,7 @@ def _without_weak_uses(cut: CutUses, uses: Bools, fewest: int) -> Bools:
     energies = totals(cut.owners, cut.segments.sums(cut.segments.watts))
     mean_w = energies[uses].sum() / cut.lengths[uses].sum()
     strong = uses & (energies >= MINOR_POWER * mean_w * cut.lengths)
-    return strong if len(np.unique(cut.witnesses[strong])) >= fewest else uses
+    return strong if len(np.unique(cut.occasions[strong])) >= fewest else uses
 
 
 def _minor(cut: CutUses, program_of: Ints, usage: Usage) -> Bools:

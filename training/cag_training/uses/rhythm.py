@@ -10,7 +10,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Ints
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import local_days
+from cag_training.diary import local_days
 from cag_training.recording import Recording, Stretch
 
 Rhythm = Literal["habit", "cycle", "steady"]

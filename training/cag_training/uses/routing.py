@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from cag_runtime.names import UNMETERED
 from cag_runtime.times import DAY_S
-from cag_training.homes.diary import has_clock
-from cag_training.homes.unmetered import UNMETERED
+from cag_training.diary import has_clock
 from cag_training.recording import Recording
 from cag_training.uses.rhythm import STEPWISE_S, on_a_timer
 

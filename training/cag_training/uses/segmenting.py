@@ -11,8 +11,8 @@ from cag_training.uses.change_points import change_points, texture_variances
 from cag_training.uses.edges import sharpen
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import Use, kept_uses
+from cag_training.uses.occasions import occasions_of
 from cag_training.uses.rhythm import STEPWISE_S
-from cag_training.uses.witnesses import witnesses_of
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
@@ -66,10 +66,10 @@ class CutUses:
     segments: SegmentedWatts
     # (segments, 2): the share of its own level in its first step and its last, where those are on an edge.
     edges: Floats
-    rare: Bools  # Per segment: whether too few witnesses were at its level.
+    rare: Bools  # Per segment: whether too few occasions were at its level.
     uses: list[Use]
     sizes: Ints  # Per use: its number of segments.
-    witnesses: Ints  # Per use.
+    occasions: Ints  # Per use.
 
     @property
     def owners(self) -> Ints:
@@ -88,7 +88,7 @@ class CutUses:
             self.rare[theirs],
             kept_uses(self.uses, kept.tolist()),
             self.sizes[kept],
-            self.witnesses[kept],
+            self.occasions[kept],
         )
 
 
@@ -127,7 +127,7 @@ class EdgeCutter:
             rare=np.zeros(len(starts), bool),
             uses=uses,
             sizes=np.diff(np.flatnonzero(opens_use), append=len(starts)),
-            witnesses=witnesses_of(recording, uses, usage.clock),
+            occasions=occasions_of(recording, uses, usage.clock),
         )
 
     def _changes(self, levels: Floats, use_starts: Ints) -> Ints:

@@ -3,15 +3,15 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
-from cag_training.uses.phases import Sequences
-from cag_training.uses.witnesses import FEWEST_WITNESSES
+from cag_training.uses.occasions import FEWEST_OCCASIONS
+from cag_training.uses.phases import ProgramSegments
 
 LEAST_PRESENT = 0.85  # The share of the uses that must have a stage.
 # A border is timed if it strays by less than this share of its distance from either end, or by a step.
 LARGEST_STRAY = 0.15
 
 
-def fit_stages(sequences: Sequences, phase_of: Ints) -> Floats | None:
+def fit_stages(sequences: ProgramSegments, phase_of: Ints) -> Floats | None:
     """As `Program.stages` has them; or None if no border is timed."""
     ends = _ends(sequences, phase_of)
     whole, borders = ends[:, -1], _timed_borders(ends)
@@ -24,7 +24,7 @@ def fit_stages(sequences: Sequences, phase_of: Ints) -> Floats | None:
     return np.column_stack([last_phases + 1, bases.round(2), slopes.round(5), sds.round(2)])
 
 
-def _ends(sequences: Sequences, phase_of: Ints) -> Floats:
+def _ends(sequences: ProgramSegments, phase_of: Ints) -> Floats:
     """(uses, phases): the step at which each phase ends."""
     uses, count = len(sequences.sizes), int(phase_of.max()) + 1
     lengths = totals(sequences.owners * count + phase_of, sequences.lengths, uses * count)
@@ -33,7 +33,7 @@ def _ends(sequences: Sequences, phase_of: Ints) -> Floats:
 
 def _timed_borders(ends: Floats) -> list[int]:
     """The phases whose ends are steadiest, such that nearly every use has a stage between any two."""
-    if len(ends) <= FEWEST_WITNESSES:
+    if len(ends) <= FEWEST_OCCASIONS:
         return []
     strays, middle = _lines(ends, ends[:, -1])[2], np.median(ends, axis=0)
     timed = strays <= np.maximum(LARGEST_STRAY * np.minimum(middle, middle[-1] - middle), 1)

@@ -26,7 +26,7 @@ class StandbyLevel:
     steps: int  # That were recorded at it.
 
 
-def find_rests(usage: Usage) -> list[StandbyLevel]:
+def find_standby(usage: Usage) -> list[StandbyLevel]:
     """None, one or two levels, the most common first."""
     if not usage.idle:
         return []

@@ -10,15 +10,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
-from cag_runtime.draws import Laws
+from cag_runtime.draws import Distributions
 from cag_runtime.model.programs import Program
 from cag_training.uses.clustering import BURST_STEPS, Clustering
 from cag_training.uses.grouping import group_means
-from cag_training.uses.laws import fit_law, significant
-from cag_training.uses.phases import Sequences
+from cag_training.uses.occasions import FEWEST_OCCASIONS, support
+from cag_training.uses.phases import ProgramSegments
+from cag_training.uses.quantiles import fit_quantiles, significant
 from cag_training.uses.segmenting import CutUses, log_levels
 from cag_training.uses.stages import fit_stages
-from cag_training.uses.witnesses import FEWEST_WITNESSES, support
 
 USUAL_RATIOS = 0.25, 0.9  # By which similar clusters differ in level and in length, as logarithms.
 SWEEPS = 40
@@ -37,14 +37,14 @@ class Vocabulary:
 
     @classmethod
     def of(cls, cut: CutUses, clustering: Clustering) -> "Vocabulary":
-        segments, labels, witnesses = cut.segments, clustering.labels, cut.witnesses[cut.owners]
+        segments, labels, occasions = cut.segments, clustering.labels, cut.occasions[cut.owners]
         count = int(labels.max()) + 1
         looks = np.column_stack([segments.means(log_levels(segments.watts)), np.log(segments.lengths)])
         centres = group_means(looks / USUAL_RATIOS, labels)
         pairs = np.zeros((count + 1, count + 1))
         np.add.at(pairs, _pairs(labels, cut.sizes, count, count), 1)
         affinity = pairs * pairs.sum() / np.outer(pairs.sum(axis=1), pairs.sum(axis=0))
-        lengths = [fit_law(segments.lengths[labels == k], witnesses[labels == k]) for k in range(count)]
+        lengths = [fit_quantiles(segments.lengths[labels == k], occasions[labels == k]) for k in range(count)]
         return cls(cdist(centres, centres), significant(affinity, 2), lengths)
 
     @property
@@ -60,7 +60,7 @@ def _pairs(values: Ints, sizes: Ints, start: int, end: int) -> tuple[Ints, Ints]
     return np.insert(values, ends - sizes, start), np.insert(values, ends, end)
 
 
-def fit_states(sequences: Sequences, phase_of: Ints, vocabulary: Vocabulary) -> Program:
+def fit_states(sequences: ProgramSegments, phase_of: Ints, vocabulary: Vocabulary) -> Program:
     """A program with a state for each cluster that was seen in each phase."""
     count = len(vocabulary.lengths)
     pairs, state_of = np.unique(phase_of * count + sequences.labels, return_inverse=True)
@@ -71,12 +71,12 @@ def fit_states(sequences: Sequences, phase_of: Ints, vocabulary: Vocabulary) -> 
     low, middle, high = np.quantile(lengths, [0.25, 0.5, 0.75], axis=1)
     fixed = (middle <= BURST_STEPS / 2) | (high - low <= TIMER_SPREAD * middle)  # Transients and timers.
     # A state whose borrowed lengths are too short is visited more often, so that it keeps its share of time.
-    visits = totals(state_of, sequences.lengths) / Laws(list(lengths)).means.clip(0.5)
+    visits = totals(state_of, sequences.lengths) / Distributions(list(lengths)).means.clip(0.5)
     visits *= (np.bincount(phase_of) / totals(phases, visits))[phases]
     moved = _pairs(phase_of + 1, sequences.sizes, 0, phases[-1] + 2)
     moves, weights = _fit_moves(phases + 1, clusters, visits, moved, vocabulary)
     return Program(
-        length=fit_law(totals(sequences.owners, sequences.lengths), sequences.witnesses).clip(1),
+        length=fit_quantiles(totals(sequences.owners, sequences.lengths), sequences.occasions).clip(1),
         phases=phases + 1,
         clusters=clusters,
         weights=weights,
@@ -88,20 +88,20 @@ def fit_states(sequences: Sequences, phase_of: Ints, vocabulary: Vocabulary) -> 
     )
 
 
-def _lengths(sequences: Sequences, in_phase: Bools, cluster: int, vocabulary: Vocabulary) -> Floats:
-    """The quantiles of a state's lengths, from the narrowest set of segments that has enough witnesses."""
-    witnesses, own = sequences.witnesses[sequences.owners], in_phase & (sequences.labels == cluster)
+def _lengths(sequences: ProgramSegments, in_phase: Bools, cluster: int, vocabulary: Vocabulary) -> Floats:
+    """The quantiles of a state's lengths, from the narrowest set of segments that has enough occasions."""
+    occasions, own = sequences.occasions[sequences.owners], in_phase & (sequences.labels == cluster)
     for alike in (own, in_phase & (vocabulary.distances[cluster, sequences.labels] < 1)):
-        if len(np.unique(witnesses[alike])) >= FEWEST_WITNESSES:
-            knots = fit_law(sequences.lengths[alike], witnesses[alike], most_knots=KNOTS)
+        if len(np.unique(occasions[alike])) >= FEWEST_OCCASIONS:
+            knots = fit_quantiles(sequences.lengths[alike], occasions[alike], most_knots=KNOTS)
             break
     else:  # The cluster's, moved towards the state's own mean, in which the cluster's counts as two segments.
-        usual = Laws([knots := vocabulary.lengths[cluster]]).means[0]
+        usual = Distributions([knots := vocabulary.lengths[cluster]]).means[0]
         knots = knots * np.mean([*sequences.lengths[own], usual, usual]) / usual
     return np.interp(np.linspace(0, 1, KNOTS), np.linspace(0, 1, len(knots)), knots)
 
 
-def _due(sequences: Sequences, phase_of: Ints) -> Floats | None:
+def _due(sequences: ProgramSegments, phase_of: Ints) -> Floats | None:
     """A phase of many segments would vary too much in length if each could be its last."""
     time, held = totals(phase_of, sequences.lengths), np.bincount(phase_of)
     present = support(phase_of, sequences.owners)

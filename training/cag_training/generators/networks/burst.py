@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from cag_runtime.model.generators import Band
-from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, UNIT, SegmentNetwork
+from cag_runtime.model.generators import NoiseSlice
+from cag_training.generators.networks.shaped import HEAD_BYTES, HEAD_SLICES, UNIT, SegmentNetwork
 from cag_training.uses.clustering import BURST_STEPS
 
 
@@ -12,7 +12,7 @@ class Burst(SegmentNetwork):
     """Gives a mean and a spread to eight places from a segment's first step to its last."""
 
     width = BURST_STEPS
-    bands = (*HEAD_BANDS, Band(1, stride=1))
+    slices = (*HEAD_SLICES, NoiseSlice(1, stride=1))
     places: Tensor
 
     def __init__(self, clusters: int) -> None:

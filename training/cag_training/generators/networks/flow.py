@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.generators import Band
-from cag_training.generators.networks.shaped import HEAD_BANDS, HEAD_BYTES, LATENTS, UNIT, SegmentNetwork
+from cag_runtime.model.generators import NoiseSlice
+from cag_training.generators.networks.shaped import HEAD_BYTES, HEAD_SLICES, LATENTS, UNIT, SegmentNetwork
 
 WIDTH = 32
 DECAYS = (1.0, 3.0, 10.0, 30.0, 120.0)  # Steps. Inrush and warming up are sums of these.
@@ -23,8 +23,8 @@ class Scale(NamedTuple):
 
 
 # Each slice holds the block's own words and the one before, so that a kernel runs on into the next block.
-DETAIL_BANDS = (Band(5, stride=4), Band(2, stride=1), Band(2, stride=1))
-DETAIL_BYTES = sum(band.size for band in DETAIL_BANDS)
+DETAIL_SLICES = (NoiseSlice(5, stride=4), NoiseSlice(2, stride=1), NoiseSlice(2, stride=1))
+DETAIL_BYTES = sum(part.size for part in DETAIL_SLICES)
 SCALES = (
     Scale(1, 8, list(range(40))),
     Scale(4, 16, list(range(40, 56))),
@@ -73,7 +73,7 @@ class Flow(SegmentNetwork):
 
     width = WIDTH
     downsample = WIDTH
-    bands = (*HEAD_BANDS, *DETAIL_BANDS, Band(2, stride=1, blocks=DRIFT_BLOCKS))
+    slices = (*HEAD_SLICES, *DETAIL_SLICES, NoiseSlice(2, stride=1, blocks=DRIFT_BLOCKS))
     tones: Tensor
     taps: Tensor
     members: Tensor

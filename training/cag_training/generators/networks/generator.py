@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.generators import Band
+from cag_runtime.model.generators import NoiseSlice
 from cag_runtime.rendering.generators import Noise
 
 
@@ -19,7 +19,7 @@ class GeneratorNetwork(nn.Module):
 
     inputs: tuple[str, ...] = ("noise", "cluster", "length", "block")
     width: int
-    bands: tuple[Band, ...]
+    slices: tuple[NoiseSlice, ...]
     downsample: int = 1
 
     def __init__(self, **arguments: Any) -> None:
@@ -37,5 +37,5 @@ class GeneratorNetwork(nn.Module):
     def noise(self, blocks: Tensor, rng: np.random.Generator) -> Tensor:
         """The runtime's noise for `blocks`, (segments, blocks of each), with a new key per segment."""
         keys = rng.integers(2**64, size=(2, len(blocks)), dtype=np.uint64).repeat(blocks.shape[1], axis=1)
-        drawn = Noise(self.bands).draw(keys[0], keys[1], blocks.cpu().numpy().astype(np.int64).ravel())
+        drawn = Noise(self.slices).draw(keys[0], keys[1], blocks.cpu().numpy().astype(np.int64).ravel())
         return torch.from_numpy(drawn).to(blocks.device)

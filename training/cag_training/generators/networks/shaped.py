@@ -7,12 +7,12 @@ faster along a long last axis. A product with a transposed side is written `mm`,
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.generators import Band
+from cag_runtime.model.generators import NoiseSlice
 from cag_training.generators.networks.generator import GeneratorNetwork
 
 UNIT = 12**0.5 / 256  # Brings a byte to a standard deviation of 1.
-HEAD_BANDS = (Band(1, per="use"), Band(1))
-HEAD_BYTES = sum(band.size for band in HEAD_BANDS)
+HEAD_SLICES = (NoiseSlice(1, per="use"), NoiseSlice(1))
+HEAD_BYTES = sum(part.size for part in HEAD_SLICES)
 LATENTS = 4
 HIDDEN = 16
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from cag_runtime.model.generators import Band
+from cag_runtime.model.generators import NoiseSlice
 from cag_training.generators.networks.shaped import UNIT, ShapedNetwork
 
 WIDTH = 256
@@ -11,12 +11,17 @@ KNOT_STEPS = 32
 DRIFT_BLOCKS = 16
 
 
-class Standby(ShapedNetwork):
+class StandbyNetwork(ShapedNetwork):
     """One endless segment: straight lines between random knots at three scales, plus noise and spikes."""
 
     width = WIDTH
     downsample = KNOT_STEPS
-    bands = (Band(WIDTH // 8, stride=WIDTH // 8), Band(2, 1), Band(2, 1), Band(2, 1, DRIFT_BLOCKS))
+    slices = (
+        NoiseSlice(WIDTH // 8, stride=WIDTH // 8),
+        NoiseSlice(2, 1),
+        NoiseSlice(2, 1),
+        NoiseSlice(2, 1, DRIFT_BLOCKS),
+    )
     knots: Tensor
     lines: Tensor
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import says_outdoors
 from cag_runtime.names import words_of
-from cag_runtime.planning.calendar import HOUR_MS
 from cag_runtime.stamps import is_clock
 from cag_runtime.times import parse_duration
 from cag_runtime.writers import events

@@ -3,41 +3,41 @@
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.schema import LAW_SIZES, LONGEST_STEPS
-from cag_training.uses.witnesses import second_highest
+from cag_runtime.model.schema import LONGEST_STEPS, QUANTILE_COUNTS
+from cag_training.uses.occasions import second_highest
 
-LONE_EXCESS = 2.0  # A value counts for at most this many times what a second witness reaches.
+LONE_EXCESS = 2.0  # A value counts for at most this many times what a second occasion reaches.
 GRID = 100  # Other values are fitted as whole numbers from this to twice this.
 END_REACH = 2.0  # In mean distances between neighbouring values.
 SURPRISE = 0.03  # In scoring a distribution, this share of its mass is spread far beyond its knots.
 
 
-def fit_law(
-    values: Floats | Ints, witnesses: Ints, mean: float | None = None, most_knots: int = max(LAW_SIZES)
+def fit_quantiles(
+    values: Floats | Ints, occasions: Ints, mean: float | None = None, most_knots: int = max(QUANTILE_COUNTS)
 ) -> Floats:
     """The knots of whole numbers, too few to list them.
 
     They keep the mean, or have the one given, and keep exact a value that many share, as a timer's is.
     """
-    values = np.minimum(values, LONE_EXCESS * second_highest(values, witnesses) + 1).astype(float)
+    values = np.minimum(values, LONE_EXCESS * second_highest(values, occasions) + 1).astype(float)
     mean = float(values.mean()) if mean is None else mean
     if not np.ptp(values):
         return np.array([mean]).round(3)
-    allowed = min(max(min(len(values) / 2, len(np.unique(witnesses))) + 1, 3), most_knots)
-    knots = _quantiles(np.sort(values), max(size for size in LAW_SIZES if size <= allowed))
+    allowed = min(max(min(len(values) / 2, len(np.unique(occasions))) + 1, 3), most_knots)
+    knots = _quantiles(np.sort(values), max(size for size in QUANTILE_COUNTS if size <= allowed))
     return _with_mean(knots, mean, float(values.max())).clip(max=LONGEST_STEPS).round(3)
 
 
-def fit_smooth_law(values: Floats, witnesses: Ints, weights: Floats | Ints | None = None) -> Floats:
-    """The same for values that are no whole numbers, within what two witnesses reach.
+def fit_real_quantiles(values: Floats, occasions: Ints, weights: Floats | Ints | None = None) -> Floats:
+    """The same for values that are no whole numbers, within what two occasions reach.
 
     `weights` bear on the mean.
     """
-    low, high = -second_highest(-values, witnesses), second_highest(values, witnesses)
+    low, high = -second_highest(-values, occasions), second_highest(values, occasions)
     if high <= low:
         return np.array([np.average(values, weights=weights)])
     grid = (values.clip(low, high) - low) / (high - low) * GRID + GRID
-    knots = fit_law(np.rint(grid), witnesses, float(np.average(grid, weights=weights)))
+    knots = fit_quantiles(np.rint(grid), occasions, float(np.average(grid, weights=weights)))
     scaled: Floats = (knots - GRID) / GRID * (high - low) + low
     return scaled.clip(values.min(), values.max())
 

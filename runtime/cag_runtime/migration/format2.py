@@ -8,9 +8,11 @@ Plain = dict[str, Any]
 
 
 def migrate(appliance: Plain) -> Plain:
-    """Change the appliance in place, and return it. It gives the same watts as before."""
+    """Change the appliance in place, and return it."""
     if days := (appliance.get("schedule") or {}).get("days"):
         _gather_day_effects(days)
+    for program in appliance.get("programs", ()):
+        program.pop("smooth", None)  # The joins that were blended.
     if house := appliance.get("house"):
         _gather_house_effects(house)
     for make in (appliance.get("population") or {}).get("makes", ()):

@@ -14,14 +14,15 @@ import torch
 
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
+from cag_runtime.migration import migrate_appliances
 from cag_runtime.model.manifest import FORMAT, Appliance
-from cag_runtime.model.migration import migrate_appliances
 from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
 from cag_training.fitted import Fitted
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
 from cag_training.generators.networks.generator import GeneratorNetwork
-from cag_training.generators.networks.standby import Standby
+from cag_training.generators.networks.standby import StandbyNetwork
+from cag_training.graphs import file_stem
 from cag_training.houses.network import HouseDay
 from cag_training.paper.generators import GENERATORS
 from cag_training.storage.origins import Origin
@@ -33,15 +34,11 @@ STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
 NETWORKS: dict[str, type[GeneratorNetwork]] = {
     "Burst": Burst,
     "Flow": Flow,
-    "Standby": Standby,
+    "Standby": StandbyNetwork,  # As released runs name it.
+    "StandbyNetwork": StandbyNetwork,
     "HouseDay": HouseDay,
     **GENERATORS,
 }
-
-
-def file_stem(name: str, digest: str) -> str:
-    """A file name that is safe whatever the appliance is called, and that changes with its content."""
-    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40]}-{digest[:16]}"
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.errors import CagError
+from cag_runtime.migration import format1, format2
 from cag_runtime.model.manifest import FORMAT
-from cag_runtime.model.migration import format1, format2
 from cag_runtime.model.schema import require
 
 Plain = dict[str, Any]

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.planning.calendar import months_of, utc_offsets_s, weekdays
+from cag_runtime.clock import months_of, utc_offsets_s
 from cag_runtime.times import DAY_S, parse_zone
-from cag_training.recording import Recording
-from cag_training.uses.mending import Use
+from cag_training.recording import Recording, recorded_steps
 
 HOURS = 24
 NEARLY_WHOLE = 0.95
@@ -24,16 +23,6 @@ def local_days(recording: Recording, steps: Ints) -> Floats:
     return (times_s + utc_offsets_s(times_s.astype(np.int64), parse_zone(recording.tz))) / DAY_S + 1e-9
 
 
-def start_times(recording: Recording, uses: list[Use]) -> Floats:
-    """When each use starts, as `local_days` counts."""
-    steps, order = np.unique(np.array([use.start for use in uses], np.int64), return_inverse=True)
-    return local_days(recording, steps)[order]
-
-
-def start_days(recording: Recording, uses: list[Use]) -> Ints:
-    return np.floor(start_times(recording, uses)).astype(np.int64)
-
-
 @dataclass(frozen=True)
 class Diary:
     """What an appliance drew in each hour of the days on which it was recorded."""
@@ -44,8 +33,7 @@ class Diary:
 
     @classmethod
     def of(cls, recording: Recording) -> "Diary":
-        steps = np.concatenate([np.arange(s.start, s.stop) for s in recording.stretches])
-        hours = np.floor(local_days(recording, steps) * HOURS).astype(np.int64)
+        hours = np.floor(local_days(recording, recorded_steps(recording)) * HOURS).astype(np.int64)
         first = hours.min() // HOURS
         size = (hours.max() // HOURS - first + 1) * HOURS
         counts = np.bincount(hours - first * HOURS, minlength=size).reshape(-1, HOURS)
@@ -76,10 +64,6 @@ class Diary:
     def daily_w(self) -> Floats:
         daily: Floats = np.average(self.mean_w, axis=1, weights=self.recorded)
         return daily
-
-    @property
-    def weekdays(self) -> Ints:
-        return weekdays(self.days)
 
 
 def has_clock(recording: Recording) -> bool:

@@ -3,24 +3,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime.draws import Laws
+from cag_runtime.draws import Distributions
 from cag_training.uses.grouping import find_groups
-from cag_training.uses.laws import fit_law
-from cag_training.uses.phases import Sequences, find_phases
-from cag_training.uses.witnesses import support
+from cag_training.uses.occasions import support
+from cag_training.uses.phases import ProgramSegments, find_phases
+from cag_training.uses.quantiles import fit_quantiles
 
 
 @given(st.integers(8, 400), st.floats(0.05, 0.7), st.integers(0, 99))
-def test_a_law_keeps_the_mean_with_fewer_numbers(count, spread, seed):
+def test_a_distribution_keeps_the_mean_with_fewer_numbers(count, spread, seed):
     values = np.rint(np.random.default_rng(seed).lognormal(5, spread, count))
-    law = fit_law(values, np.arange(count))
-    assert Laws([law]).means[0] == pytest.approx(values.mean(), rel=0.1 if count < 30 else 0.03)
-    assert len(law) <= count / 2 + 1 and (np.diff(law) >= 0).all()
+    distribution = fit_quantiles(values, np.arange(count))
+    assert Distributions([distribution]).means[0] == pytest.approx(
+        values.mean(), rel=0.1 if count < 30 else 0.03
+    )
+    assert len(distribution) <= count / 2 + 1 and (np.diff(distribution) >= 0).all()
 
 
-def test_a_law_keeps_a_timer_exact_and_forgets_a_lone_extreme():
+def test_a_distribution_keeps_a_timer_exact_and_forgets_a_lone_extreme():
     values = np.r_[np.full(40, 120), np.arange(50, 70, 2), 5000]
-    drawn = Laws([fit_law(values, np.arange(51))]).steps(np.zeros(999, int), np.arange(1, 1000) / 1000)
+    drawn = Distributions([fit_quantiles(values, np.arange(51))]).steps(
+        np.zeros(999, int), np.arange(1, 1000) / 1000
+    )
     assert (drawn == 120).mean() > 0.65 and drawn.max() < 300
 
 
@@ -36,6 +40,6 @@ def test_no_group_mixes_unlike_rows_or_rests_on_one_day():
 def test_a_cluster_that_comes_twice_is_two_phases_and_a_phase_may_be_skipped():
     uses = [[0, 1, 2, 1, 3] if number % 3 else [1, 2, 1, 3] for number in range(18)]
     labels = np.concatenate(uses)
-    sequences = Sequences(labels, labels * 0 + 10, np.array([len(use) for use in uses]), np.arange(18))
+    sequences = ProgramSegments(labels, labels * 0 + 10, np.array([len(use) for use in uses]), np.arange(18))
     phases = find_phases(sequences, np.eye(4) * 0.96 + 0.01, fewest=4)
     assert phases[:9].tolist() == [1, 2, 3, 4, 0, 1, 2, 3, 4]

@@ -1,4 +1,4 @@
-"""Which make of an appliance each home owns, and how its own differs from that: its `Manner`."""
+"""Which make of an appliance each home owns, and how its own differs from that: its `HomeParameters`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,16 +8,16 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import Choices, derive, normal, uniform
 from cag_runtime.homes.resizing import Resizing
+from cag_runtime.homes.span import Span
 from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.manifest import LARGEST_SHIFT_H, Appliance, Make, Population
 from cag_runtime.model.schedules import Habit
-from cag_runtime.planning.spans import Span
 
 FOR_TASTES, FOR_PHASES = 1, 2  # What its keys are for.
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
 
 
-class Manner(NamedTuple):
+class HomeParameters(NamedTuple):
     """Each array has a value per profile. A home keeps its values for life."""
 
     power: Floats  # The factor on the watts.
@@ -29,15 +29,15 @@ class Manner(NamedTuple):
     resizing: Resizing | None = None  # With a rating of its own, or with uses that are stretched.
 
     @classmethod
-    def as_recorded(cls, keys: Keys) -> "Manner":
+    def as_recorded(cls, keys: Keys) -> "HomeParameters":
         same = np.ones(len(keys))
         return cls(same, same, same, same * 0, keys, same * 0)
 
     @classmethod
-    def chain(cls, manners: Sequence["Manner"]) -> "Manner":
+    def chain(cls, parts: Sequence["HomeParameters"]) -> "HomeParameters":
         """The profiles of one after those of another."""
-        *columns, resizings = zip(*manners, strict=True)
-        resizing = Resizing.chain(resizings, [len(x.keys) for x in manners]) if any(resizings) else None
+        *columns, resizings = zip(*parts, strict=True)
+        resizing = Resizing.chain(resizings, [len(x.keys) for x in parts]) if any(resizings) else None
         return cls._make([*map(np.concatenate, columns), resizing])
 
     def tastes(self, programs: Ints) -> Floats:
@@ -74,9 +74,9 @@ def draw_makes(population: Population, span: Span, name: str, instance: int) -> 
     return Choices(chances).draw(_kinds(population, span), uniform(span.keys(name, instance, "make")))
 
 
-def draw_manner(make: Make, span: Span, name: str, instance: int) -> Manner:
+def draw_parameters(make: Make, span: Span, name: str, instance: int) -> HomeParameters:
     power, length, rate, shift_h = draw_traits(make.traits, span.keys(name, instance, "traits")).T
-    return Manner(
+    return HomeParameters(
         power=power,
         length=length,
         rate=rate * np.exp(make.size_sd * normal(span.keys("size")) - make.size_sd**2 / 2),

@@ -13,23 +13,23 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS, SATURDAY, Clock
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
+from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program, one_path
 from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
 from cag_runtime.model.schema import from_plain, to_plain
-from cag_runtime.planning.calendar import DAY_MS, SATURDAY, Clock
 from cag_runtime.planning.habit import HabitPlanner
-from cag_runtime.planning.spans import Span
 from cag_runtime.times import DAY_S
 
 Plain = dict[str, Any]
-# Its cluster, its length, how far that is redrawn, and if it is smooth.
-Segment = tuple[int, float, float, bool]
+# Its cluster, its length, and how far that is redrawn.
+Segment = tuple[int, float, float]
 
 QUARTERS = 96
 SHORTEST_ELASTIC = 3  # Format 1 never stretched a shorter segment.
-# A triangular draw of standard deviation 1, at the nine quantiles of a law.
+# A triangular draw of standard deviation 1, at the nine quantiles of a distribution.
 WOBBLE = np.array([-2, -1.22, -0.72, -0.33, 0, 0.33, 0.72, 1.22, 2])
 TRIAL_HOMES, TRIAL_DAYS, TRIAL_ROUNDS = 120, 28, 6
 
@@ -47,7 +47,7 @@ def migrate(old: Plain, appliances: dict[str, Plain], period_s: float) -> Plain:
     if schedule := old["schedule"]:
         chain = schedule["chain"]
         for program, gap, sd in zip(programs, chain["gaps"], chain["gap_sd"], strict=False):
-            program["gap"] = _law(gap, sd)
+            program["gap"] = _quantiles(gap, sd)
         if schedule["kind"] == "habit":
             new["schedule"] = to_plain(_habit(schedule, programs, period_s, _daily_wh(old)))
         else:
@@ -65,7 +65,7 @@ def _daily_wh(old: Plain) -> float | None:
     return max(float(old["training"]["mean_w"] - idle_w) * 24, 0)
 
 
-def _law(mean: float, relative_sd: float, least: float = 0) -> list[float]:
+def _quantiles(mean: float, relative_sd: float, least: float = 0) -> list[float]:
     sd = min(mean * relative_sd, (mean - least) / WOBBLE[-1])
     return (mean + sd * WOBBLE).tolist() if sd else [mean]
 
@@ -76,22 +76,20 @@ def _use_lengths(uses: Plain) -> Floats:
 
 
 def _path(length: list[float], segments: list[Segment]) -> Plain:
-    clusters, lengths, sds, smooth = map(np.array, zip(*segments, strict=True))
+    clusters, lengths, sds = map(np.array, zip(*segments, strict=True))
     sds = sds * (lengths >= SHORTEST_ELASTIC)
-    laws = lengths[:, None] * (1 + sds.clip(max=0.4)[:, None] * WOBBLE[::2])
-    program = replace(
-        one_path(np.array(length), clusters, laws), stiff=(sds == 0).nonzero()[0], smooth=smooth.nonzero()[0]
-    )
+    quantiles = lengths[:, None] * (1 + sds.clip(max=0.4)[:, None] * WOBBLE[::2])
+    program = replace(one_path(np.array(length), clusters, quantiles), stiff=(sds == 0).nonzero()[0])
     plain: Plain = to_plain(program)
     return plain
 
 
 def _segments(old: Plain) -> list[list[Segment]]:
     """Those of each use."""
-    uses, smooth = old["uses"], set(old["uses"]["smooth"])
+    uses = old["uses"]
     segments = [
-        (cluster, length, old["clusters"][cluster].get("length_sd", 0), number in smooth)
-        for number, (cluster, length) in enumerate(zip(uses["clusters"], uses["lengths"], strict=True))
+        (cluster, length, old["clusters"][cluster].get("length_sd", 0))
+        for cluster, length in zip(uses["clusters"], uses["lengths"], strict=True)
     ]
     return [
         segments[end - size : end] for size, end in zip(uses["sizes"], accumulate(uses["sizes"]), strict=True)
@@ -100,7 +98,7 @@ def _segments(old: Plain) -> list[list[Segment]]:
 
 def _programs(old: Plain) -> list[Plain]:
     parts = zip(_use_lengths(old["uses"]).tolist(), old["uses"]["length_sd"], _segments(old), strict=True)
-    return [_path(_law(length, sd, 0.5), segments) for length, sd, segments in parts]
+    return [_path(_quantiles(length, sd, 0.5), segments) for length, sd, segments in parts]
 
 
 def _kind_chances(schedule: Plain) -> Floats:
@@ -234,7 +232,7 @@ def _following(old: Plain, parent: Plain, new: Plain) -> Plain:
         segments, lead, whole = [], min(uses)[0], parent_lengths[parent_use]
         end = float(lead)
         for offset, use in sorted(uses):
-            segments += [(idle, offset - end, 0.1, False)] * bool(offset > end) + of_use[use]
+            segments += [(idle, offset - end, 0.1)] * bool(offset > end) + of_use[use]
             end = max(offset, end) + float(lengths[use])
         lag = max(whole - end, 0) / max(whole - lead, 1)
         companions.append({"program": len(programs), "lead": [min(lead / whole, 1)], "lag": [lag]})
