@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import cag_runtime
-import cag_training
 
 # Modules and folders whose code cannot change a fit. All the others count, so a new one is covered.
 # The reader is here because its result, the recording, is part of the job.
@@ -27,7 +26,7 @@ def code_digest(*packages: Path) -> str:
 
 
 # Taken on import, so that it stands for the code that runs even if a file is edited afterwards.
-CODE = code_digest(Path(cag_runtime.__file__).parent, Path(cag_training.__file__).parent)
+CODE = code_digest(Path(cag_runtime.__file__).parent, Path(__file__).parents[1])
 
 
 def fingerprint(job: object) -> str:
