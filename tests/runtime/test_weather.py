@@ -235,3 +235,10 @@ def test_a_saved_stream_keeps_its_typical_year(tmp_path):
     stream = sampler.stream(2, seed=0, start="2035-12-31T20:00", weather=weather)
     state = json.loads(json.dumps(stream.state()))
     assert np.array_equal(sampler.resume(state).take(48).total, stream.take(48).total)
+
+
+@pytest.mark.parametrize("hour", [0, 12])
+def test_daily_means_are_not_blurred_with_their_neighbours(hour):
+    zone, means = ZoneInfo("Europe/Berlin"), (5.0, -15.0, 5.0, 25.0, 5.0)
+    times = [datetime(2025, 3, 27 + day, hour) for day in range(len(means))]
+    assert DailyWeather.of(read_weather((times, means), zone), zone).means_c == means

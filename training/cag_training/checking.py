@@ -93,7 +93,8 @@ def _leeway(comparison: Comparison) -> float:
 
 def _sampler(fits: dict[str, Fitted], recording: Recording) -> Sampler:
     """In which every home owns the appliances."""
-    appliances, graphs = {}, {}
+    appliances = {}
+    graphs: dict[str, bytes] = {}
     for name, fitted in fits.items():
         appliances[name], own = with_graphs(name, fitted)
         graphs |= own

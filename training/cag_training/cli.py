@@ -30,7 +30,7 @@ class ReadingCommand(click.Command):
     def _reading_params(self) -> list[click.Parameter]:
         from cag_training.reading.options import read_options
 
-        return read_options(click.Command(None)).params
+        return list(read_options(click.Command(None)).params)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         *own, help_option = super().get_params(ctx)

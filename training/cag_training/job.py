@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cag_runtime.errors import CagError
+from cag_runtime.model.schedules import Habit
 from cag_runtime.times import DAY_S
 from cag_training.checking import Judgement, judge
 from cag_training.default_method import FEW_DAYS, FEW_USES
@@ -39,14 +40,16 @@ class Job:
         if not self._can_be_judged or self.role.lead:
             return fitted
         best = self._judge(fitted)
+        schedule = fitted.appliance.schedule
+        strict = isinstance(schedule, Habit) and schedule.days.scalable
         for rhythm in self._other_rhythms():
-            if best.severity <= DOUBTFUL:
+            if (doubt := _doubt(best, strict)) <= DOUBTFUL:
                 break
             with suppress(CagError):
                 other = self.with_rhythm(rhythm)._fit()
                 # The first guess gives more lifelike uses, which the judge does not see. So it is favoured.
-                to_beat = max(best.severity - DOUBTFUL / 2, 1 if best.severity > 1 else 0)
-                if (judgement := self._judge(other)).severity < to_beat:
+                to_beat = max(doubt - DOUBTFUL / 2, 1 if doubt > 1 else 0)
+                if _doubt(judgement := self._judge(other), strict) < to_beat:
                     fitted, best = other, judgement
         best.require_right()
         return fitted
@@ -99,3 +102,12 @@ class Job:
             "epochs": max(map(len, learned.losses.values()), default=0),
             "losses": thinned(learned.losses),
         }
+
+
+def _doubt(judgement: Judgement, strict: bool) -> float:
+    """The severity. If `strict`, an error beyond its limit is doubtful even where chance could explain it.
+
+    That is for a habit that the weather drives: its own random starts would excuse it.
+    """
+    plain = max(abs(miss.error) / miss.limit for miss in judgement.misses.values())
+    return max(judgement.severity, min(DOUBTFUL * plain, 1) if strict else 0)

@@ -47,7 +47,8 @@ class DailyWeather:
         if step > 20 and not np.median(hours % 24):  # Daily means, which are stamped at the day's start.
             hours = hours + 12
         days = np.arange(hours[0] // 24, hours[-1] // 24 + 1, dtype=np.int64)
-        grid = days[:, None] * 24 + np.arange(24) + 0.5
+        # A day's one reading is its mean. Averaging the hours between such readings would blur it.
+        grid = days[:, None] * 24 + (np.array([12.0]) if step > 20 else np.arange(24) + 0.5)
         # A first or last day with under half of its readings takes the nearest 24 hours that have them.
         if step < 12 and hours[0] > grid[0, 12]:
             grid[0] += hours[0] - grid[0, 0]

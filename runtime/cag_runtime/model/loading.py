@@ -1,4 +1,4 @@
-"""A model on disk: a manifest, and the ONNX files that it vouches for."""
+"""Finding a manifest: a path, or the name of a bundled model."""
 
 from os import PathLike
 from pathlib import Path

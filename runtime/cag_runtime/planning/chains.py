@@ -67,7 +67,8 @@ class _SeasonTables:
         """(times, types)."""
         day, time = np.divmod(now, DAY_MS)
         season, slots = (time_of_year(day) * self._seasons[chain]).astype(np.int64), self._slots[chain]
-        return self._factors.take(self._firsts[chain] + season * slots + time * slots // DAY_MS, axis=0)
+        row: Ints = self._firsts[chain] + season * slots + time * slots // DAY_MS
+        return self._factors.take(row, axis=0)
 
 
 class Chains:

@@ -17,7 +17,7 @@ from cag_runtime.sampler import Sampler
 from cag_training import twins
 from cag_training.evaluation.history import History
 from cag_training.evaluation.subjects import Homes, with_names
-from cag_training.recording import Recording
+from cag_training.recording import Recording, recorded_steps, with_samples
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
         held = set(np.random.default_rng(seed).permutation(list(homes))[1::EVERY])
         return {x: homes[x] for x in homes if x not in held}, {x: homes[x] for x in homes if x in held}
     ((label, home),) = homes.items()
-    first, steps = next(iter(home.appliances.values())), twins.recorded_steps(*home.appliances.values())
+    first, steps = next(iter(home.appliances.values())), recorded_steps(*home.appliances.values())
     # Recorded days are counted, and not the calendar's, since the data may itself lack every third.
     slots, (dates, places) = twins.slots_a_day(first), twins.places_in_days(first, steps)
     if first.origin_s is None or len(dates) < EVERY:
@@ -79,11 +79,11 @@ def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
     fitted: dict[str, Recording] = {}
     unseen: dict[str, Recording] = {}
     for name, recording in home.appliances.items():
-        own = twins.recorded_steps(recording)
+        own = recorded_steps(recording)
         held_out = places[steps.searchsorted(own)] // slots % EVERY == 1
         if 0 < held_out.mean() < 1:
-            fitted[name] = twins.with_samples(recording, own[~held_out], recording.watts[~held_out])
-            unseen[name] = twins.with_samples(recording, own[held_out], recording.watts[held_out])
+            fitted[name] = with_samples(recording, own[~held_out], recording.watts[~held_out])
+            unseen[name] = with_samples(recording, own[held_out], recording.watts[held_out])
     return {label: replace(home, appliances=fitted)}, {label: replace(home, appliances=unseen)}
 
 

@@ -86,7 +86,7 @@ class MakeJob:
         own_w = [
             active_w(x.recording, x.weather, power) for x, power in zip(self.owners, powers, strict=True)
         ]
-        return np.array(own_w) / active_w(self.job.recording, role.setting.weather, 1)
+        return np.asarray(np.array(own_w) / active_w(self.job.recording, role.setting.weather, 1))
 
 
 def _roughly(training: dict[str, Any]) -> dict[str, Any]:

@@ -68,7 +68,8 @@ def _alike(apart: Floats) -> Ints:
 
 def _halved(makes: Ints, apart: Floats) -> Ints:
     """Halve the largest makes while there is room. One make of many homes would mix their ways in one day."""
-    makes, whole = np.unique(makes, return_inverse=True)[1], []
+    makes = np.unique(makes, return_inverse=True)[1]
+    whole: list[int] = []
     while makes.max() + 1 < MOST_MAKES:
         sizes = np.bincount(makes)
         sizes[whole] = 0

@@ -6,7 +6,7 @@ times, and scaled until days differ as much, each program is as common, and the 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -231,4 +231,5 @@ def rounded(schedule: Schedule) -> Schedule:
         return significant(table / table.max(axis=-1, keepdims=True))
 
     tables = {name: getattr(chain, name) for name in ("after", "by_time", "by_kind", "openings", "by_season")}
-    return replace(schedule, chain=replace(chain, **{k: tidy(x) for k, x in tables.items() if x is not None}))
+    tidied: dict[str, Any] = {name: tidy(table) for name, table in tables.items() if table is not None}
+    return replace(schedule, chain=replace(chain, **tidied))
