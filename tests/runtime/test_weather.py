@@ -148,7 +148,7 @@ def test_a_stream_opens_in_the_last_hours_of_its_weather():
     }
     sampler = Sampler.load("heatpump")
     stream = sampler.stream(2, **options)
-    assert np.array_equal(stream.take(4).total, sampler.sample(2, "4h", **options).total)
+    assert np.array_equal(stream.take(16).total, sampler.sample(2, "4h", **options).total)
     with pytest.raises(CagError, match="too few readings for 2027-02-03"):
         stream.step()
 
