@@ -17,7 +17,7 @@ QUIET_QUANTILE = 0.1  # Gives a day's base from its windows, and a window's leve
 LEAST_PULSE_W = 30  # Anything lower is flicker.
 # Kettles and microwaves draw more than this, for less time. A recorded rest holds those that had no plug,
 # and a generated one must not, or it would teach a disaggregator to overlook them.
-TALL_W, TALL_S = 800, 480
+TALL_W, TALL_S = 800.0, 480
 
 
 def fit_detail(recordings: list[Recording]) -> Detail:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from cag_runtime import Sampler
+from cag_runtime import Sampler, caveats
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("cag", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -64,3 +64,9 @@ def planted_model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")
     planted.learn(planted.home(), folder, epochs=150)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def warnings_are_new():
+    """A process gives each warning once, and a test must not depend on those before it."""
+    caveats._warn_once.cache_clear()

@@ -13,7 +13,7 @@ import torch
 import cag_training
 import planted
 from cag_runtime import CagError, Sampler
-from cag_training import exporting
+from cag_training import graphs
 from cag_training.default_method import EdgeMethod
 from cag_training.storage.run import Run
 
@@ -68,7 +68,7 @@ def test_a_run_keeps_settings_losses_and_weights(planted_model):
     index = json.loads((planted_model / "run" / "run.json").read_text())
     assert index["settings"]["method"]["trainer"]["epochs"] == 150
     with h5py.File(planted_model / "run" / index["appliances"]["Fridge"]) as store:
-        assert store["losses/discriminator"].shape == (150,)
+        assert store["losses/generator"].shape == (150,)
         assert np.isfinite(store["weights/0/bias"][()]).all()
 
 
@@ -127,14 +127,14 @@ def test_a_diverged_generator_is_not_saved(data, tmp_path, monkeypatch):
 
 def test_export_fails_on_a_mismatch_and_keeps_the_old_model(planted_model, tmp_path, monkeypatch):
     shutil.copytree(planted_model, tmp_path, dirs_exist_ok=True)
-    before, to_onnx = files(tmp_path), exporting.to_onnx
+    before, to_onnx = files(tmp_path), graphs.to_onnx
 
     def drifting(network):
         graph = to_onnx(network)
         network.bounds[:, 1] += 0.01
         return graph
 
-    monkeypatch.setattr(exporting, "to_onnx", drifting)
+    monkeypatch.setattr(graphs, "to_onnx", drifting)
     with pytest.raises(CagError, match="differs from torch"):
         cag_training.export(tmp_path / "run", tmp_path / "model.json")
     assert files(tmp_path) == before

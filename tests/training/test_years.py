@@ -50,6 +50,8 @@ def test_a_season_comes_back(home):
     for days in (np.r_[0:35, 335:365], np.r_[150:210]):
         assert made[:, days].mean() == pytest.approx(real[days].mean(), rel=0.25)
     assert made[:, :35].mean() > 3 * made[:, 150:210].mean()
+    for days in (np.r_[90:120], np.r_[240:270]):  # The lamp's hours do not move, only its number of uses.
+        assert made[:, days].mean() == pytest.approx(real[days].mean(), rel=0.2)
 
 
 @pytest.mark.parametrize("degrees", [0, 8])

@@ -79,19 +79,28 @@ def choose_penalty(exposure: Exposure) -> tuple[float, float]:
 
 
 def fit_hazards(exposure: Exposure, penalty: float, seasonal: bool) -> Floats:
-    """(2 * seasons, cells): one hazard for all the year, or one for each season if its hours move."""
+    """(2 * seasons, cells): one hazard for all the year, or one for each season if its hours move.
+
+    How busy a season is belongs to the kinds of day. So that counts neither for seasons nor in their hazards.
+    """
+
+    def split(seasons: int) -> list[Exposure]:
+        return [exposure.select(exposure.season(seasons) == x) for x in range(seasons)]
+
+    def busyness(part: Exposure) -> float:
+        return float(part.started.sum(axis=1).mean() / exposure.started.sum(axis=1).mean())
 
     def score(seasons: int) -> float:
-        parts = [exposure.select(exposure.season(seasons) == x) for x in range(seasons)]
-        if any(0 < len(part.days) < FEWEST_SEASON_DAYS for part in parts):
+        parts = [part for part in split(seasons) if len(part.days)]
+        if any(len(part.days) < FEWEST_SEASON_DAYS for part in parts):
             return -np.inf
-        return sum(choose_penalty(part)[1] - SEASON_COST for part in parts if len(part.days))
+        by_level = sum(part.started.sum() * np.log(busyness(part)) for part in parts)
+        return float(sum(choose_penalty(part)[1] - SEASON_COST for part in parts) - by_level)
 
     whole = fit_hazard(exposure, penalty)
     if not seasonal or (seasons := max(SEASON_COUNTS, key=score)) == 1:
         return whole
-    parts = (exposure.select(exposure.season(seasons) == x) for x in range(seasons))
-    return np.vstack([fit_hazard(part, penalty) if len(part.days) else whole for part in parts])
+    return np.vstack([fit_hazard(x, penalty) / busyness(x) if len(x.days) else whole for x in split(seasons)])
 
 
 def fit_hazard(exposure: Exposure, penalty: float) -> Floats:
