@@ -108,17 +108,37 @@ class Sampler(LoadSet):
         n: int = 1,
         duration: Duration | None = None,
         *,
+        seed: int | None = None,
+        start: str | date | None = None,
+        period: Duration | None = None,
+        tz: str | None = None,
+        appliances: Iterable[str] | None = None,
+        first: int = 0,
+        weather: WeatherSource | None = None,
+        total: bool = False,
+        sum: bool = False,
         hold: ByAppliance | None = None,
         limit: ByAppliance | None = None,
         jobs: int = 1,
-        **options: Any,
     ) -> Profiles:
         """Generate `n` profiles, on up to `jobs` cores. docs/sampling.md has examples.
 
-        The `options` are those of `request`: seed, start, period, tz, appliances, first, weather, total, sum.
+        `request` explains the options from `duration` to `sum`.
         `hold` and `limit` map appliances to arrays that broadcast to (n, steps): see docs/control.md.
         """
-        request = self.request(n, duration, **options)
+        request = self.request(
+            n,
+            duration,
+            seed=seed,
+            start=start,
+            period=period,
+            tz=tz,
+            appliances=appliances,
+            first=first,
+            weather=weather,
+            total=total,
+            sum=sum,
+        )
         with progress("Sampling", request.values) as advance:
             profiles = Generation(self, request, check_jobs(jobs), advance, hold, limit).profiles()
         self.note_caveats(request)
@@ -156,9 +176,31 @@ class Sampler(LoadSet):
             name: events_of(self.loads[name], request.span, signals.get(name)) for name in request.appliances
         }
 
-    def stream(self, n: int = 1, **options: Any) -> Stream:
+    def stream(
+        self,
+        n: int = 1,
+        *,
+        seed: int | None = None,
+        start: str | date | None = None,
+        period: Duration | None = None,
+        tz: str | None = None,
+        appliances: Iterable[str] | None = None,
+        first: int = 0,
+        weather: WeatherSource | None = None,
+    ) -> Stream:
         """Endless profiles, with the values that `sample` gives for the same options of `request`."""
-        return Stream(self, self.request(n, ONE_STEP, **options))
+        request = self.request(
+            n,
+            ONE_STEP,
+            seed=seed,
+            start=start,
+            period=period,
+            tz=tz,
+            appliances=appliances,
+            first=first,
+            weather=weather,
+        )
+        return Stream(self, request)
 
     def resume(self, state: Mapping[str, Any]) -> Stream:
         """Go on from where `Stream.state` was taken, in any process that loaded the same model."""

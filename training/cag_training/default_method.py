@@ -91,7 +91,7 @@ class EdgeMethod:
 
         def programs_of(chosen: np.ndarray) -> tuple[CutUses, Ints, tuple[Program, ...]]:
             part = cut.select(chosen)
-            program_of = sort_uses(part, usage, seed)
+            program_of = sort_uses(part, usage, seed, has_weather=role.setting.weather is not None)
             labels = clustering.labels[chosen[cut.owners]]
             return part, program_of, fit_programs(part, labels, program_of, vocabulary, usage)
 

@@ -44,14 +44,16 @@ def _least_among_neighbours(values: Floats) -> Bools:
     return np.asarray((values < padded[:-2]) & (values <= padded[2:]))
 
 
-def texture_variances(levels: Floats, least_spike: float, use_starts: Ints) -> Floats:
+def texture_variances(levels: Floats, least_spike: float, use_starts: Ints, on: Bools) -> Floats:
     """Per step: the variance of the spikes around it where they are dense, as a drum's are; 0 elsewhere.
 
     Counted as noise, such spikes stay within one segment, and its generator makes them. They count at half
     their size, or they would also hide the changes of level among them.
     """
     spikes = levels - median_filter(levels, 2 * SPIKE_STEPS + 1, mode="nearest")
-    starts, stops = runs(np.abs(spikes) > least_spike)
+    # Pulses with standby between them are switching, which programs keep exact.
+    running = median_filter(on, 4 * SPIKE_STEPS + 1, mode="nearest")
+    starts, stops = runs((np.abs(spikes) > least_spike) & running)
     use = use_starts.searchsorted(starts, side="right")
     close = (starts[1:] - stops[:-1] <= TEXTURE_GAP) & (use[1:] == use[:-1])
     variances = np.zeros(len(levels))

@@ -20,8 +20,10 @@ OUTLINE_POINTS = 10
 MINOR_ENERGY, MINOR_POWER = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
 
 
-def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
+def sort_uses(cut: CutUses, usage: Usage, seed: int, has_weather: bool = False) -> Ints:
     """The program of each use."""
+    # A habit gets its coldest days' energy from its longest program, which must then be a narrow one.
+    most = MOST_PROGRAMS[usage.rhythm] * (2 if has_weather and usage.rhythm == "habit" else 1)
     features = _features(cut, usage.rhythm)
     fewest, labels = fewest_of(cut.occasions), np.full(len(features), -1)
     # Pieces that run on into the next are kept apart, or a distribution of gaps would blend none with some.
@@ -30,8 +32,8 @@ def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
     if any(len(np.unique(cut.occasions[side])) < fewest for side in sides):
         sides = [running_on | ~running_on]
     for side in sides:
-        most = MOST_PROGRAMS[usage.rhythm] // len(sides)
-        labels[side] = labels.max() + 1 + find_groups(features[side], cut.occasions[side], fewest, most, seed)
+        groups = find_groups(features[side], cut.occasions[side], fewest, most // len(sides), seed)
+        labels[side] = labels.max() + 1 + groups
     return labels
 
 

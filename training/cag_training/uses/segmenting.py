@@ -108,7 +108,7 @@ class EdgeCutter:
         uses = usage.uses
         watts = np.concatenate([np.zeros(0, np.float32), *(use.watts for use in uses)])
         edges = sharpen(watts, _use_starts(uses), usage.idle_w, scale_w=np.exp(log_levels(watts)))
-        starts = self._changes(log_levels(edges.watts), _use_starts(uses))
+        starts = self._changes(log_levels(edges.watts), _use_starts(uses), watts > usage.on_above_w)
 
         if usage.rhythm in PIECE_S:
             uses = _in_pieces(
@@ -130,12 +130,12 @@ class EdgeCutter:
             occasions=occasions_of(recording, uses, usage.clock),
         )
 
-    def _changes(self, levels: Floats, use_starts: Ints) -> Ints:
+    def _changes(self, levels: Floats, use_starts: Ints, on: Bools) -> Ints:
         if not len(levels):
             return use_starts
         flicker = METER_W / np.exp(levels.max())
         resolution = float(np.clip(flicker, self.resolution, 5 * self.resolution))
-        noise = resolution**2 + texture_variances(levels, 3 * resolution, use_starts)
+        noise = resolution**2 + texture_variances(levels, 3 * resolution, use_starts, on)
         return change_points(levels, noise, use_starts, self.penalty)
 
 
