@@ -26,9 +26,11 @@ DAYS = 3000  # Generated or replayed for each network.
 
 REAL, WEEK, NILM, NILM_APART = "408 real days", "7 real days", "`nilm`", "`nilm` without IDEAL"
 WITH_REPLAY = (REAL,), (REAL, "replay of them")
+WITHOUT_IDEAL = [*WITH_REPLAY, (NILM_APART,), (REAL, NILM_APART)]
 TRIALS = {  # By the homes that they are tested on.
     "refit": [*WITH_REPLAY, (NILM,), (REAL, NILM), (WEEK,), (WEEK, "replay of those"), (WEEK, NILM)],
-    "ideal": [*WITH_REPLAY, (NILM_APART,), (REAL, NILM_APART)],
+    "ideal": WITHOUT_IDEAL,
+    "ideal-175": WITHOUT_IDEAL,
 }
 
 
@@ -91,7 +93,8 @@ def main(data: Path, seeds: int, work: Path) -> None:
 
     tests = {
         "refit": recorded(data / "years" / "refit-20.parquet"),
-        "ideal": recorded(*sorted(data.glob("homes/ideal-*.parquet"))),
+        "ideal": recorded(data / "homes" / "ideal-65.parquet"),
+        "ideal-175": recorded(data / "homes" / "ideal-175.parquet"),
     }
     parts = {
         homes: table(
