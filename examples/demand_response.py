@@ -7,7 +7,8 @@ import pandapower.networks
 
 from cag_runtime import Sampler
 
-LIMIT_KW, MARGIN_KW, FLEXIBLE = 150, 10, ["Car", "HeatPump"]
+# A cap acts one step late, so the margin is for loads that start meanwhile.
+LIMIT_KW, MARGIN_KW, FLEXIBLE = 150, 20, ["Car", "HeatPump"]
 sampler = Sampler.from_scenario("examples/winter.toml")  # 30% have a car, and 30% a heat pump
 net = pandapower.networks.create_kerber_dorfnetz()  # A village's feeders, behind one transformer
 pp.create_loads(net, np.resize(net.load.bus, 100 - len(net.load)), p_mw=0)
