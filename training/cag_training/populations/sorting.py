@@ -81,7 +81,7 @@ def _halved(makes: Ints, apart: Floats) -> Ints:
         if LEAST_HOMES <= len(moved) <= len(members) - LEAST_HOMES:
             makes[moved] = len(sizes)
         else:
-            whole.append(sizes.argmax())
+            whole.append(int(sizes.argmax()))
     return makes
 
 
