@@ -52,7 +52,7 @@ def find_away(diaries: list[Diary]) -> tuple[Ints, Away | None]:
         return np.zeros(0, np.int64), None
     away_days = line[np.concatenate(spells)]
     mean_days = np.mean([min(spell[-1] - spell[0] + 1, 2 * len(spell)) for spell in spells])
-    return away_days, Away(round(len(away_days) / len(places), 2), _lengths(float(mean_days)))
+    return away_days, Away(round(len(away_days) / len(places), 2), spell_lengths(float(mean_days)))
 
 
 def _quiet_days(diary: Diary) -> Bools:
@@ -61,7 +61,7 @@ def _quiet_days(diary: Diary) -> Bools:
     return quiet
 
 
-def _lengths(mean_days: float) -> Floats:
+def spell_lengths(mean_days: float) -> Floats:
     """An exponential distribution, which says nothing of any one spell."""
     beyond = expon.ppf(np.linspace(0, 0.97, 9)) * max(round(mean_days) - SHORTEST_DAYS, 0.5)
     lengths: Floats = (SHORTEST_DAYS + beyond).clip(max=LONGEST_AWAY_DAYS).round(1)

@@ -2,14 +2,13 @@
 
 import numpy as np
 import torch
-from scipy.optimize import brentq
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.homes.houses import Houses
-from cag_runtime.model.house import TRAITS, House
+from cag_runtime.model.house import House
 from cag_runtime.rendering.houses import ROWS, describe_dates, describe_days, describe_houses
 from cag_training.houses.days import Dates
-from cag_training.houses.network import PAST_KNEE, HouseDay
+from cag_training.houses.network import HouseDay
 from cag_training.houses.population import MeasuredHomes, trial_houses
 from cag_training.houses.training import Examples
 
@@ -17,7 +16,6 @@ TRIAL_DAYS = 30  # Of each new house, in a round.
 # Each round's shift of the plans, over the error in log watts. Only some of the load answers to a shift, so
 # the first steps are long. The last ones settle.
 PACES = (4, 4, 3, 3, 2, 1.5, 1)
-FREAK_HOMES = 0.02  # The share whose one highest reading counts only as much as the next home's.
 
 
 class MeanDays:
@@ -44,6 +42,7 @@ class MeanDays:
         network.clock.weight += torch.from_numpy(pace * self.regression @ errors).T
 
 
+@torch.no_grad()
 def generate_days(
     network: HouseDay, houses: Houses, dates: Dates, places: Ints, rng: np.random.Generator
 ) -> Floats:
@@ -53,8 +52,14 @@ def generate_days(
     own = describe_days(houses.house, houses.table.T[..., None], daily_w, away)
     shared = describe_dates(houses.house, dates.days, dates.temperature_c, dates.zone)[places]
     traits = describe_houses(houses.house, houses.table).repeat(places.shape[1], axis=0)
-    levels = _levels(network, traits, np.dstack([own, shared]).reshape(places.size, -1), rng)
-    return np.asarray(levels.reshape(*places.shape, -1) * daily_w[..., None])
+    inputs = (
+        torch.from_numpy(x).split(ROWS) for x in (traits, np.dstack([own, shared]).reshape(places.size, -1))
+    )
+    made = [
+        network.levels(network.noise(torch.zeros(len(x), 1), rng), x, day).T
+        for x, day in zip(*inputs, strict=True)
+    ]
+    return np.asarray(torch.cat(made).numpy().reshape(*places.shape, -1) * daily_w[..., None])
 
 
 def fit_clock(network: HouseDay, examples: Examples, homes: MeasuredHomes, dates: Dates, seed: int) -> None:
@@ -68,29 +73,3 @@ def fit_clock(network: HouseDay, examples: Examples, homes: MeasuredHomes, dates
         watts = generate_days(network, houses, dates, places, rng)
         made = mean_days.of(places.ravel(), watts.reshape(places.size, -1))
         mean_days.correct(network, wanted, made, pace)
-
-
-def fit_knee(network: HouseDay, examples: Examples, homes: MeasuredHomes, seed: int) -> None:
-    """Set the knee above which watts are pressed down, so that houses peak as high as the recorded ones."""
-    rng, peak_w = np.random.default_rng(seed), homes.traits[:, TRAITS.index("peak_w")]
-    real_w, made_w = np.zeros((2, len(peak_w)))
-    for home, rows in enumerate(examples.rows_by_home()):
-        levels = _levels(network, examples.traits[examples.home[rows]], examples.day[rows], rng)
-        real_w[home], made_w[home] = examples.watts[rows].max(), (levels.T * examples.daily_w[rows]).max()
-    wanted_w = np.minimum(real_w, peak_w * np.quantile(real_w / peak_w, 1 - FREAK_HOMES, method="lower"))
-
-    def excess_w(knee: float) -> float:
-        pressed_w = PAST_KNEE * made_w + (1 - PAST_KNEE) * np.minimum(made_w, knee * peak_w)
-        return float(homes.weights @ (pressed_w - wanted_w))
-
-    if excess_w(float(network.knee)) > 0:
-        lowest = 0.7  # A lower knee would take too much of the energy.
-        network.knee.fill_(lowest if excess_w(lowest) >= 0 else brentq(excess_w, lowest, float(network.knee)))
-
-
-@torch.no_grad()
-def _levels(network: HouseDay, traits: Floats, day: Floats, rng: np.random.Generator) -> Floats:
-    """(rows, width): watts over the day's mean, before the knee."""
-    chunks = zip(*(torch.split(torch.from_numpy(x).float(), 4 * ROWS) for x in (traits, day)), strict=True)
-    made = [network.levels(network.noise(torch.zeros(len(x[0]), 1), rng), *x).T for x in chunks]
-    return torch.cat(made).numpy()

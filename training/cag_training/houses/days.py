@@ -7,15 +7,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.homes.weather import Weather
 from cag_runtime.model.homes import Climate
 from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
 from cag_runtime.model.schema import require
-from cag_runtime.times import DAY_S, format_duration, parse_zone
+from cag_runtime.times import DAY_S, format_duration
+from cag_training.diary import local_days
 from cag_training.homes.climate import fit_climate
-from cag_training.recording import Recording, with_samples
+from cag_training.recording import Recording, recorded_steps, with_samples
 
 log = logging.getLogger(__name__)
 
@@ -85,44 +85,23 @@ def fade(steps: int) -> Floats:
 
 def cut_days(mains: Recording, period_s: int) -> HomeDays:
     require(mains.origin_s is not None, "whole houses need timestamps, and the data has none")
-    steps, first = DAY_S // period_s, mains.stretches[0].start
-    origin_s = (mains.origin_s or 0) + first * mains.period_s
-    clock = Clock.starting(origin_s, 0.001, parse_zone(mains.tz))  # Its steps are milliseconds.
-    days = clock.days(0, round((mains.stretches[-1].stop - first) * mains.period_s * 1000))
-    wall_times = days[:, None] * DAY_MS + (DAY_START_S + np.arange(day_width(steps)) * period_s) * 1000
-    watts = _means(mains, clock.steps(wall_times) / 1000, period_s)
-
-    whole = np.isnan(watts).mean(axis=1) <= MOST_MISSING
-    watts = watts[whole]
-    for day in np.isnan(watts).any(axis=1).nonzero()[0]:
-        known = np.isfinite(watts[day]).nonzero()[0]
-        watts[day] = np.interp(np.arange(watts.shape[1]), known, watts[day, known])
-    return HomeDays.of(days[whole], watts, steps)
+    steps = DAY_S // period_s
+    middles_s = local_days(mains, recorded_steps(mains)) * DAY_S + mains.period_s / 2
+    places = ((middles_s - DAY_START_S) // period_s).astype(np.int64)
+    days = np.arange(places.min() // steps, places.max() // steps + 1)
+    in_days = days[:, None] * steps + np.arange(day_width(steps))
+    known, means_w = _means(mains, places)
+    whole = np.isin(in_days, known, invert=True).mean(axis=1) <= MOST_MISSING
+    return HomeDays.of(days[whole], np.interp(in_days[whole], known, means_w).astype(np.float32), steps)
 
 
 def at_period(mains: Recording, period_s: float) -> Recording:
     """Averaged over steps of a longer period."""
-    first_s, last_s = (step * mains.period_s for step in (mains.stretches[0].start, mains.stretches[-1].stop))
-    steps = np.arange(first_s // period_s, last_s // period_s, dtype=np.int64)
-    watts = _means(mains, steps * period_s - first_s, period_s)
-    known = np.isfinite(watts)
-    return with_samples(replace(mains, period_s=period_s), steps[known], watts[known])
+    places = ((recorded_steps(mains) + 0.5) * mains.period_s // period_s).astype(np.int64)
+    return with_samples(replace(mains, period_s=period_s), *_means(mains, places))
 
 
-def _means(mains: Recording, starts_s: Floats, period_s: float) -> Floats:
-    """The mean watts for a period from each time since the first reading; NaN if under half was recorded."""
-    borders = (
-        np.concatenate([np.arange(x.start, x.stop + 1) for x in mains.stretches]) - mains.stretches[0].start
-    )
-    watts = np.concatenate([np.r_[np.nan, x.watts] for x in mains.stretches])  # Up to each border.
-
-    def total(per_step: Floats) -> Floats:
-        until = np.interp(
-            [starts_s, starts_s + period_s], borders * mains.period_s, per_step.cumsum(dtype=float)
-        )
-        difference: Floats = until[1] - until[0]
-        return difference
-
-    recorded = total(np.isfinite(watts).astype(float))
-    recorded[recorded < period_s / mains.period_s / 2] = np.nan
-    return (total(np.nan_to_num(watts)) / recorded).clip(0).astype(np.float32)
+def _means(mains: Recording, places: Ints) -> tuple[Ints, Floats]:
+    """The distinct places among those of its samples, and the mean watts in each."""
+    known, among_known, counts = np.unique(places, return_inverse=True, return_counts=True)
+    return known, (np.bincount(among_known, mains.watts) / counts).astype(np.float32)

@@ -18,7 +18,7 @@ from cag_runtime.times import DAY_S, format_duration, parse_zone
 from cag_training.checking import Judgement, judge
 from cag_training.fitted import Fitted, check_finite, repeatable, thinned
 from cag_training.homes.weights import balanced, home_weights, rough
-from cag_training.houses.calibration import fit_clock, fit_knee
+from cag_training.houses.calibration import fit_clock
 from cag_training.houses.choosing import choose_homes, tone_down
 from cag_training.houses.days import Dates, HomeDays, at_period, dates_and_climate, house_period_s
 from cag_training.houses.network import HouseDay
@@ -85,7 +85,6 @@ class HouseJob:
             losses = train(network, examples, self.epochs, np.random.default_rng(self.seed), self.device)
             check_finite([network], losses)
             fit_clock(network, examples, measured, self.dates, self.seed)
-            fit_knee(network, examples, measured, self.seed)
         weights = self.weights[examples.home]
         summary = {
             "homes": round(rough(self.weights.sum())),

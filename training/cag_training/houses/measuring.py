@@ -2,21 +2,18 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.optimize import nnls
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.houses import ROUTINE_FLOOR
-from cag_runtime.homes.memory import correlations
 from cag_runtime.times import DAY_S
+from cag_training.homes.climate import memory_shares
 from cag_training.houses.days import LEAST_W, HomeDays
 
 QUIET_HOURS = 4  # A day's quietest stretch of so many shows the base, and a few cycles of a fridge.
 CYCLES_PER_STEP = np.linspace(0.05, 0.5, 46)  # Those that are tried.
 PEAK_DAYS = 100
 AWAY_SPREAD = 0.3  # A day is empty if its watts vary less than this share of what they do on the median day.
-LAG_DAYS = np.array([1, 2, 3, 4, 5, 6, 7, 10, 14, 17, 21, 28])  # At which busy days are correlated.
-LOG_FLOOR = 0.05  # Of a home's mean: added to its watts before any logarithm.
 
 
 def find_away(home: HomeDays) -> Bools:
@@ -26,11 +23,6 @@ def find_away(home: HomeDays) -> Bools:
     pairs = empty[:-1] & empty[1:] & (np.diff(home.days) == 1)
     away: Bools = np.r_[pairs, False] | np.r_[False, pairs]
     return away
-
-
-def spell_lengths(days: Ints) -> Ints:
-    """The lengths of the runs of consecutive days among these."""
-    return np.unique(days - np.arange(len(days)), return_counts=True)[1]
 
 
 def mean_days(home: HomeDays, away: Bools, steps: int) -> Floats:
@@ -60,7 +52,7 @@ def measure_watts(home: HomeDays, away: Bools, steps: int, mean_w: float) -> dic
         "low_ratio": low_w / base_w,
         "median_ratio": median_w / mean_w,
         "high_ratio": high_w / mean_w,
-        "roughness": np.abs(np.diff(np.log(home.watts + LOG_FLOOR * mean_w))).mean(),
+        "roughness": np.abs(np.diff(np.log(home.watts + ROUTINE_FLOOR * mean_w))).mean(),
         "regularity": at_home.mean(axis=0).var() / (at_home.var(axis=1).mean() + 1e-6),
         "cycle_depth": np.median(depths_w) / base_w,
         "cycle_minutes": DAY_S / steps / 60 / CYCLES_PER_STEP[power.argmax()],
@@ -86,16 +78,11 @@ def measure_standard_time(home: HomeDays, forward: Bools, steps: int) -> dict[st
 def measure_busyness(days: Ints, residuals: Floats) -> dict[str, float]:
     """The traits of how log energy strays from what the date and the weather explain."""
     strays = residuals - np.median(residuals)
-    scores = np.full(days[-1] - days[0] + 1 + LAG_DAYS[-1], np.nan)
-    scores[days - days[0]] = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
-    span = len(scores) - LAG_DAYS[-1]
-    products = np.array([scores[:span] * scores[lag : lag + span] for lag in LAG_DAYS])
-    pairs = np.isfinite(products).sum(axis=1)
-    found = np.nansum(products, axis=1) / pairs.clip(1)
-    parts = np.column_stack([correlations(LAG_DAYS)[:, 1:], np.where(LAG_DAYS % 7, -1 / 6, 1)])
-    weights = np.sqrt(pairs) / LAG_DAYS  # The next few days matter most.
-    shares = nnls(parts * weights[:, None], found * weights)[0]
-    lasting_days, lasting_weeks, weekly_habit = shares / max(shares.sum(), 1)
+    weekday = weekdays(days)
+    weekly = (totals(weekday, residuals - residuals.mean()) / np.bincount(weekday).clip(1))[weekday]
+    # Seven means explain six days' worth of the variance by chance alone.
+    weekly_habit = max(weekly.var() / (residuals.var() + 1e-9) - 6 / len(days), 0)
+    _, lasting_days, lasting_weeks = memory_shares(days, residuals - weekly) * (1 - weekly_habit)
     return {
         "busy_spread": np.sqrt(2 * np.mean(strays.clip(min=0) ** 2)),
         "quiet_spread": np.sqrt(2 * np.mean(strays.clip(max=0) ** 2)),

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from sklearn.preprocessing import normalize
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.draws import derive, root
@@ -11,7 +13,7 @@ from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.houses import Houses, covariates, summer_time
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
 from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, House, Seasons, routine_names
-from cag_runtime.model.schema import MOST_QUANTILES
+from cag_training.homes.away import spell_lengths
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.traits import CROWD, DIGITS, fit_traits
 from cag_training.houses.days import Dates, HomeDays
@@ -21,7 +23,6 @@ from cag_training.houses.measuring import (
     measure_busyness,
     measure_standard_time,
     measure_watts,
-    spell_lengths,
 )
 
 MOST_ROUTINES = 20
@@ -57,6 +58,7 @@ def fit_population(
     homes: list[HomeDays], weights: Floats, dates: Dates, steps: int, seed: int
 ) -> MeasuredHomes:
     away = [find_away(home) for home in homes]
+    days_away = [home.days[gone] for home, gone in zip(homes, away, strict=True)]
     recorded = _by_date(homes, dates, list(weights))
     seasons = fit_seasons(dates, recorded)
     known = covariates(seasons, dates.days, dates.temperature_c)[:, : len(GAINS)]
@@ -85,7 +87,7 @@ def fit_population(
         seasons=seasons,
         typical_days=typical_days(known, recorded),
         effects=DayEffects(),
-        away_days=_fit_spells([home.days[gone] for home, gone in zip(homes, away, strict=True)], weights),
+        away_days=spell_lengths(_mean_spell_days(days_away, weights)),
         routines=routines.round(DIGITS),
     )
     table = np.where(np.isnan(table), np.median(house.traits.values, axis=1), table)
@@ -144,24 +146,24 @@ def _regress(homes: list[tuple[Floats, Floats]], weights: Floats, prior: Floats)
 
 
 def _fit_routines(shapes: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean of the homes' days with its principal components, and how much each home has of each."""
-    mean = np.average(shapes, axis=0, weights=weights)
-    axes = np.linalg.svd((shapes - mean) * np.sqrt(weights)[:, None], full_matrices=False).Vh
-    components = axes[: np.clip(round(weights.sum()) // HOMES_PER_ROUTINE, 1, MOST_ROUTINES)]
+    """The mean of the homes' days with its principal components, and how much each home has of each.
+
+    A component of few homes would mostly be the most unusual one's day, and so give that home away. So every
+    home counts as equally unusual, and its day is blurred over 24 hours divided by the number of homes.
+    """
+    mean, homes = np.average(shapes, axis=0, weights=weights), round(weights.sum())
+    strays = (shapes - mean).reshape(len(shapes), 2, -1)
+    blurred = gaussian_filter1d(strays, strays.shape[2] / homes, mode="wrap").reshape(shapes.shape)
+    axes = np.linalg.svd(normalize(blurred) * np.sqrt(weights)[:, None], full_matrices=False).Vh
+    components = axes[: np.clip(homes // HOMES_PER_ROUTINE, 1, MOST_ROUTINES)]
     return np.vstack([mean, components]), (shapes - mean) @ components.T
 
 
-def _fit_spells(days_away: list[Ints], weights: Floats) -> Floats:
-    """The quantiles of the length of a spell away. None counts as longer than those of a few homes are."""
-    spells = [spell_lengths(days) for days in days_away]
-    lengths, weights = np.concatenate(spells), weights.repeat([len(x) for x in spells])
-    if not len(lengths):
-        return np.array([2.0])
-    longest = min(sorted(int(x.max()) for x in spells if len(x))[-CROWD:][0], LONGEST_AWAY_DAYS)
-    pieces = -(-lengths // longest)  # A longer one counts as several, so that it keeps its days.
-    chances = np.linspace(0, 1, MOST_QUANTILES)
-    days: Floats = np.quantile(lengths / pieces, chances, weights=weights * pieces, method="inverted_cdf")
-    return days.round(1)
+def _mean_spell_days(days_away: list[Ints], weights: Floats) -> float:
+    """A spell that is longer than a model's can be counts as several."""
+    lengths = [np.unique(days - np.arange(len(days)), return_counts=True)[1] for days in days_away]
+    spells = weights @ [np.ceil(own / LONGEST_AWAY_DAYS).sum() for own in lengths]
+    return float(weights @ [len(days) for days in days_away] / (spells or 1))
 
 
 def summed_energy(house: House, dates: Dates) -> Floats:

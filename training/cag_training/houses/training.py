@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, softplus
-from torch.optim.swa_utils import AveragedModel
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.rendering.houses import DAY_COLUMNS, describe_dates, describe_days, describe_houses
@@ -15,9 +14,8 @@ from cag_training.houses.network import HIDDEN, HouseDay
 from cag_training.houses.population import MeasuredHomes
 
 BATCH = 128  # Recorded days. Each gets two generated twins.
-LEARNING_RATE = 3e-3  # The generator's. The discriminator learns half as fast.
+LEARNING_RATE = 4e-3  # The generator's. The discriminator learns half as fast.
 ADVERSARIAL_WEIGHT = 0.3
-AVERAGE_EVERY, AVERAGE_DECAY = 8, 0.97  # The generator that is kept is a running average of the trained one.
 FLOOR_W = 15.0  # Added before the logarithm, so that a few watts do not count as a large change.
 DITHER_W = 2.0  # Hides a meter's rounding from the discriminator.
 RANKS = 18  # Kept of each sorted list.
@@ -25,7 +23,6 @@ LAGS = (1, 2, 3, 4, 6, 8)  # In steps: those at which a day's autocorrelation is
 # Over the root of the number of homes: the noise on their traits. The fewer they are, the more easily the
 # generator would tell which one it is shown, and learn that home by heart.
 BLUR = 3.0
-MOST_OFTEN = 8  # No day is shown more than so many times as often as the median one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +47,6 @@ class Examples:
         ]
         daily_w = np.concatenate([home.daily_w for home in homes])
         owner = np.arange(len(homes)).repeat([len(home.days) for home in homes])
-        # Heavy days and unusual homes come more often, as they shape a feeder's load. The generator is told
-        # both, so this biases nothing that it learns.
-        interest = np.sqrt(daily_w) * (np.square(scores).mean(axis=1) + 0.1)[owner]
         return cls(
             watts=np.concatenate([home.watts for home in homes]),
             daily_w=daily_w,
@@ -60,23 +54,7 @@ class Examples:
             home=owner,
             date=dates.places(np.concatenate([home.days for home in homes])),
             traits=scores,
-            chances=(interest.clip(max=MOST_OFTEN * np.median(interest)) * measured.weights[owner]).cumsum(),
-        )
-
-    def rows_by_home(self) -> list[Ints]:
-        return np.split(np.arange(len(self.home)), np.flatnonzero(np.diff(self.home)) + 1)
-
-    def draw(self, size: int, rng: np.random.Generator) -> Ints:
-        """Rows to train on."""
-        rows: Ints = self.chances.searchsorted(rng.random(size) * self.chances[-1])
-        return rows
-
-    def inputs(self, rows: Ints, rng: np.random.Generator, device: str) -> tuple[Tensor, Tensor]:
-        """The generator's `traits` and `day`."""
-        traits = self.traits[self.home[rows]]
-        traits = traits + rng.standard_normal(traits.shape) * BLUR / len(self.traits) ** 0.5
-        return torch.tensor(traits, dtype=torch.float32, device=device), torch.tensor(
-            self.day[rows], device=device
+            chances=measured.weights[owner].cumsum(),
         )
 
 
@@ -105,30 +83,6 @@ def _ranked(values: Tensor) -> Tensor:
     return values.gather(1, torch.from_numpy(order[:, ranks]).to(values.device))
 
 
-class Critic(nn.Module):
-    """Judges a day's description, given the house and the day."""
-
-    centre: Tensor
-    spread: Tensor
-
-    def __init__(self, real: Tensor, conditions: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", real.mean(0))
-        self.register_buffer("spread", real.std(0) + 0.02)
-        width = 2 * HIDDEN
-        self.layers = nn.Sequential(
-            nn.Linear(real.shape[1] + conditions, width),
-            nn.LeakyReLU(0.2),
-            nn.Linear(width, width),
-            nn.LeakyReLU(0.2),
-            nn.Linear(width, 1),
-        )
-
-    def forward(self, features: Tensor, conditions: Tensor) -> Tensor:
-        logits: Tensor = self.layers(torch.cat([(features - self.centre) / self.spread, conditions], 1))
-        return logits
-
-
 def train(
     network: HouseDay, examples: Examples, epochs: int, rng: np.random.Generator, device: str
 ) -> dict[str, list[float]]:
@@ -137,60 +91,57 @@ def train(
     The logistic losses of Eq. 6-7 are steadied by a proper score (CRPS) on each feature, as for appliances.
     """
     weights = list(network.to(device).parameters())
-    decay = min(AVERAGE_DECAY, epochs / 1000)  # A short training must forget its start sooner.
-    average = AveragedModel(network, avg_fn=lambda kept, trained, _: torch.lerp(trained, kept, decay))
-    with torch.no_grad():
-        real, _, conditions, shares = _batch(network, examples, 16 * BATCH, rng, device)
-    judged = real.shape[1] - network.width  # The discriminator sees each step once, as a logarithm.
-    critic = Critic(real[:, :judged], conditions.shape[1]).to(device)
-    generator_optimiser = torch.optim.Adam(weights, betas=(0.5, 0.99), fused=True)
-    critic_optimiser = torch.optim.AdamW(
-        critic.parameters(), betas=(0.5, 0.99), weight_decay=0.05, fused=True
-    )
+    critic = _discriminator(_batch(network, examples, rng, device)[0].shape[1]).to(device)
+    optimisers = [
+        torch.optim.Adam(own, rate, betas=(0.5, 0.99), fused=True)
+        for own, rate in ((weights, LEARNING_RATE), (critic.parameters(), LEARNING_RATE / 2))
+    ]
+    fadings = [torch.optim.lr_scheduler.CosineAnnealingLR(x, max(epochs, 1)) for x in optimisers]
     losses: dict[str, list[float]] = {"generator": [], "discriminator": [], "score": []}
-    for epoch in range(epochs):
-        pace = min(1, (epoch + 1) / min(100, epochs / 10), 2 * (1 - epoch / epochs) + 0.02)
-        generator_optimiser.param_groups[0]["lr"] = LEARNING_RATE * pace
-        critic_optimiser.param_groups[0]["lr"] = LEARNING_RATE * pace / 2
-        real, made, conditions, _ = _batch(network, examples, BATCH, rng, device)
-
-        one, other = made.chunk(2)
-        score = (((one - real).abs() + (other - real).abs() - (one - other).abs()) @ shares).mean() / 2
-        fooling = softplus(-critic(made[:, :judged], conditions)).mean()
-        generator_optimiser.zero_grad()
-        torch.autograd.backward(score + ADVERSARIAL_WEIGHT * fooling, inputs=weights)
-        nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-        generator_optimiser.step()
-
-        on_real, on_made = critic(torch.cat([real, one.detach()])[:, :judged], conditions).chunk(2)
+    for _ in range(epochs):
+        days, score = _batch(network, examples, rng, device)
+        on_real, on_made = critic(days).tensor_split([BATCH])
+        fooling = softplus(-on_made).mean()
         telling = (softplus(-on_real).mean() + softplus(on_made).mean()) / 2
-        critic_optimiser.zero_grad()
-        torch.autograd.backward(telling)
-        critic_optimiser.step()
-
-        if epoch % AVERAGE_EVERY == 0:
-            average.update_parameters(network)
+        torch.autograd.backward(score + ADVERSARIAL_WEIGHT * fooling, inputs=weights, retain_graph=True)
+        torch.autograd.backward(telling, inputs=list(critic.parameters()))
+        nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+        for optimiser, fading in zip(optimisers, fadings, strict=True):
+            optimiser.step()
+            optimiser.zero_grad()
+            fading.step()
         for curve, loss in zip(losses.values(), (fooling, telling, score), strict=True):
             curve.append(loss.item())
-    network.load_state_dict(average.module.state_dict())
     network.cpu().eval()
     return losses
 
 
-def _batch(
-    network: HouseDay, examples: Examples, size: int, rng: np.random.Generator, device: str
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The features of real days and of two twins for each, the twins' conditions, and feature weights."""
-    rows = examples.draw(size, rng)
-    traits, day = (x.repeat(2, 1) for x in examples.inputs(rows, rng, device))
-    daily_w = torch.tensor(examples.daily_w[rows, None], dtype=torch.float32, device=device)
-    peak_w = day[:size, DAY_COLUMNS.index("peak"), None] * daily_w
-    levels = network.levels(network.noise(torch.zeros(2 * size, 1, device=device), rng), traits, day).T
-    with torch.no_grad():
-        real = describe(torch.tensor(examples.watts[rows], device=device), daily_w, peak_w)
-    daily_w, peak_w = daily_w.repeat(2, 1), peak_w.repeat(2, 1)
-    made = describe(levels.contiguous() * daily_w, daily_w, peak_w)
-    shares = torch.cat([torch.full(x.shape[1:], weight / x.shape[1], device=device) for x, weight in real])
+def _discriminator(inputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.BatchNorm1d(inputs),
+        nn.Linear(inputs, 2 * HIDDEN),
+        nn.LeakyReLU(0.2),
+        nn.Linear(2 * HIDDEN, 2 * HIDDEN),
+        nn.LeakyReLU(0.2),
+        nn.Linear(2 * HIDDEN, 1),
+    )
+
+
+def _batch(network: HouseDay, examples: Examples, rng: np.random.Generator, device: str) -> list[Tensor]:
+    """What the discriminator sees of some real days and then of two twins for each, and the twins' score."""
+    rows = examples.chances.searchsorted(rng.random(BATCH) * examples.chances[-1])
+    traits = rng.normal(examples.traits[examples.home[rows]], BLUR / len(examples.traits) ** 0.5)
+    traits, day, daily_w, real_w = (
+        torch.tensor(x, dtype=torch.float32, device=device)
+        for x in (traits, examples.day[rows], examples.daily_w[rows, None], examples.watts[rows])
+    )
+    noise = network.noise(torch.zeros(2 * BATCH, 1, device=device), rng)
+    made_w = network.levels(noise, traits.repeat(2, 1), day.repeat(2, 1)).T * daily_w.repeat(2, 1)
+    peak_w = day[:, DAY_COLUMNS.index("peak"), None] * daily_w
+    views = describe(torch.cat([real_w, made_w]), daily_w.repeat(3, 1), peak_w.repeat(3, 1))
+
+    real, one, other = torch.cat([x * weight / x.shape[1] for x, weight in views], 1).chunk(3)
+    score = ((one - real).abs() + (other - real).abs() - (one - other).abs()).sum(1).mean() / 2
     own, date = day.tensor_split([len(DAY_COLUMNS)], dim=1)
-    conditions = torch.cat([traits, (own + 0.1).log(), date], 1)
-    return torch.cat([x for x, _ in real], 1), torch.cat([x for x, _ in made], 1), conditions, shares
+    conditions = torch.cat([traits, (own + 0.1).log(), date], 1).repeat(3, 1)
+    return [torch.cat([*(x for x, _ in views[:-1]), conditions], 1), score]
