@@ -69,4 +69,4 @@ def planted_model(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def warnings_are_new():
     """A process gives each warning once, and a test must not depend on those before it."""
-    caveats._warn_once.cache_clear()
+    caveats.warn_once.cache_clear()

@@ -13,10 +13,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import cag_training
-from cag_runtime import CagError, Sampler
+from cag_runtime import CagError, Sampler, parallel
 from cag_runtime.cli import command
-from cag_runtime.parallel import dask as cluster
-from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.parallel import map_on_cluster
 from cag_runtime.writers import write
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
@@ -116,7 +115,7 @@ def test_a_scheduler_that_goes_away():
 
 
 def test_an_address_where_no_scheduler_answers(monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(parallel, "CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         for scheme in ("tcp", "nonsense"):

@@ -3,7 +3,6 @@
 import io
 import re
 import sys
-import threading
 import time
 
 import pytest
@@ -34,11 +33,9 @@ def bars(work):
 
 
 def slow():
-    threads = threading.active_count()
     with progress.progress("Waiting", 2, at_once=True) as advance:
         time.sleep(0.11)  # tqdm draws no more often than this.
         advance(1)
-        assert threading.active_count() <= threads  # One more would keep the sampler from forking.
 
 
 def test_a_bar_tells_the_time_left_and_is_wiped_at_the_end():

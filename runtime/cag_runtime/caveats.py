@@ -37,9 +37,9 @@ def _note_months(model: str, appliances: dict[str, Appliance], asked: set[int]) 
     unseen, seen = asked - set.intersection(*lacking.values()), set.union(*lacking.values())
     who = f"the model {model}" if lacking == dated else f"{', '.join(lacking)} of the model {model}"
     if unseen & seen:
-        _warn_once(f"{who} did not see all of {_months(unseen)}, so those days are like the recorded ones")
+        warn_once(f"{who} did not see all of {_months(unseen)}, so those days are like the recorded ones")
     else:
-        _warn_once(f"{who} never saw {_months(unseen)}, so those days are like its days of {_months(seen)}")
+        warn_once(f"{who} never saw {_months(unseen)}, so those days are like its days of {_months(seen)}")
 
 
 def _months(numbers: set[int]) -> str:
@@ -51,16 +51,16 @@ def _note_weather(model: str, appliances: dict[str, Appliance], coldest_c: float
         x.recorded_c for own in appliances.values() for x in own.day_effects if x.recorded_c is not None
     ]
     if not ranges_c:
-        _warn_once(f"the model {model} learned no response to temperature, so it ignores the weather")
+        warn_once(f"the model {model} learned no response to temperature, so it ignores the weather")
         return
     low_c, high_c = min(x[0] for x in ranges_c), max(x[1] for x in ranges_c)
     if coldest_c < low_c or hottest_c > high_c:
-        _warn_once(
+        warn_once(
             f"the model {model} saw days of {low_c:.0f} to {high_c:.0f} degrees Celsius, "
             "and is extrapolating to weather beyond that"
         )
 
 
 @lru_cache(maxsize=64)  # Not at every call of a loop.
-def _warn_once(message: str) -> None:
+def warn_once(message: str) -> None:
     log.warning("%s", message)

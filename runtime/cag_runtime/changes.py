@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.batches import Batch
+from cag_runtime.batches import plan
 from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import NO_CHANGES, Changes, Load
@@ -62,4 +62,4 @@ def _count_uses(load: Load) -> int:
     """In a few weeks of some homes, in spring."""
     clock = Clock(load.period_ms, 90 * DAY_MS, None)
     span = Span(seed=0, first=0, n=64, lo=0, hi=21 * DAY_MS // load.period_ms, clock=clock)
-    return len(Batch([load], span).plan().start)
+    return len(plan(load, span).start)

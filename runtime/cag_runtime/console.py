@@ -12,17 +12,17 @@ from contextlib import suppress
 import click
 
 from cag_runtime.errors import CagError
-from cag_runtime.progress import bars_hidden
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+WIPE_LINE = "\033[2K\033[999D"  # Of any progress bar. Off a terminal, click leaves this out.
 NEW_OBJECTS = 100_000  # Between searches for garbage. At Python's own pace, those slow imports by a quarter.
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        with suppress(OSError), bars_hidden():  # A log that cannot be written is no reason to stop.
-            click.echo(prefix + record.getMessage(), err=True)
+        with suppress(OSError):  # A log that cannot be written is no reason to stop.
+            click.echo(WIPE_LINE + prefix + record.getMessage(), err=True)
 
 
 def collect_garbage_seldom() -> None:

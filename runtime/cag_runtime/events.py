@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
-from cag_runtime.control.controlled import ControlledLoad, Ran, from_start, groups
+from cag_runtime.batches import whole_profiles
+from cag_runtime.control.controlled import ControlledLoad, Ran, from_start
 from cag_runtime.control.limits import UNITS_PER_W
 from cag_runtime.control.signals import Signals
 from cag_runtime.homes.span import Span
@@ -32,7 +33,7 @@ def events_of(load: Load, span: Span, signals: Signals | None = None) -> Events:
     if signals is None or span.clock.step > load.period_ms:
         span = load.own_steps(span)
     found = []
-    for group in groups(load, span):
+    for group in whole_profiles(load, span):
         homes = from_start(load, group, signals) if signals else ControlledLoad(load, group, Signals(span))
         found += [_stretches(load, ran) for ran in homes.run(span.hi - span.lo)]
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]

@@ -11,39 +11,22 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, which takes its place only if the block succeeds."""
-    scratch = _scratch_beside(path)
+    """Yield a name for a scratch file or folder, which takes the place of `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")  # On one disk, a rename is atomic.
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        if scratch.is_file():
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     except OSError as error:
         if error.filename in (None, str(scratch)):  # Name the file that the user knows.
             error.filename = str(path)
         raise
     finally:
-        scratch.unlink(missing_ok=True)
-
-
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a scratch folder, which becomes `path` only if the block succeeds."""
-    scratch = _scratch_beside(path)
-    scratch.mkdir()
-    try:
-        yield scratch
-        for unfinished in scratch.glob(".*.part"):  # From a worker that was killed.
-            unfinished.unlink()
-        scratch.rename(path)
-    finally:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _scratch_beside(path: Path) -> Path:
-    """A hidden name on the same disk, from where a rename is atomic."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+        scratch.unlink(missing_ok=True)
 
 
 def numbered(stem: str, ending: str = "") -> Iterator[Path]:

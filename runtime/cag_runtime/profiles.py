@@ -57,10 +57,10 @@ class Profiles(Mapping[str, Floats]):
         """What the homes' roofs generate, as positive watts. It is 0 unless the scenario has solar."""
         solar, span = self._mains.solar, self.request.span
         if solar and self.request.sum:
-            sums = np.zeros(self.request.steps, np.int64)
+            sums = np.zeros((1, self.request.steps), np.int64)
             for part in span.split(BATCH_VALUES, span.n):
-                sums[part.lo - span.lo : part.hi - span.lo] += over_homes(solar.watts(part))
-            return as_profile({"solar": sums}, total=False)["solar"]
+                sums[:, part.lo - span.lo : part.hi - span.lo] += over_homes(solar.watts(part))
+            return in_watts(sums)
         return solar.watts(span) if solar else np.zeros_like(self.total)
 
     @cached_property
@@ -136,13 +136,11 @@ class Profiles(Mapping[str, Floats]):
 
 
 def over_homes(watts: Floats) -> Ints:
-    """The sum of one batch, in units. `watts` is (profiles, steps), and is overwritten."""
+    """The sum of one batch, in units. `watts` is (..., profiles, steps), and is overwritten."""
     watts *= UNITS_PER_W
-    exact: Floats = np.rint(watts, out=watts).sum(axis=0, dtype=np.float64)
+    exact: Floats = np.rint(watts, out=watts).sum(axis=-2, dtype=np.float64)
     return exact.astype(np.int64)
 
 
-def as_profile(sums: Mapping[str, Ints], total: bool) -> dict[str, Floats]:
-    """Each appliance's sum, or only their `total`, as the watts of one profile."""
-    watts = {name: (units[None] / UNITS_PER_W).astype(np.float32) for name, units in sums.items()}
-    return {"total": np.asarray(sum(watts.values()))} if total else watts
+def in_watts(units: Ints) -> Floats:
+    return (units / UNITS_PER_W).astype(np.float32)

@@ -3,7 +3,8 @@
 import math
 import operator
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -89,3 +90,9 @@ class Request:
     def span(self) -> Span:
         clock = Clock.starting(self.origin_s, self.period_s, parse_zone(self.tz))
         return Span(self.seed, self.first, self.n, self.offset, self.offset + self.steps, clock, self.weather)
+
+    def split(self, rows: int) -> Iterator["Request"]:
+        """Parts whose results have at most `rows` profiles times steps, as `Span.split` cuts them."""
+        for part in replace(self.span, n=self.rows).split(rows, self.n):
+            n = self.n if self.sum else part.n
+            yield replace(self, first=part.first, n=n, offset=part.lo, steps=part.hi - part.lo)

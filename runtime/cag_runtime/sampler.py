@@ -12,7 +12,7 @@ from cag_runtime.clock import Clock
 from cag_runtime.control.signals import ByAppliance, read_signals
 from cag_runtime.errors import CagError
 from cag_runtime.events import Events, events_of
-from cag_runtime.generation import Generation
+from cag_runtime.generation import generate
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.span import Span
 from cag_runtime.homes.weather import WeatherSource, read_weather
@@ -21,7 +21,7 @@ from cag_runtime.loadset import LoadSet, loads_of
 from cag_runtime.model.loading import find_manifest
 from cag_runtime.names import match_name
 from cag_runtime.profiles import Profiles
-from cag_runtime.progress import ignore, progress
+from cag_runtime.progress import progress
 from cag_runtime.request import Request, check_jobs, check_memory, whole_number
 from cag_runtime.scenario import ScenarioSource, read_scenario
 from cag_runtime.stream import Stream
@@ -140,13 +140,13 @@ class Sampler(LoadSet):
             sum=sum,
         )
         with progress("Sampling", request.values) as advance:
-            profiles = Generation(self, request, check_jobs(jobs), advance, hold, limit).profiles()
+            profiles = generate(self, request, check_jobs(jobs), advance=advance, hold=hold, limit=limit)
         self.note_caveats(request)
         return profiles
 
-    def generate(self, request: Request, jobs: int = 1, **control: ByAppliance | None) -> Profiles:
+    def generate(self, request: Request, jobs: int = 1, **control: Any) -> Profiles:
         """The profiles of a `request`, under any `hold` and `limit`."""
-        return Generation(self, request, check_jobs(jobs), ignore, **control).profiles()
+        return generate(self, request, check_jobs(jobs), **control)
 
     def homes(self, n: int = 1, seed: int = 0, first: int = 0) -> dict[str, Floats | Bools]:
         """What was drawn for profiles `first` to `first + n` of a seed, as arrays of `n`.

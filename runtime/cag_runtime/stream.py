@@ -12,15 +12,16 @@ from numpy.typing import ArrayLike
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
 from cag_runtime.control.controlled import ControlledLoad
-from cag_runtime.control.live import ControlState, LiveControl
-from cag_runtime.control.signals import read_held, read_limit
+from cag_runtime.control.signals import Signals, read_held, read_limit
+from cag_runtime.control.state import ControlState, restore, save
 from cag_runtime.errors import CagError
-from cag_runtime.generation import Generation
+from cag_runtime.generation import generate
 from cag_runtime.loadset import LoadSet
 from cag_runtime.model.loading import BUNDLED
 from cag_runtime.model.schema import check_format, from_plain, require, to_plain
 from cag_runtime.names import match_name
-from cag_runtime.prefetch import open_buffers
+from cag_runtime.planning.plans import PROFILES_APART
+from cag_runtime.prefetch import PrefetchBuffer
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
 from cag_runtime.times import DAY_S
@@ -48,34 +49,33 @@ class Stream:
 
     Any span can be generated without those before it, so a stream's state is its position, and the backlogs
     of any appliances under control. The rest is a cache. Steps are generated ahead in buffers, which run out
-    at different steps, so that no one step refills them all. What is under control overwrites their values.
+    at different steps, so that no one step refills them all.
     """
 
     def __init__(
         self, homes: LoadSet, request: Request, control: Mapping[str, ControlState] | None = None
     ) -> None:
         require(not (request.total or request.sum), "a stream gives every appliance of every home")
-        homes.note_caveats(replace(request, steps=1))
-        self._homes, self._request = homes, request
+        self._homes, self._request, self._position = homes, request, request.offset
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
+        self._midnight = self._solar_lo = request.offset
+        self._check(1)
         width = request.n * len(self.appliances)  # Values in a step.
         ahead = _steps_ahead(width, request.period_s, homes.period_s)
+        check_memory(width * ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
         self._page_steps = -(-ahead // PAGES)
         self._ahead = ahead - ahead % self._page_steps
-        check_memory(width * self._ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
-        self._position = self._midnight = self._solar_lo = request.offset
         self._page: Iterator[Floats] = iter(())
         self._solar_w: Floats = np.zeros((request.n, 0))  # From step `_solar_lo` on.
-        span, loads = self._next(1).span, [homes.loads[name] for name in self.appliances]
-        self._buffers = [buffer for load in loads for buffer in open_buffers(load, span, self._ahead)]
-        pages = self._ahead // self._page_steps
-        for turn, buffer in enumerate(self._buffers, start=1):  # Unequal first fills stagger the refills.
-            buffer.refill(self._position, -(-pages * turn // len(self._buffers)) * self._page_steps)
-        self._controls: dict[str, LiveControl] = {}
-        self._controlled: list[tuple[int, slice, ControlledLoad]] = []  # With their columns and rows.
-        for name in self.appliances:
+        self._buffers: dict[str, PrefetchBuffer] = {}  # An appliance is in one of these two.
+        self._controls: dict[str, ControlledLoad] = {}
+        for turn, name in enumerate(self.appliances, start=1):
             if (saved := (control or {}).get(name)) or homes.loads[name].windows:
                 self._control(name, saved)
+            else:  # Unequal first fills stagger the refills.
+                pages = -(-self._ahead // self._page_steps * turn // len(self.appliances))
+                first = replace(request.span, hi=request.offset + pages * self._page_steps)
+                self._buffers[name] = PrefetchBuffer(homes.loads[name], first, self._ahead)
 
     @classmethod
     def resume(cls, homes: LoadSet, state: Mapping[str, Any]) -> "Stream":
@@ -114,7 +114,7 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        homes, control = self._homes, {name: x.state() for name, x in self._controls.items()} or None
+        homes, control = self._homes, {name: save(x) for name, x in self._controls.items()} or None
         state = State(STATE_FORMAT, homes.identity, self._next(1), control, homes.identity_by_name)
         plain: dict[str, Any] = to_plain(state)
         return plain
@@ -147,8 +147,8 @@ class Stream:
 
     def _table(self, attribute: str) -> Floats:
         table = np.zeros((self._request.n, len(self.appliances)))
-        for column, rows, group in self._controlled:
-            table[rows, column] = getattr(group, attribute)
+        for name, control in self._controls.items():
+            table[:, self.appliances.index(name)] = getattr(control, attribute)
         return table
 
     @property
@@ -163,79 +163,67 @@ class Stream:
             self._solar_lo = step
         return self._solar_w[:, step - self._solar_lo].copy()
 
-    def _control(self, name: str, saved: ControlState | None = None) -> LiveControl:
+    def _control(self, name: str, saved: ControlState | None = None) -> ControlledLoad:
         if name not in self._controls:
-            self._controls[name] = LiveControl(
-                name, self._homes.loads[name], self._next(1).span, self._ahead, saved
-            )
-            self._controlled += [
-                (self.appliances.index(name), *group) for group in self._controls[name].groups
-            ]
+            load, endless = self._homes.loads[name], replace(self._next(1).span, hi=PROFILES_APART)
+            signals, backlog = restore(name, load, endless, saved) if saved else (Signals(endless), None)
+            self._controls[name] = ControlledLoad(load, endless, signals, backlog, self._ahead)
+            self._buffers.pop(name, None)
         return self._controls[name]
 
     def step(self) -> Floats:
         """The next step: (profiles, appliances) float32 watts."""
+        self._check(1)
         watts = next(self._page, None)
         if watts is None:
-            self._page = iter(self._ready(self._page_steps).T.copy())
+            steps = self._page_steps - (self._position - self._request.offset) % self._page_steps
+            self._page = iter(self._read(steps).T.copy())
             watts = next(self._page)
         self._position += 1
-        for column, rows, group in self._controlled:
-            group.fill(watts[rows, column, None])
+        for name, control in self._controls.items():
+            control.fill(watts[:, self.appliances.index(name), None])
         return watts
 
     def take(self, steps: int) -> Profiles:
         """The next `steps` steps."""
-        steps = whole_number(steps, "steps", 1)
-        request = self._next(steps)
-        if steps > self._ahead // 2:  # So long a block gains nothing from the buffers.
-            check_memory(request.values, "take fewer steps at a time")
-            free = tuple(name for name in self.appliances if name not in self._controls)
-            made = Generation(self._homes, replace(request, appliances=free)).profiles()
-            self._homes.note_caveats(request)
-            watts = [made[name] if name in made else request.span.empty() for name in self.appliances]
-            self._move(steps)
+        request = self._next(whole_number(steps, "steps", 1))
+        check_memory(request.values, "take fewer steps at a time")
+        self._check(request.steps)
+        if request.steps > self._ahead // 2:  # So long a block gains nothing from the buffers.
+            made = generate(self._homes, replace(request, appliances=tuple(self._buffers)))
+            watts = {name: made[name] if name in made else request.span.empty() for name in self.appliances}
         else:
-            block = np.empty((len(self.appliances), request.n, steps), np.float32)
-            while (done := self._position - request.offset) < steps:
-                ready = self._ready(steps - done)
-                block[:, :, done : done + ready.shape[2]] = ready
-                self._move(ready.shape[2])
-            watts = list(block)
-        for column, rows, group in self._controlled:
-            group.fill(watts[column][rows])
-        return Profiles(dict(zip(self.appliances, watts, strict=True)), request, self._homes.mains)
+            watts = dict(zip(self.appliances, self._read(request.steps), strict=True))
+        self._position, self._page = self._position + request.steps, iter(())
+        for name, control in self._controls.items():
+            control.fill(watts[name])
+        return Profiles(watts, request, self._homes.mains)
 
     def skip(self, steps: int) -> None:
         """Move on by `steps` steps. Only the appliances under control have to be generated for that."""
         steps = whole_number(steps, "steps", 0)
-        self._move(steps)
-        for _, _, group in self._controlled:
-            group.skip(steps)
+        self._position, self._page = self._position + steps, iter(())
+        for control in self._controls.values():
+            control.skip(steps)
 
-    def _move(self, steps: int) -> None:
-        self._position += steps
-        self._page = iter(())
+    def _read(self, steps: int) -> Floats:
+        """(appliances, profiles, steps), from the buffers. What is under control is left to be filled in."""
+        block = np.empty((len(self.appliances), self._request.n, steps), np.float32)
+        for name, watts in zip(self.appliances, block, strict=True):
+            if name in self._buffers:
+                watts[:] = self._buffers[name].read(self._position, self._position + steps)
+        return block
+
+    def _check(self, steps: int) -> None:
+        """Warn, or raise for a lack of weather, when these steps reach a new day."""
+        if self._position + steps > self._midnight:
+            self._homes.note_caveats(self._next(steps))
+            self._midnight = self._next_midnight(self._position + steps - 1)
 
     def _next_midnight(self, step: int) -> int:
         """The first step after this one that begins on a later day, or holds its beginning."""
         clock = self._request.span.clock
         return max(int(clock.steps((clock.days(step, step + 1)[-1:] + 1) * DAY_MS)[0]), step + 1)
-
-    def _ready(self, most: int) -> Floats:
-        """(appliances, profiles, steps): from one to `most` steps of the buffers, from the position on."""
-        # One day at a time, so that a warning, or an error for a lack of weather, comes when its day does.
-        if self._position >= self._midnight:
-            self._homes.note_caveats(self._next(1))
-            self._midnight = self._next_midnight(self._position)
-        for buffer in self._buffers:
-            if buffer.span.hi <= self._position:
-                # After a skip, fill only up to where it would have run out anyway, to stay staggered.
-                skipped = (self._position - buffer.span.hi) % self._ahead
-                buffer.refill(self._position, self._ahead - skipped)
-        end = min(self._position + most, self._midnight, *(buffer.span.hi for buffer in self._buffers))
-        watts = np.concatenate([buffer.watts(self._position, end) for buffer in self._buffers])
-        return watts.reshape(len(self.appliances), self._request.n, -1)
 
 
 def _steps_ahead(width: int, period_s: float, model_period_s: float) -> int:

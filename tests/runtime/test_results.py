@@ -35,7 +35,7 @@ def test_a_sum_is_the_same_however_it_is_cut(sampler, full, monkeypatch):
 
 def test_a_sum_takes_no_memory_per_home(sampler):
     peaks = []
-    for n in (1024, 8192):
+    for n in (batches.BATCH_UNITS, 8 * batches.BATCH_UNITS):
         tracemalloc.start()
         sampler.sample(n, appliances=["Kettle"], seed=0, sum=True)
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -17,7 +17,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED, find_name
-from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.parallel import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs

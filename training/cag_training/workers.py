@@ -4,13 +4,15 @@ They are started afresh, since neither OpenMP nor CUDA survives a fork.
 """
 
 import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import joblib
 
 from cag_runtime.console import collect_garbage_seldom
-from cag_runtime.parallel.cores import end_with
 
 Result = TypeVar("Result")
 
@@ -27,5 +29,13 @@ def map_on_cores(
 
 
 def _start(parent: int) -> None:
-    end_with(parent)
+    """Leave Ctrl-C to the parent, and end when it does rather than wait for it for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
     collect_garbage_seldom()

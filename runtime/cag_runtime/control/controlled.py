@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.batches import BATCH_DAYS, BATCH_PROFILES, BATCH_VALUES, Batch
-from cag_runtime.clock import DAY_MS, HOUR_MS
+from cag_runtime.batches import batch_steps, plan, render
+from cag_runtime.clock import HOUR_MS
 from cag_runtime.control.departures import Departures
 from cag_runtime.control.kinds import MOST_OWED_H, Kind, kind_of
 from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
@@ -41,36 +41,25 @@ class Ran(NamedTuple):
     unmet: Ints
 
 
-def groups(load: Load, span: Span) -> Iterator[Span]:
-    """The span's profiles, whole, in groups that are small enough for one `ControlledLoad`."""
-    most = min(BATCH_PROFILES, BATCH_VALUES * load.period_ms // span.clock.step)
-    return span.split(max(BATCH_VALUES, span.hi - span.lo), most)
-
-
 class ControlledLoad:
     """Uses start on the model's own steps. Power is capped on those too, unless a step that is asked for
     may begin within one of them. Then it is capped on the steps asked for, so that none exceeds its cap.
     """
 
     def __init__(
-        self,
-        load: Load,
-        span: Span,
-        signals: Signals,
-        backlog: Backlog | None = None,
-        ahead: int = BATCH_VALUES,
+        self, load: Load, span: Span, signals: Signals, backlog: Backlog | None = None, ahead: int = 0
     ) -> None:
-        """`span` has the profiles and the steps. At most `ahead` of the model's steps are rendered ahead."""
+        """`span` has the profiles and the steps. So many of those are rendered `ahead`, or else a batch."""
         self._load, self._span, self._position, self._kind = load, span, span.lo, kind_of(load)
-        self._signals, self._cut_off = signals, self._kind in (Kind.THERMOSTAT, Kind.CAR)  # By a hold.
-        self._ahead = max(min(ahead, min(BATCH_VALUES, BATCH_DAYS * DAY_MS // load.period_ms) // span.n), 1)
+        self.signals, self._cut_off = signals, self._kind in (Kind.THERMOSTAT, Kind.CAR)  # By a hold.
+        self._ahead = ahead or max(batch_steps(load, span) // span.n, 1)
         self._capped_ms = span.clock.step if span.clock.step % load.period_ms else load.period_ms
         self._wh_per_unit = self._capped_ms / HOUR_MS / UNITS_PER_W
         self._departures = Departures(load, span) if self._kind is Kind.CAR else None
         before = load.own_steps(replace(span, hi=span.lo))  # One step, if the span begins within it.
         if backlog is None:
             nothing = np.zeros(span.n, np.int64)
-            last_w = Batch([load], before).watts()[:, 0] if before.lo < before.hi else nothing
+            last_w = render(load, before, plan(load, before))[:, 0] if before.lo < before.hi else nothing
             backlog = Backlog(nothing, nothing, nothing, last_w.astype(np.float32))
         self._owed, self._unmet, self._last_w = backlog.owed.copy(), backlog.unmet.copy(), backlog.last_w
         self._last_uses: list[Running] = []
@@ -95,9 +84,9 @@ class ControlledLoad:
 
     def run(self, steps: int) -> Iterator[Ran]:
         """The next steps, some at a time."""
-        end, most = self._position + steps, max(self._ahead * self._capped_ms // self._span.clock.step, 1)
-        for lo in range(self._position, end, most):
-            self._position = min(lo + most, end)
+        end = self._position + steps
+        for lo in range(self._position, end, self._ahead):
+            self._position = min(lo + self._ahead, end)
             yield self._run(replace(self._span, lo=lo, hi=self._position))
 
     def fill(self, out: Floats) -> Floats:
@@ -119,9 +108,9 @@ class ControlledLoad:
         watts, uses = self._queued(own, capped, unmet)
         if capped is not own:
             watts = load.resampled(watts, span)
-        caps_w = self._signals.caps_w(load, capped)
+        caps_w = self.signals.caps_w(load, capped)
         if self._cut_off:
-            caps_w = np.where(self._signals.holds(load, capped), 0, caps_w)
+            caps_w = np.where(self.signals.holds(load, capped), 0, caps_w)
         owing = self._cap(watts, caps_w, capped, unmet)
         return Ran(span, watts if capped is span else load.resampled(watts, span), uses, caps_w, owing, unmet)
 
@@ -136,7 +125,7 @@ class ControlledLoad:
                 unmet[:, lo * self._load.period_ms // self._capped_ms - capped.lo] += units
                 self._unmet += units
             piece = replace(own, lo=lo, hi=min(own.hi, self._queue.span.hi))
-            held = self._signals.holds(self._load, piece) & (self._kind is Kind.USES)
+            held = self.signals.holds(self._load, piece) & (self._kind is Kind.USES)
             watts, running = self._queue.run(lo, piece.hi, held)
             pieces, uses = [*pieces, watts], [*uses, running]
             self._queued_until, self._last_w, self._last_uses = piece.hi, watts[:, -1].copy(), [running]
@@ -144,7 +133,8 @@ class ControlledLoad:
 
     def _new_queue(self, lags: Ints) -> Queue:
         own, lo = self._load.own_steps(self._span), self._queued_until
-        return Queue(self._load, replace(own, lo=lo, hi=max(min(lo + self._ahead, own.hi), lo + 1)), lags)
+        ahead = -(-self._ahead * self._span.clock.step // self._load.period_ms)
+        return Queue(self._load, replace(own, lo=lo, hi=max(min(lo + ahead, own.hi), lo + 1)), lags)
 
     def _cap(self, watts: Floats, caps_w: Floats, span: Span, unmet: Ints) -> Bools:
         """Cap `watts` in place, and add what is lost to `unmet`. Returns where energy is owed."""

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from cag_runtime.arrays import Ints
-from cag_runtime.batches import Batch
+from cag_runtime.batches import plan
 from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.control.queue import opens_a_use
 from cag_runtime.draws import derive, uniform
@@ -33,7 +33,7 @@ class Departures:
     def _plan(self, span: Span) -> None:
         load, hour = self._load, HOUR_MS / self._load.period_ms
         assert load.learned.parking
-        parts = Batch([load], span.wider(ceil(LONGEST_IDLE_H * hour), ceil(SOON_H * hour) + 1)).plan()
+        parts = plan(load, span.wider(ceil(LONGEST_IDLE_H * hour), ceil(SOON_H * hour) + 1))
         parts = parts.select(~load.minor(parts))
         opens = opens_a_use(parts)
         profile, start, charged = parts.profile[opens], parts.start[opens], parts.stop[np.roll(opens, -1)]

@@ -4,21 +4,19 @@ Steps are the model's own. All that a home remembers is its *lag*: by how many s
 or else the first that waits, is behind its plan. The queue itself is planned anew from that.
 """
 
-import logging
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
-from cag_runtime.batches import Batch
+from cag_runtime.batches import plan, render
+from cag_runtime.caveats import warn_once
 from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.planning.plans import NEVER, PlannedUses
-
-log = logging.getLogger(__name__)
 
 LONGEST_WAIT_DAYS = 14  # Longer than any event on a grid, and it bounds what an endless hold costs.
 
@@ -43,8 +41,7 @@ class Queue:
         self._load, self._day = load, -(-DAY_MS // load.period_ms)
         self._reached = span.lo - lags  # Per home: how far it has got in its plan.
         self.span = replace(span, hi=min(span.hi, self._next_review(span.lo)))
-        self._batch = Batch([load], self.span)
-        self._planned = Batch([load], replace(self.span, lo=int(self._reached.min()) - 1)).plan()
+        self._planned = plan(load, replace(self.span, lo=int(self._reached.min()) - 1))
         minor = load.minor(self._planned)
         self._minors = self._planned.select(minor)  # These are never held.
         self._kept, self._given_up = self._review(self._planned.select(~minor))
@@ -77,15 +74,15 @@ class Queue:
         uses = self._given_up
         if step != self.span.lo or not len(uses.start):
             return None
-        _say_given_up(self._load.appliance)
+        warn_once(f"{self._load.appliance}: uses that have waited for {LONGEST_WAIT_DAYS} days are given up")
         span = replace(self.span, lo=int(uses.start.min()), hi=int(uses.stop.max()))
         home, steps = _steps_of(uses.profile, uses.start, uses.stop)
-        return totals(home, Batch([self._load], span).watts(uses=uses)[home, steps - span.lo], span.n)
+        return totals(home, render(self._load, span, uses)[home, steps - span.lo], span.n)
 
     def run(self, lo: int, hi: int, held: Bools) -> tuple[Floats, Running]:
         """The next steps' (profiles, steps) watts, and the uses that run in them."""
         self._start_uses(lo, hi, held)
-        watts = self._planned_w[:, lo - self.span.lo : hi - self.span.lo].copy()
+        watts = self._planned_w[:, lo - self.span.lo : hi - self.span.lo]  # No step is run twice.
         self._vacate(watts, lo, hi)
         part = np.flatnonzero((self._start < hi) & (self._start + self._length > lo))
         start, stop = self._start[part], self._start[part] + self._length[part]
@@ -147,7 +144,7 @@ class Queue:
 
     @cached_property
     def _planned_w(self) -> Floats:
-        return self._batch.watts(uses=self._planned)
+        return render(self._load, self.span, self._planned)
 
     @cached_property
     def _late_w(self) -> tuple[Floats, Ints]:
@@ -164,18 +161,18 @@ class Queue:
         moved = self._kept._replace(start=self._kept.start + shift, stop=self._kept.stop + shift)
         # No more can run than the span's steps, with at most as many steps between them.
         width = min(int(stops.max()), 2 * (self.span.hi - self.span.lo))
-        batch = Batch([self._load], replace(self.span, hi=self.span.lo + width))
-        return batch.watts(uses=moved.select(wanted)), stops - self._length
+        span = replace(self.span, hi=self.span.lo + width)
+        return render(self._load, span, moved.select(wanted)), stops - self._length
 
     @cached_property
     def _between_w(self) -> Floats:
         """The standby, with the minor uses."""
-        return self._batch.watts(uses=self._minors)
+        return render(self._load, self.span, self._minors)
 
     @cached_property
     def _minor_w(self) -> Floats:
         """What the minor uses add to the standby."""
-        return np.maximum(self._between_w - self._batch.watts(uses=PlannedUses.none()), 0)
+        return np.maximum(self._between_w - render(self._load, self.span, PlannedUses.none()), 0)
 
 
 def opens_a_use(parts: PlannedUses) -> Bools:
@@ -189,8 +186,3 @@ def _steps_of(labels: Ints, start: Ints, stop: Ints) -> tuple[Ints, Ints]:
     """For every step of these stretches: its stretch's label, and its number."""
     which, into = unroll(stop - start)
     return labels[which], start[which] + into
-
-
-@cache
-def _say_given_up(appliance: str) -> None:
-    log.warning("%s: uses that have waited for %d days are given up", appliance, LONGEST_WAIT_DAYS)

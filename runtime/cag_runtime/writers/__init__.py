@@ -8,13 +8,13 @@ from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
-from cag_runtime.files import new_folder, replacing
+from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
-from cag_runtime.parallel.dask import map_on_cluster
+from cag_runtime.parallel import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.request import Request, check_jobs
 from cag_runtime.sampler import Sampler
-from cag_runtime.writers.csv import write_rows
+from cag_runtime.writers import csv
 from cag_runtime.writers.destinations import check_destinations, check_space
 from cag_runtime.writers.formats import EVENT_FORMATS, FORMATS, PLOT_FORMATS, Location, Output, choose_output
 from cag_runtime.writers.source import Source
@@ -24,6 +24,7 @@ __all__ = ["PIPE", "write"]
 log = logging.getLogger(__name__)
 
 PIPE = "-"
+SHARD_VALUES = 2**27  # At the model's period: the work that a lost worker costs.
 
 
 def write(
@@ -45,7 +46,7 @@ def write(
     `scheduler`, `path` and `events` become folders of shards, but a sum stays one file. No output may
     replace the sampler's models, or any of `inputs`. The files appear once all of them are whole.
     """
-    source = Source(sampler, request, check_jobs(jobs), scheduler)
+    source = Source(sampler, request, jobs=check_jobs(jobs), scheduler=scheduler)
     piped = fspath(path) == PIPE
     require(not piped or format in (None, "csv"), f"only csv can go to a pipe; give {format} a file")
     require(
@@ -57,43 +58,47 @@ def write(
     folders = (uses if request.sum else data + uses) if scheduler else []
     files = [output for output in plots + data + uses if output not in folders]
 
-    read = {
-        *map(Path, inputs),
-        *(file for load in sampler.loads.values() for model in load.models for file in model.paths),
-    }
+    models = {model for load in sampler.loads.values() for model in load.models}
+    read = {*map(Path, inputs), *(file for model in models for file in model.paths)}
     check_destinations([output.path for output in files], [output.path for output in folders], read)
     for output in data:
-        check_space(output.path, output.format.least_bytes(source))
+        row = (len(request.names) + len(source.derived)) * output.format.value_bytes + output.format.row_bytes
+        check_space(output.path, request.rows * request.steps * row)
 
     with ExitStack() as stack:
+        scratch = {
+            output: stack.enter_context(replacing(output.path.resolve())) for output in files + folders
+        }
         for output in files:
-            output.format.write(source, stack.enter_context(replacing(output.path.resolve())))
+            output.write(source, scratch.pop(output))
         if scheduler and folders:
-            _write_shards(source, folders, scheduler)
+            _write_shards(source, scratch, scheduler)
     if piped:
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
-            write_rows(source, pipe)
+            csv.write(source, pipe)
     sampler.note_caveats(request)
     return [output.path for output in data + uses + plots]
 
 
-def _write_shards(source: Source, outputs: list[Output], scheduler: str) -> None:
-    """On a Dask cluster, fill each output's folder with `part-<first profile>` files, which sort in order."""
-    shards, digits = source.shares(source.request), len(str(source.request.first + source.request.n - 1))
+def _write_shards(source: Source, folders: dict[Output, Path], scheduler: str) -> None:
+    """On a Dask cluster, make each output's folder, of `part-<first profile>` files that sort in order."""
+    whole = replace(source.request, sum=False)
+    profile_values = whole.values / whole.n * whole.period_s / source.sampler.period_s
+    profiles = max(min(-(-whole.n // 16), int(SHARD_VALUES / profile_values)), 1)  # Even few are shared out.
+    shards, digits = list(whole.split(profiles * whole.steps)), len(str(whole.first + whole.n - 1))
 
-    def write_shard(request: Request) -> None:
-        for folder, format in scratch:
-            require(
-                folder.is_dir(),
-                f"a worker cannot see {folder.parent}; write to a folder that all machines share",
-            )
-            with replacing(folder / f"part-{request.first:0{digits}}{format.endings[0]}") as file:
-                format.write(replace(source, request=request), file)
+    def write_shard(shard: Request) -> None:
+        for output, folder in folders.items():
+            require(folder.is_dir(), f"a worker cannot see {folder.parent}; write where all machines can")
+            with replacing(folder / f"part-{shard.first:0{digits}}{output.format.endings[0]}") as file:
+                output.write(replace(source, request=shard), file)
 
-    with ExitStack() as stack:
-        scratch = [Output(stack.enter_context(new_folder(x.path.resolve())), x.format) for x in outputs]
-        advance = stack.enter_context(progress("Sampling", len(shards), at_once=True))
-        for done, _ in enumerate(map_on_cluster(scheduler, write_shard, shards), start=1):
+    for folder in folders.values():
+        folder.mkdir()
+    with progress("Sampling", len(shards), at_once=True) as advance:
+        for done, _ in enumerate(map_on_cluster(scheduler, write_shard, zip(shards)), start=1):
             log.info("Shard %d of %d", done, len(shards))
             advance(1)
+    for unfinished in [file for folder in folders.values() for file in folder.glob(".*.part")]:
+        unfinished.unlink()  # Its worker was killed.

@@ -1,9 +1,5 @@
 """CSV, plain or gzipped. Watts are rounded to the milliwatt."""
 
-import gzip
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -16,11 +12,8 @@ from cag_runtime.writers.source import Source
 PART_ROWS = 2**18  # Fewer than other formats take, as text is bulky.
 PAGE_ROWS = 2**11  # Formatted at once, so that they stay in the processor's cache.
 
-# Gzip files may be joined end to end, so each worker compresses its own part.
-compress = partial(gzip.compress, compresslevel=1, mtime=0)
 
-
-def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = bytes) -> None:
+def write(source: Source, file: BinaryIO) -> None:
     origin = text.cells([source.request.seed, source.sampler.identity[:12]])
 
     def encode(part: Profiles) -> bytes:
@@ -30,18 +23,8 @@ def write_rows(source: Source, file: BinaryIO, pack: Callable[[bytes], bytes] = 
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
             watts = text.decimals([column[at : at + PAGE_ROWS] for column in columns])
             pages.append(text.lines([text.integers(profile + request.first), times[step], watts, origin]))
-        return pack(b"".join(pages))
+        return text.packed(b"".join(pages), source.format)
 
     header = ["profile", "time", *source.column_names(spreadsheet_text), "seed", "model"]
-    file.write(pack(text.cells(header) + b"\n"))
-    file.writelines(source.parts(encode, PART_ROWS))
-
-
-def write_csv(source: Source, path: Path) -> None:
-    with path.open("wb") as file:
-        write_rows(source, file)
-
-
-def write_csv_gz(source: Source, path: Path) -> None:
-    with path.open("wb") as file:
-        write_rows(source, file, compress)
+    file.write(text.packed(text.cells(header) + b"\n", source.format))
+    file.writelines(source.parts(encode, source.split(source.request, PART_ROWS)))

@@ -1,23 +1,22 @@
 """The list of uses, as CSV: by appliance, then by profile, then by time."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.parallel import map_on_threads
 from cag_runtime.progress import progress
 from cag_runtime.request import Request
 from cag_runtime.writers import text
-from cag_runtime.writers.csv import compress
 from cag_runtime.writers.names import spreadsheet_text, stored_names
-from cag_runtime.writers.source import PART_ROWS, Source, split
+from cag_runtime.writers.source import PART_ROWS, Source
 
 HEADER = ("profile", "appliance", "start", "end", "energy_wh")
 
 
-def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = bytes) -> None:
+def write(source: Source, file: BinaryIO) -> None:
     request, loads = replace(source.request, sum=False), source.sampler.loads
     periods_s = request.period_s, *(loads[name].period_ms / 1000 for name in request.appliances)
     unit = "ms" if any(seconds % 1 for seconds in (request.origin_s, *periods_s)) else "s"
@@ -30,19 +29,17 @@ def write_events(source: Source, path: Path, pack: Callable[[bytes], bytes] = by
 
     def lines(part: Request) -> bytes:
         ((name, uses),) = source.sampler.events(part).items()
+        advance(part.values)
         if not len(uses.profile):
             return b""
         who = text.integers(uses.profile), text.cells([names[name]])
         when = timestamps(uses.start_s), timestamps(uses.end_s)
-        return pack(text.lines([*who, *when, text.decimals([getattr(uses, x) for x in amounts])]))
+        how_much = text.decimals([getattr(uses, x) for x in amounts])
+        return text.packed(text.lines([*who, *when, how_much]), source.format)
 
     names = stored_names(request.appliances, spreadsheet_text)
     rows = max(int(PART_ROWS * source.sampler.period_s / request.period_s), request.steps)  # Whole profiles.
-    parts = (part for name in names for part in split(replace(request, appliances=(name,)), rows))
-    with path.open("wb") as file, progress("Listing uses", request.values) as advance:
-        file.write(pack(text.cells([*HEADER, *amounts[1:]]) + b"\n"))
-        file.writelines(source.map(lines, parts, advance))
-
-
-def write_events_gz(source: Source, path: Path) -> None:
-    write_events(source, path, compress)
+    parts = (part for name in names for part in replace(request, appliances=(name,)).split(rows))
+    file.write(text.packed(text.cells([*HEADER, *amounts[1:]]) + b"\n", source.format))
+    with progress("Listing uses", request.values) as advance:
+        file.writelines(map_on_threads(source.jobs, lines, zip(parts)))

@@ -8,8 +8,7 @@ import pickle
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
@@ -18,7 +17,6 @@ from cag_runtime.arrays import Bools
 from cag_runtime.model.schema import require
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
-from cag_runtime.writers.hdf5 import new_store
 from cag_runtime.writers.source import Source
 
 DEVICE = "cag"
@@ -78,11 +76,11 @@ def appliance_type(name: str) -> str:
     return next((kind for kind, words in TYPES.items() if re.search(words, name.lower())), "unknown")
 
 
-def write_nilmtk(source: Source, path: Path) -> None:
+def write(source: Source, file: BinaryIO) -> None:
     whole, solar = source.request, source.sampler.mains.solar
     last = replace(whole, offset=whole.offset + whole.steps).start
     require(last.timestamp() * 1e9 < 2**63, "NILMTK's timestamps end in 2262; give an earlier --start")
-    with new_store(path) as store:
+    with h5py.File(file, "w", track_order=True) as store:
         _set_attributes(store, CLASS="GROUP", PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(source))
         blank, row_type = _blank_meter(store, source), h5py.h5t.py_create(ROW)
         for part in source.parts(lambda part: part):

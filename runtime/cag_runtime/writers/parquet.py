@@ -1,6 +1,6 @@
 """Parquet: the columns of the CSV at full precision, and the metadata in its schema."""
 
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from cag_runtime.profiles import Profiles
 from cag_runtime.writers.source import Source
 
 
-def write_parquet(source: Source, path: Path) -> None:
+def write(source: Source, file: BinaryIO) -> None:
     watts = source.column_names()
     schema = pa.schema(
         [
@@ -28,9 +28,6 @@ def write_parquet(source: Source, path: Path) -> None:
         return pa.table([profile, time, *source.columns(part)], schema=schema)
 
     # Generated watts seldom repeat, so building a dictionary of them would only cost time.
-    with (
-        path.open("wb") as file,
-        pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=["profile", "time"]) as writer,
-    ):
+    with pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=["profile", "time"]) as writer:
         for table in source.parts(encode):
             writer.write_table(table)

@@ -2,8 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from typing import BinaryIO
 
 import matplotlib
 import numpy as np
@@ -81,8 +80,5 @@ def draw(source: Source) -> Figure:
     return figure
 
 
-def _write(kind: str, source: Source, path: Path) -> None:
-    draw(source).savefig(path, format=kind, dpi=150)
-
-
-write_png, write_svg, write_pdf = (partial(_write, kind) for kind in ("png", "svg", "pdf"))
+def write(source: Source, file: BinaryIO) -> None:
+    draw(source).savefig(file, format=source.format, dpi=150)

@@ -5,6 +5,7 @@ convenient, and `lines` drops them.
 """
 
 import csv
+import gzip
 import io
 from collections.abc import Iterable, Sequence
 from datetime import time, timedelta, timezone
@@ -87,3 +88,8 @@ def lines(columns: Sequence[Field | bytes]) -> bytes:
         for x in pieces
     ]
     return np.hstack(fields).tobytes().translate(None, b"\0")
+
+
+def packed(text: bytes, format: str) -> bytes:
+    """Gzip files may be joined end to end, so each thread compresses its own part."""
+    return gzip.compress(text, compresslevel=1, mtime=0) if format.endswith(".gz") else text

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cag_runtime import Sampler
+from cag_runtime import Sampler, batches
 from cag_runtime.control import controlled
 from cag_runtime.control.limits import cap, in_units
 
@@ -43,7 +43,7 @@ def test_a_stream_agrees_with_sample_however_it_is_stepped_or_resumed(varied, na
     request = varied.request(HOMES, held.shape[1] * period, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(controlled, "BATCH_PROFILES", 3)
+        patch.setattr(batches, "BATCH_UNITS", 3)
         patch.setattr("cag_runtime.stream.AHEAD_STEPS", (37, 37))
         live, at = varied.stream(HOMES, **options), untouched
         live.skip(untouched)
@@ -148,7 +148,7 @@ def test_listed_uses_never_overlap_and_hold_the_energy_of_their_watts(varied, na
     held, limit = signals(seed, request.steps)
     control = {"hold": {name: held}, "limit": {name: limit}}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(controlled, "BATCH_VALUES", 400)
+        patch.setattr(batches, "BATCH_VALUES", 400)
         patch.setattr(controlled, "CAPPED_VALUES", 50)
         uses = varied.events(request, **control)[name]
     assert all(map(np.allclose, uses, varied.events(request, **control)[name]))

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from cag_runtime import CagError, Sampler
 from cag_runtime.writers import write
 from cag_runtime.writers.nilmtk import appliance_type
-from cag_runtime.writers.source import split
 
 # Summer time begins an hour into these profiles.
 OPTIONS = {"seed": 0, "first": 998, "start": "2027-03-28T01:00", "tz": "Europe/Berlin"}
@@ -193,6 +192,6 @@ def test_parts_cover_a_request_once_and_in_order(homes, n, steps, rows):
         return [(x.first + profile, x.offset + step) for profile in range(x.n) for step in range(x.steps)]
 
     request = replace(homes.request(n, first=5), offset=7, steps=steps)
-    parts = list(split(request, rows))
+    parts = list(request.split(rows))
     assert [cell for part in parts for cell in cells(part)] == cells(request)
     assert all(part.n * part.steps <= max(rows, 1) for part in parts)

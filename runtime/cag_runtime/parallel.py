@@ -1,13 +1,17 @@
-"""Running tasks on a Dask cluster."""
+"""Running tasks on several cores, or on a Dask cluster. A task is a tuple of arguments for a function."""
 
 import logging
 import operator
+import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from itertools import islice
 from typing import Any, TypeVar
 
 from cag_runtime.errors import CagError
 from cag_runtime.extras import require_extra
+from cag_runtime.request import MOST_JOBS
 
 log = logging.getLogger(__name__)
 
@@ -16,10 +20,21 @@ T = TypeVar("T")
 CONNECT_TIMEOUT_S = 10
 
 
-def map_on_cluster(
-    address: str, function: Callable[..., T], argument_tuples: Iterable[tuple[Any, ...]]
-) -> Iterator[T]:
-    """Yield `function(*arguments)` for each tuple, as they finish.
+def map_on_threads(jobs: int, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    """The results, in order. Threads suffice, since NumPy and onnxruntime release Python's lock."""
+    if (jobs := min(jobs, os.cpu_count() or 1)) == 1:
+        yield from (function(*task) for task in tasks)
+        return
+    with ThreadPoolExecutor(jobs) as threads:  # Its own `map` would run ahead without bound.
+        submitted = (threads.submit(function, *task) for task in tasks)
+        running = deque(islice(submitted, jobs + 1))
+        while running:
+            yield running.popleft().result()
+            running.extend(islice(submitted, 1))
+
+
+def map_on_cluster(address: str, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    """The results, as they finish.
 
     Dask runs a task again if its worker dies, so a task must be safe to repeat. `function` is sent
     once, so bind to it whatever large values the tasks share.
@@ -38,13 +53,12 @@ def map_on_cluster(
             log.info("Waiting for a worker; start one with `dask worker %s`", address)
         # The result of a task, because data that is scattered would be lost with its worker.
         shared = client.submit(lambda: function, pure=False)
-        futures = distributed.as_completed(
-            [client.submit(operator.call, shared, *arguments, pure=False) for arguments in argument_tuples],
-            loop=client.loop,
-        )
+        submitted = (client.submit(operator.call, shared, *task, pure=False) for task in tasks)
+        running = distributed.as_completed(islice(submitted, MOST_JOBS), loop=client.loop)
         try:
-            for future in futures:
+            for future in running:
                 yield future.result()
+                running.update(islice(submitted, 1))
         except distributed.KilledWorker:
             raise CagError("a task killed every worker that tried it; give the workers more memory") from None
         except CancelledError:

@@ -1,1 +1,0 @@
-"""Running tasks on several cores, or on a Dask cluster."""
