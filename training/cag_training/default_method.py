@@ -9,18 +9,19 @@ from cag_runtime.clock import months_of
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.programs import Program
+from cag_runtime.times import DAY_S
 from cag_training.diary import Diary
 from cag_training.generators.settings import TrainingSettings
 from cag_training.homes.survey import Role, survey_home
 from cag_training.method import Learned, unexported
 from cag_training.recording import Recording
 from cag_training.scheduling.cycle import fit_cycle
-from cag_training.scheduling.energy import program_watts
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.following import fit_following
 from cag_training.scheduling.habit import fit_habit
 from cag_training.sessions import fit_parking
 from cag_training.uses.clustering import Clustering, LevelClusterer
+from cag_training.uses.energy import program_watts
 from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.one_offs import without_one_offs
 from cag_training.uses.programs import fit_programs, sort_uses
@@ -28,7 +29,7 @@ from cag_training.uses.routing import Routing
 from cag_training.uses.segmenting import CutUses, EdgeCutter
 from cag_training.uses.standby import find_standby, fit_standby
 from cag_training.uses.states import Vocabulary
-from cag_training.uses.switching import fit_edges, peak_w
+from cag_training.uses.switching import keeps_its_level, peak_w, with_edges
 
 FEW_USES, FEW_DAYS = 8, 7  # With less, `fit` warns.
 NOTABLE_LOSS = 0.05  # Of the energy, in uses that were left out.
@@ -83,11 +84,15 @@ class EdgeMethod:
         if not cut.uses:
             return Learned(learned, made.networks, made.losses, warnings)
         vocabulary = Vocabulary.of(cut, clustering)
-        edges, cluster_w = fit_edges(cut, usage.idle_w), made.mean_w - usage.idle_w
-        # With a shared level of 1, a use keeps its level.
         learned = replace(
-            learned, affinity=vocabulary.affinity, edges=edges, peak_w=peak_w(cut), shared_level=1.0
+            learned,
+            clusters=with_edges(made.clusters, cut, clustering.labels, usage.idle_w),
+            affinity=vocabulary.affinity,
+            peak_w=peak_w(cut),
+            shared_level=1.0,  # A use keeps its level.
+            level_steps=round(DAY_S / recording.period_s) * keeps_its_level(cut, clustering.labels),
         )
+        cluster_w = made.mean_w - usage.idle_w
 
         def programs_of(chosen: np.ndarray) -> tuple[CutUses, Ints, tuple[Program, ...]]:
             part = cut.select(chosen)
@@ -100,7 +105,7 @@ class EdgeMethod:
             own, program_of, programs = programs_of(~led)
             no_gap = np.array([use.gap == 0 for use in own.uses])
             running_on = totals(program_of, no_gap) / np.bincount(program_of)
-            program_w = program_watts(programs, vocabulary.affinity, edges, cluster_w, running_on)
+            program_w = program_watts(programs, vocabulary.affinity, learned.clusters, cluster_w, running_on)
             evidence = Evidence(
                 recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed
             )

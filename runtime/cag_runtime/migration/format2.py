@@ -13,6 +13,9 @@ def migrate(appliance: Plain) -> Plain:
         _gather_day_effects(days)
     for program in appliance.get("programs", ()):
         program.pop("smooth", None)  # The joins that were blended.
+    if edges := appliance.pop("edges", None):
+        for cluster in appliance["clusters"]:
+            cluster["edges"] = edges
     if house := appliance.get("house"):
         _gather_house_effects(house)
     for make in (appliance.get("population") or {}).get("makes", ()):

@@ -55,6 +55,18 @@ class Generator:
 
 
 @dataclass(frozen=True, eq=False)
+class Edges:
+    """The share of its own segment's level that a step has when the appliance switches within it."""
+
+    rising: Quantiles  # In a segment's first step, where the level before is lower,
+    falling: Quantiles  # and where it is higher.
+    closing: Quantiles  # In the last step of a use.
+
+    def __post_init__(self) -> None:
+        require(max(self.rising.max(), self.falling.max(), self.closing.max()) <= 1, "a share is above 1")
+
+
+@dataclass(frozen=True, eq=False)
 class Cluster:
     """Segments that are alike in level, shape and length."""
 
@@ -62,6 +74,7 @@ class Cluster:
     scaler_w: SignedVector  # Watts at evenly spaced outputs from -1 to 1; or one value, a constant level.
     generator: int | None = None  # None for a constant level.
     level_w: Quantiles | None = None  # Drawn for each segment, and added to its watts.
+    edges: Edges | None = None  # Without them, it switches between two steps.
 
     def __post_init__(self) -> None:
         require(len(self.scaler_w), "scaler_w is empty")
@@ -80,15 +93,3 @@ class Standby:
     def __post_init__(self) -> None:
         require(len(self.clusters) == len(self.shares) and self.shares.any(), "each cluster needs a share")
         require(1 <= self.spell <= LONGEST_STEPS, "spell is out of range")
-
-
-@dataclass(frozen=True, eq=False)
-class Edges:
-    """The share of its own segment's level that a step has when the appliance switches within it."""
-
-    rising: Quantiles  # In a segment's first step, where the level before is lower,
-    falling: Quantiles  # and where it is higher.
-    closing: Quantiles  # In the last step of a use.
-
-    def __post_init__(self) -> None:
-        require(max(self.rising.max(), self.falling.max(), self.closing.max()) <= 1, "a share is above 1")

@@ -12,7 +12,7 @@ import numpy as np
 
 from cag_runtime.arrays import firsts_of
 from cag_runtime.model.detail import Detail
-from cag_runtime.model.generators import Cluster, Edges, Generator, Standby
+from cag_runtime.model.generators import Cluster, Generator, Standby
 from cag_runtime.model.homes import Away, Climate, DayEffects
 from cag_runtime.model.house import House, day_width
 from cag_runtime.model.parking import Parking
@@ -41,7 +41,7 @@ class Appliance:
     clusters: tuple[Cluster, ...]
     peak_w: float = LARGEST  # No step is above this.
     shared_level: float = 0.0  # The chance that a segment draws its level as the others of its use do.
-    edges: Edges | None = None  # Without them, it switches between two steps.
+    level_steps: int = 0  # Uses that start within the same so many steps draw their levels alike.
     standby: Standby | None = None  # Without it, the appliance idles at 0 W.
     programs: tuple[Program, ...] = ()
     # How readily one cluster follows another in a use. The last row is for its start, and the last column its

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, totals, unroll
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of, running_sums, totals, unroll
 from cag_runtime.draws import Distributions, advance, derive, root
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.resizing import whole_steps
@@ -55,14 +55,17 @@ class Layout:
         self._sequences = StateSequences(by_make, affinities, self._lengths.means)
         self._stages = Stages(programs)
         self._within_make = unroll(np.array([len(own) for own in by_make]))[1]  # By program: its number.
-        self._fixed = np.zeros(
-            len(self.clusters), bool
-        )  # By state: whether it keeps the length that it drew.
+        self._fixed = np.zeros(len(self.clusters), bool)  # By state: whether it keeps its drawn length.
         for program, first in zip(programs, firsts_of([len(x.phases) for x in programs]), strict=True):
             self._fixed[first + program.stiff] = True
 
-    def segments(self, uses: PlannedUses, span: Span, parameters: HomeParameters | None = None) -> Segments:
-        """The segments that overlap `span`, with their clusters counted within their makes."""
+    def segments(
+        self, uses: PlannedUses, span: Span, level_keys: Keys, parameters: HomeParameters | None = None
+    ) -> Segments:
+        """The segments that overlap `span`, with their clusters counted within their makes.
+
+        Uses with the same `level_keys` draw their levels alike.
+        """
         laid = (
             self._lay_resized(uses, parameters)
             if parameters and parameters.resizing
@@ -72,15 +75,14 @@ class Layout:
         start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop.take(laid.use))
         seen = ((start < stop) & (start < span.hi) & (stop > span.lo)).nonzero()[0]
         use = laid.use.take(seen)
-        use_key = uses.key.take(use)
         return Segments(
             profile=uses.profile.take(use),
             start=start.take(seen),
             length=(laid.end - laid.begin).take(seen),
             stop=stop.take(seen),
             cluster=self.clusters.take(laid.state.take(seen)),
-            key=derive(use_key, -2 - laid.turn.take(seen)),
-            use_key=use_key,
+            key=derive(uses.key.take(use), -2 - laid.turn.take(seen)),
+            use_key=level_keys.take(use),
         )
 
     def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None) -> Laid:

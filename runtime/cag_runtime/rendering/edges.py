@@ -6,25 +6,30 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import Distributions, uniforms
+from cag_runtime.model.generators import Cluster, Edges
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.plans import NEVER
 from cag_runtime.rendering.buffer import RenderBuffer
 
 MARGIN = 1  # Steps beyond each end of a span, which decide how its first and its last are mixed.
 SHORTEST = 3  # A shorter segment is all edge, and its generator shapes it.
-RISING, FALLING, CLOSING = EDGES = range(3)  # The rows of a make in the table of shares.
+RISING, FALLING, CLOSING = EDGES = range(3)  # The rows of a cluster in the table of shares.
+
+
+def edge_shares(clusters: Sequence[Cluster]) -> Distributions:
+    sharp = Edges(np.ones(1), np.ones(1), np.ones(1))
+    every = (cluster.edges or sharp for cluster in clusters)
+    return Distributions([row for x in every for row in (x.rising, x.falling, x.closing)])
 
 
 class EdgeMixer:
     """Its tables have a value for each cluster of each make."""
 
     def __init__(self, makes: Sequence[Appliance]) -> None:
-        sizes, none = [len(make.clusters) for make in makes], [np.ones(1)] * len(EDGES)
-        shares = [[x.edges.rising, x.edges.falling, x.edges.closing] if x.edges else none for x in makes]
-        self._shares = Distributions([row for own in shares for row in own])
-        self._first_rows = (np.arange(len(makes)) * len(EDGES)).repeat(sizes)
-        self._shortest = np.repeat([SHORTEST if make.edges else NEVER for make in makes], sizes)
-        self._standby_w = np.array([_standby_w(make) for make in makes], np.float32).repeat(sizes)
+        clusters = [cluster for make in makes for cluster in make.clusters]
+        self._shares = edge_shares(clusters)
+        self._shortest = np.array([SHORTEST if cluster.edges else NEVER for cluster in clusters])
+        self._standby_w = np.array([_standby_w(make) for make in makes for _ in make.clusters], np.float32)
 
     def mix(self, buffer: RenderBuffer) -> None:
         """Mix each segment's first step with the step before, and the last step of a use with standby."""
@@ -39,12 +44,12 @@ class EdgeMixer:
         before = watts.take(lasts.take(at - 1))
         opening = (~follows.take(at)).nonzero()[0]
         before[opening] = self._standby_w.take(cluster.take(opening))
-        row = self._first_rows.take(cluster) + RISING + (FALLING - RISING) * (before > watts.take(firsts))
+        row = cluster * len(EDGES) + np.where(before > watts.take(firsts), FALLING, RISING)
         self._mix(watts, firsts, before, row, for_opening.take(at))
 
         at = (long & ~precedes & (buffer.end == segments.start + segments.length)).nonzero()[0]
         cluster, draws = segments.cluster.take(at), for_closing.take(at)
-        row = self._first_rows.take(cluster) + CLOSING
+        row = cluster * len(EDGES) + CLOSING
         self._mix(watts, lasts.take(at), self._standby_w.take(cluster), row, draws)
 
     def _mix(self, watts: Floats, places: Ints, other_w: Floats, row: Ints, draws: Floats) -> None:

@@ -5,6 +5,6 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    epochs: int = 200  # One batch for each generator.
+    epochs: int = 100  # One batch for each generator.
     batch: int = 24  # Crops, and two more for each of the generator's clusters.
-    learning_rate: float = 0.03
+    learning_rate: float = 0.04

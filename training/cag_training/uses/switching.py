@@ -1,19 +1,28 @@
-"""What all of an appliance's segments share: their edges and their peak."""
+"""How an appliance goes from one level to the next: its edges, its peak, and how long it keeps a level."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from cag_runtime.model.generators import Edges
+from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.model.generators import Cluster, Edges
 from cag_training.uses.occasions import fewest_of, second_highest
-from cag_training.uses.quantiles import fit_real_quantiles
 from cag_training.uses.segmenting import CutUses
 
 FEWEST_SOFT = 0.12  # With fewer of its edges within a step, a meter catches the switching as it happens.
-LARGE_JUMP = 0.4  # Of a typical one.
+LARGE_JUMP = 0.4  # Of a typical one. Smaller jumps hardly show their edges.
+# Switching is as likely at one moment of a step as at another. These shares join a cluster's own, so that a
+# few recorded edges do not fix it.
+EVEN_SHARES = (np.arange(6) + 0.5) / 6
+KNOTS = np.linspace(0, 1, 9)
 
 
-def fit_edges(cut: CutUses, standby_w: float) -> Edges | None:
-    """From the larger jumps, since those are where an edge shows. None if the meter catches the switching."""
-    segments, occasions = cut.segments, cut.occasions[cut.owners]
+def with_edges(
+    clusters: tuple[Cluster, ...], cut: CutUses, labels: Ints, standby_w: float
+) -> tuple[Cluster, ...]:
+    """The clusters of the uses get edges, unless the meter catches the switching."""
+    segments = cut.segments
     firsts, lasts = (segments.watts[segments.starts + x] for x in (0, segments.lengths - 1))
     opens = np.diff(cut.owners, prepend=-1) > 0
     jumps = firsts - np.where(opens, standby_w, np.roll(lasts, 1))
@@ -21,17 +30,36 @@ def fit_edges(cut: CutUses, standby_w: float) -> Edges | None:
     runs_on = np.array([use.gap == 0 for use in cut.uses])
     opening = np.where(opens & np.roll(runs_on, 1)[cut.owners], np.nan, cut.edges[:, 0])
     closing = np.where(runs_on[cut.owners], np.nan, cut.edges[:, 1])
-    quantiles = []
-    for shares, sizes in ((opening, jumps), (opening, -jumps), (closing, lasts - standby_w)):
-        seen = np.isfinite(shares) & (sizes > 0)
-        seen &= sizes >= LARGE_JUMP * (sizes[seen] ** 2).sum() / (sizes[seen].sum() + 1e-9)
-        known = len(np.unique(occasions[seen])) >= fewest_of(occasions)
-        soft = known and (shares[seen] < 1).mean() >= FEWEST_SOFT
-        quantiles.append(fit_real_quantiles(shares[seen], occasions[seen]).round(3) if soft else np.ones(1))
-    return Edges(*quantiles) if any(x.min() < 1 for x in quantiles) else None
+    kinds = (opening, jumps), (opening, -jumps), (closing, lasts - standby_w)
+    rows = zip(*(_edge_quantiles(shares, sizes, labels, cut) for shares, sizes in kinds), strict=True)
+    edges = {k: Edges(*row) for k, row in enumerate(rows) if any(len(knots) > 1 for knots in row)}
+    return tuple(replace(cluster, edges=edges.get(k)) for k, cluster in enumerate(clusters))
+
+
+def _edge_quantiles(shares: Floats, jumps_w: Floats, labels: Ints, cut: CutUses) -> list[Floats]:
+    """Per cluster, for one kind of edge. Where a segment has no such edge, its share is NaN."""
+    sizes = np.where(np.isfinite(shares), jumps_w.clip(0), 0)
+
+    def of_large_jumps(sizes: Floats) -> Ints:
+        return np.flatnonzero(sizes > LARGE_JUMP * (sizes**2).sum() / (sizes.sum() + 1e-9))
+
+    seen, clusters = of_large_jumps(sizes), range(labels.max() + 1)
+    known = len(np.unique(cut.occasions[cut.owners[seen]])) >= fewest_of(cut.occasions)
+    if not known or (shares[seen] < 1).mean() < FEWEST_SOFT:
+        return [np.ones(1) for _ in clusters]
+    own = (shares[of_large_jumps(sizes * (labels == k))] for k in clusters)
+    return [np.quantile(np.r_[x, EVEN_SHARES], KNOTS).round(2) for x in own]
 
 
 def peak_w(cut: CutUses) -> float:
     """The most watts that two occasions reach."""
     peaks = np.maximum.reduceat(cut.segments.watts, cut.segments.starts)
     return round(second_highest(peaks, cut.occasions[cut.owners]), 3)
+
+
+def keeps_its_level(cut: CutUses, labels: Ints) -> bool:
+    """Whether a use that is high within its clusters is mostly followed by another, as a server's are."""
+    ranks = pd.Series(cut.segments.means(cut.segments.watts)).groupby(labels).rank(pct=True).to_numpy()
+    of_uses = totals(cut.owners, ranks * cut.segments.lengths) / cut.lengths
+    # A correlation above a half.
+    return bool(np.mean(np.diff(of_uses) ** 2) < of_uses.var())
