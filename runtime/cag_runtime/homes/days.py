@@ -26,6 +26,7 @@ class DayKinds:
         self._empty, self._noise = np.array([x.empty for x in models]), np.array([[x.noise] for x in models])
         self._borders = padded([model.borders for model in models], np.inf)
         self.scalable = np.array([model.scalable for model in models])
+        self._alternation = np.array([[model.alternation] for model in models])
         self._by_chance = np.array(
             [model.borders.size or model.empty.max() > -SURE for model in models], bool
         )
@@ -71,8 +72,10 @@ class DayKinds:
         term = self._first_terms[schedule][profile] + place
         roots = np.concatenate([root(span.seed, name, "day") for name in self._names])
         keys = derive(roots[self._term_names[term]], span.numbers[profile])
-        draws = lasting_normal(keys, days, self._memory[schedule[profile]])
-        return np.asarray(np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0]))
+        draws = lasting_normal(keys, np.r_[days[0] - 1, days], self._memory[schedule[profile]])
+        sums = np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0])
+        alternation = self._alternation[schedule]
+        return np.asarray((sums[:, 1:] - alternation * sums[:, :-1]) / np.hypot(1, alternation))
 
 
 def day_shifts(model: Days, days: Ints, temperature_c: Floats | None, scale: Floats | float = 1.0) -> Floats:

@@ -9,14 +9,14 @@ from cag_training.homes.effects import fit_effects
 from cag_training.homes.setting import Setting
 from cag_training.scheduling.chain import Observed, fit_chain
 from cag_training.scheduling.days import RecordedDays, sort_days
-from cag_training.scheduling.hazard import Exposure, choose_penalty, fit_hazard
+from cag_training.scheduling.hazard import Exposure, fit_hazards
 
 MONDAY = 4  # Days since 1970.
 
 
 def hazard_of(started):
     exposure = Exposure(MONDAY + np.arange(len(started)), np.ones(started.shape, bool), started, 60)
-    return fit_hazard(exposure.select(exposure.active), choose_penalty(exposure)[0])
+    return fit_hazards(exposure.select(exposure.active), seasonal=False)
 
 
 def test_a_flat_hazard_stays_flat_and_an_evening_stays_an_evening():

@@ -5,11 +5,11 @@ penalised quasi-Poisson regression, which keeps the mean. Each curve is as smoot
 out best, and is dropped if it does not help to. Single appliances, makes and whole houses all use this.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
@@ -18,7 +18,8 @@ from cag_runtime.model.homes import SEASON_PARTS, DayEffects
 from cag_training.diary import covers_a_year
 from cag_training.uses.occasions import held_out
 
-PENALTIES = (np.inf, 1000, 300, 100, 30, 10, 3, 1, 0.1)  # On a curve's roughness, in days. Infinity drops it.
+PENALTIES = np.array([1000, 300, 100, 30, 10, 3, 1, 0.1])  # On a curve's roughness, in days.
+SWEEPS = 12
 LEAST_GAIN = 2.0  # The log-likelihood that any added freedom must gain on the days left out.
 FEWEST_WEATHER_DAYS = 56
 MOST_UNEXPLAINED = 0.5  # The season or the weather drives a load if they leave less of its days' variance.
@@ -32,10 +33,9 @@ class FittedEffects(NamedTuple):
     expected: Floats  # The energy that it expects of each of the days.
 
 
-@dataclass(frozen=True)
-class _Curve:
-    basis: Floats  # (days, coefficients)
-    differences: Floats  # (rows, coefficients): what the penalty pulls towards 0.
+class _Curve(NamedTuple):
+    basis: Floats  # (days, knots): the factor of each day is this times the factors at the knots.
+    differences: Floats  # (rows, knots): what the penalty pulls towards 0.
 
 
 def fit_effects(
@@ -46,18 +46,11 @@ def fit_effects(
     level = float(np.average(energy, weights=weights)) + 1e-12
     knots_c = _knots(temperature_c)
     curves = _curves(days, temperature_c, knots_c)
-    means = {name: np.average(x.basis, axis=0, weights=weights) for name, x in curves.items()}
-    centred = {name: _Curve(x.basis - means[name], x.differences) for name, x in curves.items()}
-    coefficients = _fit_simplest(centred, energy / level, weights, days // 7)
-    # At its knots, a factor is 1 plus its coefficients less their mean effect.
-    factors = {name: 1 + values - means[name] @ values for name, values in coefficients.items()}
-
-    shape = _product([curves[name].basis @ values for name, values in factors.items()], len(days))
+    factors = _fit_simplest(curves, energy / level, weights, days // 7)
+    shape = np.ones(len(days)) * _product(curves[name].basis @ values for name, values in factors.items())
     level /= float(np.average(shape, weights=weights))
     weekend = (np.arange(7) >= SATURDAY).astype(int)
-    by_weekday = _product(
-        [factors.get("weekend", np.ones(2))[weekend], factors.get("weekday", np.ones(7))], 7
-    )
+    by_weekday = _product([factors.get("weekend", np.ones(2))[weekend], factors.get("weekday", np.ones(7))])
     effects = DayEffects(
         by_weekday=np.log(by_weekday * level).round(4),
         by_season=_by_season(factors["season"]) if "season" in factors else None,
@@ -80,7 +73,7 @@ def _curves(days: Ints, temperature_c: Floats | None, knots_c: Floats) -> dict[s
     weekday = weekdays(days)
     curves = {
         "weekend": _Curve(np.eye(2)[(weekday >= SATURDAY).astype(int)], np.diff(np.eye(2), axis=0)),
-        "weekday": _Curve(np.eye(7)[weekday], np.eye(7)),
+        "weekday": _Curve(np.eye(7)[weekday], np.eye(7) - 1 / 7),
     }
     if temperature_c is not None and len(knots_c):
         each = np.eye(len(knots_c))
@@ -94,8 +87,8 @@ def _curves(days: Ints, temperature_c: Floats | None, knots_c: Floats) -> dict[s
     return curves
 
 
-def _product(factors: list[Floats], size: int) -> Floats:
-    return np.asarray(np.prod([np.ones(size), *(x.clip(LEAST_FACTOR) for x in factors)], axis=0))
+def _product(factors: Iterable[Floats]) -> Floats:
+    return np.asarray(math.prod(x.clip(LEAST_FACTOR) for x in factors))
 
 
 def _fit_simplest(
@@ -116,64 +109,34 @@ def _fit_simplest(
 def _fit_product(
     curves: dict[str, _Curve], values: Floats, weights: Floats, weeks: Ints
 ) -> tuple[dict[str, Floats], Floats]:
-    """By the Gauss-Newton method: the kept curves' coefficients, and each day's error when it is left out."""
-    found: dict[str, Floats] = {}
-    for _ in range(6):
-        factors = {name: 1 + curves[name].basis @ coefficients for name, coefficients in found.items()}
-        shape = _product(list(factors.values()), len(values))
-        level = np.average(values, weights=weights) / np.average(shape, weights=weights)
-        # Around the present fit, each curve acts linearly, times all the other factors.
-        linear = {}
-        for name, curve in curves.items():
-            others = level * _product([x for other, x in factors.items() if other != name], len(values))
-            linear[name] = _Curve(curve.basis * others[:, None], curve.differences)
-        targets = values - level * shape + sum(linear[name].basis @ found[name] for name in found)
-        precision = weights / (level * shape + 0.1)  # Days that draw little also vary little.
-        found, errors = _Ridge(linear, shape, targets, precision, weeks).best()
-    return found, errors
+    """By backfitting: each kept curve's factors at its knots, and each day's error when it is left out.
 
+    Several fits are made side by side: one on all days, and then one without each fold of the weeks.
+    """
+    left_out = np.array([np.zeros(len(values), bool), *held_out(weeks)])  # (fits, days)
+    counts = weights * ~left_out
+    found = {name: np.ones((len(counts), curve.basis.shape[1])) for name, curve in curves.items()}
+    for name, (basis, differences) in [*curves.items()] * SWEEPS:
+        others = _product(found[x] @ curves[x].basis.T for x in curves if x != name)
+        shape = others * _product([found[name] @ basis.T])
+        level = (counts @ values / (counts * shape).sum(axis=1))[:, None]
+        precision = counts / (level * shape + 0.1)  # Days that draw little also vary little.
+        design = (level * others)[..., None] * basis
+        weighted = design.mT * precision[:, None]
+        roughness = PENALTIES[:, None, None, None] * (
+            differences.T @ differences + 1e-9 * np.eye(basis.shape[1])
+        )
+        solved = np.linalg.solve(weighted @ design + roughness, weighted @ values[:, None])[..., 0]
+        options = np.concatenate([np.ones_like(solved[:1]), solved])  # The first drops the curve.
 
-class _Ridge:
-    """Weighted least squares with a penalty on each curve. The column `free` has none."""
-
-    def __init__(
-        self, curves: dict[str, _Curve], free: Floats, targets: Floats, weights: Floats, weeks: Ints
-    ):
-        self._curves, self._days, self._left_out = curves, len(targets), list(held_out(weeks))
-        self._names = np.array(["", *(name for name, x in curves.items() for _ in x.basis.T)])  # Per column.
-        self._table = np.column_stack([free, *(x.basis for x in curves.values()), targets])
-        # These sums of products are all that least squares needs of the days.
-        table = self._table * np.sqrt(weights)[:, None]
-        self._whole, self._folds = table.T @ table, [table[out].T @ table[out] for out in self._left_out]
-
-    def best(self) -> tuple[dict[str, Floats], Floats]:
-        penalties = dict.fromkeys(self._curves, np.inf)
-        for name in [*self._curves, *self._curves]:
-            penalties = max((penalties | {name: penalty} for penalty in PENALTIES), key=self._score)
-        solution, *of_folds = self._solve(self._whole - np.array([0 * self._whole, *self._folds]), penalties)
-        errors = np.zeros(self._days)
-        for out, own in zip(self._left_out, of_folds, strict=True):
-            errors[out] = self._table[out] @ np.append(own, -1)
-        return {x: solution[self._names == x] for x in penalties if np.isfinite(penalties[x])}, errors
-
-    def _score(self, penalties: dict[str, float]) -> float:
-        """The log-likelihood of the weeks left out, less what the kept curves must gain."""
-        errors, kept = 1e-9, np.isfinite(list(penalties.values())).sum()
-        if self._folds:
-            solutions = self._solve(self._whole - np.array(self._folds), penalties)
-            for solution, products in zip(solutions, self._folds, strict=True):
-                errors += max(np.append(solution, -1) @ products @ np.append(solution, -1), 0)
-        return float(-self._days / 2 * np.log(errors) - LEAST_GAIN * kept)
-
-    def _solve(self, products: Floats, penalties: dict[str, float]) -> Floats:
-        """(tables, columns): the coefficients for each table of products. A dropped curve's are 0."""
-        kept = [name for name in penalties if np.isfinite(penalties[name])]
-        used = np.flatnonzero(np.isin(self._names, ["", *kept]))
-        roughness = [penalties[x] * self._curves[x].differences.T @ self._curves[x].differences for x in kept]
-        normal = products[:, used[:, None], used] + block_diag(0, *roughness) + 1e-4 * np.eye(len(used))
-        solutions = np.zeros((len(products), len(self._names)))
-        solutions[:, used] = np.linalg.solve(normal, products[:, used, -1:])[..., 0]
-        return solutions
+        expected = others * _product([options @ basis.T])  # (options, fits, days)
+        expected *= (counts @ values / (counts * expected).sum(axis=2))[..., None]
+        errors = ((values - expected) * left_out).sum(axis=1)
+        scores = -len(values) / 2 * np.log(errors**2 @ precision[0] + 1e-9)
+        scores[0] += LEAST_GAIN
+        best = options[scores.argmax()]
+        found[name] = best / _product([best @ basis.T]).mean(axis=1, keepdims=True)
+    return {name: x[0] for name, x in found.items() if np.ptp(x[0])}, errors[scores.argmax()]
 
 
 def _by_season(factors: Floats) -> Floats:

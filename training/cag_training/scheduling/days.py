@@ -21,6 +21,7 @@ from cag_training.homes.setting import Setting
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
 LEAST_SPREAD = 0.15  # Of all the days' spread. With less, the weather would move days by whole kinds only.
+DRAWN_SHARE = 0.6  # Of the days' variance, that their draws bring. The uses' own chance brings the rest.
 # A weekday that was never empty, or always, stays so once its chance is this far below the usual.
 CERTAIN = 0.5
 
@@ -67,8 +68,10 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     scalable = (
         fitted.effects.by_temperature is not None and unexplained.var() < MOST_UNEXPLAINED * in_home.var()
     )
-    memory = memory_shares(days, unexplained if scalable else residuals)
-    model = replace(one_kind(""), shared=setting.shared, memory=memory, scalable=bool(scalable))
+    memory, alternation = _memory(days, unexplained if scalable else residuals)
+    model = replace(
+        one_kind(""), shared=setting.shared, memory=memory, alternation=alternation, scalable=bool(scalable)
+    )
     if fitted.effects.by_season is not None or fitted.effects.by_temperature is not None:
         logs = np.linspace(-7, 5, 49)  # A first guess at the shifts, which calibration replaces.
         effects = replace(fitted.effects, by_weekday=None)
@@ -76,7 +79,8 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     shifts = day_shifts(model, days, setting.weather.on(days) if setting.weather else None)
     empty_below = _empty_borders(weekday, empty, shifts)
 
-    below = _kind_shares(int((~empty).sum()))
+    count = int(np.clip((~empty).sum() // DAYS_PER_KIND, 1, MOST_KINDS))
+    below = np.arange(1, count) / count  # The share of the days below each border.
     place = (rankdata(energy, "ordinal") - empty.sum() - 0.5) / (~empty).sum()
     kinds = np.where(away, len(below) + 2, -1)
     kinds[counted] = np.where(empty, 0, 1 + below.searchsorted(place))
@@ -94,29 +98,24 @@ def day_factors(model: Days, days: Ints, weather: DailyWeather | None) -> Floats
     return np.exp(log_factors(model.effects or DayEffects(), days, weather.on(days) if weather else None))
 
 
-def _kind_shares(days: int) -> Floats:
-    """The share of the days below each border. With enough days, the extreme kinds are narrower."""
-    count = int(np.clip(days // DAYS_PER_KIND, 1, MOST_KINDS))
-    even = np.arange(1, count) / count
-    evenness = min(DAYS_PER_KIND * count / days, 1)
-    return np.asarray(evenness * even + (1 - evenness) * (1 - np.cos(np.pi * even)) / 2)
+def _memory(days: Ints, residuals: Floats) -> tuple[Floats, float]:
+    """The `memory` and the `alternation` of the draws, from the days' energy beyond that expected."""
+    pairs = np.flatnonzero(np.diff(days) == 1)
+    standard = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
+    together = standard[pairs] @ standard[pairs + 1]
+    if together < -2 * len(pairs) ** 0.5:  # By two standard errors, a busy day is followed by a quiet one.
+        return np.array([1.0, 0, 0]), round(min(-together / len(pairs) / DRAWN_SHARE, 1), 2)
+    shares = memory_shares(days, residuals)
+    shares[0] = max(shares[0] - (1 - DRAWN_SHARE), 0.01)  # The uses' own chance is new every day.
+    return (shares / shares.sum()).round(3), 0.0
 
 
-def with_noise(model: Days, noise: float, by_chance: float = 0) -> Days:
-    """The model with less of a day's kind left to its draw, for when the uses' own chance brings the rest.
-
-    `by_chance` is that chance's share of the days' variance. It is new every day, so the draw gives up as
-    much of its own part that lasts one day.
-    """
+def with_noise(model: Days, noise: float) -> Days:
+    """The model with less of a day's kind left to its draw, for when the uses' own chance brings the rest."""
     active = np.maximum(ndtr(-model.empty), 1e-9)
     usual_draw = np.exp(-(model.empty**2) / 2) / np.sqrt(2 * np.pi) / active  # On a day that is not empty.
-    memory = model.memory.copy()
-    if active.mean() > 0.9:  # Otherwise the draw mostly tells which days are empty, and keeps its memory.
-        memory[0] = max(memory[0] - by_chance, 0.01)
     borders = model.borders - (1 - noise) * usual_draw[:, None]
-    return replace(
-        model, noise=round(noise, 3), borders=borders.round(3), memory=(memory / memory.sum()).round(3)
-    )
+    return replace(model, noise=round(noise, 3), borders=borders.round(3))
 
 
 def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:

@@ -14,10 +14,8 @@ from cag_runtime.times import DAY_S
 from cag_training.diary import HOURS, Diary, covers_a_year, local_days
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
-from cag_training.scheduling.calibration import Goal, unexplained
 from cag_training.scheduling.chain import Observed, fit_chain
-from cag_training.scheduling.days import RecordedDays, at_one_size, day_factors
-from cag_training.scheduling.trial import Trial
+from cag_training.scheduling.days import RecordedDays
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import group_means
 from cag_training.uses.mending import start_times
@@ -25,7 +23,6 @@ from cag_training.uses.occasions import fewest_of
 from cag_training.uses.quantiles import fit_quantiles
 from cag_training.uses.segmenting import CutUses
 
-LARGEST_DAY_SHARE = 0.7
 MOST_MADE_UP = 1.25  # The other uses make up for the energy of those left out, by at most this factor.
 
 
@@ -67,13 +64,25 @@ class Evidence:
     def seasonal(self) -> bool:
         return self.usage.clock and covers_a_year(self.diary.days)
 
+    @cached_property
+    def surplus(self) -> Floats:
+        """Per program of a cycle, from -1 to 1: its energy beyond the mean power over its length and gap."""
+        steps = self.cut.lengths + self.gaps
+        beyond = self.energies - steps * self.energies.sum() / steps.sum()
+        scores = group_means(beyond[:, None], self.program_of)[:, 0] / (beyond.std() + 1e-9)
+        return np.asarray(scores.clip(-3, 3) / 3)
+
+    @cached_property
+    def homes(self) -> Ints:
+        """Per day of the diary: the number of its home in a pool, and otherwise 0."""
+        starts = local_days(self.recording, np.array([x.start for x in self.recording.stretches]))
+        stretch = starts.searchsorted(self.diary.days + 0.5) - 1
+        return np.array(self.recording.homes or [0]).take(stretch, mode="clip")
+
     def recorded_days(self, energy: Floats, known: Bools) -> RecordedDays:
         """From a value for each day of the diary."""
-        diary, recording, homes = self.diary, self.recording, np.zeros(len(energy), np.int64)
-        if recording.homes:
-            starts = local_days(recording, np.array([x.start for x in recording.stretches]))
-            homes = np.array(recording.homes)[(starts.searchsorted(diary.days + 0.5) - 1).clip(0)]
-        return RecordedDays(diary.days, energy, known, (diary.daily_w - self.usage.idle_w).clip(0), homes)
+        drawn = (self.diary.daily_w - self.usage.idle_w).clip(0)
+        return RecordedDays(self.diary.days, energy, known, drawn, self.homes)
 
     def by_day(self, times: Floats, values: Floats | Bools) -> Floats:
         """The sum, for each day of the diary, of the values at these times."""
@@ -122,41 +131,6 @@ class Evidence:
         )
         traits = group_means(looks / (looks.std(axis=0) + 1e-9) * (1, 0.5, 0.5), type_of)
         return fit_chain(observed, types, traits, day_model.kinds, slots)
-
-    def goal(self, day_model: Days, days: RecordedDays | None, kinds: Ints) -> Goal:
-        trial = Trial.of(self.recording, day_model if self.usage.clock else None, self.setting)
-        variation = 0.0
-        if days is not None:
-            counted = days.known & ~np.isin(days.days, self.setting.away_days)
-            factors = day_factors(day_model, days.days[counted], self.setting.weather)
-            energy = days.energy[counted]
-            if day_model.scalable:  # Each home gets a size of its own, so only what varies within one counts.
-                energy = at_one_size(energy, factors, days.homes[counted])
-            variation = unexplained(energy, factors, np.ones(len(energy)))
-        at_home = ~np.isin(np.floor(self.starts), self.setting.away_days)
-        counts = np.full((day_model.kinds, len(self.programs)), 1e-3 / day_model.kinds)
-        np.add.at(counts, (self.kinds_of_uses(kinds), self.program_of), at_home)
-        steps_per_day = DAY_S * 1000 / trial.step_ms
-        hourly_w = trial.mean_day(trial.real_w - self.usage.idle_w) * self.wanted_energy
-        return Goal(
-            trial=trial,
-            programs=self.programs,
-            program_w=self.program_w,
-            counts=counts,
-            uses_per_day=len(self.starts) * steps_per_day / self.recording.steps,
-            mean_w=hourly_w.sum(),
-            hourly_w=np.where(self._attested_hours(), hourly_w, np.nan),
-            variation=variation,
-        )
-
-    def _attested_hours(self) -> Bools:
-        """The hours of the day whose energy is no single day's doing."""
-        if not self.usage.clock or self.recording.period_s > 3600:
-            return np.zeros(HOURS, bool)
-        above = ((self.diary.mean_w - self.usage.idle_w) * self.diary.recorded).clip(0)
-        slight = 0.1 * above.sum() / HOURS
-        attested: Bools = above.max(axis=0) <= np.maximum(LARGEST_DAY_SHARE * above.sum(axis=0), slight)
-        return attested
 
     @property
     def wanted_energy(self) -> float:

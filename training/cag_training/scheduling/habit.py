@@ -1,31 +1,21 @@
 """Fitting the schedule of an appliance that people, or a timer, switch on."""
 
 import math
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy.special import ndtr, ndtri, xlogy
+from scipy.special import xlogy
 
-from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.model.programs import Program
-from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, SURE, Habit
-from cag_runtime.planning.plans import PlannedUses
+from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, Habit
 from cag_runtime.times import DAY_S
-from cag_training.diary import HOURS, LEAST_COVERAGE, local_days
-from cag_training.homes.effects import LEAST_GAIN, MOST_UNEXPLAINED
-from cag_training.scheduling.calibration import (
-    LARGEST_CHANGE,
-    LEAST_RESPONSE,
-    Goal,
-    Levers,
-    calibrate,
-    rounded,
-    unexplained,
-)
+from cag_training.diary import LEAST_COVERAGE, local_days
+from cag_training.homes.effects import LEAST_GAIN
+from cag_training.scheduling.calibration import calibrate, rounded
 from cag_training.scheduling.days import RecordedDays, sort_days
 from cag_training.scheduling.evidence import Evidence
-from cag_training.scheduling.hazard import Exposure, as_parts, choose_penalty, fit_hazards, likeliest_rate
+from cag_training.scheduling.hazard import Exposure, as_parts, fit_hazards, likeliest_rate, partition
+from cag_training.scheduling.trial import Trial
 from cag_training.uses.occasions import FEWEST_OCCASIONS, held_out
 from cag_training.uses.quantiles import fit_quantiles, log_likelihood, significant
 
@@ -36,7 +26,7 @@ CELL_S = 60
 
 def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     """The schedule, and the programs with their gaps."""
-    rest, penalty = _choose_rest(evidence)
+    rest = _choose_rest(evidence)
     followed, exposure = _followed(evidence, rest), _exposure(evidence, rest)
     evidence = evidence.with_gaps(followed)
     days = _recorded_days(evidence, followed, exposure)
@@ -44,7 +34,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
 
     active = exposure.active
     at_home = active & (kinds < day_model.kinds - 1)
-    hazards = fit_hazards(exposure.select(at_home if at_home.any() else active), penalty, evidence.seasonal)
+    hazards = fit_hazards(exposure.select(at_home if at_home.any() else active), evidence.seasonal)
     hazards *= _ever_recorded(evidence, exposure)
     rates = np.zeros(day_model.kinds)
     for kind in range(1, day_model.kinds):
@@ -57,64 +47,16 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     habit = Habit(
         days=day_model,
         chain=evidence.fit_chain(~followed, day_model, kinds, evidence.hourly_slots),
-        rates=rates,
+        rates=significant(rates),
         borders_s=borders_s,
         hazard=significant(per_hour),
         rest=rest,
         block_days=min(block_days * (1 + (block_days > 2)), LONGEST_BLOCK_DAYS),
-        by_hand=evidence.usage.by_hand,
+        by_hand=evidence.usage.by_hand and not day_model.scalable,
     )
     if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
-        return rounded(_busier(habit, 0)), evidence.programs
-    goal = evidence.goal(day_model, days, kinds)
-    if (
-        goal.variation**2
-        < MOST_UNEXPLAINED * unexplained(days.energy, days.known * 1.0, days.known * 1.0) ** 2
-    ):
-        habit = replace(habit, by_hand=False)  # The weather or the season drives it.
-    return calibrate(habit, goal, Levers(_busier, partial(_shifted, goal)), evidence.seed), evidence.programs
-
-
-def _busier(habit: Habit, change: float) -> Habit:
-    """More sessions in a day, and fewer empty days.
-
-    A weekday that is always or never empty stays so, and a timer keeps its one start a day. Only a change
-    beyond LARGEST_CHANGE, which that cannot meet, drops any days or adds to every rate.
-    """
-    gentle = float(np.clip(change, -LARGEST_CHANGE, LARGEST_CHANGE))
-    empty = habit.days.empty - gentle / 2 * (np.abs(habit.days.empty) < SURE)
-    rates, beyond = habit.rates * math.exp(gentle), math.exp(min((change - gentle) * LEAST_RESPONSE, 1))
-    if beyond < 1:
-        empty = -ndtri(ndtr(-empty) * beyond).clip(-SURE)
-    elif beyond > 1:
-        rates += (rates > 0) * 2 * (beyond - 1) / (habit.hazard @ np.diff(habit.borders_s) / 3600).mean()
-    return replace(habit, days=replace(habit.days, empty=empty.round(3)), rates=significant(rates))
-
-
-def _shifted(goal: Goal, habit: Habit, lack: Floats, uses: PlannedUses) -> Habit:
-    """Favour the starts, and the programs at each start, whose uses cover the hours that lack energy."""
-    if not lack.any():
-        return habit
-    start, stop = goal.trial.hours(uses.start), goal.trial.hours(uses.start + uses.length)
-    sums = np.r_[0, lack.cumsum()]
-    summed = [np.interp(x % HOURS, np.arange(HOURS + 1), sums) + x // HOURS * sums[-1] for x in (start, stop)]
-    energies = goal.program_w[uses.program].clip(0) * uses.length
-    credit, weight = (summed[1] - summed[0]) / (stop - start), energies / energies.mean()
-
-    chain, count = habit.chain, len(goal.programs)
-    cell = (start % HOURS).astype(np.int64) * count + uses.program
-    by_program = totals(cell, credit * weight, HOURS * count) / (
-        np.bincount(cell, minlength=HOURS * count) + 3
-    )
-    by_program = by_program.reshape(HOURS, -1).clip(-0.5, 0.5)[:, [x.programs[0] for x in chain.types]]
-    half_hour = (start * 2 % (2 * HOURS)).astype(np.int64)
-    by_start = totals(half_hour, credit * weight, 2 * HOURS) / (totals(half_hour, weight, 2 * HOURS) + 3)
-    hazard = habit.hazard * np.exp(by_start)[(habit.borders_s[:-1] // 1800).astype(np.int64)]
-    return replace(
-        habit,
-        hazard=significant(hazard),
-        chain=replace(chain, by_time=chain.by_time * np.exp(by_program / 2)),
-    )
+        return rounded(habit), evidence.programs
+    return calibrate(habit, Trial(evidence, day_model, kinds)), evidence.programs
 
 
 def _followed(evidence: Evidence, rest: int) -> Bools:
@@ -125,26 +67,24 @@ def _followed(evidence: Evidence, rest: int) -> Bools:
     return np.asarray(followed & (len(np.unique(evidence.cut.occasions[followed])) >= FEWEST_OCCASIONS))
 
 
-def _choose_rest(evidence: Evidence) -> tuple[int, float]:
-    """The rest in steps, and the hazard's penalty, under which the starts of days left out are likeliest."""
+def _choose_rest(evidence: Evidence) -> int:
+    """The rest, in steps, under which the starts are likeliest."""
     period_s, gaps = evidence.recording.period_s, evidence.gaps
-    best: tuple[float, int, float] | None = None
-    for rest in sorted({max(round(seconds / period_s), evidence.usage.pause + 1) for seconds in RESTS_S}):
-        followed = _followed(evidence, rest)
+
+    def score(rest: int) -> float:
+        followed, exposure = _followed(evidence, rest), _exposure(evidence, rest)
         unexplained = (gaps >= 0) & (gaps < rest) & ~followed
-        if best and (followed.mean() > MOST_FOLLOWING or unexplained.sum() > 0.02 * len(gaps)):
-            continue
-        exposure = _exposure(evidence, rest)
-        penalty, score = choose_penalty(exposure)
-        score += xlogy(followed.sum(), followed.mean()) + xlogy((~followed).sum(), (~followed).mean())
-        score += math.log(exposure.cell_s / period_s) * followed.sum()  # Gaps are counted in steps.
+        if followed.mean() > MOST_FOLLOWING or unexplained.sum() > 0.02 * len(gaps):
+            return -np.inf
+        whether = xlogy(followed.sum(), followed.mean()) + xlogy((~followed).sum(), (~followed).mean())
         lengths, occasions = gaps[followed], evidence.cut.occasions[followed]
+        when = math.log(exposure.cell_s / period_s) * followed.sum()  # Gaps are counted in steps.
         for out in held_out(occasions):
-            score += log_likelihood(fit_quantiles(lengths[~out], occasions[~out]), lengths[out])
-        if not best or score > best[0] + LEAST_GAIN:
-            best = score, rest, penalty
-    assert best
-    return best[1:]
+            when += log_likelihood(fit_quantiles(lengths[~out], occasions[~out]), lengths[out])
+        return float(partition(exposure)[1] + whether + when)
+
+    rests = sorted({max(round(seconds / period_s), evidence.usage.pause + 1) for seconds in RESTS_S})
+    return max(rests, key=lambda rest: score(rest) - LEAST_GAIN * (rest > rests[0]))
 
 
 def _exposure(evidence: Evidence, rest: int) -> Exposure:

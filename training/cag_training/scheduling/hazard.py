@@ -14,15 +14,13 @@ from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.times import DAY_S
-from cag_training.uses.occasions import held_out
 
-PENALTIES = (1.0, 2.0, 4.0, 8.0)
+PENALTY = 3.0  # In log-likelihood, for each part. With less, chance would often split a flat hazard.
 NEVER_PENALTY = 1.0  # For a part that has starts only on working days, or only at weekends.
 BORDER_S = 900  # A part begins on a quarter of an hour, or where starts recur to the minute.
 FEWEST_STARTS = 3  # In a part, unless it has none.
-MOST_EXACT_BORDERS = 100
+MOST_EXACT_TIMES = 50
 SEASON_COUNTS, FEWEST_SEASON_DAYS = (1, 4, 6, 12, 24), 8
-SEASON_COST = 5.0  # The log-likelihood that each season's own hazard must gain on the days left out.
 SURE_START = 20.0  # The hazard of a cell in which it started whenever it could.
 RATES = np.geomspace(0.01, 30, 161)  # Factors on the hazard, among which the likeliest is chosen.
 
@@ -66,20 +64,8 @@ class Exposure:
         return starts, chances
 
 
-def choose_penalty(exposure: Exposure) -> tuple[float, float]:
-    """The penalty that predicts the days left out best, and their log-likelihood under it."""
-    scores = np.zeros(len(PENALTIES))
-    for out in held_out(exposure.days):
-        fitted, (starts, chances) = exposure.select(~out).counts(), exposure.select(out).counts()
-        partition = _Partition(*fitted, exposure.cell_s)
-        for number, penalty in enumerate(PENALTIES):
-            shares = partition.shares(penalty, doubt=0.3)
-            scores[number] += (starts * np.log(shares) + (chances - starts) * np.log1p(-shares)).sum()
-    return PENALTIES[scores.argmax()], float(scores.max())
-
-
-def fit_hazards(exposure: Exposure, penalty: float, seasonal: bool) -> Floats:
-    """(2 * seasons, cells): one hazard for all the year, or one for each season if its hours move.
+def fit_hazards(exposure: Exposure, seasonal: bool) -> Floats:
+    """(2 * seasons, cells), from days that each have a start. There are seasons if its hours move.
 
     How busy a season is belongs to the kinds of day. So that counts neither for seasons nor in their hazards.
     """
@@ -92,31 +78,19 @@ def fit_hazards(exposure: Exposure, penalty: float, seasonal: bool) -> Floats:
 
     def score(seasons: int) -> float:
         parts = [part for part in split(seasons) if len(part.days)]
-        if any(len(part.days) < FEWEST_SEASON_DAYS for part in parts):
+        if seasons > 1 and any(len(part.days) < FEWEST_SEASON_DAYS for part in parts):
             return -np.inf
-        by_level = sum(part.started.sum() * np.log(busyness(part)) for part in parts)
-        return float(sum(choose_penalty(part)[1] - SEASON_COST for part in parts) - by_level)
+        return float(sum(partition(x)[1] - x.started.sum() * np.log(busyness(x)) for x in parts))
 
-    whole = fit_hazard(exposure, penalty)
-    if not seasonal or (seasons := max(SEASON_COUNTS, key=score)) == 1:
-        return whole
-    return np.vstack([fit_hazard(x, penalty) / busyness(x) if len(x.days) else whole for x in split(seasons)])
+    seasons = max(SEASON_COUNTS, key=score) if seasonal else 1
+    parts = [part if len(part.days) else exposure for part in split(seasons)]
+    return np.vstack([_fit_hazard(part) / busyness(part) for part in parts])
 
 
-def fit_hazard(exposure: Exposure, penalty: float) -> Floats:
-    """(2, cells): the hazard per cell, from days that each have a start.
-
-    Such days hide the ones on which the same hazard would have brought none. Those are added back.
-    """
-    starts, chances = exposure.counts()
-    days, hidden = np.bincount(exposure.weekend, minlength=2), np.zeros(2)
-    recorded = chances.any(axis=0)
-    for _ in range(3):
-        shares = _Partition(starts, chances + hidden[:, None] * recorded, exposure.cell_s).shares(penalty)
-        hazard: Floats = -np.log1p(-shares.clip(max=-np.expm1(-SURE_START)))
-        hazard *= likeliest_rate(exposure, hazard)
-        hidden = days / np.expm1(hazard.sum(axis=1).clip(0.05, 50))
-    return hazard
+def _fit_hazard(exposure: Exposure) -> Floats:
+    """(2, cells). The days hide those on which the same hazard would have brought no start."""
+    hazard = -np.log1p(-partition(exposure)[0].clip(max=-np.expm1(-SURE_START)))
+    return np.asarray(hazard * likeliest_rate(exposure, hazard))
 
 
 def likeliest_rate(exposure: Exposure, hazard: Floats, prior_sd: float = 3.0) -> float:
@@ -141,50 +115,41 @@ def as_parts(hazard: Floats, cell_s: float) -> tuple[Floats, Floats]:
     return np.append(firsts * cell_s, DAY_S), hazard[:, firsts] * 3600 / cell_s
 
 
-class _Partition:
-    """Finds the best parts by dynamic programming over all pairs of possible borders."""
+def partition(exposure: Exposure) -> tuple[Floats, float]:
+    """(2, cells): the share of the chances to start that are taken; and the log-likelihood less penalties.
 
-    def __init__(self, starts: Floats, chances: Floats, cell_s: float) -> None:
-        self._borders = _possible_borders(starts.sum(axis=0), cell_s)
-        # From each border to each later one: (2, borders, borders).
-        self._starts, self._chances = (
-            (sums := np.pad(x.cumsum(axis=1), ((0, 0), (1, 0)))[:, self._borders])[:, None] - sums[..., None]
-            for x in (starts, chances)
-        )
-        fewest = min(FEWEST_STARTS, starts.sum())
-        self._alike = _log_likelihood(self._starts.sum(axis=0), self._chances.sum(axis=0), fewest)
-        self._apart = _log_likelihood(self._starts, self._chances, fewest).sum(axis=0)
-        self._apart[(self._chances <= 0).any(axis=0)] = -np.inf
+    The best parts are found by dynamic programming over all pairs of possible borders.
+    """
+    counts = np.array(exposure.counts())
+    borders = _possible_borders(counts[0].sum(axis=0), exposure.cell_s)
+    sums = np.pad(counts.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))[..., borders]
+    starts, chances = sums[..., None, :] - sums[..., None]  # From each border to each: (2, borders, borders).
+    fewest = min(FEWEST_STARTS, counts[0].sum())
+    alike = _log_likelihood(starts.sum(axis=0), chances.sum(axis=0), fewest)
+    # Routines that keep to working days are so common that it takes little to believe in one.
+    apart = _log_likelihood(starts, chances, fewest).sum(axis=0)
+    apart -= np.where((starts == 0).any(axis=0), NEVER_PENALTY, PENALTY)
+    apart[(chances <= 0).any(axis=0)] = -np.inf
+    gains = np.maximum(apart, alike) - PENALTY
 
-    def shares(self, penalty: float, doubt: float = 0) -> Floats:
-        """(2, cells): the share of chances that are taken.
-
-        `doubt` adds a little of each outcome to a part.
-        """
-        # Routines that keep to working days are so common that it takes little to believe in one.
-        parted = self._apart - np.where((self._starts == 0).any(axis=0), min(penalty, NEVER_PENALTY), penalty)
-        apart = parted > self._alike
-        gains = np.maximum(parted, self._alike) - penalty
-        best, before = np.zeros(len(self._borders)), np.zeros(len(self._borders), np.int64)
-        for end in range(1, len(best)):
-            options = best[:end] + gains[:end, end]
-            before[end] = options.argmax()
-            best[end] = options[before[end]]
-        shares, end = np.empty((2, self._borders[-1])), len(best) - 1
-        while end:
-            begin = before[end]
-            starts, chances = (x[:, begin, end, None] for x in (self._starts, self._chances))
-            if not apart[begin, end]:
-                starts, chances = starts.sum(), chances.sum()
-            cells = slice(self._borders[begin], self._borders[end])
-            shares[:, cells] = (starts + doubt) / (chances + 2 * doubt + 1e-12)
-            end = begin
-        return shares
+    best, before = np.zeros(len(borders)), np.zeros(len(borders), np.int64)
+    for end in range(1, len(borders)):
+        options = best[:end] + gains[:end, end]
+        before[end], best[end] = options.argmax(), options.max()
+    shares, end = np.empty(counts[0].shape), len(borders) - 1
+    while end:
+        begin = before[end]
+        taken, offered = starts[:, begin, end, None], chances[:, begin, end, None]
+        if alike[begin, end] >= apart[begin, end]:
+            taken, offered = taken.sum(), offered.sum()
+        shares[:, borders[begin] : borders[end]] = taken / (offered + 1e-12)
+        end = begin
+    return shares, float(best[-1])
 
 
 def _possible_borders(starts: Floats, cell_s: float) -> Ints:
     grid = np.arange(0, len(starts), max(round(BORDER_S / cell_s), 1))
-    busiest = np.argsort(-starts, kind="stable")[: MOST_EXACT_BORDERS // 2]
+    busiest = np.argsort(-starts, kind="stable")[:MOST_EXACT_TIMES]
     recurring = busiest[starts[busiest] >= FEWEST_STARTS]
     return np.unique(np.r_[grid, recurring, recurring + 1, len(starts)])
 

@@ -1,122 +1,125 @@
-"""Trying a schedule out on the recording's own days, to compare what it plans with what was recorded."""
+"""Trying a schedule out on the recording's own days, to compare what it plans with what was recorded.
 
-from dataclasses import dataclass, replace
+Power here is that above standby.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, totals
-from cag_runtime.clock import DAY_MS, Clock
-from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.arrays import Floats, Ints
+from cag_runtime.clock import DAY_MS, HOUR_MS, Clock
 from cag_runtime.homes.days import DayKinds
+from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.span import Span
-from cag_runtime.model.programs import Program
+from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.schedules import Cycle, Days, Habit
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.plans import PlannedUses
-from cag_runtime.times import DAY_S
-from cag_training.diary import HOURS, Diary, covers_a_year
-from cag_training.homes.setting import Setting
-from cag_training.recording import Recording
+from cag_training.diary import HOURS
+from cag_training.scheduling.days import at_one_size
+from cag_training.scheduling.evidence import Evidence
 
-FOLDED_DAYS = 14  # Without seasons or weather, all recorded days are laid over so many.
-CLOCKLESS_DAYS = 4
-MOST_PLANNED_DAYS = 40_000
-MOST_PROFILES = 8000
+LARGEST_DAY_SHARE = 0.7  # Of the energy in one hour of the day.
 
 
-@dataclass(frozen=True)
+class Tally(NamedTuple):
+    """What a plan comes to in the hours that were recorded, or what the recording itself does."""
+
+    energy_wh: Floats  # (profiles, days, 24)
+    counts: Floats  # (kinds of day, programs): the uses.
+
+    @property
+    def hourly_wh(self) -> Floats:
+        """One profile's energy in each hour of the day, over all the days."""
+        return np.asarray(self.energy_wh.sum(axis=1).mean(axis=0))
+
+
 class Trial:
-    """The days at home that were recorded, hour by hour."""
+    """The days at home that were recorded."""
 
-    first_day: int
-    recorded: Floats  # (days, 24): how many times each hour was.
-    real_w: Floats  # (days, 24): the mean power in it.
-    step_ms: int
-    weather: DailyWeather | None = None
+    def __init__(self, evidence: Evidence, day_model: Days, kinds: Ints) -> None:
+        """`kinds` are those of the diary's days."""
+        self.evidence, recording, setting = evidence, evidence.recording, evidence.setting
+        if evidence.usage.clock:
+            diary, self._step_ms = evidence.diary, round(recording.period_s * 1000)
+            days, mean_w, homes = diary.days, diary.mean_w, evidence.homes
+            recorded = diary.recorded * ~np.isin(days, setting.away_days)[:, None]
+            if day_model.effects is None and not evidence.seasonal:  # Only weekdays count, so gaps can close.
+                days = days[0] + np.r_[0, (np.diff(days) - 1) % 7 + 1].cumsum()
+        else:  # Any days will do, if each is as long as the recording.
+            days, homes, recorded = np.arange(7), np.zeros(7, np.int64), np.ones((7, HOURS))
+            mean_w, self._step_ms = recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1)
+        self.days = np.arange(days[0], days[-1] + 1)
+        self.temperature_c = setting.weather.on(self.days) if setting.weather else None
+        self.factors = np.exp(log_factors(day_model.effects or DayEffects(), self.days, self.temperature_c))
+        self.recorded, energy_wh = np.zeros((2, len(self.days), HOURS))  # The share of each hour that counts.
+        self.recorded[days - days[0]] = recorded
+        energy_wh[days - days[0]] = recorded * (mean_w - evidence.usage.idle_w) * evidence.wanted_energy
+        self._uses_per_day = len(evidence.starts) * DAY_MS / self._step_ms / recording.steps
 
-    @classmethod
-    def of(cls, recording: Recording, day_model: Days | None, setting: Setting) -> "Trial":
-        """`day_model` is None for a recording with no clock.
+        counts = np.full((day_model.kinds, len(evidence.programs)), 1e-3 / day_model.kinds)
+        at_home = ~np.isin(np.floor(evidence.starts), setting.away_days)
+        np.add.at(counts, (evidence.kinds_of_uses(kinds), evidence.program_of), at_home)
+        self.real = Tally(energy_wh[None], counts)
+        self._expected = self.factors * self.recorded.sum(axis=1)
+        daily_wh, seen = energy_wh.sum(axis=1), days - days[0]
+        if day_model.scalable:  # Each home gets a size of its own, so only what varies within one counts.
+            daily_wh[seen] = at_one_size(daily_wh[seen], self._expected[seen], homes)
+        self.real_variation = self.variation(daily_wh[None])
 
-        It is then spread evenly over days of its own length.
+    def variation(self, daily_wh: Floats) -> float:
+        """How far (profiles, days) of energy stray from days of like season and weather, over the mean."""
+        alike = np.quantile(self.factors, np.linspace(0, 1, 20)).searchsorted(self.factors)
+        usual_wh = at_one_size(self._expected, daily_wh.mean(axis=0), alike)
+        return float(np.std(daily_wh - usual_wh) / max(daily_wh.mean(), 1e-9))
+
+    def hourly_lack(self, planned: Tally) -> Floats:
+        """Per hour of the day: the logarithm of its recorded share of the energy over the planned.
+
+        It is 0 for an hour whose energy is mostly one day's doing, which a model must not show.
         """
-        if day_model is None:
-            cells = np.ones((CLOCKLESS_DAYS, HOURS))
-            return cls(0, cells, cells * recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1))
-        diary = Diary.of(recording)
-        day = diary.days - diary.days[0]
-        if day_model.effects is None and not covers_a_year(diary.days):
-            day %= FOLDED_DAYS
-        at_home = diary.recorded * ~np.isin(diary.days, setting.away_days)[:, None]
-        recorded, energy = np.zeros((2, max(day.max() + 1, FOLDED_DAYS), HOURS))
-        np.add.at(recorded, day, at_home)
-        np.add.at(energy, day, at_home * diary.mean_w)
-        step_ms = round(recording.period_s * 1000)
-        return cls(int(diary.days[0]), recorded, energy / recorded.clip(1e-9), step_ms, setting.weather)
+        real, made = (x.hourly_wh.clip(1e-9) for x in (self.real, planned))
+        slight = 0.2 / HOURS  # Hours with next to no energy are never far off.
+        lack = np.log((real / real.sum() + slight) / (made / made.sum() + slight)).clip(-0.5, 0.5)
+        largest = self.real.energy_wh[0].max(axis=0)
+        common = largest <= np.maximum(LARGEST_DAY_SHARE * real, slight / 2 * real.sum())
+        return np.asarray(lack * common * (self.evidence.hourly_slots == HOURS))
 
-    @property
-    def days(self) -> Ints:
-        return self.first_day + np.arange(len(self.recorded))
-
-    @property
-    def temperature_c(self) -> Floats | None:
-        return self.weather.on(self.days) if self.weather else None
-
-    def whole_year(self) -> "Trial":
-        """One that counts every hour of 52 weeks alike, and has no recording to compare with."""
-        return Trial(self.first_day, np.ones((364, HOURS)), np.zeros((364, HOURS)), self.step_ms)
-
-    def span(self, seed: int, profiles: int) -> Span:
-        clock = Clock(self.step_ms, self.first_day * DAY_MS, None)
-        return Span(seed, 0, profiles, 0, len(self.recorded) * DAY_MS // self.step_ms, clock, self.weather)
-
-    def plan(
-        self, schedule: Habit | Cycle, programs: tuple[Program, ...], seed: int, profiles: int
-    ) -> PlannedUses:
-        span = self.span(seed, profiles)
-        schedule = replace(schedule, days=_forgetful(schedule.days))
+    def plan(self, schedule: Habit | Cycle, seed: int, size: int) -> Tally:
+        """As many profiles as hold about `size` uses or `size` days, whichever are fewer."""
+        profiles = math.ceil(size / max(self._uses_per_day, 1) / len(self.days))
+        clock = Clock(self._step_ms, int(self.days[0]) * DAY_MS, None)
+        steps = len(self.days) * DAY_MS // self._step_ms
+        span = Span(seed, 0, profiles, 0, steps, clock, self.evidence.setting.weather)
+        # Days that forget each other have the same totals, and reach them with far less chance.
+        schedule = replace(schedule, days=replace(schedule.days, memory=np.array([1.0, 0, 0])))
+        programs, first = [self.evidence.programs], np.zeros(profiles, np.int64)
         planner = (
-            HabitPlanner([schedule], [programs])
+            HabitPlanner([schedule], programs)
             if isinstance(schedule, Habit)
-            else CyclePlanner([schedule], [programs])
+            else CyclePlanner([schedule], programs)
         )
-        return planner.plan(span, span.keys("trial"), np.zeros(profiles, np.int64), Home())
+        uses = planner.plan(span, span.keys("trial"), first, Home())
+        kinds = DayKinds([schedule.days]).draw(first, Home(), span, self.days)
 
-    def kinds(self, days: Days, seed: int, profiles: int) -> Ints:
-        """(profiles, days): the kinds of day in the plan with this seed."""
-        first = np.zeros(profiles, np.int64)
-        return DayKinds([_forgetful(days)]).draw(first, Home(), self.span(seed, profiles), self.days)
+        day, hour = np.divmod(uses.start.clip(0) * self._step_ms // HOUR_MS, HOURS)
+        counts = np.zeros((schedule.days.kinds, len(self.evidence.programs)))
+        np.add.at(
+            counts, (kinds[uses.profile, day], uses.program), self.recorded[day, hour] * (uses.start >= 0)
+        )
+        return Tally(self._hourly_w(uses, profiles) * self.recorded, counts)
 
-    def profiles_for(self, uses: int, per_day: float) -> int:
-        """How many profiles hold about so many uses."""
-        days = min(uses / max(per_day, 1e-9), MOST_PLANNED_DAYS)
-        return int(np.clip(np.ceil(days / len(self.recorded)), 1, MOST_PROFILES))
-
-    def hours(self, steps: Ints) -> Floats:
-        return steps * (self.step_ms / 1000 / DAY_S * HOURS)
-
-    def weights(self, steps: Ints) -> Floats:
-        """How often the hour of each step was recorded; 0 before the first."""
-        weights: Floats = self.recorded.take(self.hours(steps).astype(np.int64), mode="clip") * (steps >= 0)
-        return weights
-
-    def hourly_w(self, start: Ints, stop: Ints, watts: Floats) -> Floats:
-        """(days, 24): the mean power in each hour, of all these blocks of steady watts together."""
-        size = self.recorded.size
-        edges, rises = self.hours(np.r_[start, stop]).clip(0, size), np.r_[watts, -watts]
-        after = np.ceil(edges).astype(np.int64)
-        energy = totals(after, rises, size + 1).cumsum() * np.arange(size + 1)
-        energy -= totals(after, rises * edges, size + 1).cumsum()
-        return np.asarray(np.diff(energy).reshape(self.recorded.shape))
-
-    def mean_day(self, hourly_w: Floats) -> Floats:
-        """What each hour of the day adds to the mean power, over the hours that were recorded."""
-        parts: Floats = (hourly_w * self.recorded).sum(axis=0) / self.recorded.sum()
-        return parts
-
-
-def _forgetful(days: Days) -> Days:
-    """Days that forget each other have the same totals, and reach them with far less chance."""
-    return replace(days, memory=np.array([1.0, 0, 0]))
+    def _hourly_w(self, uses: PlannedUses, profiles: int) -> Floats:
+        """(profiles, days, 24): the mean power in each hour, with each use at its program's mean."""
+        hours = self.recorded.size
+        start, stop = (np.array([uses.start, uses.stop]) * self._step_ms / HOUR_MS).clip(0, hours)
+        # With the profiles end to end, the energy so far rises along straight lines between these times.
+        times = (np.column_stack([start, stop]) + uses.profile[:, None] * hours).ravel()
+        so_far = np.r_[0, np.cumsum(self.evidence.program_w[uses.program] * (stop - start))].repeat(2)
+        on_the_hour = np.interp(np.arange(profiles * hours + 1), np.r_[0, times], so_far[:-1])
+        return np.diff(on_the_hour).reshape(profiles, -1, HOURS)
