@@ -30,7 +30,7 @@ def with_changes(load: Load, changes: Changes) -> Load:
 
 
 def _check_rating(load: Load, power_w: Range) -> None:
-    first = load.model.first_makes[load.appliance]
+    first = load.engine.first_makes[load.appliance]
     recorded_w = load.engine.planner.heaters.rating_w[first : first + len(load.learned.makes)]
     low_w, high_w = recorded_w.min() / LARGEST_BOOST, recorded_w.max() * LARGEST_BOOST
     require(

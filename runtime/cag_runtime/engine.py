@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from weakref import WeakKeyDictionary
+from typing import Any
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.span import Span
-from cag_runtime.loader import Model
-from cag_runtime.model.manifest import number_makes
+from cag_runtime.model.manifest import Appliance, number_makes
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
@@ -20,11 +19,13 @@ from cag_runtime.rendering.renderer import Renderer
 class Engine:
     """Its parts are built when they are first needed."""
 
-    def __init__(self, model: Model) -> None:
-        # Not the model itself, which would then outlive its last user.
-        self._appliances, self._first_makes = model.manifest.appliances, model.first_makes
-        graphs, device = model.graphs, model.device
-        self._open_session = lambda generator: Session(generator, graphs[generator.file], device)
+    def __init__(self, appliances: dict[str, Appliance], graphs: dict[str, bytes], device: str) -> None:
+        self._appliances, self._graphs, self._device = appliances, graphs, device
+        self._makes, self.first_makes = number_makes(appliances)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sessions do not pickle, so a copy opens its own."""
+        return Engine, (self._appliances, self._graphs, self._device)
 
     @cached_property
     def planner(self) -> Planner:
@@ -32,11 +33,12 @@ class Engine:
 
     @cached_property
     def _renderer(self) -> Renderer:
-        return Renderer(number_makes(self._appliances)[0], self._open_session)
+        graphs, device = self._graphs, self._device
+        return Renderer(self._makes, lambda generator: Session(generator, graphs[generator.file], device))
 
     def sessions(self, name: str) -> list[Session]:
         """An appliance's generators, opened."""
-        makes = range(self._first_makes[name], self._first_makes[name] + len(self._appliances[name].makes))
+        makes = range(self.first_makes[name], self.first_makes[name] + len(self._appliances[name].makes))
         return [session for make in makes for session in self._renderer.generator.sessions(make)]
 
     def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
@@ -53,11 +55,3 @@ class Engine:
             self._renderer.lay_uses(out, units, segments)
         if units.parameters:
             out *= units.parameters.power.astype(out.dtype)[:, None]
-
-
-_ENGINES: WeakKeyDictionary[Model, Engine] = WeakKeyDictionary()
-
-
-def engine_of(model: Model) -> Engine:
-    """One for each model, for as long as that lives. Sessions do not pickle, so a copy gets its own."""
-    return _ENGINES.get(model) or _ENGINES.setdefault(model, Engine(model))

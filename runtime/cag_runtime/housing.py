@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.draws import derive, root
-from cag_runtime.engine import engine_of
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.parameters import by_hand
 from cag_runtime.homes.span import Span
 from cag_runtime.loader import Model
 from cag_runtime.model.house import DAY_START_S, House
@@ -26,7 +24,10 @@ from cag_runtime.times import DAY_S
 SIZE_EXPONENT = 0.75  # A house of twice the size also has larger things that no library knows.
 MOST_DEMAND = 6.0
 LEAST_ACTIVITY_W, MOST_ACTIVITY_W = 0.01, 1500  # More than that is a heater, and says no more about people.
-USUAL_HOUSES, USUAL_DAYS = 512, 28  # That are drawn to measure the population.
+# Whether the washer runs today is a part of a house's variance from day to day, which a home must not have
+# twice. So a house with appliances keeps only this share of the variance that lasts a day.
+CHANCE_LEFT = 0.3
+USUAL_HOUSES = 512  # That are drawn to measure the population.
 
 Table = Callable[..., NDArray[Any]]  # A method of `Housing` that gives a row for each profile.
 
@@ -77,11 +78,11 @@ class Housing:
 
     @property
     def session(self) -> Session:
-        return engine_of(self.model).sessions(self.name)[0]
+        return self.model.engine.sessions(self.name)[0]
 
     def houses(self, span: Span) -> Houses:
         """They have the traits and the days away that its model gives by itself for these profiles."""
-        return _houses(self.house, span.keys(self.name, 0, "house").tobytes(), self._chance)
+        return Houses(self.house, span.keys(self.name, 0, "house"), CHANCE_LEFT)
 
     def above_base_w(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): each day's mean watts above its house's base."""
@@ -120,17 +121,6 @@ class Housing:
         return np.asarray(above_w * apart.reshape(span.n, -1))
 
     @cached_property
-    def _chance(self) -> float:
-        """The share that houses keep of the variance that lasts only a day.
-
-        Whether the washer runs today is a part of that variance, which a home must not have twice.
-        """
-        days = np.arange(USUAL_DAYS)
-        steady = Houses(self.house, self._usual.keys, chance=0)
-        own = np.median(np.var(self._usual.daily_w(days, None) - steady.daily_w(days, None), axis=1))
-        return float(max(1 - _daily_variance(self.library) / max(own, LEAST_ACTIVITY_W), 0))
-
-    @cached_property
     def _usual_w(self) -> float:
         return float(self._usual.active_w.mean())
 
@@ -141,24 +131,3 @@ class Housing:
     @cached_property
     def _usual(self) -> Houses:
         return Houses(self.house, derive(root("usual"), np.arange(USUAL_HOUSES)))
-
-
-def _daily_variance(library: Model) -> float:
-    """Of a home's mean watts over a day, from uses that people start at random (Campbell's theorem)."""
-    heaters, variance = engine_of(library).planner.heaters, 0.0
-    for name, appliance in library.manifest.appliances.items():
-        owned = appliance.population.kinds @ appliance.population.chances if appliance.population else [1]
-        for number, (share, make) in enumerate(
-            zip(owned, appliance.makes, strict=True), library.first_makes[name]
-        ):
-            if by_hand(make):
-                steps = np.array([x.length.mean() for x in make.programs])
-                days = steps * heaters.time_share[number, : len(steps)] * library.manifest.period_s / DAY_S
-                use_w = heaters.rating_w[number] * (days**2).sum() / days.sum().clip(1e-9)
-                variance += share * make.training.get("mean_w", 0) * use_w
-    return variance
-
-
-@lru_cache(maxsize=8)  # One plan asks for the same houses several times.
-def _houses(house: House, keys: bytes, chance: float) -> Houses:
-    return Houses(house, np.frombuffer(keys, np.uint64), chance)

@@ -7,28 +7,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from cag_runtime.engine import Engine
 from cag_runtime.errors import CagError
 from cag_runtime.migration import migrate_manifest
 from cag_runtime.model.loading import BUNDLED, bundled_folder
-from cag_runtime.model.manifest import FORMAT, Manifest, number_makes
-from cag_runtime.model.schema import from_plain, require
-
-HOUSES = ("london",)  # Those that a manifest may name as its house.
+from cag_runtime.model.manifest import FORMAT, Manifest
+from cag_runtime.model.schema import check_format, from_plain
 
 
-def parse_manifest(text: bytes, path: Path) -> Manifest:
+def _parse(text: bytes, path: Path) -> Manifest:
     try:
         plain = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise CagError(f"{path} is not a whole JSON manifest ({error}); export the model again") from None
     if not isinstance(plain, dict) or "format" not in plain:
         raise CagError(f"{path} is not a CAG manifest; `cag-train export` writes one")
-    if plain["format"] not in range(1, FORMAT + 1):
-        raise CagError(
-            f"{path} has format version {plain['format']!r}, and this release reads up to {FORMAT}; "
-            "upgrade cag-synth, or export the model again"
-        )
     try:
+        check_format(plain, FORMAT)
         return from_plain(Manifest, migrate_manifest(plain))
     except CagError as error:
         raise CagError(f"{path}: {error}; export the model again") from None
@@ -65,7 +60,7 @@ class Model:
     def load(cls, path: Path, device: str = "cpu") -> "Model":
         # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
         text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-        manifest, graphs = parse_manifest(text, path), {}
+        manifest, graphs = _parse(text, path), {}
         generators = [g for x in manifest.appliances.values() for make in x.makes for g in make.generators]
         folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
         for generator in generators:
@@ -79,12 +74,10 @@ class Model:
         bundled = path.resolve().parent == bundled_folder().resolve() and path.stem in BUNDLED
         by_name, house = path.stem if bundled else hashlib.sha256(text).hexdigest(), None
         if manifest.house is not None:
-            require(manifest.house in HOUSES, f"{path}: house must be {' or '.join(HOUSES)}")
             house = cls.load(bundled_folder() / f"{manifest.house}.json", device)
             text += house.identity.encode()
         return cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house, by_name)
 
     @cached_property
-    def first_makes(self) -> dict[str, int]:
-        """By appliance: the number of its first make. The makes of all appliances are numbered in a row."""
-        return number_makes(self.manifest.appliances)[1]
+    def engine(self) -> Engine:
+        return Engine(self.manifest.appliances, self.graphs, self.device)

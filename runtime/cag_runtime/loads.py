@@ -10,7 +10,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.draws import normal, uniform
-from cag_runtime.engine import Engine, engine_of
+from cag_runtime.engine import Engine
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import Houses
 from cag_runtime.homes.parameters import HomeParameters, by_hand, draw_makes, draw_parameters, owning_chances
@@ -67,7 +67,7 @@ class Load:
 
     @property
     def engine(self) -> Engine:
-        return engine_of(self.model)
+        return self.model.engine
 
     @property
     def period_ms(self) -> int:
@@ -144,7 +144,7 @@ class Load:
 
     def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:
         """`place` is that of their make among this appliance's."""
-        make, parameters = self.model.first_makes[self.appliance] + place, None
+        make, parameters = self.engine.first_makes[self.appliance] + place, None
         if population := self.learned.population:
             parameters = draw_parameters(
                 population.makes[place], span.only(rows), self.appliance, self.instance
@@ -182,7 +182,7 @@ class Load:
 
     def place_of(self, owners: Owners) -> int:
         """Of their make, among this appliance's."""
-        return owners.make - self.model.first_makes[self.appliance]
+        return owners.make - self.engine.first_makes[self.appliance]
 
     def _make_traits(self, span: Span) -> dict[str, Floats]:
         """Each profile's make, counted from 1, and how its own differs from that; 0 where it owns none."""

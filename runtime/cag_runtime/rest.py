@@ -1,6 +1,6 @@
 """The rest of a house: its watts, less what its library's appliances are expected to draw of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,18 +15,15 @@ from cag_runtime.loader import Model
 from cag_runtime.loads import Load
 from cag_runtime.model.house import DAY_START_S
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.model.schedules import Cycle
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.planning.plans import PlannedUses
-from cag_runtime.planning.units import Owners, Units
+from cag_runtime.planning.units import Units
 from cag_runtime.rendering.detail import Detailer
 from cag_runtime.rendering.houses import render_houses
-from cag_runtime.times import DAY_S
 
-# The most that appliances take of a house's base, and of its watts above that. Every home has other things.
-MOST_OF_BASE, MOST_OF_ACTIVITY = 0.8, 0.85
-# An appliance that is in use cannot start, so its energy grows with about this power of the demand.
+MOST_TAKEN = 0.85  # By appliances, of a house's base and of its watts above that. Homes have other things.
+# An appliance that is in use cannot start, so its energy grows with about this power of its rate.
 RESPONSE = 0.8
 
 
@@ -39,80 +36,61 @@ def appliances_of(library: Model) -> list[str]:
 class Residual(Load):
     """It never looks at what the others really draw, so it stays the same whatever is done to them."""
 
-    @property
-    def _housing(self) -> Housing:
-        assert self.housing
-        return self.housing
+    housing: Housing = field(kw_only=True)
 
     @cached_property
     def _detailer(self) -> Detailer:
         assert self.learned.detail
-        return Detailer(self.learned.detail, self._width)
-
-    @property
-    def _width(self) -> int:
-        """Its own steps in one of the house's."""
-        width, left = divmod(DAY_S * 1000 // self._housing.house.steps, self.period_ms)
+        width, left = divmod(DAY_MS // self.housing.house.steps, self.period_ms)
         require(not left, f"the period of {self.appliance} must divide that of its houses")
-        return width
+        return Detailer(self.learned.detail, width)
 
     def traits(self, span: Span) -> dict[str, Floats]:
-        return {f"house_{name}": values for name, values in self._housing.houses(span).traits().items()}
+        return {f"house_{name}": values for name, values in self.housing.houses(span).traits().items()}
 
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
-        span, housing, width = units.span, self._housing, self._width
-        coarse_ms = width * self.period_ms
+        span, width = units.span, self._detailer.width
         first_step = span.clock.origin // self.period_ms
         lo, hi = span.lo + first_step, span.hi + first_step  # Counted from 1970, as the coarse steps are.
-        clock = replace(span.clock, step=coarse_ms, origin=0)
+        clock = replace(span.clock, step=width * self.period_ms, origin=0)
         coarse = replace(span, lo=lo // width - 1, hi=-(-hi // width) + 1, clock=clock)
-        houses, watts = housing.houses(span), coarse.empty()
-        render_houses(houses, housing.session, housing.outdoors, coarse, watts)
-
-        steady_w, by_hand_w = self._expected_w(span)
-        of_base_w = np.minimum(steady_w, MOST_OF_BASE * houses.base_w)
-        day = (clock.wall_times(np.arange(coarse.lo, coarse.hi)) - DAY_START_S * 1000) // DAY_MS
-        days = np.arange(day.min(), day.max() + 1)
-        habits_w = by_hand_w * housing.demand(span, days) ** RESPONSE * ~houses.is_away(days)
-        taken = ((steady_w - of_base_w + habits_w) / housing.above_base_w(span, days)).clip(
-            max=MOST_OF_ACTIVITY
-        )
-        base_w = np.minimum(watts, houses.base_w)
-        above_w = (watts - base_w) * (1 - taken[:, day - days[0]])
-        keys = derive(
-            span.keys(self.appliance, self.instance, "detail")[:, None], np.arange(coarse.lo, coarse.hi)
-        )
-        fine = self._detailer.refine(base_w * (1 - of_base_w / houses.base_w), above_w, keys)
+        keys = span.keys(self.appliance, self.instance, "detail")[:, None]
+        fine = self._detailer.refine(*self._left_w(coarse), derive(keys, np.arange(coarse.lo, coarse.hi)))
         out[:] = fine[:, lo % width : lo % width + hi - lo]
 
-    def _expected_w(self, span: Span) -> Floats:
-        """(2, profiles, 1): the mean watts of the library that run by themselves, and of its habits."""
-        library, total_w = self._housing.library, np.zeros((2, span.n, 1))
-        for load in (Load(library, name) for name in appliances_of(library)):
-            for owners in load.owners(span):
-                total_w[:, owners.rows, 0] += _make_w(load.learned.makes[load.place_of(owners)], owners)
-        return total_w
+    def _left_w(self, span: Span) -> tuple[Floats, Floats]:
+        """What the library leaves of the houses' base, and of their watts above it, at the houses' period."""
+        housing, houses, watts = self.housing, self.housing.houses(span), span.empty()
+        render_houses(houses, housing.session, housing.outdoors, span, watts)
+        day = (span.clock.wall_times(np.arange(span.lo, span.hi)) - DAY_START_S * 1000) // DAY_MS
+        days = np.arange(day.min(), day.max() + 1)
+
+        steady_w, by_hand_w = _expected_w(housing.library, span)
+        of_base_w = np.minimum(steady_w, MOST_TAKEN * houses.base_w)
+        habits_w = by_hand_w * housing.demand(span, days) ** RESPONSE * ~houses.is_away(days)
+        taken = np.minimum((steady_w - of_base_w + habits_w) / housing.above_base_w(span, days), MOST_TAKEN)
+        base_w = np.minimum(watts, houses.base_w)
+        return base_w * (1 - of_base_w / houses.base_w), (watts - base_w) * (1 - taken[:, day - days[0]])
 
 
-def _make_w(make: Appliance, owners: Owners) -> Floats:
-    """(2, owners), from the make's recorded mean and each owner's parameters."""
-    idle_w, ones = 0.0, np.ones(len(owners.rows))
-    if make.standby:
-        levels = (make.clusters[cluster].scaler_w for cluster in make.standby.clusters)
-        idle_w = np.average([np.median(level) for level in levels], weights=make.standby.shares)
-    in_use_w = max(make.training.get("mean_w", 0) - idle_w, 0)
-    power, busier = (
-        (owners.parameters.power, owners.parameters.length * owners.parameters.rate)
-        if owners.parameters
-        else (ones, ones)
-    )
-    if by_hand(make) or make.following:
-        return np.array([power * idle_w, power * in_use_w * busier])
-    duty = _duty(make) if isinstance(make.schedule, Cycle) else 0
-    return np.array([power * (idle_w + in_use_w * busier / (1 + duty * (busier - 1))), ones * 0])
+def _expected_w(library: Model, span: Span) -> Floats:
+    """(2, profiles, 1): the mean watts of what runs by itself, and of what people start."""
+    total_w = np.zeros((2, span.n, 1))
+    for load in (Load(library, name) for name in appliances_of(library)):
+        for owners in load.owners(span):
+            make, own = load.learned.makes[load.place_of(owners)], owners.parameters
+            power, busier = (own.power, own.length * own.rate) if own else (1, 1)
+            in_use_w = max(make.training.get("mean_w", 0) - _standby_w(make), 0) * power
+            total_w[0, owners.rows, 0] += _standby_w(make) * power
+            if by_hand(make) or make.following:
+                total_w[1, owners.rows, 0] += in_use_w * busier
+            else:
+                total_w[0, owners.rows, 0] += in_use_w * busier**RESPONSE
+    return total_w
 
 
-def _duty(make: Appliance) -> float:
-    """About the share of its time for which a cycle runs."""
-    on = sum(program.length.mean() for program in make.programs)
-    return float(on / (on + sum(program.gap.mean() for program in make.programs if program.gap is not None)))
+def _standby_w(make: Appliance) -> float:
+    if not make.standby:
+        return 0
+    levels_w = [np.median(make.clusters[cluster].scaler_w) for cluster in make.standby.clusters]
+    return float(np.average(levels_w, weights=make.standby.shares))

@@ -30,7 +30,7 @@ def graph(path):
 
 
 DAMAGE = {
-    "format version 99": lambda path: edit(path, lambda m: m.update(format=99)),
+    "format version is 99": lambda path: edit(path, lambda m: m.update(format=99)),
     "not a whole JSON": lambda path: path.write_bytes(path.read_bytes()[:5000]),
     "not a CAG manifest": lambda path: path.write_text("[]"),
     "lacks the key 'period_s'": lambda path: edit(path, lambda m: m.pop("period_s")),

@@ -107,45 +107,36 @@ class Houses:
 
     def daily_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
         """(houses, days): the mean watts that each day turns out to have: busy, quiet or away."""
-        spread = np.sqrt(1 - (1 - self._chance) * self._lasting_shares()[0])
-        on_average = (self._factors(NORMALS * spread) * NORMAL_WEIGHTS).sum(axis=1, keepdims=True)
-        at_home_w = self.expected_w(days, temperature_c) * self._factors(self._busyness(days)) / on_average
+        shares = self._variance_shares()
+        usual = self._factors(NORMALS * np.sqrt(shares.sum(axis=0))) * NORMAL_WEIGHTS
+        factors = self._factors((self._busyness(days) * np.sqrt(shares)).sum(axis=0))
+        at_home_w = self.expected_w(days, temperature_c) * factors / usual.sum(axis=1, keepdims=True)
         away_w = self._away_w()
         most_w = np.maximum(FULLEST_DAY * self._of["peak_w"], 1.5 * self._of["mean_w"])
         return np.where(self.is_away(days), away_w, at_home_w.clip(EMPTIEST_DAY * away_w, most_w))
 
     def _away_w(self) -> Floats:
-        watts: Floats = self._of["mean_w"] * (self._of["base_share"] * self._of["away_ratio"]).clip(1e-3, 1)
-        return watts
+        share = (self._of["base_share"] * self._of["away_ratio"]).clip(1e-3, 1)
+        return np.asarray(self._of["mean_w"] * share)
 
     def _factors(self, busyness: Floats) -> Floats:
-        factors: Floats = np.exp(
-            busyness * np.where(busyness > 0, self._of["busy_spread"], self._of["quiet_spread"])
-        )
-        return factors
+        spread = np.where(busyness > 0, self._of["busy_spread"], self._of["quiet_spread"])
+        return np.asarray(np.exp(busyness * spread))
 
     def _busyness(self, days: Ints) -> Floats:
-        """Standard normals, which last from day to day as each house's traits say."""
-        keys = derive(self.keys, BUSY)
-        parts = [lasting_normal(keys, days, alone) for alone in np.eye(3)]
+        """(4, houses, days): standard normals that last a day, days and weeks, and that return each week."""
+        lasting = [lasting_normal(derive(self.keys, BUSY), days, alone) for alone in np.eye(3)]
         week = normal(derive(derive(self.keys, WEEKLY)[:, None], np.arange(7)))
-        parts.append((week - week.mean(axis=1, keepdims=True))[:, weekdays(days)] * (7 / 6) ** 0.5)
-        parts[0] *= self._chance**0.5
-        return sum(
-            (part * np.sqrt(x) for part, x in zip(parts, self._lasting_shares(), strict=True)), np.zeros(1)
-        )
+        weekly = (week - week.mean(axis=1, keepdims=True))[:, weekdays(days)] * (7 / 6) ** 0.5
+        return np.array([*lasting, weekly])
 
-    def _lasting_shares(self) -> list[Floats]:
-        """Of the variance: what lasts a day, days and weeks, and what comes back each week."""
-        shares = [self._of[name] for name in ("lasting_days", "lasting_weeks", "weekly_habit")]
-        shares.insert(0, (1 - sum(shares, np.zeros(1))).clip(0))
-        total = sum(shares, np.zeros(1))
-        return [share / total for share in shares]
+    def _variance_shares(self) -> Floats:
+        """(4, houses, 1): those of the parts of `_busyness`."""
+        longer = np.array([self._of[name] for name in ("lasting_days", "lasting_weeks", "weekly_habit")])
+        total = longer.sum(axis=0)
+        return np.asarray([self._chance * (1 - total).clip(0), *longer] / total.clip(1))
 
 
 def _weighted(weights: Floats, rows: Floats) -> Floats:
     """`weights @ rows`, but rounded alike however many houses and days there are."""
-    total = np.zeros((len(weights), rows.shape[1]))
-    for weight, row in zip(weights.T, rows, strict=True):
-        total += weight[:, None] * row
-    return total
+    return np.asarray(sum(weight[:, None] * row for weight, row in zip(weights.T, rows, strict=True)))

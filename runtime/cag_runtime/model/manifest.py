@@ -23,12 +23,7 @@ from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S, parse_zone
 
 FORMAT = 3
-MAKE_TRAITS = (
-    "power",
-    "length",
-    "rate",
-    "shift_h",
-)  # `homes.parameters.HomeParameters` says what each one does.
+MAKE_TRAITS = ("power", "length", "rate", "shift_h")  # `HomeParameters` says what each one does.
 LARGEST_FACTOR = 100.0
 LARGEST_SHIFT_H = 6.0
 
@@ -171,7 +166,7 @@ class Manifest:
     folder: str  # The folder of ONNX files, beside the manifest.
     provenance: dict[str, Any]
     appliances: dict[str, Appliance]
-    house: str | None = None  # The bundled model of whole houses that its appliances stand in.
+    house: Literal["london"] | None = None  # The bundled model of whole houses that its appliances stand in.
 
     def __post_init__(self) -> None:
         parse_zone(self.tz)

@@ -4,9 +4,9 @@ import dataclasses
 import json
 import math
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -15,7 +15,6 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
 
 T = TypeVar("T")
-Reader = Callable[[Any, str], Any]  # From a plain value and its place in the file.
 
 LARGEST = 2**31
 LONGEST_STEPS = 2**24  # Bounds the work that a damaged manifest can ask for.
@@ -70,65 +69,35 @@ def check_format(plain: object, newest: int) -> None:
 
 def from_plain(kind: type[T], value: object, place: str = "") -> T:
     """Build a `kind` from what `json.loads` or `tomllib.loads` returned."""
-    built: T = _reader(kind)(value, place)
+    built: T = _read(kind, value, place)
     return built
 
 
-def _reader(kind: Any) -> Reader:
-    """A type is looked into once, here, and not at each of a manifest's thousands of values."""
-    origin, args = get_origin(kind), get_args(kind)
-    if origin in (Union, types.UnionType):
-        readers = {getattr(arg, "kind", None): _reader(arg) for arg in args if arg is not types.NoneType}
-        return partial(_either, readers, types.NoneType in args)
-    if origin is Annotated:
-        return partial(_array, args[1])
-    if origin is Literal:
-        return partial(_literal, args)
-    if origin in (tuple, dict):
-        return partial(_list, _reader(args[0])) if origin is tuple else partial(_table, _reader(args[1]))
-    if kind is Range:
-        return _range
-    if dataclasses.is_dataclass(kind):
-        return partial(_record, kind)
-    return partial(_scalar, kind)
-
-
-@cache
-def _fields(kind: Any) -> tuple[dict[str, Reader], list[str]]:
-    """A dataclass's readers and its needed keys. They are found late, since it may hold its own kind."""
-    readers = {key: _reader(hint) for key, hint in get_type_hints(kind, include_extras=True).items()}
-    return readers, [x.name for x in dataclasses.fields(kind) if x.default is x.default_factory is MISSING]
-
-
-def _either(readers: dict[Any, Reader], optional: bool, value: Any, place: str) -> Any:
-    """Alternatives are told apart by their `kind` field."""
-    if value is None and optional:
-        return None
-    tag = str(value.get("kind")) if isinstance(value, dict) else None
-    return (readers.get(tag) or next(iter(readers.values())))(value, place)
-
-
-def _literal(allowed: tuple[Any, ...], value: Any, place: str) -> Any:
-    require(value in allowed, f"{place} must be {' or '.join(map(repr, allowed))}, not {value!r}")
-    return value
-
-
-def _list(read: Reader, value: Any, place: str) -> Any:
-    require(isinstance(value, list), f"{place} must be a list")
-    return tuple(read(item, f"{place}[{i}]") for i, item in enumerate(value))
-
-
-def _table(read: Reader, value: Any, place: str) -> Any:
-    require(isinstance(value, dict), f"{place} must be a table of keys and values")
-    return {key: read(item, f"{place}.{key}") for key, item in value.items()}
-
-
-def _scalar(kind: Any, value: Any, place: str) -> Any:
-    if kind is float:
-        if type(value) in (int, float) and abs(value) < LARGEST**2:
-            return float(value)
-    elif kind is Any or type(value) is kind:
+def _read(kind: Any, value: Any, place: str) -> Any:
+    if kind is Any or type(value) is kind is not float:
         return value
+    origin, args = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):  # Records are told apart by their `kind` field.
+        tag = value.get("kind") if isinstance(value, dict) else None
+        chosen = next((x for x in args if tag and getattr(x, "kind", None) == tag), args[0])
+        return None if value is None and types.NoneType in args else _read(chosen, value, place)
+    if origin is Annotated:
+        return _array(args[1], value, place)
+    if origin is Literal:
+        require(value in args, f"{place} must be {' or '.join(map(repr, args))}, not {value!r}")
+        return value
+    if origin is tuple:
+        require(isinstance(value, list), f"{place} must be a list")
+        return tuple(_read(args[0], item, f"{place}[{i}]") for i, item in enumerate(value))
+    if origin is dict:
+        require(isinstance(value, dict), f"{place} must be a table of keys and values")
+        return {key: _read(args[1], item, f"{place}.{key}") for key, item in value.items()}
+    if kind is Range:
+        return _range(value, place)
+    if dataclasses.is_dataclass(kind):
+        return _record(kind, value, place)
+    if kind is float and type(value) in (int, float) and abs(value) < LARGEST**2:
+        return float(value)
     wanted = {float: "a number", int: "a whole number", str: "text", bool: "true or false"}
     raise CagError(f"{place} must be {wanted[kind]}")
 
@@ -136,7 +105,7 @@ def _scalar(kind: Any, value: Any, place: str) -> Any:
 def _range(value: Any, place: str) -> Range:
     ends = value if isinstance(value, list | tuple) else [value, value]
     require(len(ends) == 2, f"{place} must be a number, or a pair as [lowest, highest]")
-    low, high = (_scalar(float, end, place) for end in ends)
+    low, high = (_read(float, end, place) for end in ends)
     require(low <= high, f"{place} must give its lowest value first, as [{high:g}, {low:g}]")
     return Range(low, high)
 
@@ -159,17 +128,21 @@ def _array(kind: Array, value: object, place: str) -> Any:
     return array.astype(kind.dtype, copy=False)
 
 
-def _record(kind: Any, value: object, place: str) -> Any:
-    readers, needed = _fields(kind)
+@cache
+def _types_of_fields(kind: Any) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
+
+
+def _record(kind: Any, value: Any, place: str) -> Any:
+    known = _types_of_fields(kind)
     where, inner = (place, f"{place}.") if place else ("the top level", "")
-    if not isinstance(value, dict):
-        raise CagError(f"{where} must be a table of keys and values")
-    for key in value.keys() - readers.keys():
-        raise CagError(f"{where} has an unknown key {key!r}; it takes {', '.join(readers)}")
-    for key in needed:
-        if key not in value:
-            raise CagError(f"{where} lacks the key {key!r}")
-    fields = {key: readers[key](item, inner + key) for key, item in value.items()}
+    require(isinstance(value, dict), f"{where} must be a table of keys and values")
+    for key in value.keys() - known.keys():
+        raise CagError(f"{where} has an unknown key {key!r}; it takes {', '.join(known)}")
+    for field in dataclasses.fields(kind):
+        if field.name not in value and field.default is field.default_factory is MISSING:
+            raise CagError(f"{where} lacks the key {field.name!r}")
+    fields = {key: _read(known[key], item, inner + key) for key, item in value.items()}
     try:
         return kind(**fields)
     except CagError as error:

@@ -6,16 +6,14 @@ from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import Distributions, derive, normal, root, uniforms
 from cag_runtime.model.detail import MOST_PULSES, Detail
 
-PATTERNS = (
-    512  # Drawn once for each of the detail's levels. A step takes one, and scales it to its own watts.
-)
+PATTERNS = 512  # Drawn once for each level. A step takes one, and scales it to its own watts.
 
 
 class Detailer:
     """For coarse steps of `width` fine ones."""
 
     def __init__(self, detail: Detail, width: int) -> None:
-        self._width, self._pulsed = width, Distributions(list(detail.pulsed))
+        self.width, self._pulsed = width, Distributions(list(detail.pulsed))
         self._borders_w = _borders_w(detail)
         level = np.arange(len(detail.levels_w)).repeat(PATTERNS)
         keys = derive(root("patterns"), np.arange(len(level)))
@@ -31,7 +29,7 @@ class Detailer:
         Pulses keep their step's energy. A level gives way to the next at any time between the middles of
         their steps, so the borders of the steps do not show.
         """
-        width, half = self._width, self._width // 2
+        width, half = self.width, self.width // 2
         for_share, for_pulses, for_change, for_flicker = uniforms(keys)
         pulsed_w = above_w * self._pulsed.draw(self._borders_w.searchsorted(above_w), for_share)
         level_w = (base_w + above_w - pulsed_w).astype(np.float32)

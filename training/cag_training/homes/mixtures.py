@@ -24,12 +24,12 @@ def fit_mixture(scores: Floats, weights: Floats, seed: int) -> tuple[Floats, Flo
     means = members.T @ scores / sizes
     strays = (scores - means[:, None]) * np.sqrt(members.T)[..., None]  # (components, homes, traits)
 
-    # Each component gets a CROWD of usual homes added for its spreads, and one per trait for its correlations.
+    # A component's spreads count a CROWD of usual homes besides its own, and its correlations one per trait.
     squares = np.square(strays).sum(axis=1)
     sds = np.sqrt((squares + CROWD * squares.sum(axis=0) / homes) / (sizes + CROWD) + 1e-9)[:, None]
     products, added = (strays / sds).mT @ (strays / sds), CROWD * traits
     correlations = (products + added * products.sum(axis=0) / homes) / (sizes[..., None] + added)
-    by_chance = ledoit_wolf_shrinkage((strays / sds).sum(axis=0))  # The share of a correlation that is.
+    by_chance = ledoit_wolf_shrinkage((strays / sds).sum(axis=0))  # The share of each correlation.
     correlations *= np.where(np.eye(traits), 1, 1 - by_chance)
     blur = np.eye(traits) / (2 * homes)  # So that no component is ever exactly one value.
     return sizes[:, 0] / homes, means, correlations * sds * sds.mT + blur

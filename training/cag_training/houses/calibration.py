@@ -52,14 +52,12 @@ def generate_days(
     own = describe_days(houses.house, houses.table.T[..., None], daily_w, away)
     shared = describe_dates(houses.house, dates.days, dates.temperature_c, dates.zone)[places]
     traits = describe_houses(houses.house, houses.table).repeat(places.shape[1], axis=0)
-    inputs = (
-        torch.from_numpy(x).split(ROWS) for x in (traits, np.dstack([own, shared]).reshape(places.size, -1))
-    )
-    made = [
-        network.levels(network.noise(torch.zeros(len(x), 1), rng), x, day).T
-        for x, day in zip(*inputs, strict=True)
+    days = np.dstack([own, shared]).reshape(places.size, -1)
+    levels = [
+        network.levels(network.noise(torch.zeros(len(day), 1), rng), of_house, day).T
+        for of_house, day in zip(*(torch.from_numpy(x).split(ROWS) for x in (traits, days)), strict=True)
     ]
-    return np.asarray(torch.cat(made).numpy().reshape(*places.shape, -1) * daily_w[..., None])
+    return np.asarray(torch.cat(levels).numpy().reshape(*places.shape, -1) * daily_w[..., None])
 
 
 def fit_clock(network: HouseDay, examples: Examples, homes: MeasuredHomes, dates: Dates, seed: int) -> None:

@@ -60,7 +60,7 @@ class HouseDay(GeneratorNetwork):
         shifts = torch.stack([torch.eye(self.step_bytes)[tap : tap + self.width] for tap in range(TAPS)])
         self.register_buffer("shifts", shifts.flatten(1) * UNIT, persistent=False)
         self.register_buffer("fade", torch.from_numpy(fade(steps))[None] / steps, persistent=False)
-        self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. `fit_knee` sets it.
+        self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. Released runs set it.
 
     def start_from(self, house: House) -> None:
         """Let each routine trait begin by adding its own shape of a weekday to the plan."""

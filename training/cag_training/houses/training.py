@@ -127,7 +127,9 @@ def _discriminator(inputs: int) -> nn.Module:
     )
 
 
-def _batch(network: HouseDay, examples: Examples, rng: np.random.Generator, device: str) -> list[Tensor]:
+def _batch(
+    network: HouseDay, examples: Examples, rng: np.random.Generator, device: str
+) -> tuple[Tensor, Tensor]:
     """What the discriminator sees of some real days and then of two twins for each, and the twins' score."""
     rows = examples.chances.searchsorted(rng.random(BATCH) * examples.chances[-1])
     traits = rng.normal(examples.traits[examples.home[rows]], BLUR / len(examples.traits) ** 0.5)
@@ -144,4 +146,4 @@ def _batch(network: HouseDay, examples: Examples, rng: np.random.Generator, devi
     score = ((one - real).abs() + (other - real).abs() - (one - other).abs()).sum(1).mean() / 2
     own, date = day.tensor_split([len(DAY_COLUMNS)], dim=1)
     conditions = torch.cat([traits, (own + 0.1).log(), date], 1).repeat(3, 1)
-    return [torch.cat([*(x for x, _ in views[:-1]), conditions], 1), score]
+    return torch.cat([*(x for x, _ in views[:-1]), conditions], 1), score

@@ -14,7 +14,7 @@ import torch
 
 from cag_runtime.errors import CagError
 from cag_runtime.files import replacing
-from cag_runtime.migration import migrate_appliances
+from cag_runtime.migration import migrate_manifest
 from cag_runtime.model.manifest import FORMAT, Appliance
 from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
 from cag_training.fitted import Fitted
@@ -175,4 +175,5 @@ def _migrated(path: Path, description: dict[str, Any]) -> dict[str, Any]:
     if companions := appliance.get("companions"):
         file = path.with_name(index.appliances[companions["parent"]])
         appliances[companions["parent"]] = json.loads(_arrays(file)["description"].tobytes())["appliance"]
-    return migrate_appliances(appliances, version, index.period_s)[""]
+    old = {"format": version, "period_s": index.period_s, "appliances": appliances}
+    return dict(migrate_manifest(old)["appliances"][""])
