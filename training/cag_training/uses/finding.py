@@ -6,19 +6,20 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from cag_runtime.arrays import Bools, Floats, Ints, unroll
+from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.times import DAY_S
 from cag_training.diary import has_clock
 from cag_training.recording import Recording, Stretch
 from cag_training.uses.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
+from cag_training.uses.occasions import FEWEST_OCCASIONS
 from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, rejoin, runs, split_days
-from cag_training.uses.routing import Routing, fit_levels
+from cag_training.uses.routing import Levels, Routing, fit_levels
 
 # An idle time up to this long is a pause within a use: one that people start, and any other.
 HABIT_PAUSE_S, PAUSE_S = 15 * 60, 60
+MUCH_IDLE = 1 / 3  # Of the time for which a use is on.
 # A run with under these shares of the energy and the peak of the use before it, and this soon after it, is
-# its end,
-# as a dishwasher drains after drying; or likewise its beginning.
+# its end, as a dishwasher drains after drying; or likewise its beginning.
 SCRAP_ENERGY, SCRAP_PEAK, SCRAP_S = 0.05, 0.3, 90 * 60
 SETTLING_S = 10 * 60  # The longest that a use goes on below the threshold before standby returns.
 MOST_USES_A_DAY = 150  # An appliance that flickers faster has its shortest gaps counted as pauses.
@@ -35,7 +36,7 @@ class Usage:
     uses: list[Use]  # In order of time.
     idle: list[Floats]  # The runs of samples outside any use.
     found: list[Use]  # The uses as recorded, before those that a gap cuts were mended or set aside.
-    pause: int  # The most idle steps within a use, scraps aside.
+    pause: int  # Uses lie more steps apart than this.
     by_hand: bool = False  # Whether people switch it on, and no timer.
     led: list[Stretch] = field(default_factory=list)  # For a follower: the times of its parent's uses.
 
@@ -46,10 +47,8 @@ class Usage:
 
 def find_usage(recording: Recording, routing: Routing, rhythm: Rhythm | None = None) -> Usage:
     """Without a `rhythm`, the likeliest is taken."""
-    clock = has_clock(recording)
-    levels = fit_levels(recording)
-    on_above_w, flicker_w = levels.on_above_w, 2 * levels.on_above_w - levels.rest_w
-    stretches, empty = list(recording.stretches), []
+    clock, levels = has_clock(recording), fit_levels(recording)
+    on_above_w, stretches = levels.on_above_w, list(recording.stretches)
     days = split_days(recording) if clock else []
     switches = clock and routing.route == "intermittent"
     timer = switches and on_a_timer(recording, on_above_w)
@@ -62,23 +61,20 @@ def find_usage(recording: Recording, routing: Routing, rhythm: Rhythm | None = N
         return Usage(
             rhythm, clock, -1.0 if routing.route == "continuous" else on_above_w, wholes, [], wholes, 0
         )
-    by_hand = rhythm == likeliest == "habit" and not timer
+
+    by_hand, idle = rhythm == likeliest == "habit" and not timer, []
     if clock and rhythm == "cycle":  # A day on which it is unplugged is no gap between two cycles.
-        empty = [day.watts for day in days if day.watts.max() <= on_above_w]
+        idle = [day.watts for day in days if day.watts.max() <= on_above_w]
         stretches = rejoin([day for day in days if day.watts.max() > on_above_w])
-    pause = _pause(recording, on_above_w, HABIT_PAUSE_S if by_hand else PAUSE_S)
-    settling = int(SETTLING_S / recording.period_s)
+    longest, usual = _pauses(recording, on_above_w, by_hand)
     found: list[Use] = []
-    idle, unseen = empty, []  # `unseen`: the idle runs whose start or end was not recorded.
+    unseen = []  # The idle runs whose start or end was not recorded.
     for stretch in stretches:
-        starts, stops = _merged_runs(_in_use(stretch.watts, on_above_w, settling), pause)
-        peaks = np.maximum.reduceat(stretch.watts, starts) if len(starts) else starts
-        real = (stops - starts > FLICKER_STEPS) | (peaks > flicker_w)
-        starts, stops = starts[real], stops[real]
+        on = _in_use(stretch.watts, on_above_w, int(SETTLING_S / recording.period_s))
+        starts, stops = _without_flicker(stretch.watts, *_merged_runs(on, longest, usual), levels)
         if by_hand:
-            starts, stops = _with_scraps(
-                stretch.watts - levels.rest_w, starts, stops, SCRAP_S / recording.period_s
-            )
+            above_rest = stretch.watts - levels.rest_w
+            starts, stops = _with_scraps(above_rest, starts, stops, SCRAP_S / recording.period_s)
         for i, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
             last = i == len(starts) - 1
             gap = UNKNOWN if last else int(starts[i + 1]) - stop
@@ -87,19 +83,45 @@ def find_usage(recording: Recording, routing: Routing, rhythm: Rhythm | None = N
         between = np.split(stretch.watts, np.column_stack([starts, stops]).ravel())[::2]
         idle += [run for run in between if len(run)]
         unseen.append((len(between[0]), len(between[-1]) if len(starts) else None))
-    uses = (
-        mend_habit(across_dropouts(found, int(DROPOUT_S / recording.period_s)))
-        if rhythm == "habit"
-        else mend_cycle(found, unseen)
-    )
-    return Usage(rhythm, clock, on_above_w, uses, idle, found, pause, by_hand)
+    if rhythm == "habit":
+        uses = mend_habit(across_dropouts(found, int(DROPOUT_S / recording.period_s)))
+    else:
+        uses = mend_cycle(found, unseen)
+    return Usage(rhythm, clock, on_above_w, uses, idle, found, usual, by_hand)
 
 
-def _pause(recording: Recording, on_above_w: float, pause_s: float) -> int:
+def _pauses(recording: Recording, on_above_w: float, by_hand: bool) -> tuple[int, int]:
+    """The most idle steps within a use: any use, and one that is idle for much of its time.
+
+    A few of the latter, such as a kettle that is boiled again, are too few for a program. They are split up.
+    """
     starts, stops = runs(recording.watts > on_above_w)
     gaps = np.sort(starts[1:] - stops[:-1])[::-1]
     most = max(MOST_USES_A_DAY, round(MOST_USES_A_DAY * recording.hours * 3600 / DAY_S))
-    return max(int(pause_s / recording.period_s), int(gaps[most]) if len(gaps) > most else 0)
+    short = max(int(PAUSE_S / recording.period_s), int(gaps[most]) if len(gaps) > most else 0)
+    long = max(short, int(HABIT_PAUSE_S / recording.period_s) * by_hand)
+    much_idle = _much_idle(starts, stops, long)[0]
+    return long, short if 0 < much_idle.sum() < min(2 * FEWEST_OCCASIONS, len(much_idle) / 2) else long
+
+
+def _much_idle(starts: Ints, stops: Ints, pause: int) -> tuple[Bools, Ints]:
+    """For runs joined across their pauses: whether each use is idle for much of it, and each run's use."""
+    gaps = starts - np.r_[-pause - 1, stops][:-1]
+    use = np.cumsum(gaps > pause) - 1
+    return totals(use, gaps * (gaps <= pause)) > MUCH_IDLE * totals(use, stops - starts), use
+
+
+def _merged_runs(on: Bools, pause: int, pause_if_much_idle: int) -> tuple[Ints, Ints]:
+    starts, stops = runs(on)
+    much_idle, use = _much_idle(starts, stops, pause)
+    inner = np.flatnonzero(starts[1:] - stops[:-1] <= np.where(much_idle, pause_if_much_idle, pause)[use[1:]])
+    return np.delete(starts, inner + 1), np.delete(stops, inner)
+
+
+def _without_flicker(watts: Floats, starts: Ints, stops: Ints, levels: Levels) -> tuple[Ints, Ints]:
+    peaks = np.maximum.reduceat(watts, starts) if len(starts) else starts
+    real = (stops - starts > FLICKER_STEPS) | (peaks > 2 * levels.on_above_w - levels.rest_w)
+    return starts[real], stops[real]
 
 
 def _in_use(watts: Floats, on_above_w: float, settling: int) -> Bools:
@@ -129,10 +151,4 @@ def _with_scraps(watts: Floats, starts: Ints, stops: Ints, reach: float) -> tupl
     ends, begins = slight_after & (gaps <= reach), slight_before & (gaps <= reach / 3)
     begins[1:] &= ~ends[:-1]  # A scrap between two uses ends the first, and does not tie it to the second.
     inner = np.flatnonzero(ends | begins)
-    return np.delete(starts, inner + 1), np.delete(stops, inner)
-
-
-def _merged_runs(on: Bools, pause: int) -> tuple[Ints, Ints]:
-    starts, stops = runs(on)
-    inner = np.flatnonzero(starts[1:] - stops[:-1] <= pause)
     return np.delete(starts, inner + 1), np.delete(stops, inner)
