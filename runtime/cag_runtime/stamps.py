@@ -85,7 +85,7 @@ def _longest_jump_s(days_s: tuple[float, ...]) -> float:
 
 def are_strays(times_s: Floats) -> Bools:
     """The few times that lie over a year from the rest: mistyped, or from a clock that was not set."""
-    ordered = np.sort(times_s, kind="stable")
+    ordered = np.sort(times_s[~np.isnan(times_s)], kind="stable")
     eras = np.split(ordered, np.flatnonzero(np.diff(ordered) > YEAR_S) + 1)
     most = max(map(len, eras))
     strays = [era for era in eras if len(era) < most and len(era) <= max(2, most / 100)]

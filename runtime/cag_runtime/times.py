@@ -14,17 +14,15 @@ Duration = str | float | timedelta
 
 DAY_S = 86_400
 YEAR_S = 365 * DAY_S
-UNITS_S = {"y": YEAR_S, "w": 7 * DAY_S, "d": DAY_S, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
-_SPELLINGS = {
-    "y": "year years",
-    "w": "week weeks",
-    "d": "day days",
-    "h": "hr hour hours",
-    "min": "m mins minute minutes",
-    "s": "sec secs second seconds",
-    "ms": "",
+UNITS_S = {
+    **dict.fromkeys(("y", "year", "years"), YEAR_S),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY_S),
+    **dict.fromkeys(("d", "day", "days"), DAY_S),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("min", "m", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    "ms": 0.001,
 }
-_UNIT_OF = {word: unit for unit, words in _SPELLINGS.items() for word in (unit, *words.split())}
 _TERM = r"(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*"
 
 
@@ -36,8 +34,7 @@ def parse_duration(value: Duration, what: str = "duration") -> float:
     elif isinstance(value, str):
         text = value.strip().lower()
         if re.fullmatch(f"({_TERM})+", text):
-            terms = re.findall(_TERM, text)
-            seconds = sum(float(n) * UNITS_S.get(_UNIT_OF.get(word, ""), math.nan) for n, word in terms)
+            seconds = sum(float(n) * UNITS_S.get(unit, math.nan) for n, unit in re.findall(_TERM, text))
     elif hasattr(value, "__float__"):
         seconds = float(value)
     if not 0.001 <= seconds < math.inf:

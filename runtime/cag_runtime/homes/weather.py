@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
@@ -50,6 +49,7 @@ _IRRADIANCE = (  # By where a row's time lies in its step: at the start, in the 
 )
 
 Row = list[str]
+Header = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,10 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
         path = Path(source)
         try:
             raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        except (OSError, EOFError) as error:
+            # Only a header, with its degree sign, can be anything but ASCII.
+            return _read_table(raw.decode("utf-8-sig", errors="replace"), str(path), zone)
+        except (OSError, EOFError, csv.Error) as error:
             raise CagError(f"{path}: {getattr(error, 'strerror', None) or error}; {FORM}") from None
-        # Only a header, with its degree sign, can be anything but ASCII.
-        return _read_table(raw.decode("utf-8-sig", errors="replace"), str(path), zone)
     try:
         moments, degrees = map(np.asarray, source)
         degrees = degrees.astype(np.float64)
@@ -203,7 +203,10 @@ def scale_of(label: str, degrees: Floats, times_s: Floats) -> str | None:
 
 @lru_cache(maxsize=1)  # Calls in a loop name the same file, and parsing it can take longer than sampling.
 def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
-    header, numbered, facts = _longest_block(_as_plain_table(_split(text, where)), where)
+    if not (blocks := _blocks(_with_usual_headers(_split(text)))):
+        raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
+    header = max(blocks, key=lambda names: (any(map(_is_air, names)), len(blocks[names])))
+    numbered, facts = blocks.pop(header), _facts(blocks, text)
     rows = list(numbered.values())
     timed = _time_columns(header, rows[0])
     if not (columns := _temperature_columns(header, timed)):
@@ -263,18 +266,15 @@ def _parse_times(times: Iterable[object], zone: tzinfo, where: str) -> Floats:
     return np.array(found)
 
 
-def _split(text: str, where: str) -> list[Row]:
+def _split(text: str) -> list[Row]:
     """Into cells, by the separator of the middle row. A comma comes last, as it may be a decimal mark."""
     lines = unicodedata.normalize("NFKC", text).splitlines()
     filled = [line for line in lines if line.strip()] or [""]
     mark = next((mark for mark in "\t;|" if mark in filled[len(filled) // 2]), ",")
-    try:
-        return [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
-    except csv.Error:
-        raise CagError(f"{where}: is no table in UTF-8; {FORM}") from None
+    return [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
 
 
-def _as_plain_table(rows: list[Row]) -> list[Row]:
+def _with_usual_headers(rows: list[Row]) -> list[Row]:
     """EPW, TMY3 and Meteostat's bulk files with their facts named, and with the headers that they lack."""
     first, second = [*rows, [], []][:2]
     facts = ["latitude", "longitude", "time zone", "typical"]
@@ -291,48 +291,32 @@ def _as_plain_table(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _longest_block(rows: list[Row], where: str) -> tuple[Row, dict[int, Row], dict[str, float]]:
-    """Of the tables in a file, the longest with a temperature: its header, numbered rows and stated facts."""
-    blocks: dict[tuple[str, ...], dict[int, Row]] = {}
-    header: Row = []
+def _blocks(rows: list[Row]) -> dict[Header, dict[int, Row]]:
+    """The tables in a file, by their headers. Each has its rows, by their numbers."""
+    blocks: dict[Header, dict[int, Row]] = {}
+    header: Header = ()
     for number, row in enumerate(rows, start=1):
         filled = list(filter(None, row))
-        if (tuple(header) in blocks and "".join(filled)[:1].isdigit()) or _is_reading(row, header):
-            header = header or [""] * len(row)
-            blocks.setdefault(tuple(header), {})[number] = row + [""] * (len(header) - len(row))
-        elif header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
-            header = [f"{name} {unit}".strip() for name, unit in zip(header, row + header, strict=False)]
-        elif len(filled) > 1 and all(_number(cell) is None and not is_time(cell) for cell in filled):
-            header = row
-    if not blocks:
-        raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
-    best = max(blocks, key=lambda names: (any(map(_is_air, names)), len(blocks[names])))
-    return list(best), blocks[best], _facts(rows[: min(map(min, blocks.values())) - 1])
+        if header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
+            header = tuple(f"{x} {unit}".strip() for x, unit in zip(header, [*row, *header], strict=False))
+        elif len(filled) > 1 and (re.match(r"-?\d", filled[0]) or any(map(is_time, filled))):
+            header = header or ("",) * len(row)
+            blocks.setdefault(header, {})[number] = row + [""] * (len(header) - len(row))
+        elif len(filled) > 1 and all(_number(cell) is None for cell in filled):
+            header = tuple(row)
+    return blocks
 
 
-def _is_reading(row: Row, header: Row) -> bool:
-    """The parts of a date under their header, or a time and a number."""
-    if (parts := _part_columns(header)) and len(row) > max(parts):
-        return all(row[at].isdigit() for at in parts)
-    at = next((at for at, cell in enumerate(row) if is_time(cell) or _DIGITS.fullmatch(cell)), None)
-    return at is not None and any(_number(cell) is not None for cell in row[:at] + row[at + 1 :] if cell)
-
-
-def _part_columns(header: Row) -> list[int]:
-    """The columns of the year, month and day, and of the hour and minute if there are any."""
-    parts = [at for part in _DATE_PARTS for at, name in enumerate(header) if re.fullmatch(part, name.lower())]
-    return parts if len(parts) >= 3 else []
-
-
-def _time_columns(header: Row, row: Row) -> list[int]:
+def _time_columns(header: Header, row: Row) -> list[int]:
     """One column of dates and times, or a date and an hour, or the parts of a date."""
-    dates = [at for at, cell in enumerate(row[: len(header)]) if is_date(cell)]
-    if not dates:  # A station's number may come before a time that is a number too.
-        numbers = [at for at in range(len(header)) if is_time(row[at]) or _DIGITS.fullmatch(row[at])]
-        return _part_columns(header) or numbers[-1:] or [0]
-    after = dates[0] + 1
-    has_hour = after < len(header) and (is_clock(row[after]) or header[after].lower() == "hour")
-    return [dates[0], after] if has_hour else dates[:1]
+    names, cells = [name.lower() for name in header], row[: len(header)]
+    for at in (at for at, cell in enumerate(cells) if is_date(cell)):
+        has_hour = any(map(is_clock, cells[at + 1 : at + 2])) or names[at + 1 : at + 2] == ["hour"]
+        return [at, at + 1] if has_hour else [at]
+    parts = [at for part in _DATE_PARTS for at, name in enumerate(names) if re.fullmatch(part, name)]
+    # A station's number may come before a time that is a number too.
+    numbers = [at for at, cell in enumerate(cells) if is_time(cell) or _DIGITS.fullmatch(cell)]
+    return parts if len(parts) >= 3 else numbers[-1:] or [0]
 
 
 def _time_text(cells: Row) -> str:
@@ -341,7 +325,7 @@ def _time_text(cells: Row) -> str:
     return " ".join(cells) + (":00" if len(cells) == 2 and cells[1].isdigit() else "")
 
 
-def _temperature_columns(header: Row, timed: list[int]) -> list[int]:
+def _temperature_columns(header: Header, timed: list[int]) -> list[int]:
     """The air's temperature, or the day's lowest and highest, whose mean stands for it. Or else none."""
     names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and (x or not any(header))}
     if air := [at for at in names if _is_air(names[at])]:
@@ -354,10 +338,10 @@ def _temperature_columns(header: Row, timed: list[int]) -> list[int]:
     return unnamed if len(unnamed) == 1 else []
 
 
-def _facts(titles: list[Row]) -> dict[str, float]:
-    """The numbers that title rows name: as "latitude: 52.5", as two cells, or as a row under another."""
-    pairs = [pair for row, below in pairwise(titles) for pair in zip(row, below, strict=False)]
-    pairs += re.findall(r"^([^:;\n]+)[:;] *(.+)$", "\n".join(";".join(filter(None, x)) for x in titles), re.M)
+def _facts(blocks: dict[Header, dict[int, Row]], text: str) -> dict[str, float]:
+    """The numbers that a file states beside its readings: in a table of their own, or as "latitude: 52.5"."""
+    pairs = [pair for header, rows in blocks.items() for pair in zip(header, rows[min(rows)], strict=False)]
+    pairs += re.findall(r"^\W*([A-Za-z][^:;,\t\n]*)[:;,\t] *(-?[\d.,]*\d)\W*$", text[:5000], re.MULTILINE)
     facts = [(_spaced(name).removesuffix(" decimal degrees"), _number(cell)) for name, cell in pairs]
     return {name: value for name, value in facts if value is not None and np.isfinite(value)}
 
@@ -376,6 +360,7 @@ def _spaced(header: str) -> str:
 
 def _number(cell: str) -> float | None:
     """NaN for a word that means no reading, and None for other text."""
+    without_thousands = re.sub(r"(?<=\d)[ ,.'](?=\d{3}[.,]\d)", "", cell)
     with suppress(ValueError):
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°CcFf "))
+        return float(without_thousands.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°CcFf "))
     return np.nan if cell.lower() in NO_READING else None

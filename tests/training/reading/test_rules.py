@@ -163,7 +163,8 @@ def test_homes_that_export_are_left_out_and_counted_however_many(house):
     street = pd.DataFrame({f"ID{n}": house.load + n - house.sun * (n % 3 > 0) for n in range(12)})[::10]
     found = read_homes(street, homes="columns")
     assert list(found) == ["ID0", "ID3", "ID6", "ID9"]
-    assert "left out 8 homes of 12, whose net meters" in " ".join(found["ID0"].notes)
+    notes = " ".join(found["ID0"].notes)
+    assert "left out 8 homes" in notes and "'ID1' goes down to" in notes
     with pytest.raises(CagError, match="goes down to"):
         read_homes(street[["ID1", "ID2"]], homes="columns")
 

@@ -109,7 +109,7 @@ def test_columns_are_homes_with_notes_in_summary(street):
 
 
 def test_a_few_faulty_homes_are_left_out_and_many_stop_the_reading(street):
-    found = read_homes(street.assign(ID3=street.ID3 - 400), homes="columns")
+    found = read_homes(street.assign(ID3=street.ID3 / 1000), homes="columns")
     assert len(found) == 39 and "ID3: left out" in " ".join(found["ID0"].notes)
     with pytest.raises(CagError, match=r"(?s)ID\d: .*--unit"):
         read_homes(street / 1000, homes="columns")

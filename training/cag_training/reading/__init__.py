@@ -25,7 +25,7 @@ from cag_training.reading.cadence import fill_in_off
 from cag_training.reading.channel import MAINS, Channel, Meter
 from cag_training.reading.grid import Grid, choose_grid
 from cag_training.reading.joining import Parts, by_home, for_each, join
-from cag_training.reading.mains import check_roles, consumption, find_mains
+from cag_training.reading.mains import check_roles, consumption, find_mains, with_phases_added
 from cag_training.reading.notes import Notes, column_options, counted, listed, stop
 from cag_training.reading.options import ReadOptions, matches
 from cag_training.reading.totals import balanced
@@ -86,18 +86,19 @@ def _check(parts: Parts, options: ReadOptions, notes: Notes) -> None:
     meters = [channel for part in parts for channel in part if channel.quantity != "temperature"]
     if len(where := {x.timed: x.source.where for x in reversed(meters) if len(x.values)}) > 1:
         raise stop(f"{where[False]} has no timestamps, but {where[True]} has; read them apart")
-    known = {same_name(x.name): x.name for x in meters if x.role == "appliance"}
-    for name in (name for name in options.appliances if any(parts) and same_name(name) not in known):
-        raise stop(f"no appliance is called {name!r}; the data has {listed(known.values()) or 'none'}")
+    known = {same_name(name) for name in [*notes.names, *(x.whole or x.name for x in meters)]}
+    for name in (name for name in options.appliances if notes.names and same_name(name) not in known):
+        raise stop(f"no appliance is called {name!r}; the data has {listed(notes.names)}")
 
 
 def _dataset(meters: list[Meter], grid: Grid, options: ReadOptions) -> Dataset:
     """A home's appliances and its consumption, such that the first fit into the second."""
+    meters = with_phases_added(meters)
     mains = find_mains(meters)
     check_roles(meters, mains, grid)
-    if mains:
-        mains.watts = consumption(mains, meters)
-        mains = mains if len(mains.watts) else None
+    if mains and not (mains := consumption(mains, meters)):
+        return Dataset({})
+    mains = mains if mains and len(mains.watts) else None
     for meter in (meter for meter in meters if meter.role in ("generation", "export") and not mains):
         meter.take_for("ignore", f"it is {meter.role}, and there is no mains")
     plugs = [meter for meter in meters if meter.role == "appliance" and options.wants(meter.name)]

@@ -6,10 +6,11 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import DAY_MS, HOUR_MS
-from cag_training.reading.channel import BRIDGED_MS, Cadence, Channel, Meter
+from cag_training.reading.channel import Cadence, Channel, Meter
 from cag_training.reading.faults import IDLE_W, runs_of
 
 ROUND_PERIODS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
+BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
 LONGEST_HOLD_MS = 60 * DAY_MS  # Longer than a holiday, in which a value logged on change may rest.
 # Such logs have no period of their own. These resolve a kettle, and a car's charging.
 OWN_PERIOD_MS = {"on change": 10_000, "sessions": 300_000}

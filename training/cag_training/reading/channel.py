@@ -14,7 +14,6 @@ from cag_training.reading.options import Input, Meaning
 from cag_training.recording import Column
 
 MAINS = "mains"
-BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
 MOST_CLASHING = 0.1  # Of the rows. Autumn's repeated hour, and a logger's stutter, make fewer.
 
 
@@ -37,6 +36,7 @@ class Channel:
     tz: str | None = None  # The home's zone by the file's own word, "UTC" for a wall clock with no zone.
     role: str = "appliance"  # Or mains, generation or export.
     home: str = ""  # Whose it is, under --homes.
+    whole: str = ""  # The appliance of which it is only one phase.
     column: str = ""  # Its header, if it has one.
     unit: str | None = "W"  # As the numbers were written; None if nothing said, and they count as watts.
     told: Meaning = field(default_factory=Meaning)  # What the user said of it.
@@ -93,16 +93,6 @@ class Meter:
         return self.first.source.stop(f"{self.name!r} {cause}", *ways_out)
 
 
-def summed(phases: list[Channel]) -> Channel:
-    """An appliance on several meters, at the times of the first."""
-    total, *others = map(in_order, phases)
-    for phase in others:
-        values = pd.Series(phase.values, phase.times_ms)
-        nearest = values.reindex(total.times_ms, method="nearest", tolerance=BRIDGED_MS)
-        total = replace(total, values=total.values + nearest.to_numpy(total.values.dtype))
-    return total
-
-
 def in_order(channel: Channel) -> Channel:
     """The channel by rising time, with readings of one moment averaged."""
     times = channel.times_ms
@@ -112,6 +102,8 @@ def in_order(channel: Channel) -> Channel:
         advice = "add a column that says whose each row is, and name it with --homes if they are homes"
         raise channel.source.stop(f"{channel.name} has several readings for the same times; {advice}")
     means = pd.Series(channel.values).groupby(times).mean()
+    if len(means) < len(times):
+        channel.source.note("has rows of the same time, which are averaged")
     return replace(channel, times_ms=means.index.to_numpy(), values=means.to_numpy(channel.values.dtype))
 
 

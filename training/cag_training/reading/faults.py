@@ -22,7 +22,7 @@ def goes_negative(watts: Floats) -> bool:
 
 def codes_in(numbers: Floats, counts: bool) -> Bools:
     """Which of a column's numbers stand for no reading. A counter (`counts`) may pass any number."""
-    found = np.zeros(len(numbers), bool)
+    found = np.abs(numbers) > (1e15 if counts else 1e8)  # A timestamp, or the end of a larger register.
     low, high = np.nanmin(numbers), np.nanmax(numbers)
     if high in _CODES and not counts and 0 < np.nanmax(numbers[numbers != high], initial=0) < high / 1.25:
         found |= numbers == high

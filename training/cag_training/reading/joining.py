@@ -18,7 +18,7 @@ from cag_training.reading.cadence import cadence_of, marked_if_only_while_on
 from cag_training.reading.channel import Channel, Meter, in_order
 from cag_training.reading.faults import SAMPLE, SMALL
 from cag_training.reading.headers import names_a_load
-from cag_training.reading.notes import NetMeterError, Notes, column_options, counted, listed
+from cag_training.reading.notes import Notes, column_options, listed
 from cag_training.reading.options import Input, ReadOptions
 
 MOST_FAILING = 0.1  # Of many homes, this share may be left out for their faults. More show a common cause.
@@ -73,20 +73,14 @@ def _with_a_lone_mains(parts: Parts) -> Parts:
 
 def for_each(homes: dict[str, Given], step: Callable[[Given], Made], notes: Notes) -> dict[str, Made]:
     """Take a step for every home that allows it. Uses up `homes`, to save memory."""
-    made, errors, exporting, count = {}, dict[str, CagError](), list[str](), len(homes)
+    made, errors, count = {}, dict[str, CagError](), len(homes)
     for home in list(homes):
         try:
             made[home] = step(homes.pop(home))
         except CagError as error:
-            if isinstance(error, NetMeterError) and (made or homes):
-                exporting.append(home)
-                continue
             errors[home] = error
-            if len(errors) > MOST_FAILING * count or not (made or homes):
+            if len(errors) > MOST_FAILING * count:
                 raise CagError(f"{home}: {error}" if count > 1 else str(error)) from None
-    if exporting:
-        cause = "whose net meters go negative, so that what they consumed is unknown"
-        notes.add(listed(exporting, 9), f"left out {counted(len(exporting), 'home')} of {count:,}, {cause}")
     if errors:
         notes.add(listed(errors, 9), f"left out, for faults such as this: {next(iter(errors.values()))}")
     return made
@@ -114,13 +108,13 @@ def _chosen(part: list[Channel]) -> list[Channel]:
         if seen[key] > 1:
             channel.source.note(f"a further column of {channel.name} is called {channel.name} {seen[key]}")
             channel = replace(channel, name=f"{channel.name} {seen[key]}")
-        if channel.role == "appliance" and not channel.source.options.wants(channel.name):
+        if channel.role == "appliance" and not any(
+            map(channel.source.options.wants, (channel.name, channel.whole))
+        ):
             channel.report("ignore", "--appliance does not name it")
         elif len(channel.values):
             channel.report(channel.role)
             chosen.append(in_order(channel))
-            if merged := len(channel.values) - len(chosen[-1].values):
-                channel.source.note(f"averaged {counted(merged, 'row')} with others of the same time")
     return chosen
 
 

@@ -1,5 +1,6 @@
 """What the home consumed, from its meters of the mains, of generation and of export."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -7,11 +8,12 @@ import pandas as pd
 
 from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
+from cag_runtime.names import same_name
 from cag_training.reading.channel import Meter
 from cag_training.reading.faults import SAMPLE, goes_negative
 from cag_training.reading.grid import Grid
 from cag_training.reading.headers import family_of, is_grid, names_a_load
-from cag_training.reading.notes import NetMeterError, column_options, listed
+from cag_training.reading.notes import column_options, listed
 from cag_training.reading.totals import EdgeSample
 
 MOST_PARTS = 4  # Three phases, or four tariffs. More meters of one name are so many homes.
@@ -37,8 +39,22 @@ def find_mains(meters: list[Meter]) -> Meter | None:
     return totals[0] if totals and len(totals[0].watts) else None
 
 
-def consumption(mains: Meter, meters: list[Meter]) -> "pd.Series[float]":
-    """The mains, with what the home generated and used itself."""
+def with_phases_added(meters: list[Meter]) -> list[Meter]:
+    """One appliance for "Oven L1" and "Oven L2", unless their total is there too."""
+    wholes: dict[tuple[str, str], list[Meter]] = {}
+    for meter in meters:
+        wholes.setdefault((same_name(meter.first.whole or meter.name), meter.role), []).append(meter)
+    kept = []
+    for parts in wholes.values():
+        total = next((meter for meter in parts if not meter.first.whole or len(parts) == 1), None)
+        for channel in (channel for part in parts if part is not total for channel in part.channels):
+            channel.report("ignore" if total else "appliance", f"it is a phase of {channel.whole}")
+        kept.append(total or replace(_added(parts), name=parts[0].first.whole))
+    return kept
+
+
+def consumption(mains: Meter, meters: list[Meter]) -> Meter | None:
+    """The mains, with what the home generated and used itself. None for a home that is to be left out."""
     made, sold = (_sum([x for x in meters if x.role == role]) for role in ("generation", "export"))
     name, watts = mains.name, mains.watts
     signed = goes_negative(watts.to_numpy())
@@ -53,13 +69,16 @@ def consumption(mains: Meter, meters: list[Meter]) -> "pd.Series[float]":
     elif sold and not made:
         sold.first.source.note("the home exports, so its mains lacks what it generates for itself")
     if goes_negative(watts.to_numpy()):
+        cause = f"{name!r} goes down to {watts.min():.0f} W, so it is not what the home consumed"
+        if mains.first.source.options.homes:  # However many homes export, the others are still good.
+            mains.first.source.note(f"left out the home whose {cause}")
+            return None
         ways_out = column_options(mains.first.name, "ignore")
         ways_out += [column_options(x.name, "generation")[0] for x in meters[:9] if x.role == "appliance"]
-        cause = f"{name!r} goes down to {watts.min():.0f} W, so it is not what the home consumed"
-        raise NetMeterError(mains.first.source.stop(cause, *ways_out))
+        raise mains.first.source.stop(cause, *ways_out)
     if name not in ("mains", mains.first.home):
         mains.first.source.note(f"the mains is {name!r}")
-    return watts
+    return replace(mains, watts=watts)
 
 
 def _families(meters: list[Meter]) -> list[list[Meter]]:

@@ -10,10 +10,6 @@ from cag_runtime.errors import CagError
 from cag_training.recording import Column
 
 
-class NetMeterError(CagError):
-    """The mains goes negative, and nothing says what the home generated."""
-
-
 class Notes:
     """Remarks on places in the data, and what each column was taken for."""
 

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.weather import NO_READING, TO_CELSIUS, is_plain_temperature, says_outdoors, scale_of
 from cag_runtime.names import same_name, words_of
-from cag_training.reading.channel import Channel, summed
+from cag_training.reading.channel import Channel
 from cag_training.reading.faults import SMALL, codes_in
 from cag_training.reading.headers import (
     HOME_WORDS,
@@ -28,7 +27,7 @@ from cag_training.reading.headers import (
 from cag_training.reading.notes import counted, listed, one_line, option
 from cag_training.reading.numbers import TEXT, Cells, holds_words, parse_numbers, sample_of, with_decimal_mark
 from cag_training.reading.options import TEMPERATURES, Input, Meaning, matches
-from cag_training.reading.times import Stamps, from_sessions, in_utc, pop_times
+from cag_training.reading.times import Moments, from_sessions, in_zone, pop_times, unix_ms, zone_of
 from cag_training.recording import Column
 
 _NOT_POWER = "its name does not say power"
@@ -45,31 +44,27 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     if frame.empty:
         source.note("holds no rows of data")
         return []
-    columns = frame.columns
     times = pop_times(frame, source)
-    source.notes.columns |= {one_line(column): Column("time") for column in columns if column not in frame}
-    columns = frame.columns
-    series = _pop_series(frame, times.whole_ms if times else None, source)
-    source.notes.columns |= {one_line(column): Column("labels") for column in columns if column not in frame}
+    series = _pop_series(frame, times.moments if times else None, source)
     source = with_decimal_mark(frame, source)
-    labels = {label for _, label in series}
-    stays_ms = times.sessions_ms if times else None
-    headers = _value_columns(frame, any(labels), stays_ms is not None, source)
-    homes: dict[str, list[Channel]] = {}
+    labels, sessions_ms = {label for _, label in series}, times.sessions_ms if times else None
+    headers = _value_columns(frame, any(labels), sessions_ms is not None, source)
+    if sessions_ms is not None:
+        frame = frame.astype(object).fillna("-")  # So that every column keeps every row.
+    homes, alone = dict[str, list[Channel]](), len(headers) == len(labels) == 1
     for (home, label), rows in series.items():
-        when = in_utc(replace(times, ms=times.ms[rows]), source) if times else None
+        when = in_zone(times.moments[rows], source) if times else None
+        if when is not None and when.hasnans:
+            rows, when = np.arange(len(frame))[rows][when.notna()], when.dropna()
         found = []
         for column, header in headers.items():
-            cells = frame.pop(column) if len(series) == 1 else frame[column].iloc[rows]
-            header = _header_for(label, header, len(labels), len(headers))
-            cells = cells if stays_ms is None else cells.astype(object).fillna("-")  # Keeps the rows aligned.
-            if channel := _read_series(cells, label, header, len(headers) * len(labels) == 1, when, source):
+            own = _header_for(label, header, len(labels), len(headers))
+            if channel := _read_series(frame[column].iloc[rows], label, own, alone, when, source):
                 found.append(replace(channel, home=home, stamps_end=bool(times and times.stamps_end)))
-        if found and when and stays_ms is not None:
-            found = [from_sessions(found, stays_ms[rows][when.valid], source)]
+        if found and sessions_ms is not None:
+            found = [from_sessions(found, sessions_ms[rows], source)]
         homes.setdefault(home, []).extend(found)
-        pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
-    return [x for own in homes.values() for x in _with_phases_summed(_without_other_numbers(own), source)]
+    return [channel for home in homes.values() for channel in _without_other_numbers(home)]
 
 
 def _with_units_in_headers(frame: pd.DataFrame) -> pd.DataFrame:
@@ -122,7 +117,7 @@ def _header_for(label: str, column: Header, labels: int, columns: int) -> Header
 
 
 def _read_series(
-    cells: Cells, label: str, header: Header, alone: bool, times: Stamps | None, source: Input
+    cells: Cells, label: str, header: Header, alone: bool, times: Moments | None, source: Input
 ) -> Channel | None:
     """One label's rows of one column. `alone` says that the table holds no other."""
     column, name = str(cells.name), header.name or source.name
@@ -133,77 +128,49 @@ def _read_series(
     if told.role == "ignore" or (header.other and not told):
         source.leave_out(label or column, *(["--column says so"] if told else [_NOT_POWER, "W"]))
     elif channel := _read_watts(cells, replace(header, name=name), told, times, source):
-        if not header.name and name != column:
-            source.note(f"{column!r} names no appliance, so it is called {name}")
-        return replace(channel, role=told.role or role_of(name, alone or not header.name))
+        channel = replace(channel, role=told.role or role_of(name, alone or not header.name))
+        if channel.role == "appliance" and PHASE.search(name) and not told.role:
+            return replace(channel, whole=parse_header(PHASE.sub("", name).strip()).name or source.name)
+        return channel
     return None
 
 
-def _with_phases_summed(channels: list[Channel], source: Input) -> list[Channel]:
-    """One appliance for "Oven L1" and "Oven L2", unless the table has their total too."""
-    groups: dict[object, list[Channel]] = {}
-    for at, channel in enumerate(channels):
-        whole = parse_header(PHASE.sub("", channel.name).strip()).name
-        is_phase = PHASE.search(channel.name) and channel.role == "appliance" and not channel.told.role
-        groups.setdefault((whole or source.name, channel.quantity) if is_phase else at, []).append(channel)
-    kept = []
-    for key, phases in groups.items():
-        if not isinstance(key, tuple) or len({x.name for x in phases}) < max(2, len(phases)):
-            kept += phases
-            continue
-        has_total = same_name(key[0]) in [same_name(channel.name) for channel in channels]
-        for phase in phases:
-            phase.report("ignore" if has_total else "appliance", f"it is a phase of {key[0]}")
-        kept += [] if has_total else [replace(summed(phases), name=key[0], column="")]
-    return kept
-
-
 def _read_watts(
-    cells: Cells, header: Header, told: Meaning, times: Stamps | None, source: Input
+    cells: Cells, header: Header, told: Meaning, times: Moments | None, source: Input
 ) -> Channel | None:
     """The cells of the meter that `header` names; or None, with a note, if they are no power or energy."""
     column, usual = str(cells.name).strip(), unit_of(source.options.unit or "")
     usual = usual if usual and header.quantity in (None, usual.quantity) else None
     numbers, stated = parse_numbers(cells, told.unit or header.unit or usual, source)
     unit = stated or WATT
-    values = numbers * unit.scale
-    values[np.abs(values) > (1e8 if unit.quantity == "power" else 1e15)] = np.nan  # A timestamp, or a code.
-    filled = cells.notna().to_numpy() & (times.valid if times else True)
-    odd = cells[filled & np.isnan(values)]
-    words = sum(str(cell).strip().lower() not in NO_READING for cell in odd)
-    if cells.dtype.kind in "bMm" or len(odd) == filled.sum() or words > filled.sum() / 2:
+    if cells.dtype.kind in "bMm" or np.isnan(numbers).all() or holds_words(cells):
         source.leave_out(column, "it holds no numbers")
         return None
     if header.quantity == "energy" and not stated:
         source.leave_out(column, "it is energy in no stated unit", "kWh", "Wh")
         return None
-    if len(odd):
-        example = f"row {odd.index[0]} has {str(odd.iloc[0])[:40]!r}"
-        source.note(f"{column!r} has a gap at {counted(len(odd), 'cell')} without a number ({example})")
-    if not times and not filled.all():
-        source.note(f"{column!r} has a gap at {counted(np.count_nonzero(~filled), 'empty cell')}")
-    if (codes := codes_in(numbers, counts=unit.quantity == "energy")).any():
-        code = f"{numbers[codes][0]:g}, a code for no reading"
-        source.note(f"{column!r} has a gap at {counted(codes.sum(), 'cell')} of {code}")
-        values[codes] = np.nan
+    values = np.where(codes_in(numbers, counts=unit.quantity == "energy"), np.nan, numbers * unit.scale)
     # With timestamps, an empty cell is a moment at which only other meters reported.
-    rows = filled if times and not filled.all() else slice(None)
-    ms, tz = (times.whole_ms[rows], times.tz) if times else (np.arange(len(values)), None)
+    rows = cells.notna().to_numpy() if times is not None and cells.hasnans else slice(None)
+    if len(odd := cells[rows][np.isnan(values[rows])]):
+        example = f"row {odd.index[0]}: {odd.iloc[0]!s:.40}"
+        source.note(f"{column!r} has a gap at {counted(len(odd), 'cell')} without a reading ({example})")
+    ms, tz = (np.arange(len(values)), None) if times is None else (unix_ms(times)[rows], zone_of(times))
     values = values[rows].astype(np.float32 if unit.quantity == "power" else np.float64)
     channel = Channel(header.name, source, ms, values, unit.quantity, tz, column=column, told=told)
     return replace(channel, unit=stated.symbol if stated else None, timed=times is not None)
 
 
-def _read_temperature(cells: Cells, told: Meaning, times: Stamps | None, source: Input) -> Channel | None:
+def _read_temperature(cells: Cells, told: Meaning, times: Moments | None, source: Input) -> Channel | None:
     """The column in degrees Celsius; or None, with a note, if it may be some other temperature."""
     column = str(cells.name)
     plain = cells.str.replace(r"\s*°?\s*[CFK]?$", "", regex=True) if cells.dtype == TEXT else cells
     degrees = parse_numbers(plain, None, source)[0]
-    known = (degrees > -90) & (degrees < 900) & (times.valid if times else False)  # Others are codes.
+    known = (degrees > -90) & (degrees < 900)  # Others are codes.
     if times is None or np.count_nonzero(known) < 2:
         source.leave_out(column, "it holds no temperatures with times")
         return None
-    ms, degrees = times.whole_ms[known], degrees[known]
+    ms, degrees = unix_ms(times)[known], degrees[known]
     scale = scale_of(f"{column} {cells[known].iloc[0]} {told.role}", degrees, ms / 1000)
     celsius = np.polyval(TO_CELSIUS[scale or "°C"], degrees)
     outdoors = celsius.max() < 55 and (says_outdoors(column) or _is_like_outdoors(celsius, ms))
@@ -276,60 +243,60 @@ def chosen_rows(frame: pd.DataFrame, source: Input) -> pd.DataFrame:
     return frame
 
 
-def _pop_series(frame: pd.DataFrame, times_ms: Ints | None, source: Input) -> dict[tuple[str, str], Any]:
+def _pop_series(frame: pd.DataFrame, times: Moments | None, source: Input) -> dict[tuple[str, str], Any]:
     """Take the labels out of `frame`. Returns each series' rows, by home and a label like "fridge (kW)"."""
-    homes = next((_spelled_alike(frame.pop(x)) for x in frame.columns if source.options.splits_by(x)), None)
-    names, keys = _keys(frame, _crossed(np.zeros(len(frame), np.int64), homes), times_ms, source)
-    cells = {column: frame.pop(column) for column in dict.fromkeys(names + keys) if frame.shape[1] > 1}
-    labels = {key: _spelled_alike(cells[key]) for key in keys if key in cells}
-    if not labels and homes is None:
+    homes = [column for column in frame.columns if source.options.splits_by(column)][:1]
+    names, keys = _keys(frame, homes, times, source)
+    cells = {x: frame.pop(x) for x in dict.fromkeys(homes + names + keys) if frame.shape[1] > 1}
+    source.notes.columns |= {one_line(column): Column("labels") for column in cells}
+    labels = pd.DataFrame({key: _spelled_alike(cells[key]).array for key in homes + keys if key in cells})
+    if labels.empty:
         return {("", ""): slice(None)}
     if source.options.homes in (None, "files"):
         _check_one_home(labels, frame, source)
-    whose = "" if homes is None else homes.replace("", f"no {homes.name}").array
-    groups = pd.DataFrame({"": whose} | {key: cells.array for key, cells in labels.items()})
     series = {}
-    for key, rows in groups.groupby(list(groups), sort=False).indices.items():
-        home, *texts = map(str, key if isinstance(key, tuple) else (key,))
-        parts = [f"({text})" if _is_unit(k) else text for k, text in zip(labels, texts, strict=True) if text]
-        series[home, " ".join(parts)] = rows
+    for key, rows in labels.groupby(list(labels), sort=False).indices.items():
+        texts = dict(zip(labels.columns, key if isinstance(key, tuple) else (key,), strict=True))
+        home = texts.pop(homes[0]) or f"no {homes[0]}" if homes else ""
+        label = " ".join(f"({text})" if _is_unit(column) else text for column, text in texts.items() if text)
+        series[home, label] = rows
     return series
 
 
-def _keys(frame: pd.DataFrame, series: Ints, times_ms: Ints | None, source: Input) -> tuple[list[str], ...]:
+def _keys(frame: pd.DataFrame, homes: list[str], times: Moments | None, source: Input) -> list[list[str]]:
     """The columns that are called like names, and the columns that tell the series apart or describe them."""
-    texts = [column for column in frame.columns if holds_words(frame[column])]
-    # Numbers under "Plug" are its watts, and those under "Plug ID" are not.
-    names = [
-        column
-        for column in frame.columns
-        if (_NAMES.issuperset(words_of(column)) and (column in texts or words_of(column)[1:] == ["id"]))
-        or (_is_home(column) and (column in texts or _comes_in_blocks(frame[column])))
-    ]
-    names = [name for name in names if frame[name].nunique() <= max(20, len(frame) / 2)]
+
+    def count(*by: Any) -> int:
+        return frame.groupby([*homes, *by], sort=False, dropna=False).ngroups if homes or by else 1
+
+    others = [column for column in frame.columns if column not in homes]
+    texts = [column for column in others if holds_words(frame[column])]
+    names = [x for x in others if _is_name(frame[x], x in texts) and count(x) <= max(20, len(frame) / 2)]
     kinds = [column for column in texts if column not in names and _says_what(frame[column], source)]
     keys: list[str] = []
     for name in sorted(names, key=lambda name: "id" in words_of(name)):  # A name is better than its id.
-        if (finer := _crossed(series, frame[name])).max() > series.max():
-            keys, series = [*keys, name], finer
-    if times_ms is not None and not (np.diff(times_ms) > 0).all():
-        moments = _crossed(series, *(frame[column] for column in kinds), times_ms)
-        keys += _tie_breakers(frame.drop(columns=names + kinds), texts, moments)
-    return names, (keys or [name for name in names if name in texts and not _is_home(name)][:1]) + kinds
-
-
-def _tie_breakers(frame: pd.DataFrame, texts: list[str], moments: Ints) -> list[str]:
-    """Columns of any name are labels too, if their few values tell apart the rows of one time."""
-    keys: list[str] = []
-    for column in sorted(frame.columns, key=lambda column: column not in texts):
-        if len(frame) < 1.1 * (moments.max() + 1):
+        if count(*keys, name) > count(*keys):
+            keys.append(name)
+    # Columns of any name are labels too, if their few values tell apart the rows of one time.
+    repeats = times is not None and not (np.diff(unix_ms(times)) > 0).all()
+    for column in sorted(others, key=lambda column: column not in texts) if repeats else ():
+        if len(frame) < 1.1 * (moments := count(*keys, *kinds, times)):
             break
-        cells, finer = frame[column], _crossed(moments, frame[column])
-        few = cells.nunique() <= max(4 * np.bincount(moments).max(), 20 * (column in texts))
-        is_key = column in texts or (finer.max() + 1 > 0.95 * len(frame) and not parse_header(column).unit)
-        if few and is_key and cells.count() == len(cells) and finer.max() + 1 > 1.1 * (moments.max() + 1):
-            keys, moments = [*keys, column], finer
-    return keys
+        cells, finer = frame[column], count(*keys, *kinds, times, column)
+        few = cells.nunique() <= max(4 * pd.Series(times).value_counts().max(), 20 * (column in texts))
+        is_key = column in texts or (finer > 0.95 * len(frame) and not parse_header(column).unit)
+        if few and is_key and not cells.hasnans and finer > 1.1 * moments:
+            keys.append(column)
+    return [names, (keys or [name for name in names if name in texts and not _is_home(name)][:1]) + kinds]
+
+
+def _is_name(cells: Cells, is_text: bool) -> bool:
+    """Numbers under "Plug" or "House" are its watts, unless they are called "ID" or come in long blocks."""
+    words = words_of(str(cells.name))
+    if _is_home(str(cells.name)):
+        blocks = np.count_nonzero(np.diff(pd.factorize(cells)[0])) + 1
+        return is_text or blocks == cells.nunique() <= len(cells) / 10
+    return _NAMES.issuperset(words) and (is_text or words[1:] == ["id"])
 
 
 def _says_what(cells: Cells, source: Input) -> bool:
@@ -340,33 +307,19 @@ def _says_what(cells: Cells, source: Input) -> bool:
     return _KINDS.issuperset(words_of(column)) or _is_unit(column) or telling
 
 
-def _check_one_home(labels: dict[str, Cells], frame: pd.DataFrame, source: Input) -> None:
+def _check_one_home(labels: pd.DataFrame, frame: pd.DataFrame, source: Input) -> None:
     """Rows that each hold a mains, or several appliances, are whole homes', unless they are registers."""
     headers = [parse_header(column) for column in frame.columns if not holds_words(frame[column])]
     named = [header.name for header in headers if not header.other]
     whole = (len(named) > 1 and all(named)) or any(role_of(name) == "mains" for name in named)
-    for key, cells in labels.items():
-        values = cells.unique()
+    for key in labels.columns:
+        cells, values = labels[key], labels[key].unique()
         named = [label for label in values if parse_header(label).name]
         parts = all(PHASE.search(x) or role_of(x) != "appliance" for x in named) or _says_what(cells, source)
         if len(values) > 1 and (_is_home(key) or (whole and not parts)):
             rows = [option("--where", f"{key}={x.removeprefix(f'{words_of(key)[0]} ')}") for x in values[:5]]
             cause = f"its column {key!r} tells {len(values)} series apart, which may be homes"
             raise source.stop(cause, option("--homes", key), *rows)
-
-
-def _crossed(groups: Ints, *columns: Any) -> Ints:
-    """The groups, split further by the columns' values, and numbered from 0."""
-    for cells in (cells for cells in columns if cells is not None):
-        codes, values = pd.factorize(cells, use_na_sentinel=False)
-        groups = np.asarray(pd.factorize(groups * len(values) + codes)[0], np.int64)
-    return groups
-
-
-def _comes_in_blocks(cells: Cells) -> bool:
-    """Each value in one run of rows, as identifiers of series that follow each other are."""
-    codes, values = pd.factorize(cells)
-    return np.count_nonzero(np.diff(codes)) + 1 == len(values) <= len(cells) / 10
 
 
 def _is_unit(column: str) -> bool:
@@ -384,4 +337,7 @@ def _spelled_alike(cells: Cells) -> Cells:
     codes, found = pd.factorize(cells.astype(TEXT).fillna("").str.replace(r"^(\d+)\.0$", r"\1", regex=True))
     names = [" ".join([*words_of(column)[:1], name]) if name.isdigit() else name.strip() for name in found]
     usual = names if _is_unit(column) else [first.setdefault(same_name(name), name) for name in names]
-    return pd.Series(usual, dtype=TEXT, name=column).iloc[codes].set_axis(cells.index)
+    return pd.Series(
+        usual,
+        dtype=TEXT,
+    ).iloc[codes]

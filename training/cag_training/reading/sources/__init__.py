@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cag_runtime.errors import CagError
@@ -139,7 +138,7 @@ def _meter_of(path: Path) -> str | None:
 def _read_meter(path: Path, source: Input) -> list[Channel]:
     name = source.name
     if not source.options.wants(name) and (source.meaning(name).role or role_of(name)) == "appliance":
-        return [Channel(name, source, np.zeros(0, np.int64), np.zeros(0))]  # A house can be gigabytes.
+        return []  # A house can be gigabytes.
     frame = text.load_text(path, replace(source, notes=Notes()))[0].iloc[:, :2]
     frame.columns = ["time", "Power (W)"][: frame.shape[1]]
     return [replace(x, column=name) for x in read_table(frame, source.assuming(date_order="dmy"))]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import says_outdoors
 from cag_runtime.names import words_of
-from cag_runtime.stamps import is_clock
+from cag_runtime.stamps import is_clock, is_date
 from cag_runtime.times import parse_duration
 from cag_runtime.writers import events
 from cag_training.reading.channel import MAINS, Channel, in_order
@@ -24,9 +23,8 @@ from cag_training.reading.notes import counted, opening
 from cag_training.reading.numbers import TEXT, parse_numbers, with_decimal_mark
 from cag_training.reading.options import Input, Meaning
 from cag_training.reading.tables import chosen_rows, read_table
-from cag_training.reading.times import Stamps, in_utc, pop_times
+from cag_training.reading.times import Moments, in_zone, pop_times, unix_ms, zone_of
 
-DASHBOARD = "entity_id type unit"  # The header of its times, once it has been turned upright.
 # Since its release of November 2025, an export stamps each hourly mean with the hour's end.
 STAMPED_AT_END_FROM = np.datetime64("2025-11-01")
 # The dashboard's types of row. A battery counts like a second grid: it takes energy in, and gives it back.
@@ -57,21 +55,23 @@ def read_frame(frame: pd.DataFrame, source: Input) -> list[Channel]:
     headers = distinct([" ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x, _ in columns])
     frame = pd.DataFrame(dict(zip(headers, (cells for _, cells in columns), strict=True)), copy=False)
     frame.index += 1
-    return read_any_table(_typed(frame), source)
+    return read_any_table(typed(frame), source)
 
 
-def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+def typed(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with columns of numbers, of moments or of text, and none of mixed objects."""
     frame = frame.infer_objects()
     return frame.astype({column: TEXT for column in frame if frame[column].dtype.kind in "OSU"})
 
 
 def read_any_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
-    headers = set(frame)
+    headers = set(frame.columns)
     if {"entity_id", "state", "last_changed"} <= {"_".join(words_of(column)) for column in frame.columns}:
         return _read_history(frame, source)
-    if DASHBOARD in headers:
+    if list(frame)[:3] == ["entity_id", "type", "unit"] and any(map(is_date, headers)):
         return _read_dashboard(frame, source)
+    if sum(map(is_date, headers)) > 9:
+        return read_frame(_upright(frame), source)
     lower = [column.lower() for column in frame.columns]
     if lower[:2] == ["profile", "time"] and "total" in lower and len(frame):
         return _read_profile_table(frame, source)
@@ -88,6 +88,13 @@ def read_any_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     return read_table(_with_a_row_per_step(frame), source)
 
 
+def _upright(frame: pd.DataFrame) -> pd.DataFrame:
+    """A table with a row per meter and a column per time, turned. The first columns name the meter."""
+    dates = list(filter(is_date, frame.columns))
+    labels = frame.loc[:, : dates[0]].iloc[:, :-1].astype(TEXT).fillna("")
+    return frame[dates].set_axis([" ".join(row) for row in labels.to_numpy()]).T
+
+
 def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:
     """Utilities often write a row per day, with a column for each time of day, range of times or hour."""
     starts = {x: start for x in frame.columns if is_clock(start := re.split(r" ?- ?| to ", x)[0])}
@@ -100,22 +107,20 @@ def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:
     others = [column for column in frame.columns if column not in starts]
     frame = frame.rename(columns=dict(zip(starts, distinct(clocks), strict=True)))
     rows = frame.melt(others, var_name="time of day", value_name="reading ", ignore_index=False)
-    return _typed(rows.sort_index(kind="stable").reset_index(drop=True))
+    return typed(rows.sort_index(kind="stable").reset_index(drop=True))
 
 
 def _read_dashboard(frame: pd.DataFrame, source: Input) -> list[Channel]:
-    """Home Assistant's: each header is an entity, its type and its unit. No numbers overrule the types."""
-    names = {DASHBOARD: "time"}
-    for number, column in enumerate(frame.columns[1:], start=1):
-        row = re.fullmatch(r"(?:\w+[.:](\S+) )?(\w+) (\S+)", column)
-        if row and (row[2] == "device_consumption" or row[2] in _TYPES):
-            name = f"{_TYPES[row[2]]} {number}" if row[2] in _TYPES else row[1]
-            names[column] = f"{name} ({row[3]})"
-        else:
-            source.leave_out(column, "it is no meter of electricity")
-    channels = read_table(frame[list(names)].rename(columns=names), source.assuming(energy="interval"))
-    certain = ("generation", "export")
-    return [replace(x, told=Meaning(role=x.role)) if x.role in certain else x for x in channels]
+    """Home Assistant's, with a row per entity. No numbers overrule the types that it gives them."""
+    names = []
+    for number, (entity, kind, unit) in enumerate(frame.iloc[:, :3].to_numpy(str), start=1):
+        name = f"{_TYPES[kind]} {number}" if kind in _TYPES else re.sub(r"^\w+[.:]", "", entity)
+        names.append(f"{name} ({unit})")
+    meters = frame.iloc[:, 3:].set_axis(names)[frame["type"].isin([*_TYPES, "device_consumption"]).tolist()]
+    channels = read_frame(meters.T, source.assuming(energy="interval"))
+    return [
+        replace(x, told=Meaning(role=x.role)) if x.role in ("generation", "export") else x for x in channels
+    ]
 
 
 def _read_history(frame: pd.DataFrame, source: Input) -> list[Channel]:
@@ -184,11 +189,11 @@ def from_arrays(arrays: Mapping[str, Floats], facts: dict[str, Any], source: Inp
     mains = np.asarray(mains + arrays.get("_solar", 0))  # What the home consumed.
     if any(each.shape != mains.shape for each in watts.values()) or not np.isfinite(mains).all():
         raise ValueError("its arrays are not all finite and of one shape")
-    start_s, step_ms = datetime.fromisoformat(facts["start"]).timestamp(), round(facts["period_s"] * 1000)
-    times = Stamps(np.round(start_s * 1000) + np.arange(mains.shape[1]) * step_ms, wall=False, tz=facts["tz"])
+    start, step_ms = pd.Timestamp(facts["start"]).tz_convert(facts["tz"]), round(facts["period_s"] * 1000)
+    times = pd.date_range(start, periods=mains.shape[1], freq=f"{step_ms}ms")
     meters = [*watts.items(), (MAINS, mains)]
     profiles = (_profile(n, times, [(name, x[n]) for name, x in meters], source) for n in range(len(mains)))
-    return [replace(channel, step_ms=step_ms) for profile in profiles for channel in profile]
+    return [replace(channel, step_ms=step_ms, tz=facts["tz"]) for profile in profiles for channel in profile]
 
 
 def _read_profile_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
@@ -206,14 +211,14 @@ def _read_profile_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     meters = [*zip((re.sub(r"^'(?=[=+@-])", "", x) for x in appliances), values, strict=False)]
     channels = []
     for number, rows in enumerate(frame.groupby(frame.columns[0], sort=False).indices.values()):
-        when = in_utc(replace(times, ms=times.ms[rows]), source)
-        own = [(name, watts[rows][when.valid]) for name, watts in [*meters, (MAINS, mains)]]
-        channels += _profile(number, replace(when, ms=when.ms[when.valid]), own, source)
+        when = in_zone(times.moments[rows], source)
+        own = [(name, watts[rows][when.notna()]) for name, watts in [*meters, (MAINS, mains)]]
+        channels += _profile(number, when.dropna(), own, source)
     return channels
 
 
-def _profile(number: int, times: Stamps, meters: list[tuple[str, Floats]], source: Input) -> list[Channel]:
+def _profile(number: int, times: Moments, meters: list[tuple[str, Floats]], source: Input) -> list[Channel]:
     """The last of the meters is the mains."""
-    facts: dict[str, Any] = {"tz": times.tz, "home": f"profile {number}", "generated": True}
-    *plugs, mains = (Channel(name, source, times.whole_ms, watts, **facts) for name, watts in meters)
+    facts: dict[str, Any] = {"tz": zone_of(times), "home": f"profile {number}", "generated": True}
+    *plugs, mains = (Channel(name, source, unix_ms(times), watts, **facts) for name, watts in meters)
     return [*plugs, replace(mains, role="mains")]

@@ -19,12 +19,12 @@ import pandas as pd
 
 from cag_runtime.errors import CagError
 from cag_runtime.times import parse_zone
-from cag_training.reading.channel import MAINS, Channel, summed
+from cag_training.reading.channel import MAINS, Channel
 from cag_training.reading.headers import role_of
 from cag_training.reading.notes import opening
 from cag_training.reading.options import Input
 from cag_training.reading.sources.exports import FACTS, check_size, from_arrays, read_frame
-from cag_training.reading.times import from_moments, without_strays
+from cag_training.reading.times import unix_ms, without_strays, zone_of
 
 
 def read_hdf5(path: Path, source: Input) -> list[Channel]:
@@ -96,10 +96,11 @@ def _read_building(building: h5py.Group, generated: bool, source: Input) -> list
         role = told.role or ("mains" if legs[0] in site else "appliance" if literal else role_of(name, True))
         if role == "ignore" or (role == "appliance" and circuits.intersection(legs) and not told.role):
             source.leave_out(name, "--column says so" if told.role else "it feeds other meters")
-        elif role == "appliance" and not source.options.wants(name):
-            channels.append(Channel(name, source, np.zeros(0, np.int64), np.zeros(0)))
-        elif found := [x for leg in legs if (x := _read_meter(building[f"elec/meter{leg}"], name, source))]:
-            channels.append(replace(summed(found), role=role, told=told))
+        elif role != "appliance" or source.options.wants(name):
+            for leg in legs:
+                own, whole = (f"{name} L{leg}", name) if len(legs) > 1 else (name, "")
+                if channel := _read_meter(building[f"elec/meter{leg}"], own, source):
+                    channels.append(replace(channel, role=role, told=told, whole=whole))
     return channels
 
 
@@ -112,10 +113,9 @@ def _read_meter(group: h5py.Group, name: str, source: Input) -> Channel | None:
     if column[1] == "apparent":
         source.notes.add(name, "has only apparent power, whose VA count as W")
     # NILMTK keeps UTC, whether or not the index says so.
-    times = without_strays(from_moments(pd.DatetimeIndex(frame.index)), source)
-    watts = frame[column].to_numpy(np.float32)[times.valid]
-    watts[np.isinf(watts)] = np.nan
-    return Channel(name, source, times.whole_ms[times.valid], watts, tz=times.tz)
+    times = without_strays(pd.DatetimeIndex(frame.index), source)
+    watts = frame[column].replace([np.inf, -np.inf], np.nan).to_numpy(np.float32)[times.notna()]
+    return Channel(name, source, unix_ms(times.dropna()), watts, tz=zone_of(times) if times.tz else None)
 
 
 def _named(meters: list[int], site: list[int], appliances: list[dict[str, Any]]) -> dict[str, list[int]]:
