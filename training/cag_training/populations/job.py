@@ -5,155 +5,125 @@ from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.clock import months_of
 from cag_runtime.errors import CagError
-from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.manifest import Appliance, Make, Population
-from cag_runtime.model.schedules import Cycle, Days, Habit
 from cag_runtime.model.schema import require
 from cag_training.checking import judge
-from cag_training.diary import Diary
+from cag_training.diary import Diary, has_clock
 from cag_training.fitted import Fitted, repeatable
-from cag_training.homes.traits import CROWD, LEAST_HOMES
+from cag_training.homes.setting import Setting
+from cag_training.homes.survey import Role
+from cag_training.homes.traits import CROWD
 from cag_training.homes.weights import rough
 from cag_training.job import Job
-from cag_training.populations.calibration import with_real_rates
-from cag_training.populations.measuring import Measures, measure
-from cag_training.populations.variety import FEW_HOMES_VARIETY, factors_of, fit_make_traits, spread_around
-from cag_training.recording import Recording
-from cag_training.scheduling.days import day_factors
+from cag_training.populations.measuring import Owner
+from cag_training.populations.pooling import pool
+from cag_training.populations.variety import fit_make
+from cag_training.recipes import Settings
 from cag_training.sessions import fit_parking
+from cag_training.uses.finding import find_usage
 
 MOST_LOST = 1 / 3  # The share of the owners whose makes may fail to fit. They then get the other makes.
 
 
 @dataclass(frozen=True, eq=False)
-class Owner:
-    """One home's own appliance."""
-
-    recording: Recording
-    weather: DailyWeather | None
-    measures: Measures
-    weight: float  # From `home_weights`.
-
-
-@dataclass(frozen=True, eq=False)
-class MakeJob:
-    job: Job  # On the pool of its homes.
-    pooled: int  # The number of those.
-    owners: list[Owner]  # They, and the homes that add only their traits.
-    shifts_h: Floats  # How much later each owner's routine runs.
-    chances: Floats
-    everyone: list[Measures]  # Of the owners of all the appliance's makes.
-    common_rate: float  # The shares of these two variances that a home's appliances have in common.
-    common_shift: float
-
-    def make(self, appliance: Appliance, chances: Floats) -> Make:
-        reference = measure(self.job.recording, self.job.role.usage)
-        assert reference
-        own = factors_of([owner.measures for owner in self.owners], reference)
-        schedule = appliance.schedule
-        assert isinstance(schedule, Habit | Cycle)
-        has_gaps = any(program.gap is not None and program.gap.any() for program in appliance.programs)
-        if schedule.days.scalable:
-            if isinstance(schedule, Habit) or not has_gaps:  # Only a cycle's gaps grow with its uses.
-                own[:, 1] = 1
-            own[:, 2] = self._energies(schedule.days, own[:, 0])
-        elif isinstance(schedule, Cycle) and not has_gaps:  # It is steady, so only its power can differ.
-            own = np.column_stack([own.prod(axis=1), np.ones((len(own), 2))])
-        bare = replace(appliance, climate=None, away=None, months=(), training=_roughly(appliance.training))
-        if len(own) < LEAST_HOMES:
-            traits = spread_around(own, self.shifts_h, factors_of(self.everyone, reference))
-            return Make(bare, chances, traits, FEW_HOMES_VARIETY)
-        weights = np.array([owner.weight for owner in self.owners])
-        # People have little say in a cycle. What their habits have in common is drawn once for them all.
-        common = np.array([self.common_rate, self.common_shift]) * (reference.rhythm != "cycle")
-        traits, size_sd, lateness_sd_h = fit_make_traits(own, self.shifts_h, weights, common, self.job.seed)
-        make = Make(bare, chances, traits, size_sd=size_sd, lateness_sd_h=lateness_sd_h)
-        if isinstance(schedule, Habit) and not schedule.days.scalable:
-            return with_real_rates(make, self.job.period_s, self.job.seed)
-        return make
-
-    def _energies(self, days: Days, powers: Floats) -> Floats:
-        """Each owner's energy above standby, over what the make draws in the same seasons and weather."""
-        role = self.job.role
-
-        def active_w(recording: Recording, weather: DailyWeather | None, power: float) -> float:
-            season = day_factors(days, Diary.of(recording).days, weather).mean()
-            return float(max(recording.watts.mean(dtype=float) / power - role.usage.idle_w, 1e-9) / season)
-
-        own_w = [
-            active_w(x.recording, x.weather, power) for x, power in zip(self.owners, powers, strict=True)
-        ]
-        return np.asarray(np.array(own_w) / active_w(self.job.recording, role.setting.weather, 1))
-
-
-def _roughly(training: dict[str, Any]) -> dict[str, Any]:
-    return training | {key: rough(training[key]) for key in ("hours", "mean_w")}
-
-
-@dataclass(frozen=True, eq=False)
 class PopulationJob:
-    makes: list[MakeJob]
-    kinds: Floats
+    makes: list[list[Owner]]
+    settings: Settings
+    kinds: Ints  # Of each home.
+    kind_weights: Floats  # The summed weight of each kind's homes.
+    common: Floats  # As `common_shares` gives them.
     climate: Climate | None
     away: Away | None
-    months: tuple[int, ...]
+    device: str
+
+    @property
+    def owners(self) -> list[Owner]:
+        return [owner for make in self.makes for owner in make]
 
     @property
     def period_s(self) -> float:
-        return self.makes[0].job.recording.period_s
+        return self.makes[0][0].recording.period_s
 
     def run(self) -> Fitted:
-        fits, causes = self._fit_makes()
-        owned, kept = (sum((x.chances for x in makes), np.zeros(1)) for makes in (self.makes, fits))
-        require(self.kinds @ kept >= (1 - MOST_LOST) * (self.kinds @ owned) - 1e-9, "; ".join(causes))
-        chances = np.array([x.chances + 1e-9 for x in fits])
-        chances = np.floor(chances * owned / chances.sum(axis=0) * 1e6 + 1e-3) / 1e6
-        makes = tuple(make.make(fits[make].appliance, own) for make, own in zip(fits, chances, strict=True))
-        warnings = [f"a make is left out, as {cause}" for cause in causes]
-        if thin := sum(make.pooled < CROWD for make in fits):
-            warnings.append(
-                f"{thin} of its {len(fits)} makes rest on fewer than {CROWD} homes, whose routines they show"
-            )
+        fits, makes, warnings = self._fit_makes()
+        shares = (self.kind_weights / self.kind_weights.sum()).round(4)
+        commonest = fits[np.argmax([shares @ make.chances for make in makes])]
+        own = [make.appliance.training for make in makes]
         training = {
-            "clock": any(x.appliance.training["clock"] for x in makes),
-            "collapsed": any(x.appliance.training["collapsed"] for x in makes),
-            "warnings": warnings
-            + list(dict.fromkeys(w for x in makes for w in x.appliance.training["warnings"])),
+            "clock": any(x["clock"] for x in own),
+            "collapsed": any(x["collapsed"] for x in own),
+            "warnings": warnings + list(dict.fromkeys(warning for x in own for warning in x["warnings"])),
         }
-        owners = [owner for make in self.makes for owner in make.owners]
-        commonest = fits[max(fits, key=lambda make: self.kinds @ make.chances)]
+        homes = [owner.recording for owner in self.owners]
+        months = {month for x in homes if has_clock(x) for month in months_of(Diary.of(x).days).tolist()}
         appliance = Appliance(
             route=commonest.appliance.route,
             routing={},
             generators=(),
             clusters=(),
             peak_w=round(max(x.appliance.peak_w * x.traits.values[0].max() for x in makes), 3),
-            population=Population(self.kinds, makes),
+            population=Population(shares, makes),
             climate=self.climate,
             away=self.away,
-            months=self.months,
-            parking=fit_parking(owner.recording for owner in owners),
-            training=commonest.appliance.training | _summary(owners) | training,
+            months=tuple(sorted(months)),
+            parking=fit_parking(homes),
+            training=commonest.appliance.training | _summary(self.owners) | training,
         )
-        fitted = Fitted(appliance, [x for own in fits.values() for x in own.networks], commonest.losses)
-        with repeatable(self.makes[0].job.seed):
-            homes, weathers = [x.recording for x in owners], [x.weather for x in owners]
-            judge({homes[0].name: fitted}, homes, weathers).require_right()
+        fitted = Fitted(appliance, [x for own in fits for x in own.networks], commonest.losses)
+        with repeatable(self.settings.seed):
+            judge({homes[0].name: fitted}, homes, [x.weather for x in self.owners]).require_right()
         return fitted
 
-    def _fit_makes(self) -> tuple[dict[MakeJob, Fitted], list[str]]:
-        fits, causes = {}, []
-        for make in self.makes:
+    def _fit_makes(self) -> tuple[list[Fitted], tuple[Make, ...], list[str]]:
+        """Those that can be fitted, and warnings."""
+        fits, makes, causes, thin = [], [], [], 0
+        for owners in self.makes:
             try:
-                fitted = make.job.run()
+                fitted = (job := self._pooled_job(owners)).run()
                 require(fitted.appliance.schedule, "too few of its uses are alike")
-                fits[make] = fitted
             except CagError as error:
                 causes.append(f"for some homes that are alike, {error}")
-        return fits, causes
+                continue
+            training = _roughly(fitted.appliance.training)
+            bare = replace(fitted.appliance, climate=None, away=None, months=(), training=training)
+            makes.append(fit_make(bare, self._chances(owners), job, owners, self.owners, self.common))
+            fits.append(fitted)
+            thin += sum(owner.pooled for owner in owners) < CROWD
+        owned, chances = self._chances(self.owners), np.array([make.chances for make in makes]) + 1e-9
+        kept = sum(self.kind_weights @ x for x in chances)
+        require(kept >= (1 - MOST_LOST) * (self.kind_weights @ owned), "; ".join(causes))
+        # Rounded down, so that a kind's chances add up to no more than 1.
+        chances = np.floor(chances * owned / chances.sum(axis=0) * 1e6 + 1e-3) / 1e6
+        warnings = [f"a make is left out, as {cause}" for cause in causes]
+        if thin:
+            warnings.append(
+                f"{thin} of its {len(fits)} makes rest on fewer than {CROWD} homes, whose routines they show"
+            )
+        return fits, tuple(replace(x, chances=own) for x, own in zip(makes, chances, strict=True)), warnings
+
+    def _chances(self, owners: list[Owner]) -> Floats:
+        """Per kind of home: the share of them that are among these."""
+        kinds, weights = self.kinds[[x.home for x in owners]], np.array([x.weight for x in owners])
+        return totals(kinds, weights, len(self.kind_weights)) / self.kind_weights
+
+    def _pooled_job(self, owners: list[Owner]) -> Job:
+        pooled, settings = [owner for owner in owners if owner.pooled], self.settings
+        recording, away_days, weather = pool(pooled, settings.seed)
+        (routing,) = settings.route({recording.name: recording}).values()
+        rhythm = pooled[0].measures.rhythm if routing.route == "intermittent" else None
+        usage = find_usage(recording, routing, rhythm)
+        require(usage.found, "it shows no use once they are pooled")
+        away_days = away_days if self.away else away_days[:0]
+        setting = Setting({recording.name: 1}, away_days, self.away, weather, self.climate)
+        return Job(recording, routing, Role(usage, setting), settings.method, settings.seed, self.device)
+
+
+def _roughly(training: dict[str, Any]) -> dict[str, Any]:
+    return training | {key: rough(training[key]) for key in ("hours", "mean_w")}
 
 
 def _summary(owners: list[Owner]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.homes.climate import DailyWeather
 from cag_training.diary import HOURS, Diary
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS, MOST_UNEXPLAINED
@@ -72,3 +72,19 @@ def weather_response(recording: Recording, weather: DailyWeather | None) -> Weat
         return WeatherResponse()
     unexplained = 1 - np.corrcoef(diary.daily_w, temperature_c)[0, 1] ** 2
     return WeatherResponse(float(temperature_c.std()), bool(unexplained < MOST_UNEXPLAINED))
+
+
+@dataclass(frozen=True, eq=False)
+class Owner:
+    """One home's own appliance."""
+
+    home: int
+    weight: float  # From `home_weights`.
+    recording: Recording
+    weather: DailyWeather | None
+    away_days: Ints
+    measures: Measures
+    response: WeatherResponse
+    # Once it is sorted into a make:
+    pooled: bool = True  # Whether the make is learned from it. Otherwise it adds only its traits.
+    shift_h: float = 0.0  # How much later than the make's its routine runs.

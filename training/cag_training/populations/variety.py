@@ -1,71 +1,141 @@
 """The distribution of how the homes that own a make differ from it."""
 
-from itertools import combinations
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 from cag_runtime.arrays import Floats
-from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS
+from cag_runtime.draws import derive, root
+from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.effects import log_factors
+from cag_runtime.homes.traits import draw_traits
+from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance, Make
+from cag_runtime.model.schedules import Cycle, Habit
 from cag_runtime.model.traits import Component, Traits
+from cag_training.diary import Diary
 from cag_training.homes.traits import LEAST_HOMES, fit_traits
-from cag_training.populations.measuring import Measures
+from cag_training.job import Job
+from cag_training.populations.measuring import Measures, Owner, measure
+from cag_training.recording import Recording
 from cag_training.uses.quantiles import significant
 
+POWER, LENGTH, RATE = (MAKE_TRAITS.index(name) for name in ("power", "length", "rate"))
 # A make of too few homes for a distribution of their own reaches so far beyond them, towards the other makes:
 REACH = np.array([1.3, 1.4, 1.5])  # as a factor on its power, its length and its rate,
 REACH_H = 1.0  # and in its routine.
 LEAST_REACH = 1.08  # Even beyond the last of all makes, so that no home is a recorded one.
 FEW_HOMES_VARIETY = 0.3  # In a larger pool, the uses' own variety already holds that between homes.
-SCORES = np.linspace(-2.5, 2.5, 9)
 
 
-def factors_of(owners: list[Measures], make: Measures) -> Floats:
-    """(owners, 3): their power, length and rate over the make's. Another rhythm shows only a power."""
-    table = np.array([(x.power_w, x.length, x.rate) for x in owners]) / (make.power_w, make.length, make.rate)
-    table[[x.rhythm != make.rhythm for x in owners], 1:] = 1
-    return np.asarray(table.clip(2 / LARGEST_FACTOR, LARGEST_FACTOR / 2))
-
-
-def fit_make_traits(
-    factors: Floats, shifts_h: Floats, weights: Floats, common: Floats, seed: int
-) -> tuple[Traits, float, float]:
-    """The traits of a make, and its `size_sd` and `lateness_sd_h`.
-
-    `common` are the shares of the variance of the rates and of the shifts that those two take over.
-    """
-    power, length, rate = factors.clip(2 / LARGEST_FACTOR, LARGEST_FACTOR / 2).T
-    size_sd, lateness_sd_h = np.sqrt(
-        np.diag(np.cov(np.log(rate), shifts_h, aweights=weights, ddof=0)) * common
+def fit_make(
+    appliance: Appliance,
+    chances: Floats,
+    job: Job,
+    owners: list[Owner],
+    everyone: list[Owner],
+    common: Floats,
+) -> Make:
+    """`job` fitted the appliance to its `owners`' pool. `everyone` owns one make or another."""
+    reference, schedule = measure(job.recording, job.role.usage), appliance.schedule
+    assert reference and isinstance(schedule, Habit | Cycle)
+    factors, weights = _factors(owners, reference), np.array([owner.weight for owner in owners])
+    # Only a cycle's gaps grow with its uses, and only a habit or a cycle with gaps has a rate of its own.
+    has_gaps = isinstance(schedule, Cycle) and any(
+        x.gap is not None and x.gap.any() for x in appliance.programs
     )
-    own_rate = rate ** np.sqrt(1 - common[0])
-    own_rate *= (weights @ rate) / (weights @ own_rate)
-    columns = power, length, own_rate.clip(max=LARGEST_FACTOR), shifts_h * np.sqrt(1 - common[1])
-    traits = fit_traits(dict(zip(MAKE_TRAITS, columns, strict=True)), seed, weights)
-    return traits, round(min(size_sd, 1), 3), round(lateness_sd_h, 3)
+    if schedule.days.scalable:
+        factors[:, LENGTH] **= has_gaps
+        factors[:, RATE] = _needs(schedule, job, owners, factors[:, POWER])
+    elif isinstance(schedule, Cycle) and not has_gaps:
+        factors = np.column_stack([factors.prod(axis=1), np.ones((len(owners), 2))])
+    factors = factors.clip(2 / LARGEST_FACTOR, LARGEST_FACTOR / 2)
+    shifts_h = np.array([owner.shift_h for owner in owners])
+    if len(owners) < LEAST_HOMES:
+        traits = _spread_around(factors, shifts_h, _factors(everyone, reference))
+        make = Make(appliance, chances, traits, FEW_HOMES_VARIETY)
+    else:
+        # People have little say in a cycle. What their habits have in common is drawn once for them all.
+        common = common * (reference.rhythm != "cycle")
+        power, length, rate = factors.T
+        variances = np.diag(np.cov(np.log(rate), shifts_h, aweights=weights, ddof=0))
+        size_sd, lateness_sd_h = np.sqrt(variances * common).round(3).tolist()
+        own_rate, own_shift = np.sqrt(1 - common)
+        table = dict(zip(MAKE_TRAITS, (power, length, rate**own_rate, shifts_h * own_shift), strict=True))
+        make = Make(
+            appliance, chances, fit_traits(table, job.seed, weights), 0, min(size_sd, 1), lateness_sd_h
+        )
+    scaling = [POWER, RATE] if schedule.days.scalable else [POWER, LENGTH, RATE]
+    return _with_mean_energy(make, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
 
 
-def spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:
+def _factors(owners: list[Owner], make: Measures) -> Floats:
+    """(owners, 3): their power, length and rate over the make's. Another rhythm shows only a power."""
+    measures = [owner.measures for owner in owners]
+    table = np.array([(x.power_w, x.length, x.rate) for x in measures]) / (
+        make.power_w,
+        make.length,
+        make.rate,
+    )
+    table[[x.rhythm != make.rhythm for x in measures], LENGTH:] = 1
+    return table
+
+
+def _needs(schedule: Habit | Cycle, job: Job, owners: list[Owner], powers: Floats) -> Floats:
+    """Each owner's energy above standby, over what the make draws in the same seasons and weather."""
+
+    def need_w(recording: Recording, weather: DailyWeather | None, power: float) -> float:
+        assert schedule.days.effects
+        days = Diary.of(recording).days
+        season = np.exp(
+            log_factors(schedule.days.effects, days, weather.on(days) if weather else None)
+        ).mean()
+        return float(max(recording.watts.mean(dtype=float) / power - job.role.usage.idle_w, 1e-9) / season)
+
+    own_w = [need_w(x.recording, x.weather, power) for x, power in zip(owners, powers, strict=True)]
+    return np.array(own_w) / need_w(job.recording, job.role.setting.weather, 1)
+
+
+def _spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:
     """For a make of few homes. `own` are their factors, and `everyone` those of all its owners."""
     everyone = np.vstack([own, everyone])
     low = np.maximum(own.min(axis=0) / REACH, everyone.min(axis=0) / LEAST_REACH)
     high = np.minimum(own.max(axis=0) * REACH, everyone.max(axis=0) * LEAST_REACH)
-    low, high = np.clip([low, high], 1 / LARGEST_FACTOR, LARGEST_FACTOR)
-    places = ndtr(SCORES)[:, None]
+    scores = np.tile(np.linspace(-2.5, 2.5, 9), (len(MAKE_TRAITS), 1))
+    places = ndtr(scores[0])[:, None]
     shifts = (2 * places - 1) * (np.abs(shifts_h).max() + REACH_H)
     values = significant(np.hstack([low * (high / low) ** places, shifts]).T)
     independent = Component(1.0, np.eye(len(MAKE_TRAITS) + 1, len(MAKE_TRAITS), -1))
-    return Traits(MAKE_TRAITS, np.tile(SCORES, (len(MAKE_TRAITS), 1)), values, (independent,))
+    return Traits(MAKE_TRAITS, scores, values, (independent,))
 
 
-def common_share(table: Floats) -> float:
-    """How much of a trait's variance a home's appliances have in common: their mean correlation.
+def _with_mean_energy(make: Make, scaling: list[int], wanted: float) -> Make:
+    """With its rates scaled, so that the product of the traits that scale the energy has the owners' mean.
 
-    `table` is (homes, appliances), with NaN where a home shows none.
+    A distribution that hides its homes keeps neither each trait's mean nor how they offset one another.
     """
-    found = []
-    for one, other in combinations(table.T, 2):
-        both = np.isfinite(one + other)
-        if both.sum() >= LEAST_HOMES and min(one[both].std(), other[both].std()) > 1e-6:
-            found.append(np.corrcoef(one[both], other[both])[0, 1])
-    return float(np.clip(np.mean(found), 0, 0.95)) if found else 0.0
+    drawn = draw_traits(make.traits, derive(root(0), np.arange(10_000)))
+    values = make.traits.values.copy()
+    rates = values[RATE] * wanted / drawn[:, scaling].prod(axis=1).mean()
+    values[RATE] = significant(rates, 4).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
+    return replace(make, traits=replace(make.traits, values=values))
+
+
+def common_shares(appliances: Iterable[list[list[Owner]]], homes: int) -> Floats:
+    """The shares of the variance in rate and in routine that a home's appliances have in common.
+
+    Each is their mean correlation. An appliance is given as its makes' owners.
+    """
+    appliances = list(appliances)
+    tables = np.full((2, homes, len(appliances)), np.nan)
+    for column, makes in enumerate(appliances):
+        for owners in (
+            x for x in makes if x[0].measures.rhythm != "cycle"
+        ):  # People have little say in those.
+            logs = np.log([owner.measures.rate for owner in owners])
+            tables[:, [x.home for x in owners], column] = logs - logs.mean(), [x.shift_h for x in owners]
+    pairs = np.triu_indices(len(appliances), 1)
+    found = [pd.DataFrame(x.round(6)).corr(min_periods=LEAST_HOMES).to_numpy()[pairs] for x in tables]
+    return np.array([np.nansum(x) / max(np.isfinite(x).sum(), 1) for x in found]).clip(0, 0.95)

@@ -9,10 +9,7 @@ from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
-from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.days import day_shifts
-from cag_runtime.homes.effects import log_factors
-from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.schedules import SURE, Days
 from cag_training.homes.climate import memory_shares
 from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
@@ -91,11 +88,6 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     # The borders give each kind its share of the days that are not empty.
     borders = np.array([_border(level, share, least) for share in below])
     return replace(model, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)), kinds
-
-
-def day_factors(model: Days, days: Ints, weather: DailyWeather | None) -> Floats:
-    """The factor by which the season and the weather scale each day's expected energy."""
-    return np.exp(log_factors(model.effects or DayEffects(), days, weather.on(days) if weather else None))
 
 
 def _memory(days: Ints, residuals: Floats) -> tuple[Floats, float]:
