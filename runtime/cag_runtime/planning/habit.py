@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys, padded
-from cag_runtime.clock import DAY_MS, weekdays
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of, padded
+from cag_runtime.clock import DAY_MS, HOUR_MS, SATURDAY, weekdays
 from cag_runtime.draws import derive
+from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.demand import more_arrivals, more_days
-from cag_runtime.homes.home import Home
+from cag_runtime.homes.home import Home, Occupancy
 from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program, longest_use
 from cag_runtime.model.schedules import Habit
-from cag_runtime.planning.activity import ActiveHazard, step_weights
+from cag_runtime.planning.activity import step_weights
 from cag_runtime.planning.blocks import BlockPlanner, Blocks, BlockUses
 from cag_runtime.planning.chains import Calendar, Chains
-from cag_runtime.planning.hazards import Arrivals, Hazards
+from cag_runtime.planning.hazards import Arrivals, DayShapes
 from cag_runtime.planning.plans import NEVER, PlannedUses
 
 
@@ -31,7 +32,14 @@ class HabitPlanner:
     def __init__(self, habits: Sequence[Habit], programs: Sequence[tuple[Program, ...]]) -> None:
         """The habits have blocks of the same length."""
         self._chains = Chains([x.chain for x in habits], programs, [x.rest for x in habits])
-        self._kinds, self._hazards = DayKinds([habit.days for habit in habits]), Hazards(habits)
+        self._kinds, self._row_counts = (
+            DayKinds([x.days for x in habits]),
+            np.array([len(x.hazard) for x in habits]),
+        )
+        # The rows of all the hazards, and the arrivals that each part of a day expects at a rate of 1.
+        borders_ms = padded([x.borders_s * 1000 for x in habits for _ in x.hazard], DAY_MS)
+        expected = padded([row for x in habits for row in x.hazard], 0) * np.diff(borders_ms) / HOUR_MS
+        self._shapes, self._per_day = DayShapes(borders_ms, expected), expected.sum(axis=1)
         self._block_days, self._rates = habits[0].block_days, padded([habit.rates for habit in habits], 0)
         self._usual_rates = np.array([[habit.rates[1:-1].mean()] for habit in habits])
         self._stops_when_away = np.array([not habit.rates[-1] for habit in habits])
@@ -44,8 +52,11 @@ class HabitPlanner:
         touched = span.clock.days(span.lo, span.hi) // per_block
         numbers = np.arange(touched[0] - 2, touched[-1] + 1)
         days = np.arange(numbers[0] * per_block, (numbers[-1] + 2) * per_block)
-        calendar, rates = self._days(span, schedule, home, days)
-        arrivals = Arrivals(self._hazards, calendar, rates, keys, step_ms, self._active(span, home, calendar))
+        shapes, rows = self._shapes, self._rows(schedule, days)
+        calendar, expected = self._days(span, schedule, home, days, self._per_day[rows])
+        if home.housing and home.led:  # Each day has as many arrivals as ever, at times of its own.
+            shapes, rows = self._led(span, home.housing, calendar, rows), np.arange(rows.size)
+        arrivals = Arrivals(shapes, rows, expected, days, keys, step_ms)
         blocks = self._blocks(span, keys, schedule, numbers)
         uses, kept = _without_clashes(
             BlockPlanner(self._chains, calendar, step_ms, home.parameters, arrivals.next), blocks
@@ -71,32 +82,38 @@ class HabitPlanner:
             key=derive(keys[:, None], numbers).ravel(),
         )
 
-    def _days(self, span: Span, schedule: Ints, home: Home, days: Ints) -> tuple[Calendar, Floats]:
-        """The kind of each profile's each day, and its factor on the hazard."""
+    def _rows(self, schedule: Ints, days: Ints) -> Ints:
+        """(profiles, days): the row of the hazards that holds on each day."""
+        season = (time_of_year(days) * (self._row_counts[schedule, None] // 2)).astype(np.int64)
+        return np.asarray(
+            firsts_of(self._row_counts)[schedule, None] + 2 * season + (weekdays(days) >= SATURDAY)
+        )
+
+    def _days(
+        self, span: Span, schedule: Ints, home: Home, days: Ints, per_day: Floats
+    ) -> tuple[Calendar, Floats]:
+        """The kind of each profile's each day, and its expected arrivals, from those at a rate of 1."""
         habit, demand = schedule[:, None], home.demand(span, days)
         if demand is None:
             kinds = self._kinds.draw(schedule, home, span, days)
-            return Calendar(days, kinds, schedule), self._rates[habit, kinds]
+            return Calendar(days, kinds, schedule), self._rates[habit, kinds] * per_day
         demand = np.where(self._kinds.scalable[habit], 1, demand)  # Their kinds of day meet it.
-        per_day = self._hazards.daily[self._hazards.weeks(schedule, days), weekdays(days)]
         empty_below = self._kinds.empty_below(schedule, home, span, days)
         more = more_days(demand, self._usual_rates[schedule] * per_day, empty_below)
         kinds = self._kinds.draw(schedule, home, span, days, more)
-        rates = self._rates[habit, kinds]
-        return Calendar(days, kinds, schedule), rates * more_arrivals(rates * per_day, demand / more)
+        expected = self._rates[habit, kinds] * per_day
+        return Calendar(days, kinds, schedule), expected * more_arrivals(expected, demand / more)
 
-    def _active(self, span: Span, home: Home, calendar: Calendar) -> ActiveHazard | None:
-        if not (home.housing and home.led):
-            return None
-        days, steps = calendar.days, home.housing.house.steps
-        activity = home.housing.activity(span, np.arange(days[0], days[-1] + 2))
-        weights = np.empty((span.n, len(days), steps))
-        for habit in np.unique(calendar.schedule).tolist():
+    def _led(self, span: Span, housing: Occupancy, calendar: Calendar, rows: Ints) -> DayShapes:
+        """A row for each profile's each day, by its house's activity."""
+        days, steps = calendar.days, housing.house.steps
+        activity = housing.activity(span, np.arange(days[0], days[-1] + 2))
+        borders_ms, weights = np.arange(steps + 1) * (DAY_MS // steps), np.empty((*rows.shape, steps))
+        for habit, first in zip(*np.unique(calendar.schedule, return_index=True), strict=True):
+            own = np.diff(self._shapes.share_by(rows[first, :, None], borders_ms)).clip(0)
             theirs, use_days = calendar.schedule == habit, self._usual[habit] * span.clock.step / DAY_MS
-            weights[theirs] = step_weights(
-                activity[theirs], days, self._hazards.by_step(habit, steps), use_days
-            )
-        return ActiveHazard(weights)
+            weights[theirs] = step_weights(activity[theirs], own, use_days)
+        return DayShapes(borders_ms.astype(float), weights.reshape(-1, steps))
 
 
 def _without_clashes(planner: BlockPlanner, blocks: Blocks) -> tuple[BlockUses, Bools]:
