@@ -1,6 +1,6 @@
-"""What makes each type of use likely: the type before it, the time of day, and the kind of day.
+"""What makes each type of use likely: the type before it, the time of day, the kind of day and the season.
 
-The three factors multiply. Each is the ratio of the uses seen to those that the others expect, smoothed
+The factors multiply. Each is the ratio of the uses seen to those that the others expect, smoothed
 over neighbouring rows and drawn towards 1, by as much as predicts the days left out best.
 """
 
@@ -10,14 +10,13 @@ from itertools import product
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.schedules import Chain, UseType
 from cag_training.diary import HOURS
 from cag_training.uses.occasions import FOLDS
 
-SWEEPS = 24
-CHOOSING_SWEEPS = (0, 1, 4)  # Those in which each factor's smoothing is chosen anew.
-STRENGTHS = (0.003, 0.03, 0.3, 1, 3, 10, 100)  # Of the pull towards 1, in uses.
+SWEEPS = 8
+STRENGTHS = np.array([0.003, 0.03, 0.3, 1, 3, 10, 100])  # Of the pull towards 1, in uses.
 NEVER_AWAY = 0.001  # The factor, on a day away, for a type that no such day had.
 LEAST_SEASONAL_GAIN = 0.02  # In log-likelihood per use.
 WIDTHS_H = (0.01, 0.5, 1, 2, 4)  # Of the smoothing over the time of day.
@@ -36,43 +35,32 @@ class Observed:
     months: Ints | None = None  # Twelfths of the year, if the hours of its types may move with them.
 
 
-@dataclass
 class _Factor:
-    rows: Ints  # Per use. The last row is for those of which it is not known.
-    kernels: list[Floats]  # Ways to smooth over the rows, each (rows, rows).
-    table: Floats  # (rows + 1, types)
-    choice: tuple[int, float] = (0, 1.0)  # A kernel, and a strength.
-    gain: float = 0.0  # The log-likelihood that it adds on the uses left out, as of the last choice.
+    def __init__(self, rows: Ints, kernels: list[Floats], types: int) -> None:
+        """Each use has a row, or -1 if that is not known. `kernels` are ways to smooth, each (rows, rows)."""
+        self._kernels, self.table = np.array(kernels), np.ones((len(kernels[0]), types))
+        self._rows, self.gain = rows, 0.0  # The log-likelihood that it adds on the uses left out.
 
-    @classmethod
-    def of(cls, rows: Ints, kernels: list[Floats], types: int) -> "_Factor":
-        size = len(kernels[0])
-        return cls(np.where(rows < 0, size, rows), kernels, np.ones((size + 1, types)))
+    def of_uses(self) -> Floats:
+        """(uses, types)."""
+        return np.where(self._rows[:, None] < 0, 1, self.table[self._rows])
 
-    def refit(self, observed: Observed, chances: Floats, choose: bool) -> None:
+    def refit(self, observed: Observed, chances: Floats) -> None:
         """`chances` is (uses, types), under all factors."""
-        size, count = self.table.shape
-        cell = (observed.occasions % FOLDS * size + self.rows) * count
-        cells = FOLDS * size * count
-        seen = np.bincount(cell + observed.types, minlength=cells)
-        expected = totals((cell[:, None] + np.arange(count)).ravel(), chances.ravel(), cells)
-        seen = seen.reshape(FOLDS, size, count)[:, :-1]
-        expected = expected.reshape(FOLDS, size, count)[:, :-1] / self.table[:-1]
-        if choose:
-            choices = product(range(len(self.kernels)), STRENGTHS)
-            self.choice = max(choices, key=lambda choice: self._held_out_score(seen, expected, choice))
-            self.gain = self._held_out_score(seen, expected, self.choice)
-        self.table[:-1] = self._ratio(seen.sum(axis=0), expected.sum(axis=0), self.choice)
-
-    def _ratio(self, seen: Floats | Ints, expected: Floats, choice: tuple[int, float]) -> Floats:
-        kernel, strength = self.kernels[choice[0]], choice[1]
-        ratio: Floats = (kernel @ seen + strength) / (kernel @ expected + strength)
-        return ratio
-
-    def _held_out_score(self, seen: Ints, expected: Floats, choice: tuple[int, float]) -> float:
-        ratio = self._ratio(seen.sum(axis=0) - seen, expected.sum(axis=0) - expected, choice)
-        shares = (expected * ratio).sum(axis=2, keepdims=True) / (expected.sum(axis=2, keepdims=True) + 1e-12)
-        return float((seen * np.log(ratio / (shares + 1e-12))).sum())
+        seen, expected = np.zeros((2, FOLDS, *self.table.shape))
+        cells, known = (observed.occasions % FOLDS, self._rows), self._rows >= 0
+        np.add.at(seen, (*cells, observed.types), known)
+        np.add.at(expected, cells, chances * known[:, None] / self.of_uses())
+        smooth_seen, smooth_expected = (self._kernels[:, None] @ x for x in (seen, expected))
+        # Each is (strengths, kernels, folds, rows, types), from the other folds.
+        pulls = STRENGTHS[:, None, None, None, None]
+        others = [x.sum(axis=1, keepdims=True) - x + pulls for x in (smooth_seen, smooth_expected)]
+        ratios = others[0] / others[1]
+        means = (expected * ratios).sum(axis=-1) / (expected.sum(axis=-1) + 1e-12)
+        gains = np.tensordot(np.log(ratios / (means[..., None] + 1e-12)), seen, axes=3)
+        strength, kernel = np.unravel_index(gains.argmax(), gains.shape)
+        pull, self.gain = STRENGTHS[strength], float(gains.max())
+        self.table = (smooth_seen[kernel].sum(axis=0) + pull) / (smooth_expected[kernel].sum(axis=0) + pull)
 
 
 def fit_chain(
@@ -81,36 +69,30 @@ def fit_chain(
     """`traits` is (types, features): types that are near each other there tend to be followed alike."""
     count = len(types)
     slot = observed.weekend * slots + (observed.times * slots).astype(np.int64)
-    factors = [
-        _Factor.of(rows, kernels, count)
-        for rows, kernels in (
-            (slot, _time_kernels(slots)),
-            (observed.kinds, kind_kernels(kinds)),
-            (observed.previous, _type_kernels(traits)),
-        )
-    ]
+    by_time = _Factor(slot, _time_kernels(slots), count)
+    by_kind = _Factor(observed.kinds, kind_kernels(kinds), count)
+    after = _Factor(observed.previous, _type_kernels(traits), count)
     usual = seen = np.bincount(observed.types, minlength=count) + 1e-9
-    for sweep in range(SWEEPS):
-        for factor in [*factors, None]:
-            chances = usual * np.prod([x.table[x.rows] for x in factors], axis=0)
-            chances /= chances.sum(axis=1, keepdims=True)
-            if factor:
-                factor.refit(observed, chances, sweep in CHOOSING_SWEEPS)
-        usual = usual * seen / chances.sum(axis=0)  # Each type stays as common as it was.
-    by_time, by_kind, after = (factor.table[:-1] for factor in factors)
+    for factor in [by_time, by_kind, after, None] * SWEEPS:
+        chances = usual * by_time.of_uses() * by_kind.of_uses() * after.of_uses()
+        chances /= chances.sum(axis=1, keepdims=True)
+        if factor:
+            factor.refit(observed, chances)
+        else:  # Each type stays as common as it was.
+            usual = usual * seen / chances.sum(axis=0)
     openings, is_cycle = None, not any(x.closes for x in types)
     if is_cycle and kinds > 3:
         of_kind = np.zeros((kinds + 1, count))
         np.add.at(of_kind, (observed.kinds, observed.types), 1)
         openings = (kind_kernels(kinds)[1] ** 4 @ of_kind[:-1] + seen / seen.sum()) / (
-            by_kind * by_time.mean(axis=0)
+            by_kind.table * by_time.table.mean(axis=0)
         )
     if is_cycle and (away := observed.kinds == kinds - 1).any():
         # Smoothing would lend an empty home the showers and the cooking of other days.
-        by_kind[-1, ~np.isin(np.arange(count), observed.types[away])] *= NEVER_AWAY
+        by_kind.table[-1, ~np.isin(np.arange(count), observed.types[away])] *= NEVER_AWAY
     by_season = None if observed.months is None else _by_season(observed, chances, min(slots, HOURS))
-    after = after * usual / usual.sum()
-    return Chain(types, after, by_time.reshape(2, slots, count), by_kind, openings, by_season)
+    tables = after.table * usual / usual.sum(), by_time.table.reshape(2, slots, count), by_kind.table
+    return Chain(types, *tables, openings, by_season)
 
 
 def _by_season(observed: Observed, chances: Floats, slots: int) -> Floats | None:
@@ -118,12 +100,9 @@ def _by_season(observed: Observed, chances: Floats, slots: int) -> Floats | None
     assert observed.months is not None
     kernels = [np.kron(_around(12, x), _around(slots, y)) for x in (0.7, 1.5) for y in (0.01, 0.7, 1.5)]
     rows = observed.months * slots + (observed.times * slots).astype(np.int64)
-    factor = _Factor.of(rows, kernels, chances.shape[1])
-    for sweep in range(3):
-        tilted = chances * factor.table[rows]
-        factor.refit(observed, tilted / tilted.sum(axis=1, keepdims=True), choose=not sweep)
-    worth = factor.gain > LEAST_SEASONAL_GAIN * len(rows)
-    return factor.table[:-1].reshape(12, slots, -1) if worth else None
+    factor = _Factor(rows, kernels, chances.shape[1])
+    factor.refit(observed, chances)
+    return factor.table.reshape(12, slots, -1) if factor.gain > LEAST_SEASONAL_GAIN * len(rows) else None
 
 
 def _around(count: int, width: float) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import gammaln, ndtr
+from scipy.special import ndtr, xlogy
 from scipy.stats import rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
@@ -12,15 +12,13 @@ from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.days import day_shifts
 from cag_runtime.model.schedules import SURE, Days
 from cag_training.homes.climate import memory_shares
-from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
+from cag_training.homes.effects import LEAST_GAIN, MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.setting import Setting
 
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
 LEAST_SPREAD = 0.15  # Of all the days' spread. With less, the weather would move days by whole kinds only.
 DRAWN_SHARE = 0.6  # Of the days' variance, that their draws bring. The uses' own chance brings the rest.
-# A weekday that was never empty, or always, stays so once its chance is this far below the usual.
-CERTAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -111,19 +109,19 @@ def with_noise(model: Days, noise: float) -> Days:
 
 
 def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:
-    """Per weekday. Weekends, and then single days, differ from the rest as far as the counts support."""
-    by_weekday = [shifts[weekday == day] if day in weekday else shifts for day in range(7)]
-    common = _border(shifts, empty.mean())
-    usual = np.array([ndtr([common - own, own - common]).mean(axis=1) for own in by_weekday])
-    counts, shares = np.column_stack([totals(weekday, empty, 7), totals(weekday, ~empty, 7)]), usual.copy()
-    for group in ((np.arange(7) >= SATURDAY).astype(np.int64), np.arange(7)):
-        members = np.eye(group.max() + 1)[group].T
-        expected = shares * counts.sum(axis=1, keepdims=True)
-        shares *= _shrunk_ratio(members @ counts, members @ expected)[group]
-        shares /= shares.sum(axis=1, keepdims=True)
-    sure = (shares < CERTAIN * usual + 1e-12) & (counts == 0)
-    empty_shares = np.where(sure[:, 0], 0, np.where(sure[:, 1], 1, shares[:, 0]))
-    return np.array([_border(own, share) for own, share in zip(by_weekday, empty_shares, strict=True)])
+    """Per weekday. Weekends, or all seven days, each get their own where that is more than chance."""
+
+    def score(group: Ints) -> float:
+        counts = np.array([totals(group[weekday], x, 7) for x in (empty, ~empty)])
+        return float(
+            xlogy(counts, counts / counts.sum(axis=0).clip(1)).sum()
+            - group.max()
+            - LEAST_GAIN / 2 * group.any()
+        )
+
+    group = max((np.zeros(7, np.int64), np.arange(7) // SATURDAY, np.arange(7)), key=score)
+    members = (group[weekday] == own if own in group[weekday] else weekday >= 0 for own in group)
+    return np.array([_border(shifts[x], empty[x].mean()) for x in members])
 
 
 def _border(levels: Floats, share: float, least: Floats | float = -np.inf) -> float:
@@ -137,17 +135,3 @@ def _border(levels: Floats, share: float, least: Floats | float = -np.inf) -> fl
         return float(ndtr(levels - np.maximum(border, least)).sum() - (1 - share) * above)
 
     return float(brentq(excess, -reach, reach))
-
-
-def _shrunk_ratio(observed: Floats, expected: Floats) -> Floats:
-    """Observed over expected counts, drawn towards 1.
-
-    The ratios get a gamma prior of mean 1, whose strength is the one under which the counts are most
-    likely. A table that shows only chance comes out flat, and a strict rule comes out nearly strict.
-    """
-    strengths = np.geomspace(0.002, 200, 21)
-    a, seen, mean = strengths[:, None], observed.ravel(), expected.ravel()
-    evidence = gammaln(seen + a) - gammaln(a) + a * np.log(a) - (seen + a) * np.log(mean + a)
-    strength = strengths[evidence.sum(axis=1).argmax()]
-    ratio: Floats = (observed + strength) / (expected + strength)
-    return ratio

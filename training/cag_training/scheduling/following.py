@@ -8,9 +8,6 @@ from cag_training.homes.followers import Lead
 from cag_training.uses.quantiles import fit_real_quantiles
 from cag_training.uses.segmenting import CutUses
 
-MOST_CLASSES = 6
-USES_PER_CLASS = 8
-
 
 def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int) -> Following:
     """`cut` holds the companions, each of which lies within one of the parent's uses."""
@@ -30,7 +27,7 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
         )
         companions.append(Companion(first_program + number, *shares))
 
-    classes = int(np.clip(len(lengths) // USES_PER_CLASS, 1, MOST_CLASSES))
+    classes = round(len(lengths) ** (1 / 3))  # As many as a histogram of them would have.
     borders = np.unique(np.quantile(lengths, np.arange(1, classes) / classes).round())
     brought = np.full(len(lengths), len(companions))
     brought[parent] = program_of

@@ -88,9 +88,17 @@ def fit_hazards(exposure: Exposure, seasonal: bool) -> Floats:
 
 
 def _fit_hazard(exposure: Exposure) -> Floats:
-    """(2, cells). The days hide those on which the same hazard would have brought no start."""
-    hazard = -np.log1p(-partition(exposure)[0].clip(max=-np.expm1(-SURE_START)))
-    return np.asarray(hazard * likeliest_rate(exposure, hazard))
+    """(2, cells). The days hide those on which the same hazard would have brought no start.
+
+    Those are added back. The first guess is that they are many: one start a day then gets a low hazard, and
+    not a high one that the use itself blocks, so that a busier home gets more days of use.
+    """
+    hidden = np.full(2, 4.0)
+    for _ in range(3):
+        hazard: Floats = -np.log1p(-partition(exposure, hidden)[0].clip(max=-np.expm1(-SURE_START)))
+        hazard *= likeliest_rate(exposure, hazard)
+        hidden = 1 / np.expm1(hazard.sum(axis=1).clip(0.05, 50))
+    return hazard
 
 
 def likeliest_rate(exposure: Exposure, hazard: Floats, prior_sd: float = 3.0) -> float:
@@ -115,12 +123,14 @@ def as_parts(hazard: Floats, cell_s: float) -> tuple[Floats, Floats]:
     return np.append(firsts * cell_s, DAY_S), hazard[:, firsts] * 3600 / cell_s
 
 
-def partition(exposure: Exposure) -> tuple[Floats, float]:
+def partition(exposure: Exposure, hidden: Floats | float = 0) -> tuple[Floats, float]:
     """(2, cells): the share of the chances to start that are taken; and the log-likelihood less penalties.
 
-    The best parts are found by dynamic programming over all pairs of possible borders.
+    The best parts are found by dynamic programming over all pairs of possible borders. For each working day
+    and each weekend day, so many `hidden` ones with no start are added.
     """
     counts = np.array(exposure.counts())
+    counts[1] += (np.bincount(exposure.weekend, minlength=2) * hidden)[:, None] * counts[1].any(axis=0)
     borders = _possible_borders(counts[0].sum(axis=0), exposure.cell_s)
     sums = np.pad(counts.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))[..., borders]
     starts, chances = sums[..., None, :] - sums[..., None]  # From each border to each: (2, borders, borders).
