@@ -98,8 +98,8 @@ class Housing:
     @_per_batch
     def demand(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
-        own_w = self.houses(span).active_w
-        demand = (own_w / self._usual_w) ** SIZE_EXPONENT * self.above_base_w(span, days) / own_w
+        own_w, (usual_w, _) = self.houses(span).active_w, self._usual
+        demand = (own_w / usual_w) ** SIZE_EXPONENT * self.above_base_w(span, days) / own_w
         return np.asarray(demand.clip(1 / 100, MOST_DEMAND))
 
     @_per_batch
@@ -117,17 +117,12 @@ class Housing:
         above_w *= ~houses.is_away(theirs).repeat(steps, axis=1)
         midnight = steps - steps * DAY_START_S // DAY_S
         above_w = above_w[:, midnight : midnight + len(days) * steps].clip(LEAST_ACTIVITY_W, MOST_ACTIVITY_W)
-        apart = (houses.routine() / self._usual_routine)[:, (weekdays(days) >= SATURDAY).astype(int)]
+        _, usual_routine = self._usual
+        apart = (houses.routine() / usual_routine)[:, (weekdays(days) >= SATURDAY).astype(int)]
         return np.asarray(above_w * apart.reshape(span.n, -1))
 
     @cached_property
-    def _usual_w(self) -> float:
-        return float(self._usual.active_w.mean())
-
-    @cached_property
-    def _usual_routine(self) -> Floats:
-        return np.asarray(self._usual.routine().mean(axis=0))
-
-    @cached_property
-    def _usual(self) -> Houses:
-        return Houses(self.house, derive(root("usual"), np.arange(USUAL_HOUSES)))
+    def _usual(self) -> tuple[float, Floats]:
+        """The houses' mean watts above their base, and their mean routine."""
+        houses = Houses(self.house, derive(root("usual"), np.arange(USUAL_HOUSES)))
+        return houses.active_w.mean(), houses.routine().mean(axis=0)

@@ -37,6 +37,7 @@ TRAITS = (
     "weekly_habit",  # and that come back on the same weekday.
     *GAINS,
 )
+SIZE, BASE, PEAK = map(TRAITS.index, ("mean_w", "base_share", "peak_w"))
 COVARIATES = len(GAINS) + 2  # The last two are the year's second harmonic, which only the generator sees.
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-import math
+import re
 import types
 from collections.abc import Mapping
 from dataclasses import MISSING
@@ -162,23 +162,6 @@ def to_plain(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
-    """Indented JSON in which a row of numbers, or a record of such rows in a list, takes one line."""
-    return _layout(to_plain(value), "") + "\n"
-
-
-def _depth(value: Any) -> float:
-    if isinstance(value, dict):
-        return 1 + max(map(_depth, value.values()), default=0)
-    if isinstance(value, list):
-        return math.inf if value and isinstance(value[0], list | dict) else 0
-    return 0
-
-
-def _layout(value: Any, indent: str, listed: bool = False) -> str:
-    if _depth(value) <= listed or value == {}:
-        return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
-    inner = indent + " "
-    if isinstance(value, list):
-        return "[\n" + ",\n".join(inner + _layout(item, inner, True) for item in value) + f"\n{indent}]"
-    lines = (f"{inner}{_layout(key, '')}: {_layout(item, inner)}" for key, item in value.items())
-    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    """Indented JSON in which a row of numbers takes one line."""
+    text = json.dumps(to_plain(value), indent=1, ensure_ascii=False, allow_nan=False)
+    return re.sub(r"\n *(?=[-\d])|(?<=\d)\n *(?=\])", "", text) + "\n"

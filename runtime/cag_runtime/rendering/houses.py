@@ -1,6 +1,5 @@
 """The watts of whole houses: a generator shares out each day's energy, and the days fade into one another."""
 
-from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -72,10 +71,7 @@ def render_houses(houses: Houses, session: Session, home: Home, span: Span, out:
     overlap = day_width(steps) - steps
     days = np.arange((places.min() - overlap) // steps, places.max() // steps + 1)
     watts = house_days(houses, session, days, home.temperature(span, days), span.clock.zone)
-    places -= days[0] * steps
-    jumps = (np.diff(places) != 1).nonzero()[0] + 1
-    for lo, hi in pairwise([0, *jumps.tolist(), len(places)]):
-        out[:, lo:hi] = watts[:, places[lo] : places[lo] + hi - lo]
+    watts.take(places - days[0] * steps, axis=1, out=out, mode="clip")
 
 
 def house_days(

@@ -64,10 +64,10 @@ def test_days_are_cut_by_the_wall_clock(period_s, zone):
 
 def test_what_one_home_does_on_one_weekday_is_toned_down():
     days, rng = np.arange(56), np.random.default_rng(0)
-    homes = [HomeDays.of(days, rng.uniform(250, 350, (56, 26)).astype(np.float32), 24) for _ in range(20)]
+    homes = [HomeDays(days, rng.uniform(250, 350, (56, 26)).astype(np.float32), 24) for _ in range(20)]
     odd = homes[0].watts.copy()
     odd[::7, 5] = 5000
-    toned = tone_down([HomeDays.of(days, odd, 24), *homes[1:]], 24)
+    toned = tone_down([HomeDays(days, odd, 24), *homes[1:]])
     assert toned[0].watts.max() < 600
     assert all(np.array_equal(x.watts, y.watts) for x, y in zip(toned[1:], homes[1:], strict=True))
 

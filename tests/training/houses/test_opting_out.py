@@ -4,7 +4,7 @@ import numpy as np
 
 from cag_training.homes.loading import read_homes
 from cag_training.houses.job import HouseJob
-from cag_training.houses.measuring import find_away, mean_days
+from cag_training.houses.measuring import mean_days
 from cag_training.houses.population import fit_population
 from cag_training.recipes import Settings
 from planted_houses import ZONE, meters
@@ -12,7 +12,7 @@ from planted_houses import ZONE, meters
 
 def fitted(datasets):
     job = HouseJob.of(datasets, Settings(), "cpu")
-    return job, fit_population(job.homes, job.weights, job.dates, 24, 0).house
+    return job, fit_population(job.homes, job.weights, job.dates, 0)[0]
 
 
 def test_the_difference_of_two_fits_is_mostly_chance():
@@ -23,7 +23,7 @@ def test_the_difference_of_two_fits_is_mostly_chance():
     correlations, size_errors = [], []
     for name, home in list(zip(datasets, job.homes, strict=True))[:10]:
         _, others = fitted({other: dataset for other, dataset in datasets.items() if other != name})
-        routine = mean_days(home, find_away(home), 24) - others.routines[0]
+        routine = mean_days(home) - others.routines[0]
         correlations.append(np.corrcoef(everyone.routines[0] - others.routines[0], routine)[0, 1])
         guess_w = 36 * everyone.traits.values[0].mean() - 35 * others.traits.values[0].mean()
         size_errors.append(abs(guess_w / home.daily_w.mean() - 1))

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from cag_runtime.arrays import Floats
-from cag_runtime.model.schema import require
+from cag_runtime.model.schema import MOST_QUANTILES, require
 from cag_runtime.model.traits import Component, Traits
 from cag_training.homes.mixtures import CROWD, fit_mixture, gap_filling
+from cag_training.uses.quantiles import significant
 
 LEAST_HOMES = 2 * CROWD
-MOST_KNOTS = 40
 FARTHEST_SD = 3  # A long tail counts up to here in a score, and by its ranks alone from there on.
 RANK_WEIGHTS = (0.1, 0.5)  # Of the normal scores: for a trait with two humps, and with one.
 RUN_ON = 0.5  # In scores, beyond the outermost groups of homes.
@@ -25,9 +25,7 @@ def fit_traits(table: Mapping[str, Floats], seed: int, weights: Floats | None = 
     """
     rng = np.random.default_rng(seed)
     homes = len(next(iter(table.values())))
-    require(
-        homes >= LEAST_HOMES, f"{homes} homes are too few to hide any one of them; give {LEAST_HOMES} or more"
-    )
+    require(homes >= LEAST_HOMES, f"{homes} homes are too few to hide one; give {LEAST_HOMES} or more")
     weights = np.ones(homes) if weights is None else weights
     columns = [_pulled_in(_filled(np.asarray(column, float), rng)) for column in table.values()]
     own_scores = np.column_stack([_scores(x, weights, rng) for x in columns])
@@ -41,8 +39,7 @@ def fit_traits(table: Mapping[str, Floats], seed: int, weights: Floats | None = 
         Component(round(float(share), DIGITS), np.vstack([mean, np.linalg.cholesky(cov).T]).round(DIGITS))
         for share, mean, cov in zip(shares, means, covariances, strict=True)
     )
-    significant = np.vectorize(lambda value: float(f"{value:.{DIGITS}g}"))
-    return Traits(tuple(table), scores.round(DIGITS), significant(values), components)
+    return Traits(tuple(table), scores.round(DIGITS), significant(values, DIGITS), components)
 
 
 def _filled(column: Floats, rng: np.random.Generator) -> Floats:
@@ -100,11 +97,6 @@ def _group_borders(weights: Floats) -> Floats:
     """The summed weights at which groups begin and end. The smallest, in the tails, outweigh two homes."""
     total = weights.sum()
     least = min(max(CROWD, (CROWD - 1) * weights.max()), total / 2)
-    reach = -ndtri(least / total)
-    borders = [0.0, least]
-    for border in ndtr(np.linspace(-reach, reach, MOST_KNOTS - 3)) * total:
-        if borders[-1] + least <= border <= total - 2 * least:
-            borders.append(border)
-    if borders[-1] + least <= total - least:
-        borders.append(total - least)
-    return np.array([*borders, total])
+    groups = min(int(total // least), MOST_QUANTILES)
+    bell = np.sin(np.pi * (np.arange(groups) + 0.5) / groups) ** 2  # The middle ones take the spare homes.
+    return np.append(0, np.cumsum(least + (total - groups * least) * bell / bell.sum()))

@@ -10,7 +10,6 @@ from cag_training.recording import Dataset, Recording, recorded_steps, with_samp
 
 LEAST_UNMETERED = 0.01  # Of the mains' energy. Below it, the mains is just the sum of the plugs.
 LEAST_COMPLETE = 0.5  # If this share of the mains has every plug beside it, only that part is used.
-EXACT = 0.001  # Of the mains' energy. A rest that is off by more is scaled to fit.
 
 
 def unmetered(dataset: Dataset) -> Recording | None:
@@ -38,8 +37,7 @@ def unmetered(dataset: Dataset) -> Recording | None:
     pieces = np.split(rest, np.flatnonzero(np.diff(steps) > 1) + 1)
     rest = np.concatenate([_without_negatives(piece) for piece in pieces])
     found_w = rest.mean(dtype=float)
-    if abs(found_w - rest_w) > EXACT * whole_w:
-        rest = rest * np.float32(rest_w / found_w) if found_w else rest + np.float32(rest_w)
+    rest = rest * np.float32(rest_w / found_w) if found_w else rest + np.float32(rest_w)
     return with_samples(replace(mains, name=UNMETERED), steps, rest)
 
 

@@ -1,17 +1,24 @@
 """After training: setting right what matters to a feeder, and what a loss on single days hardly sees."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.draws import derive, root
 from cag_runtime.homes.houses import Houses
-from cag_runtime.model.house import House
+from cag_runtime.model.homes import DayEffects
+from cag_runtime.model.house import SIZE, House
 from cag_runtime.rendering.houses import ROWS, describe_dates, describe_days, describe_houses
+from cag_training.homes.effects import fit_effects
+from cag_training.homes.traits import CROWD
 from cag_training.houses.days import Dates
 from cag_training.houses.network import HouseDay
-from cag_training.houses.population import MeasuredHomes, trial_houses
+from cag_training.houses.population import crowded_dates
 from cag_training.houses.training import Examples
 
+TRIAL_HOUSES = 5000  # For up to a year. More dates get fewer, which bounds the memory.
 TRIAL_DAYS = 30  # Of each new house, in a round.
 # Each round's shift of the plans, over the error in log watts. Only some of the load answers to a shift, so
 # the first steps are long. The last ones settle.
@@ -60,14 +67,42 @@ def generate_days(
     return np.asarray(torch.cat(levels).numpy().reshape(*places.shape, -1) * daily_w[..., None])
 
 
-def fit_clock(network: HouseDay, examples: Examples, homes: MeasuredHomes, dates: Dates, seed: int) -> None:
-    """Shift the plans until new houses add up to the recorded mean days."""
-    rng, weights = np.random.default_rng(seed), homes.capped_weights[examples.home].astype(np.float32)
-    mean_days = MeanDays(homes.house, dates, totals(examples.date, weights, len(dates.days)))
-    wanted = mean_days.of(examples.date, examples.watts * weights[:, None])
-    houses = trial_houses(homes.house, dates, 10 * len(homes.weights))
+def trial_houses(house: House, dates: Dates, most: int = TRIAL_HOUSES) -> Houses:
+    """New houses, from which a fit sees what it still has to make up."""
+    count = min(most, TRIAL_HOUSES, TRIAL_HOUSES * 366 // len(dates.days))
+    return Houses(house, derive(root(0, "trial"), np.arange(count)))
+
+
+def summed_energy(house: House, dates: Dates) -> Floats:
+    """The energy of many new houses on each date, over that of their mean watts."""
+    trial = trial_houses(house, dates)
+    return np.asarray(trial.daily_w(dates.days, dates.temperature_c).sum(axis=0) / trial.table[:, SIZE].sum())
+
+
+def with_effects(house: House, dates: Dates, wanted: Floats, recorded: Floats) -> House:
+    """With the shared effects that bring its `summed_energy` to `wanted`."""
+    made, crowded = summed_energy(replace(house, effects=DayEffects()), dates), crowded_dates(recorded)
+    known_c = None if dates.temperature_c is None else dates.temperature_c[crowded]
+    fitted = fit_effects(dates.days[crowded], (wanted / made)[crowded], known_c, (recorded * made)[crowded])
+    recorded_c = None if known_c is None else np.array([np.floor(known_c.min()), np.ceil(known_c.max())])
+    return replace(house, effects=replace(fitted.effects, recorded_c=recorded_c))
+
+
+def calibrate(network: HouseDay, house: House, dates: Dates, examples: Examples, sizes_w: Floats) -> House:
+    """The houses that add up to the recorded days' energy. This shifts `network` towards their shapes.
+
+    `sizes_w` are the recorded homes' means. One huge home weighs no more than the next few.
+    """
+    weights = examples.weight * np.minimum(np.sort(sizes_w)[-CROWD] / sizes_w, 1)[examples.home]
+    real_w, usual_w = (totals(examples.date, weights * x) for x in (examples.daily_w, sizes_w[examples.home]))
+    recorded = totals(examples.date, examples.weight)
+    house = with_effects(house, dates, real_w / usual_w.clip(1e-9), recorded)
+
+    mean_days, rng = MeanDays(house, dates, recorded), np.random.default_rng(0)
+    wanted = mean_days.of(examples.date, examples.watts * weights[:, None].astype(np.float32))
+    houses = trial_houses(house, dates, 10 * len(sizes_w))
     for pace in PACES:
         places = rng.choice(examples.date, (len(houses.keys), TRIAL_DAYS))
-        watts = generate_days(network, houses, dates, places, rng)
-        made = mean_days.of(places.ravel(), watts.reshape(places.size, -1))
-        mean_days.correct(network, wanted, made, pace)
+        watts = generate_days(network, houses, dates, places, rng).reshape(places.size, -1)
+        mean_days.correct(network, wanted, mean_days.of(places.ravel(), watts), pace)
+    return house

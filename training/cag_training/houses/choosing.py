@@ -1,6 +1,7 @@
 """Choosing the homes to learn from, and toning down what would give one of them away."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def choose_homes(datasets: dict[str, Dataset], period_s: int) -> dict[str, HomeD
     return chosen
 
 
-def tone_down(homes: list[HomeDays], steps: int) -> list[HomeDays]:
+def tone_down(homes: list[HomeDays]) -> list[HomeDays]:
     """Scale down what one or two homes alone do at some time of day, on some weekday or in some month.
 
     Random weights cannot hide that, since no other home adds anything there.
@@ -56,7 +57,7 @@ def tone_down(homes: list[HomeDays], steps: int) -> list[HomeDays]:
         most[shapes.any(axis=2).sum(axis=0) < CROWD] = np.inf  # Too few to compare.
         factors = np.minimum((most + 1e-6) / (shapes + 1e-6), 1).astype(np.float32)
         homes = [
-            HomeDays.of(home.days, home.watts * factor[kind], steps)
+            replace(home, watts=home.watts * factor[kind])
             for home, factor, kind in zip(homes, factors, kinds, strict=True)
         ]
     return homes

@@ -2,11 +2,12 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.homes.weather import Weather
 from cag_runtime.model.homes import Climate
@@ -21,17 +22,27 @@ log = logging.getLogger(__name__)
 
 MOST_MISSING = 0.1  # Of a day. Shorter gaps are bridged by a straight line, and other days are left out.
 LEAST_W = 1.0  # A day's mean counts as at least this, so that it has a logarithm.
+AWAY_SPREAD = 0.3  # A day is empty if its watts vary less than this share of what they do on the median day.
 
 
 @dataclass(frozen=True, eq=False)
 class HomeDays:
     days: Ints  # Rising, counted from 1970, and not always consecutive.
     watts: Floats  # (days, day_width) float32, each from DAY_START_S.
-    daily_w: Floats  # Each day's mean, under `fade`.
+    steps: int  # In 24 hours.
 
-    @classmethod
-    def of(cls, days: Ints, watts: Floats, steps: int) -> "HomeDays":
-        return cls(days, watts, (watts @ fade(steps) / steps).astype(float).clip(LEAST_W))
+    @cached_property
+    def daily_w(self) -> Floats:
+        """Each day's mean, under `fade`."""
+        return (self.watts @ fade(self.steps) / self.steps).astype(float).clip(LEAST_W)
+
+    @cached_property
+    def away(self) -> Bools:
+        """Empty days that come two or more in a row. A single one is only a quiet day."""
+        spread = self.watts.std(axis=1)
+        empty = spread < AWAY_SPREAD * np.median(spread)
+        pairs = empty[:-1] & empty[1:] & (np.diff(self.days) == 1)
+        return np.asarray(np.r_[pairs, False] | np.r_[False, pairs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,31 +50,28 @@ class Dates:
     """The consecutive days that a fit covers."""
 
     days: Ints
-    temperature_c: Floats | None  # Each day's mean.
     zone: ZoneInfo
+    temperature_c: Floats | None = None  # Each day's mean.
+    climate: Climate | None = None
+
+    @classmethod
+    def of(cls, recorded: Ints, weathers: list[Weather], zone: ZoneInfo) -> "Dates":
+        """The span of the `recorded` days. Each has the mean of the weathers, or else a usual temperature."""
+        days = np.arange(recorded.min(), recorded.max() + 1)
+        if not weathers:
+            return cls(days, zone)
+        daily = [DailyWeather.of(weather, zone) for weather in weathers]
+        means_c = np.ma.array([x.on(days) for x in daily], mask=[~x.covers(days) for x in daily]).mean(axis=0)
+        lacking = days[np.ma.getmaskarray(means_c)]
+        share = np.isin(np.unique(recorded), lacking, invert=True).mean()
+        require(share >= 0.5, f"the weather covers only {share:.0%} of the recorded days; give more, or none")
+        if share < 0.99:
+            log.warning("The weather lacks %s of the recorded days, which count as usual", f"{1 - share:.0%}")
+        climate = fit_climate(DailyWeather(int(days[0]), tuple(means_c.filled(0)), tuple(lacking)))
+        return cls(days, zone, means_c.filled(draw_temperature(replace(climate, sd_c=0), 0, days)), climate)
 
     def places(self, days: Ints) -> Ints:
         return days - int(self.days[0])
-
-
-def dates_and_climate(
-    recorded: Ints, weathers: list[Weather], zone: ZoneInfo
-) -> tuple[Dates, Climate | None]:
-    """For the span of the `recorded` days. Each has the mean of the weathers, or else a usual temperature."""
-    days = np.arange(recorded.min(), recorded.max() + 1)
-    if not weathers:
-        return Dates(days, None, zone), None
-    daily = [DailyWeather.of(weather, zone) for weather in weathers]
-    covered = np.array([weather.covers(days) for weather in daily])
-    means_c = (covered * [weather.on(days) for weather in daily]).sum(axis=0) / covered.sum(axis=0).clip(1)
-    known = covered.sum(axis=0) > 0
-    share = known[np.unique(recorded) - days[0]].mean()
-    require(2 * share >= 1, f"the weather covers only {share:.0%} of the recorded days; give more, or none")
-    if share < 0.99:
-        log.warning("The weather lacks %s of the recorded days, which count as usual", f"{1 - share:.0%}")
-    climate = fit_climate(DailyWeather(int(days[0]), tuple(means_c.tolist()), tuple(days[~known].tolist())))
-    usual_c = draw_temperature(replace(climate, sd_c=0), 0, days)
-    return Dates(days, np.where(known, means_c, usual_c), zone), climate
 
 
 def house_period_s(period_s: float) -> int:
@@ -92,7 +100,7 @@ def cut_days(mains: Recording, period_s: int) -> HomeDays:
     in_days = days[:, None] * steps + np.arange(day_width(steps))
     known, means_w = _means(mains, places)
     whole = np.isin(in_days, known, invert=True).mean(axis=1) <= MOST_MISSING
-    return HomeDays.of(days[whole], np.interp(in_days[whole], known, means_w).astype(np.float32), steps)
+    return HomeDays(days[whole], np.interp(in_days[whole], known, means_w).astype(np.float32), steps)
 
 
 def at_period(mains: Recording, period_s: float) -> Recording:

@@ -9,18 +9,17 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import months_of
-from cag_runtime.model.homes import Climate
-from cag_runtime.model.house import House
+from cag_runtime.model.house import SIZE, House
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
-from cag_runtime.times import DAY_S, format_duration, parse_zone
+from cag_runtime.times import format_duration, parse_zone
 from cag_training.checking import Judgement, judge
 from cag_training.fitted import Fitted, check_finite, repeatable, thinned
 from cag_training.homes.weights import balanced, home_weights, rough
-from cag_training.houses.calibration import fit_clock
+from cag_training.houses.calibration import calibrate
 from cag_training.houses.choosing import choose_homes, tone_down
-from cag_training.houses.days import Dates, HomeDays, at_period, dates_and_climate, house_period_s
+from cag_training.houses.days import Dates, HomeDays, at_period, house_period_s
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_population
 from cag_training.houses.training import Examples, train
@@ -45,7 +44,6 @@ class HouseJob:
     homes: list[HomeDays]
     weights: Floats
     dates: Dates
-    climate: Climate | None
     judged: list[Dataset]
     period_s: float
     epochs: int
@@ -66,35 +64,33 @@ class HouseJob:
         cut = choose_homes(datasets, period_s)
         weights = home_weights((home.watts for home in cut.values()), settings.seed)
         weights = balanced(weights, np.array([home.daily_w.mean() for home in cut.values()]))
-        homes = tone_down(list(cut.values()), DAY_S // period_s)
+        homes = tone_down(list(cut.values()))
         weathers = [x for x in dict.fromkeys(dataset.weather for dataset in datasets.values()) if x]
-        dates, climate = dates_and_climate(np.concatenate([home.days for home in homes]), weathers, zone)
+        dates = Dates.of(np.concatenate([home.days for home in homes]), weathers, zone)
         judged = [datasets[name] for name in cut][:: math.ceil(len(cut) / JUDGED_HOMES)]
         # The manifest states the epochs, so they must not count the homes.
         usual_epochs = int(np.clip(EPOCHS_PER_HOME * rough(weights.sum()), *EPOCHS_RANGE))
         epochs = usual_epochs if settings.epochs is None else settings.epochs
-        return cls(homes, weights, dates, climate, judged, float(period_s), epochs, settings.seed, device)
+        return cls(homes, weights, dates, judged, float(period_s), epochs, settings.seed, device)
 
     def run(self) -> Fitted:
-        steps = round(DAY_S / self.period_s)
+        homes, weights, dates = self.homes, self.weights, self.dates
         with repeatable(self.seed, self.device):
-            measured = fit_population(self.homes, self.weights, self.dates, steps, self.seed)
-            examples = Examples.gather(self.homes, self.dates, measured)
-            network = HouseDay(steps, len(measured.house.traits.names))
-            network.start_from(measured.house)
+            house, traits = fit_population(homes, weights, dates, self.seed)
+            examples = Examples.gather(homes, weights, traits, house, dates)
+            network = HouseDay(house.steps, len(house.traits.names))
+            network.start_from(house)
             losses = train(network, examples, self.epochs, np.random.default_rng(self.seed), self.device)
             check_finite([network], losses)
-            fit_clock(network, examples, measured, self.dates, self.seed)
-        weights = self.weights[examples.home]
+            house = calibrate(network, house, dates, examples, traits[:, SIZE])
         summary = {
-            "homes": round(rough(self.weights.sum())),
-            "hours": rough(24 * weights.sum()),
-            "mean_w": rough(weights @ examples.daily_w / weights.sum()),
+            "homes": round(rough(weights.sum())),
+            "hours": rough(24 * examples.weight.sum()),
+            "mean_w": rough(np.average(examples.daily_w, weights=examples.weight)),
             "epochs": self.epochs,
             "losses": thinned(losses),
         }
-        days = self.dates.days[examples.date]
-        appliance = house_appliance(measured.house, network, self.climate, days, summary)
+        appliance = house_appliance(house, network, dates, dates.days[examples.date], summary)
         fitted = Fitted(appliance, [network], losses)
         self._check(fitted)
         return fitted
@@ -107,7 +103,7 @@ class HouseJob:
 
 
 def house_appliance(
-    house: House, network: HouseDay, climate: Climate | None, days: Ints, summary: dict[str, Any]
+    house: House, network: HouseDay, dates: Dates, days: Ints, summary: dict[str, Any]
 ) -> Appliance:
     """The manifest's entry, for houses that stand for these days."""
     return Appliance(
@@ -116,7 +112,7 @@ def house_appliance(
         generators=unexported([network]),
         clusters=(),
         house=house,
-        climate=climate,
+        climate=dates.climate,
         months=tuple(np.unique(months_of(days)).tolist()),
         # Every day has its own energy and noise, so the generator cannot collapse.
         training={"clock": True, "collapsed": False, "warnings": []} | summary,

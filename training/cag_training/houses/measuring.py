@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.houses import ROUTINE_FLOOR
 from cag_runtime.times import DAY_S
@@ -13,29 +13,20 @@ from cag_training.houses.days import LEAST_W, HomeDays
 QUIET_HOURS = 4  # A day's quietest stretch of so many shows the base, and a few cycles of a fridge.
 CYCLES_PER_STEP = np.linspace(0.05, 0.5, 46)  # Those that are tried.
 PEAK_DAYS = 100
-AWAY_SPREAD = 0.3  # A day is empty if its watts vary less than this share of what they do on the median day.
 
 
-def find_away(home: HomeDays) -> Bools:
-    """Empty days that come two or more in a row. A single one is only a quiet day."""
-    spread = home.watts.std(axis=1)
-    empty = spread < AWAY_SPREAD * np.median(spread)
-    pairs = empty[:-1] & empty[1:] & (np.diff(home.days) == 1)
-    away: Bools = np.r_[pairs, False] | np.r_[False, pairs]
-    return away
-
-
-def mean_days(home: HomeDays, away: Bools, steps: int) -> Floats:
+def mean_days(home: HomeDays) -> Floats:
     """(2 * steps,): the log of the mean weekday and weekend day at home, each over its own mean."""
-    weekend = weekdays(home.days) >= SATURDAY
-    kinds = [kind if kind.any() else ~away for kind in (~weekend & ~away, weekend & ~away)]
-    shapes = np.array([home.watts[kind, :steps].mean(axis=0, dtype=float) for kind in kinds])
+    weekend, at_home = weekdays(home.days) >= SATURDAY, ~home.away
+    kinds = [kind if kind.any() else at_home for kind in (~weekend & at_home, weekend & at_home)]
+    shapes = np.array([home.watts[kind, : home.steps].mean(axis=0, dtype=float) for kind in kinds])
     logs: Floats = np.log(shapes / shapes.mean(axis=1, keepdims=True).clip(LEAST_W) + ROUTINE_FLOOR)
     return logs.ravel()
 
 
-def measure_watts(home: HomeDays, away: Bools, steps: int, mean_w: float) -> dict[str, float]:
+def measure_watts(home: HomeDays, mean_w: float) -> dict[str, float]:
     """The traits of its watts within a day, and of its days away."""
+    steps, away = home.steps, home.away
     stretches = sliding_window_view(home.watts, QUIET_HOURS * steps // 24, axis=1)
     quiet = stretches[np.arange(len(stretches)), stretches.sum(axis=2).argmin(axis=1)].astype(float)
     base_w = max(float(np.median(quiet.mean(axis=1))), LEAST_W)
@@ -62,27 +53,24 @@ def measure_watts(home: HomeDays, away: Bools, steps: int, mean_w: float) -> dic
     }
 
 
-def measure_standard_time(home: HomeDays, forward: Bools, steps: int) -> dict[str, float]:
+def measure_standard_time(home: HomeDays, forward: Bools) -> dict[str, float]:
     """`forward` marks its days in summer time."""
     if forward.all() or not forward.any():
         return {"standard_time": np.nan}
-    summer, winter = (
-        np.diff(np.log(home.watts[x].mean(axis=0) + LEAST_W))[:steps] for x in (forward, ~forward)
-    )
-    if_followed, if_not = (
-        np.square(np.roll(summer, -late) - winter).sum() + 1e-9 for late in (0, steps // 24)
-    )
+    summer, winter = (np.diff(np.log(home.watts[x].mean(axis=0) + LEAST_W)) for x in (forward, ~forward))
+    if_followed = np.square(summer - winter).mean() + 1e-9
+    if_not = np.square(summer[home.steps // 24 :] - winter[: -home.steps // 24]).mean() + 1e-9
     return {"standard_time": if_followed / (if_followed + if_not)}
 
 
 def measure_busyness(days: Ints, residuals: Floats) -> dict[str, float]:
     """The traits of how log energy strays from what the date and the weather explain."""
     strays = residuals - np.median(residuals)
-    weekday = weekdays(days)
-    weekly = (totals(weekday, residuals - residuals.mean()) / np.bincount(weekday).clip(1))[weekday]
-    # Seven means explain six days' worth of the variance by chance alone.
-    weekly_habit = max(weekly.var() / (residuals.var() + 1e-9) - 6 / len(days), 0)
-    _, lasting_days, lasting_weeks = memory_shares(days, residuals - weekly) * (1 - weekly_habit)
+    _, lasting_days, lasting_weeks = memory_shares(days, residuals)
+    scores = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
+    six, seven, eight = (scores[np.isin(days - x, days)] @ scores[np.isin(days + x, days)] for x in (6, 7, 8))
+    # A weekly habit adds its share to the correlation at seven days, and takes a sixth of it from the others.
+    weekly_habit = max(seven - (six + eight) / 2, 0) / len(days) * 6 / 7
     return {
         "busy_spread": np.sqrt(2 * np.mean(strays.clip(min=0) ** 2)),
         "quiet_spread": np.sqrt(2 * np.mean(strays.clip(max=0) ** 2)),

@@ -1,84 +1,46 @@
 """Fitting a population of houses, down to each day's energy. Every mean over the homes is a weighted one."""
 
-from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from sklearn.preprocessing import normalize
 
-from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.draws import derive, root
+from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.homes.climate import time_of_year
-from cag_runtime.homes.houses import Houses, covariates, summer_time
+from cag_runtime.homes.houses import covariates, summer_time
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
 from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, House, Seasons, routine_names
 from cag_training.homes.away import spell_lengths
-from cag_training.homes.effects import fit_effects
 from cag_training.homes.traits import CROWD, DIGITS, fit_traits
 from cag_training.houses.days import Dates, HomeDays
-from cag_training.houses.measuring import (
-    find_away,
-    mean_days,
-    measure_busyness,
-    measure_standard_time,
-    measure_watts,
-)
+from cag_training.houses.measuring import mean_days, measure_busyness, measure_standard_time, measure_watts
 
 MOST_ROUTINES = 20
 HOMES_PER_ROUTINE = 10  # With fewer, a shape of the day could be one home's.
 GAIN_PRIOR_DAYS = 3  # How strongly a home's gains are drawn towards the population's, and those towards 0.
-TRIAL_HOUSES = 5000  # For up to a year. More dates get fewer, which bounds the memory.
-SIZE = TRAITS.index("mean_w")
 
 
-@dataclass(frozen=True, eq=False)
-class MeasuredHomes:
-    """The fitted `house`, and what training needs to know of the recorded homes. Only `house` is kept."""
-
-    house: House
-    traits: Floats  # (homes, traits)
-    away: list[Bools]  # For each home's days.
-    weights: Floats
-
-    @property
-    def capped_weights(self) -> Floats:
-        """For sums of watts, in which one huge home must weigh no more than the next few."""
-        sizes_w = self.traits[:, SIZE]
-        return np.asarray(self.weights * np.minimum(np.sort(sizes_w)[-CROWD] / sizes_w, 1))
-
-
-def trial_houses(house: House, dates: Dates, most: int = TRIAL_HOUSES) -> Houses:
-    """New houses, from which a fit sees what it still has to make up."""
-    count = min(most, TRIAL_HOUSES, TRIAL_HOUSES * 366 // len(dates.days))
-    return Houses(house, derive(root(0, "trial"), np.arange(count)))
-
-
-def fit_population(
-    homes: list[HomeDays], weights: Floats, dates: Dates, steps: int, seed: int
-) -> MeasuredHomes:
-    away = [find_away(home) for home in homes]
-    days_away = [home.days[gone] for home, gone in zip(homes, away, strict=True)]
-    recorded = _by_date(homes, dates, list(weights))
+def fit_population(homes: list[HomeDays], weights: Floats, dates: Dates, seed: int) -> tuple[House, Floats]:
+    """The houses, as yet without shared effects; and (homes, traits) those of the recorded homes."""
+    places = [dates.places(home.days) for home in homes]
+    recorded = totals(np.concatenate(places), weights.repeat([len(own) for own in places]))
     seasons = fit_seasons(dates, recorded)
     known = covariates(seasons, dates.days, dates.temperature_c)[:, : len(GAINS)]
 
     at_home = [
-        (known[dates.places(home.days[~gone])], np.log(home.daily_w[~gone]))
-        for home, gone in zip(homes, away, strict=True)
+        (known[own[~x.away]], np.log(x.daily_w[~x.away])) for x, own in zip(homes, places, strict=True)
     ]
-    usual_gains = _regress(at_home, weights, np.zeros(len(GAINS)))
-    rows = []
-    for home, gone, (x, logs) in zip(homes, away, at_home, strict=True):
+    usual_gains, rows = _regress(at_home, weights, np.zeros(len(GAINS))), []
+    for home, (x, logs) in zip(homes, at_home, strict=True):
         gains = _regress([(x, logs)], np.ones(1), usual_gains)
         # A home that was recorded in winter alone is smaller than it looks.
         whole_span = np.average(np.exp(known @ gains), weights=recorded) / np.exp(x @ gains).mean()
-        mean_w = (home.daily_w * np.where(gone, 1, whole_span)).mean()
-        row = measure_watts(home, gone, steps, mean_w) | measure_busyness(home.days[~gone], logs - x @ gains)
-        row |= measure_standard_time(home, summer_time(dates.zone, home.days), steps)
+        row = measure_watts(home, (home.daily_w * np.where(home.away, 1, whole_span)).mean())
+        row |= measure_busyness(home.days[~home.away], logs - x @ gains)
+        row |= measure_standard_time(home, summer_time(dates.zone, home.days))
         rows.append(row | dict(zip(GAINS, gains, strict=True)))
-    shapes = np.array([mean_days(home, gone, steps) for home, gone in zip(homes, away, strict=True)])
-    routines, amounts = _fit_routines(shapes, weights)
+    routines, amounts = _fit_routines(np.array([mean_days(home) for home in homes]), weights)
     table = np.hstack([[[row[name] for name in TRAITS] for row in rows], amounts])
 
     names = TRAITS + routine_names(amounts.shape[1])
@@ -87,34 +49,20 @@ def fit_population(
         seasons=seasons,
         typical_days=typical_days(known, recorded),
         effects=DayEffects(),
-        away_days=spell_lengths(_mean_spell_days(days_away, weights)),
+        away_days=spell_lengths(_mean_spell_days([home.days[home.away] for home in homes], weights)),
         routines=routines.round(DIGITS),
     )
-    table = np.where(np.isnan(table), np.median(house.traits.values, axis=1), table)
-    measured = MeasuredHomes(house, table, away, weights)
-
-    capped = measured.capped_weights
-    real_w = _by_date(homes, dates, [weight * x.daily_w for weight, x in zip(capped, homes, strict=True)])
-    usual_w = _by_date(homes, dates, list(capped * table[:, SIZE])).clip(1e-9)
-    return replace(measured, house=with_effects(house, dates, real_w / usual_w, recorded))
+    return house, np.where(np.isnan(table), np.median(house.traits.values, axis=1), table)
 
 
-def _by_date(homes: list[HomeDays], dates: Dates, values: list[Floats]) -> Floats:
-    """Each date's sum over the homes that recorded it. A home has one value, or one for each of its days."""
-    sums = np.zeros(len(dates.days))
-    for home, own in zip(homes, values, strict=True):
-        sums[dates.places(home.days)] += own
-    return sums
-
-
-def _crowded(recorded: Floats) -> Bools:
+def crowded_dates(recorded: Floats) -> Bools:
     """The dates to learn from: not those that only one or two homes have."""
     return np.asarray(recorded >= min(CROWD, recorded.max()))
 
 
 def fit_seasons(dates: Dates, recorded: Floats) -> Seasons:
     """`recorded` is the summed weight of the homes that have each date."""
-    crowded = _crowded(recorded)
+    crowded = crowded_dates(recorded)
     parts = (time_of_year(dates.days[crowded]) * SEASON_PARTS).astype(int)
     range_c = None
     if dates.temperature_c is not None:
@@ -164,18 +112,3 @@ def _mean_spell_days(days_away: list[Ints], weights: Floats) -> float:
     lengths = [np.unique(days - np.arange(len(days)), return_counts=True)[1] for days in days_away]
     spells = weights @ [np.ceil(own / LONGEST_AWAY_DAYS).sum() for own in lengths]
     return float(weights @ [len(days) for days in days_away] / (spells or 1))
-
-
-def summed_energy(house: House, dates: Dates) -> Floats:
-    """The energy of many new houses on each date, over that of their mean watts."""
-    trial = trial_houses(house, dates)
-    return np.asarray(trial.daily_w(dates.days, dates.temperature_c).sum(axis=0) / trial.table[:, SIZE].sum())
-
-
-def with_effects(house: House, dates: Dates, wanted: Floats, recorded: Floats) -> House:
-    """With the shared effects that bring its `summed_energy` to `wanted`."""
-    made, crowded = summed_energy(replace(house, effects=DayEffects()), dates), _crowded(recorded)
-    known_c = None if dates.temperature_c is None else dates.temperature_c[crowded]
-    fitted = fit_effects(dates.days[crowded], (wanted / made)[crowded], known_c, (recorded * made)[crowded])
-    recorded_c = None if known_c is None else np.array([np.floor(known_c.min()), np.ceil(known_c.max())])
-    return replace(house, effects=replace(fitted.effects, recorded_c=recorded_c))

@@ -1,6 +1,7 @@
 """Training the generator of days against a discriminator."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, softplus
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.model.house import House
 from cag_runtime.rendering.houses import DAY_COLUMNS, describe_dates, describe_days, describe_houses
 from cag_training.houses.days import Dates, HomeDays
 from cag_training.houses.network import HIDDEN, HouseDay
-from cag_training.houses.population import MeasuredHomes
 
 BATCH = 128  # Recorded days. Each gets two generated twins.
 LEARNING_RATE = 4e-3  # The generator's. The discriminator learns half as fast.
@@ -32,30 +33,26 @@ class Examples:
     watts: Floats  # (rows, width)
     daily_w: Floats
     day: Floats  # (rows, DAY_INPUTS)
-    home: Ints
     date: Ints  # The place among the dates.
-    traits: Floats  # (homes, traits), as scores.
-    chances: Floats  # Cumulated: how often each row is trained on.
+    weight: Floats  # Of its home.
+    home: Ints
+    traits: Floats  # (homes, traits), as the generator takes them.
 
     @classmethod
-    def gather(cls, homes: list[HomeDays], dates: Dates, measured: MeasuredHomes) -> "Examples":
-        house, scores = measured.house, describe_houses(measured.house, measured.traits)
-        shared = describe_dates(house, dates.days, dates.temperature_c, dates.zone)
-        inputs = [
-            np.hstack([describe_days(house, traits, home.daily_w, away), shared[dates.places(home.days)]])
-            for home, traits, away in zip(homes, measured.traits, measured.away, strict=True)
-        ]
-        daily_w = np.concatenate([home.daily_w for home in homes])
+    def gather(
+        cls, homes: list[HomeDays], weights: Floats, traits: Floats, house: House, dates: Dates
+    ) -> "Examples":
         owner = np.arange(len(homes)).repeat([len(home.days) for home in homes])
-        return cls(
-            watts=np.concatenate([home.watts for home in homes]),
-            daily_w=daily_w,
-            day=np.concatenate(inputs),
-            home=owner,
-            date=dates.places(np.concatenate([home.days for home in homes])),
-            traits=scores,
-            chances=measured.weights[owner].cumsum(),
-        )
+        columns = zip(*((x.watts, x.daily_w, x.away, dates.places(x.days)) for x in homes), strict=True)
+        watts, daily_w, away, date = map(np.concatenate, columns)
+        own = describe_days(house, traits[owner].T, daily_w, away)
+        day = np.hstack([own, describe_dates(house, dates.days, dates.temperature_c, dates.zone)[date]])
+        return cls(watts, daily_w, day, date, weights[owner], owner, describe_houses(house, traits))
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Cumulated: how often each row is trained on."""
+        return self.weight.cumsum()
 
 
 def describe(watts: Tensor, daily_w: Tensor, peak_w: Tensor) -> list[tuple[Tensor, float]]:

@@ -7,24 +7,24 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.houses import Houses, covariates
 from cag_runtime.model.homes import DayEffects
-from cag_runtime.model.house import GAINS, TRAITS, House, day_width
+from cag_runtime.model.house import BASE, GAINS, PEAK, SIZE, TRAITS, House, day_width
 from cag_training.homes.traits import DIGITS
-from cag_training.houses.calibration import PACES, MeanDays, generate_days
-from cag_training.houses.days import Dates, HomeDays
-from cag_training.houses.network import HouseDay
-from cag_training.houses.population import (
-    fit_seasons,
+from cag_training.houses.calibration import (
+    PACES,
+    MeanDays,
+    generate_days,
     summed_energy,
     trial_houses,
-    typical_days,
     with_effects,
 )
+from cag_training.houses.days import Dates, HomeDays
+from cag_training.houses.network import HouseDay
+from cag_training.houses.population import fit_seasons, typical_days
 from cag_training.privacy.basis import DAY_WAVES, STEPS, DateCurves
 from cag_training.privacy.estimating import PERCENTILES, mean_pattern, parts_of
 from cag_training.privacy.release import USUAL_EXTREMES, Sums, home_terms
 
 TRIAL_SHAPE = (800, 90)  # The houses that are generated in each round, and the days of each.
-SIZE, BASE, PEAK = map(TRAITS.index, ("mean_w", "base_share", "peak_w"))
 
 
 def moved_to(london: House, dates: Dates) -> House:
@@ -60,7 +60,7 @@ def measure(house: House, network: HouseDay, curves: DateCurves, seeds: list[int
         houses = Houses(house, rng.integers(2**64, size=TRIAL_SHAPE[0], dtype=np.uint64))
         places = rng.integers(len(dates.days), size=TRIAL_SHAPE)
         days = zip(dates.days[places], generate_days(network, houses, dates, places, rng), strict=True)
-        terms += [home_terms(HomeDays.of(*own, STEPS), curves) for own in days]
+        terms += [home_terms(HomeDays(*own, STEPS), curves) for own in days]
     return Sums.of(np.sum(terms, axis=0))
 
 

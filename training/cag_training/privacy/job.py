@@ -11,14 +11,13 @@ from cag_runtime.arrays import Ints
 from cag_runtime.extras import require_extra
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.weather import WeatherSource, read_weather
-from cag_runtime.model.homes import Climate
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.times import parse_zone
 from cag_training.fitted import Fitted, repeatable
 from cag_training.homes.loading import read_homes
 from cag_training.homes.weights import rough
-from cag_training.houses.days import Dates, dates_and_climate, house_period_s
+from cag_training.houses.days import Dates, house_period_s
 from cag_training.houses.job import are_houses, house_appliance
 from cag_training.houses.network import HouseDay
 from cag_training.keywords import ReadKeywords
@@ -63,7 +62,6 @@ def read_private(data: Data, epsilon: float, options: ReadKeywords) -> dict[str,
 class PrivateJob:
     exact_sums: Ints  # Private, and all that is kept of the homes.
     dates: Dates
-    climate: Climate | None
     epsilon: float
     period_s: float = float(PERIOD_S)
 
@@ -77,8 +75,8 @@ class PrivateJob:
         if weather is None and any(dataset.weather for dataset in datasets.values()):
             log.warning("A private fit ignores the temperatures in the data; give a public --weather")
         mains = {name: dataset.appliances[UNMETERED] for name, dataset in datasets.items()}
-        dates, climate = _public_dates(weather, next(iter(mains.values())).tz)
-        return cls(sum_homes(mains, DateCurves(dates), epsilon), dates, climate, float(epsilon))
+        dates = _public_dates(weather, next(iter(mains.values())).tz)
+        return cls(sum_homes(mains, DateCurves(dates), epsilon), dates, float(epsilon))
 
     def run(self) -> Fitted:
         measurement, noise_sd = mechanism(self.epsilon)
@@ -104,19 +102,19 @@ class PrivateJob:
             "expected_error": estimating.expected_errors(sizes, variances + misses),
         }
         summary = {"homes": int(rough(sizes.homes)), "mean_w": rough(sizes.mean_w.mean()), "privacy": privacy}
-        return Fitted(house_appliance(house, network, self.climate, self.dates.days, summary), [network], {})
+        return Fitted(house_appliance(house, network, self.dates, self.dates.days, summary), [network], {})
 
 
-def _public_dates(source: WeatherSource | None, tz: str) -> tuple[Dates, Climate | None]:
+def _public_dates(source: WeatherSource | None, tz: str) -> Dates:
     """Those of the whole weather file, or else London's year. The homes' own dates are private."""
     zone = parse_zone(tz)
     if source is None:
-        return dates_and_climate(np.arange("2013", "2014", dtype="datetime64[D]").astype(int), [], zone)
+        return Dates(np.arange("2013", "2014", dtype="datetime64[D]").astype(int), zone)
     weather = read_weather(source, tz)
     require(not weather.typical, "a private fit needs the weather that the homes had, and not a typical year")
     daily = DailyWeather.of(weather, zone)
     days = daily.first_day + np.arange(len(daily.means_c))
-    return dates_and_climate(days[daily.covers(days)], [weather], zone)
+    return Dates.of(days[daily.covers(days)], [weather], zone)
 
 
 def report_privacy(fitted: Fitted, spent: bool) -> None:

@@ -84,7 +84,7 @@ def sum_homes(mains: dict[str, Recording], curves: DateCurves, epsilon: float) -
     for name, recording in mains.items():
         home = cut_days(recording, PERIOD_S)
         kept = curves.covers(home.days)
-        home = HomeDays.of(home.days[kept], home.watts[kept], STEPS)
+        home = HomeDays(home.days[kept], home.watts[kept], STEPS)
         if usable(home):
             terms[name] = clipped(home_terms(home, curves))
             months |= set(months_of(home.days).tolist())
