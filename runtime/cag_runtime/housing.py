@@ -110,9 +110,8 @@ class Housing:
         """
         houses, steps = self.houses(span), self.house.steps
         theirs = np.arange(days[0] - 1, days[-1] + 1)  # A house's day begins in the small hours.
-        watts = house_days(
-            houses, self.session, theirs, self.outdoors.temperature(span, theirs), span.clock.zone
-        )
+        temperature_c = self.outdoors.temperature(span, theirs)
+        watts = house_days(houses, self.session, theirs, temperature_c, span.clock.zone)
         above_w = (watts - houses.base_w.astype(np.float32)).clip(0)
         above_w *= ~houses.is_away(theirs).repeat(steps, axis=1)
         midnight = steps - steps * DAY_START_S // DAY_S

@@ -76,13 +76,12 @@ def draw_makes(population: Population, span: Span, name: str, instance: int) -> 
 
 def draw_parameters(make: Make, span: Span, name: str, instance: int) -> HomeParameters:
     power, length, rate, shift_h = draw_traits(make.traits, span.keys(name, instance, "traits")).T
+    shift_h = shift_h + make.lateness_sd_h * normal(span.keys("lateness"))
     return HomeParameters(
         power=power,
         length=length,
         rate=rate * np.exp(make.size_sd * normal(span.keys("size")) - make.size_sd**2 / 2),
-        shift_h=(shift_h + make.lateness_sd_h * normal(span.keys("lateness"))).clip(
-            -LARGEST_SHIFT_H, LARGEST_SHIFT_H
-        ),
+        shift_h=shift_h.clip(-LARGEST_SHIFT_H, LARGEST_SHIFT_H),
         keys=span.keys(name, instance, "manner"),
         variety=np.full(span.n, make.variety),
     )

@@ -1,18 +1,18 @@
 """Format 1, which kept every recorded use.
 
-A use of format 1 becomes a program with one path. A habit's counts and times of bouts become the hazard
-that gives as many starts at the same times.
+A use of format 1 becomes a program with one path. A habit's counts and times of sessions, which it called
+bouts, become the hazard that gives as many starts at the same times.
 """
 
 import math
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats, Ints, firsts_of
 from cag_runtime.clock import DAY_MS, SATURDAY, Clock
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
@@ -71,8 +71,7 @@ def _quantiles(mean: float, relative_sd: float, least: float = 0) -> list[float]
 
 
 def _use_lengths(uses: Plain) -> Floats:
-    lengths: Floats = np.add.reduceat(uses["lengths"], np.cumsum(uses["sizes"]) - uses["sizes"]).astype(float)
-    return lengths
+    return np.asarray(np.add.reduceat(uses["lengths"], firsts_of(uses["sizes"])), float)
 
 
 def _path(length: list[float], segments: list[Segment]) -> Plain:
@@ -80,8 +79,7 @@ def _path(length: list[float], segments: list[Segment]) -> Plain:
     sds = sds * (lengths >= SHORTEST_ELASTIC)
     quantiles = lengths[:, None] * (1 + sds.clip(max=0.4)[:, None] * WOBBLE[::2])
     program = replace(one_path(np.array(length), clusters, quantiles), stiff=(sds == 0).nonzero()[0])
-    plain: Plain = to_plain(program)
-    return plain
+    return dict(to_plain(program))
 
 
 def _segments(old: Plain) -> list[list[Segment]]:
@@ -91,9 +89,7 @@ def _segments(old: Plain) -> list[list[Segment]]:
         (cluster, length, old["clusters"][cluster].get("length_sd", 0))
         for cluster, length in zip(uses["clusters"], uses["lengths"], strict=True)
     ]
-    return [
-        segments[end - size : end] for size, end in zip(uses["sizes"], accumulate(uses["sizes"]), strict=True)
-    ]
+    return [segments[first:end] for first, end in pairwise(accumulate(uses["sizes"], initial=0))]
 
 
 def _programs(old: Plain) -> list[Plain]:
@@ -158,10 +154,9 @@ def _habit(habit: Plain, programs: list[Plain], period_s: float, daily_wh: float
         "block_days": min(math.ceil((longest + rest) * period_s / DAY_S + 0.1), LONGEST_BLOCK_DAYS),
     }
     own = from_plain(tuple[Program, ...], programs[: len(habit["energies"])])
+    by_hour = starts.reshape(7, 24, -1).sum(axis=(0, 2))
     trial = _Trial(own, np.array(habit["energies"]), period_s)
-    return trial.settle(
-        from_plain(Habit, plain), counts, starts.reshape(7, 24, -1).sum(axis=(0, 2)), daily_wh
-    )
+    return trial.settle(from_plain(Habit, plain), counts, by_hour, daily_wh)
 
 
 @dataclass(frozen=True)
@@ -173,7 +168,7 @@ class _Trial:
     period_s: float
 
     def settle(self, habit: Habit, counts: Floats, by_hour: Floats, daily_wh: float | None) -> Habit:
-        """Plan with the habit, and adjust it towards these bouts per kind of day and this share per hour."""
+        """Plan with the habit, and adjust it towards these sessions per kind of day and per hour."""
         days, step_ms = np.arange(TRIAL_DAYS), round(self.period_s * 1000)
         only = np.zeros(TRIAL_HOMES, np.int64)  # Each home has the planner's one habit.
         for turn in range(TRIAL_ROUNDS):
@@ -184,23 +179,20 @@ class _Trial:
             day, time = np.divmod(uses.start[opens] * step_ms, DAY_MS)
             kinds = DayKinds([habit.days]).draw(only, Home(), span, days)
             seen = np.bincount(kinds[uses.profile[opens], day], minlength=len(habit.rates))
-            wanted = np.pad(counts, 1) * np.bincount(kinds.ravel(), minlength=len(habit.rates))
-            after = habit.chain.after
-            if daily_wh and len(day):  # Met in part by more bouts, and in part by larger uses.
+            of_kinds = np.bincount(kinds.ravel(), minlength=len(habit.rates))
+            wanted, after = np.pad(counts, 1) * of_kinds, habit.chain.after
+            if daily_wh and len(day):  # Met in part by more sessions, and in part by larger uses.
                 energies = self.energies_wh[uses.program[uses.start >= 0]] + 1e-9
                 lack = daily_wh * kinds.size / energies.sum()
                 wanted *= np.clip(lack * len(day) / wanted.sum(), 0.5, 2)
-                sizes = (
-                    np.array([self.energies_wh[x.programs].mean() for x in habit.chain.types])
-                    / energies.mean()
-                )
+                sizes = np.array([self.energies_wh[x.programs].mean() for x in habit.chain.types])
                 tilt = np.log(lack) / (energies.var() / energies.mean() ** 2 + 0.05) * (turn > 1)
-                after = after * np.exp(np.clip(tilt / 2, -0.5, 0.5) * sizes.clip(max=4))
+                after = after * np.exp(np.clip(tilt / 2, -0.5, 0.5) * (sizes / energies.mean()).clip(max=4))
             hours = np.bincount(time * 24 // DAY_MS, minlength=24)
             hourly_lack = (by_hour / max(by_hour.sum(), 1e-9) * len(day) + 5) / (hours + 5)
             habit = replace(
                 habit,
-                rates=habit.rates * _rate_factors(wanted, seen, np.bincount(kinds.ravel(), None, len(seen))),
+                rates=habit.rates * _rate_factors(wanted, seen, of_kinds),
                 hazard=habit.hazard * hourly_lack.repeat(QUARTERS // 24),
                 chain=replace(habit.chain, after=after),
             )
@@ -208,7 +200,7 @@ class _Trial:
 
 
 def _rate_factors(wanted: Floats, seen: Ints, days: Ints) -> Floats:
-    """A day's first bout is sure, so a rate bears only on those beyond it."""
+    """A day's first session is sure, so a rate bears only on those beyond it."""
     floor = 5 + 0.1 * days
     factors: Floats = ((wanted - days).clip(0) + floor) / ((seen - days).clip(0) + floor)
     return factors**1.5

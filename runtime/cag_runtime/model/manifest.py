@@ -31,9 +31,9 @@ LARGEST_SHIFT_H = 6.0
 @dataclass(frozen=True, eq=False)
 class Appliance:
     route: Literal["intermittent", "continuous"]
-    routing: dict[str, float]  # The statistics and thresholds behind the route.
-    generators: tuple[Generator, ...]
-    clusters: tuple[Cluster, ...]
+    routing: dict[str, float] = field(default_factory=dict)  # The statistics and thresholds behind the route.
+    generators: tuple[Generator, ...] = ()
+    clusters: tuple[Cluster, ...] = ()
     peak_w: float = LARGEST  # No step is above this.
     shared_level: float = 0.0  # The chance that a segment draws its level as the others of its use do.
     level_steps: int = 0  # Uses that start within the same so many steps draw their levels alike.

@@ -25,17 +25,12 @@ DAY_INPUTS = len(DAY_COLUMNS) + DATE_INPUTS
 
 def describe_houses(house: House, traits: Floats) -> Floats:
     """(houses, traits): the generator's input `traits`. Routines stay amounts, since their shapes add up."""
-    scores, amounts = trait_scores(house.traits, traits), house.traits.values[len(TRAITS) :]
-    routines = traits[:, len(TRAITS) :].clip(amounts[:, 0], amounts[:, -1])
-    scores[:, len(TRAITS) :] = routines / routine_units(house)
+    scores = trait_scores(house.traits, traits)
+    for routine in range(len(TRAITS), len(house.traits.names)):
+        knots, amounts = house.traits.scores[routine], house.traits.values[routine]
+        about_sd = np.ptp(np.interp([-1.5, 1.5], knots, amounts)) / 3 + 1e-3
+        scores[:, routine] = traits[:, routine].clip(amounts[0], amounts[-1]) / about_sd
     return scores.astype(np.float32)
-
-
-def routine_units(house: House) -> Floats:
-    """About a standard deviation of each routine trait."""
-    knots = zip(house.traits.scores[len(TRAITS) :], house.traits.values[len(TRAITS) :], strict=True)
-    units: Floats = np.array([np.ptp(np.interp([-1.5, 1.5], *x)) for x in knots]) / 3 + 1e-3
-    return units
 
 
 def describe_dates(house: House, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None) -> Floats:
@@ -86,8 +81,7 @@ def house_days(
     scores = describe_houses(house, houses.table)
     keys, sums_w = derive(houses.keys, WATTS), (daily_w * steps).astype(np.float32).reshape(-1, 1)
 
-    watts = np.empty((daily_w.size, steps), np.float32)
-    tails = np.empty((daily_w.size, day_width(steps) - steps), np.float32)
+    watts = np.empty((daily_w.size, day_width(steps)), np.float32)
     for first in range(0, len(watts), ROWS):
         count = min(ROWS, len(watts) - first)
         rows = np.arange(first, first + count + -count % ROW_MULTIPLE).clip(max=len(watts) - 1)
@@ -97,9 +91,7 @@ def house_days(
             "traits": scores.take(owner, axis=0),
             "day": np.hstack([own.take(rows, axis=0), dates.take(day, axis=0)]),
         }
-        part = slice(first, first + count)
-        made = session.run(inputs)[:count] * sums_w[part]
-        watts[part], tails[part] = made[:, :steps], made[:, steps:]
-    by_day = watts.reshape(*daily_w.shape, steps)
-    by_day[:, 1:, : tails.shape[1]] += tails.reshape(*daily_w.shape, -1)[:, :-1]
-    return watts.reshape(len(daily_w), -1)
+        watts[first : first + count] = (session.run(inputs) * sums_w[rows])[:count]
+    by_day = watts.reshape(*daily_w.shape, -1)
+    by_day[:, 1:, : day_width(steps) - steps] += by_day[:, :-1, steps:]
+    return by_day[..., :steps].reshape(len(daily_w), -1)

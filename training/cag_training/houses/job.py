@@ -79,7 +79,6 @@ class HouseJob:
             house, traits = fit_population(homes, weights, dates, self.seed)
             examples = Examples.gather(homes, weights, traits, house, dates)
             network = HouseDay(house.steps, len(house.traits.names))
-            network.start_from(house)
             losses = train(network, examples, self.epochs, np.random.default_rng(self.seed), self.device)
             check_finite([network], losses)
             house = calibrate(network, house, dates, examples, traits[:, SIZE])
@@ -108,9 +107,7 @@ def house_appliance(
     """The manifest's entry, for houses that stand for these days."""
     return Appliance(
         route="continuous",
-        routing={},
         generators=unexported([network]),
-        clusters=(),
         house=house,
         climate=dates.climate,
         months=tuple(np.unique(months_of(days)).tolist()),

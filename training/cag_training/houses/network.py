@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from cag_runtime.model.generators import NoiseSlice
-from cag_runtime.model.house import COVARIATES, TRAITS, House, day_width
-from cag_runtime.rendering.houses import DATE_INPUTS, DAY_COLUMNS, DAY_INPUTS, routine_units
+from cag_runtime.model.house import COVARIATES, TRAITS, day_width
+from cag_runtime.rendering.houses import DATE_INPUTS, DAY_COLUMNS, DAY_INPUTS
 from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.houses.days import fade
 
@@ -15,7 +15,7 @@ DAY_WORDS = 3  # Of noise that decides a day's course.
 UNIT = 3**0.5 / 128  # Gives random bytes a variance of 1.
 # Three layers of load lie on the base. At first, each is briefer, rarer and higher than the one before.
 FIRST_TAPS = ((0.1, 0.3, 0.5, 0.6, 0.5, 0.3, 0.1), (0, 0, 0.4, 0.8, 0.4, 0, 0), (0, 0, 0, 1, 0.3, 0, 0))
-LAYERS, TAPS = len(FIRST_TAPS), len(FIRST_TAPS[0])
+LAYERS, TAPS = np.shape(FIRST_TAPS)
 # What the network decides for a day as a whole.
 SETTINGS = (
     *(f"{name} {layer}" for name in ("chance", "height") for layer in range(LAYERS)),
@@ -43,12 +43,9 @@ class HouseDay(GeneratorNetwork):
         super().__init__(steps=steps, traits=traits)
         self.steps, self.width = steps, day_width(steps)
         self.step_bytes = 8 * -(-(self.width + TAPS - 1) // 8)
-        steps_band = NoiseSlice(self.step_bytes // 8, stride=steps // 8)
-        self.slices = (
-            *[steps_band] * LAYERS,
-            NoiseSlice(DAY_WORDS, stride=DAY_WORDS),
-            NoiseSlice(2, stride=1),
-        )
+        of_steps = NoiseSlice(self.step_bytes // 8, stride=steps // 8)
+        of_day, of_phases = NoiseSlice(DAY_WORDS, stride=DAY_WORDS), NoiseSlice(2, stride=1)
+        self.slices = (*[of_steps] * LAYERS, of_day, of_phases)
 
         self.of_traits, self.of_day = Dense(traits, HIDDEN), Dense(DAY_INPUTS, HIDDEN)
         self.of_noise, self.inner = Dense(8 * DAY_WORDS, HIDDEN), Dense(HIDDEN, HIDDEN)
@@ -62,20 +59,10 @@ class HouseDay(GeneratorNetwork):
         self.register_buffer("fade", torch.from_numpy(fade(steps))[None] / steps, persistent=False)
         self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. Released runs set it.
 
-    def start_from(self, house: House) -> None:
-        """Let each routine trait begin by adding its own shape of a weekday to the plan."""
-        shapes = house.routines[1:, np.arange(self.width) % self.steps] * routine_units(house)[:, None] * 1.5
-        self.routine.weight.data[:, len(TRAITS) :] = torch.from_numpy(shapes.T)
-        self.routine.bias.data[:] = torch.from_numpy(house.routines[0, np.arange(self.width) % self.steps])
-        hour, weights = self.steps // 24, self.routine.weight.data
-        self.delayed.weight.data[:] = (weights.roll(hour, 0) - weights.roll(-hour, 0)) / 2
-
     def example(self, rows: int) -> tuple[Tensor, ...]:
         rng = np.random.default_rng(rows)
-        traits, day = (
-            rng.normal(size=(rows, self.arguments["traits"])),
-            rng.uniform(0.1, 1, (rows, DAY_INPUTS)),
-        )
+        traits = rng.normal(size=(rows, self.arguments["traits"]))
+        day = rng.uniform(0.1, 1, (rows, DAY_INPUTS))
         day[:, DAY_COLUMNS.index("peak")] *= 20
         return self.noise(torch.zeros(rows, 1), rng), torch.tensor(traits).float(), torch.tensor(day).float()
 
