@@ -10,7 +10,7 @@ from cag_runtime.arrays import Bools, Floats
 from cag_runtime.times import DAY_S, YEAR_S
 
 _SPACE = "[ \N{NARROW NO-BREAK SPACE}]"
-OFFSET = r"(?:[zZ]|[+-]\d\d(?::?\d\d)?)"
+OFFSET = r"(?:[zZ]|[+-][01]\d(?::?\d\d)?)"
 CLOCK = rf"\d{{1,2}}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_SPACE}*[aApP][mM])?(?: *(?:UTC|GMT))?(?: *{OFFSET})?"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"

@@ -51,6 +51,7 @@ FORMS = {
         "%Y%m%d%H%M", "STATIONS_ID;MESS_DATUM;TT_10;eor", " 3;{}; {};eor", shown_in("UTC")
     ),
     "parts of a date": table("%Y,%m,%d,%H", "year,month,day,hour,temp,temp_source", "{},{},isd"),
+    "a station first": table("%Y,%m,%d,%H", "station,year,month,day,hour,temp", "AB,{},{}"),
     "meteostat": table("%F %T", "time,temp,dwpt,rhum,prcp,snow,tsun", "{},{},1,80,0,,"),
     "meteostat in bulk": table("%F,%H", "", "{},{}" + ",1" * 10, shown_in("UTC")).lstrip(),
 }
@@ -228,6 +229,12 @@ def test_irradiance_keeps_the_span_that_its_source_means(name, middle_s, tmp_pat
     assert (middles_s[ghi_w_m2 > 0].tolist(), ghi_w_m2.max()) == ([SECONDS[12] + middle_s], 800)
     with pytest.raises(CagError, match="no irradiance for 2024-10-28"):
         irradiance.between(START, START + 2 * 86400)
+
+
+@pytest.mark.parametrize("cell", ["1062.5", "1062,5", "1,062.5", "1.062,5", "1 062,5"])
+def test_irradiance_may_have_a_thousands_mark(cell, tmp_path):
+    rows = [f"{second};5;{cell if at == 12 else 0}" for at, second in enumerate(SECONDS)]
+    assert max(read("\n".join(["time;temp;ghi", *rows]), tmp_path).irradiance.ghi_w_m2) == 1062.5
 
 
 def test_a_saved_stream_keeps_its_typical_year(tmp_path):

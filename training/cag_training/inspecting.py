@@ -22,7 +22,6 @@ from cag_training.recording import Dataset, Recording
 from cag_training.uses.routing import Routing
 
 THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a setting of the router.
-MOST_ROWS = 60  # Of the table of columns.
 
 
 def inspect(
@@ -154,7 +153,7 @@ def format_csv(result: dict[str, Any]) -> str:
 
 def format_tables(result: dict[str, Any]) -> str:
     appliances = pd.DataFrame.from_dict(result["appliances"], orient="index")
-    tables = {"What each column was taken for": _column_table(result["columns"])}
+    tables = {"What each column was taken for": _column_table(result["columns"], result["homes"] > 1)}
     if result["weather"]:
         tables["The temperature outdoors"] = pd.DataFrame(result["weather"], [""])
     if result["homes"] > 1:
@@ -175,9 +174,9 @@ def format_tables(result: dict[str, Any]) -> str:
     return "\n\n".join(_format_table(title, table) for title, table in tables.items())
 
 
-def _column_table(columns: dict[str, Any]) -> pd.DataFrame:
-    """A row per column; or, where they are too many to read, per verdict."""
-    if len(columns) > MOST_ROWS:
+def _column_table(columns: dict[str, Any], many_homes: bool) -> pd.DataFrame:
+    """A row per column; or, for many homes, per verdict."""
+    if many_homes:
         alike: dict[tuple[Any, ...], list[str]] = {}
         for header, column in columns.items():
             alike.setdefault(tuple(column.values()), []).append(header)

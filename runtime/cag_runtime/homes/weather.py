@@ -299,12 +299,20 @@ def _blocks(rows: list[Row]) -> dict[Header, dict[int, Row]]:
         filled = list(filter(None, row))
         if header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
             header = tuple(f"{x} {unit}".strip() for x, unit in zip(header, [*row, *header], strict=False))
-        elif len(filled) > 1 and (re.match(r"-?\d", filled[0]) or any(map(is_time, filled))):
+        elif len(filled) > 1 and _is_data(filled, header):
             header = header or ("",) * len(row)
             blocks.setdefault(header, {})[number] = row + [""] * (len(header) - len(row))
-        elif len(filled) > 1 and all(_number(cell) is None for cell in filled):
+        elif len(filled) > 1 and all(_number(cell) is None and not is_time(cell) for cell in filled):
             header = tuple(row)
     return blocks
+
+
+def _is_data(cells: Row, header: Header) -> bool:
+    """It begins with a time or two numbers. After a station's name, it has a number and a time or a year."""
+    if is_time(cells[0]) or None not in map(_number, cells[:2]):
+        return True
+    timed = any(is_time(x) or _DIGITS.fullmatch(x) for x in cells) or "year" in map(str.lower, header)
+    return timed and any(_number(cell) is not None for cell in cells)
 
 
 def _time_columns(header: Header, row: Row) -> list[int]:

@@ -117,6 +117,7 @@ def test_a_doubt_names_the_option_that_settles_it(doubt, house, plugs, learned, 
         ("in milliwatts", 1e3),
         ("(kilowatt-hours)", 1 / 60_000),
         ("_Wh", 1 / 60),
+        ("\uff08kW\uff09", 1e-3),
     ],
 )
 def test_units_are_read_however_they_are_spelled(header, per_watt, house, learned):

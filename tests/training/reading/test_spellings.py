@@ -73,6 +73,10 @@ SPELLINGS = {
         .replace("!", "")
         .replace("time", "Date,Time")
     ),
+    "a row per appliance": lambda t: t.set_index("time").T.to_csv(),
+    "a row per appliance, with a title and a total": lambda t: (
+        "Export\n\n" + t.set_index("time").T.assign(Total=5).to_csv(sep=";", decimal=",")
+    ),
     "long": lambda t: csv(long(t)),
     "long by time": lambda t: csv(long(t).sort_values("time").rename(columns={"appliance": "what"})),
     "long in two cases": lambda t: csv(long(t))[::-1].replace("eltteK", "ELTTEK", 5)[::-1],

@@ -153,7 +153,7 @@ def test_the_order_of_day_and_month_is_asked_for_unless_the_days_settle_it(read_
 
 
 def test_a_time_in_an_unknown_form_is_shown(home, read_text):
-    with pytest.raises(CagError, match="row 2: cannot read the time '2024-03-13 23:50:00 CET'"):
+    with pytest.raises(CagError, match=r"no readable time \(row 2: 2024-03-13 23:50:00 CET"):
         read_text(home.to_csv(index=False, date_format="%F %T CET"), period="10s")
 
 

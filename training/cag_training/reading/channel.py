@@ -8,13 +8,14 @@ import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.errors import CagError
+from cag_training.reading.faults import SAMPLE
 from cag_training.reading.headers import Quantity
 from cag_training.reading.notes import column_options, one_line
 from cag_training.reading.options import Input, Meaning
 from cag_training.recording import Column
 
 MAINS = "mains"
-MOST_CLASHING = 0.1  # Of the rows. Autumn's repeated hour, and a logger's stutter, make fewer.
+MOST_ODD_ROWS = 0.1  # A share. Footers, autumn's repeated hour and a logger's stutter all make fewer.
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class Meter:
         """From a slice, since an index that is a range would keep this array, twice the size of `watts`."""
         return np.asarray(self.watts.index[:])
 
+    @property
+    def sample(self) -> "pd.Series[float]":
+        return self.watts.iloc[:: len(self.watts) // SAMPLE + 1]
+
     def take_for(self, role: str, reason: str) -> None:
         """The numbers have shown that it is not what its name says. The role "ignore" leaves it out."""
         for channel in self.channels:
@@ -113,7 +118,7 @@ def _holds_several(times: Ints, values: Floats) -> bool:
     values, same_time = values[rows], np.diff(times[rows]) == 0
     changes = np.abs(np.diff(values))
     clashes = same_time & (changes > 0.01 * np.abs(values[1:]))
-    if clashes.mean() <= MOST_CLASHING:
+    if clashes.mean() <= MOST_ODD_ROWS:
         return False
     if np.median(np.diff(rows)[clashes]) > 1:  # One block after another.
         return True

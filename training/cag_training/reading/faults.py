@@ -10,14 +10,13 @@ IDLE_W = 5  # Up to here, a reading is standby or noise.
 SOCKET_W = 4000  # A socket gives no more, even for a motor's inrush. Nothing below it is ever a spike.
 WIRED_W = 25_000  # Car chargers, showers and water heaters, and nearly all homes, stay below this.
 MOST_W = {"appliance": 45_000, "mains": 150_000}  # The largest water heaters, and the largest connections.
-BELOW_ZERO_W = -20  # Down to here, a negative reading is a meter's offset.
 SAMPLE = 50_000  # Readings, which are enough to tell how a column's numbers are spread.
-SMALL = 20  # A home's kilowatts stay below this, and nearly every appliance's watts pass it.
+SMALL = 20  # The offset of a meter and the kilowatts of a home stay below this, and most uses' watts pass it.
 RARE = 0.002  # Of the readings, or else up to three.
 
 
 def goes_negative(watts: Floats) -> bool:
-    return bool(np.count_nonzero(watts < BELOW_ZERO_W) > max(2, 0.005 * len(watts)))
+    return bool(np.count_nonzero(watts < -SMALL) > max(2, 0.005 * len(watts)))
 
 
 def codes_in(numbers: Floats, counts: bool) -> Bools:
@@ -29,16 +28,12 @@ def codes_in(numbers: Floats, counts: bool) -> Bools:
     if -low in (1, 9, 99, 99.9, 999, 999.9, *_CODES):
         coded, others = numbers == low, numbers[(numbers < 0) & (numbers != low)]
         stands_apart = others.min(initial=0) > low / 2 or len(others) < coded.sum() / 10
-        if stands_apart and not (low == -1 and _is_noise(numbers, coded)):
-            found |= coded
+        starts, stops = runs_of(coded)
+        # A meter that idles at 0 W may flicker to -1, but never for long, nor in the midst of a use.
+        in_use = np.minimum(numbers[starts - 1], numbers[stops % len(numbers)]) > IDLE_W
+        flickers = low == -1 and len(starts) > 3 and np.mean(stops - starts) < 3 and not in_use.any()
+        found |= coded & (stands_apart and not flickers)
     return found
-
-
-def _is_noise(numbers: Floats, coded: Bools) -> bool:
-    """A meter that idles at 0 W may flicker to -1. It never does so for long, nor in the midst of a use."""
-    starts, stops = runs_of(coded)
-    around = np.minimum(numbers[starts - 1], numbers[stops % len(numbers)])
-    return bool(len(starts) > 3 and np.mean(stops - starts) < 3 and np.mean(around > IDLE_W) == 0)
 
 
 def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
@@ -52,7 +47,7 @@ def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
         above = watts > highest_kept
         starts, stops = runs_of(above)
         # Where the rest is only standby, the large readings are what the appliance is for.
-        has_uses = highest_kept > 2 * np.nanmin(watts) + 4 * IDLE_W
+        has_uses = highest_kept > 2 * np.nanmin(watts) + SMALL
         rare = len(starts) <= max(3, RARE * len(watts) * has_uses)
         brief = (stops - starts).max() <= 2  # A counter that jumps and comes back makes two false readings.
         if lowest_lost > WIRED_W:

@@ -13,11 +13,11 @@ from cag_runtime.errors import CagError
 from cag_runtime.times import format_duration, parse_duration, parse_zone
 from cag_training.reading.cadence import LONGEST_HOLD_MS, held_too_long, in_steady_runs
 from cag_training.reading.channel import Channel, Meter
-from cag_training.reading.faults import BELOW_ZERO_W, MOST_W, SOCKET_W, WIRED_W, goes_negative, spikes_in
+from cag_training.reading.faults import MOST_W, SMALL, SOCKET_W, WIRED_W, goes_negative, spikes_in
 from cag_training.reading.joining import not_one_meter
 from cag_training.reading.notes import Notes, column_options, counted
 from cag_training.reading.options import ReadOptions
-from cag_training.recording import Recording, Stretch
+from cag_training.recording import Recording, with_samples
 
 MOST_NEW_STEPS = 50_000_000  # Of one meter, beyond its readings: 1.5 years of seconds, and some 3 GB to make.
 COARSEST_TICK_WH = 100  # Of a counter.
@@ -32,14 +32,11 @@ class Grid:
     tz: str
 
     def recording(self, meter: Meter) -> Recording:
-        steps, watts = meter.steps, meter.watts.to_numpy(np.float32, copy=True)
-        if negative := np.count_nonzero(watts < 0):
+        if negative := np.count_nonzero(meter.watts < 0):
             meter.first.note(f"read {counted(negative, 'negative value')} as 0 W")
-        cuts = np.flatnonzero(np.diff(steps) > 1) + 1
-        stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts.clip(0, out=watts), cuts))
         origin_s = None if self.origin_ms is None else self.origin_ms / 1000
-        sessions = meter.first.sessions
-        return Recording(meter.name, tuple(stretches), self.period_ms / 1000, origin_s, self.tz, (), sessions)
+        empty = Recording(meter.name, (), self.period_ms / 1000, origin_s, self.tz, (), meter.first.sessions)
+        return with_samples(empty, meter.steps, meter.watts.to_numpy(np.float32).clip(0))
 
     def fill(self, meter: Meter) -> bool:
         """Give the meter its `watts` in place of its readings, which saves memory. False if it has none."""
@@ -159,7 +156,7 @@ def _false_readings(channel: Channel, watts: Floats) -> Bools:
     is_appliance = channel.role == "appliance"
     false = spikes_in(watts, is_appliance)
     if channel.told.role == "appliance" or not goes_negative(watts):
-        false |= watts < BELOW_ZERO_W
+        false |= watts < -SMALL
     if false.any():
         channel.note(f"has a gap at {counted(false.sum(), 'false reading')}, as of {watts[false][0]:,.0f} W")
     highest = np.nanmax(watts[~false], initial=0)

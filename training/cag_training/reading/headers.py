@@ -69,7 +69,7 @@ _SPELLED_UNIT = re.compile(
     r"(?<![a-z])(?:(k|kilo|milli)[ _-]?|(m))?(?:watts?(?:[ _-]?(h)(?:ours?)?)?|w[·-](h))(?![a-z])",
     re.IGNORECASE,
 )
-_LAST_WORD = re.compile(r"[\s_.,:/(\[-]*([^\W_]+)[\s)\]]*$")
+_LAST_WORD = re.compile(r"[\s_.,:/(\[\uff08-]*([^\W_]+)[\s)\]\uff09]*$")
 _DATE = re.compile(r"\d{4}([-_.]?\d\d){1,2}([-_T ]?\d\d([-_.:]?\d\d){1,2})?|\d\d[-_.]\d\d[-_.]\d{4}")
 HOME_WORDS = word_set("house home household building dwelling customer dataid lclid nmi mprn mpan haus")
 # The last word decides for these, so that "Cabin mains" is a mains and "Solar pump" an appliance.

@@ -10,14 +10,13 @@ from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.names import same_name
 from cag_training.reading.channel import Meter
-from cag_training.reading.faults import SAMPLE, goes_negative
+from cag_training.reading.faults import goes_negative
 from cag_training.reading.grid import Grid
 from cag_training.reading.headers import family_of, is_grid, names_a_load
 from cag_training.reading.notes import column_options, listed
-from cag_training.reading.totals import EdgeSample
+from cag_training.reading.totals import CLOSE, EdgeSample
 
 MOST_PARTS = 4  # Three phases, or four tariffs. More meters of one name are so many homes.
-ALIKE = 0.1  # Two meters of one thing differ by less than this share of their energy.
 
 
 def find_mains(meters: list[Meter]) -> Meter | None:
@@ -32,7 +31,7 @@ def find_mains(meters: list[Meter]) -> Meter | None:
     for other in totals[1:]:
         if _take_turns(totals[0].watts, other.watts):  # The same meter, under another name in later files.
             totals[0].watts = totals[0].watts.combine_first(other.watts)
-        elif (other.watts - totals[0].watts).clip(0).mean() > ALIKE * abs(totals[0].watts.mean()):
+        elif (other.watts - totals[0].watts).clip(0).mean() > CLOSE * abs(totals[0].watts.mean()):
             raise _several_homes([totals[0], other])
         else:
             other.take_for("ignore", f"{totals[0].name} is the mains")
@@ -115,9 +114,9 @@ def _sum(meters: list[Meter]) -> Meter | None:
     """Without meters that repeat another, or the others together. None if that leaves nothing at all."""
     kept: list[Meter] = []
     for meter in sorted(map(_added, _families(meters)), key=lambda meter: meter.watts.mean()):
-        known = [each.watts for each in kept] + ([_added(kept).watts] if kept else [])
-        differences = [(meter.watts - watts).abs().mean() for watts in known]
-        if meter.watts.any() and not any(each <= ALIKE * meter.watts.abs().mean() for each in differences):
+        known = [*kept, _added(kept)] if kept else []
+        differences = [(meter.watts - other.watts).abs().mean() for other in known]
+        if meter.watts.any() and not any(each <= CLOSE * meter.watts.abs().mean() for each in differences):
             kept.append(meter)
     return _added(kept) if kept else None
 
@@ -134,7 +133,7 @@ def check_roles(meters: list[Meter], mains: Meter | None, grid: Grid) -> None:
     """Change the role of each meter whose numbers contradict its name. Generation becomes positive."""
     exports = any(goes_negative(meter.watts.to_numpy()) for meter in meters if meter.role == "mains")
     for meter in (meter for meter in meters if meter.role != "mains" and not meter.first.generated):
-        watts = meter.watts.iloc[:: len(meter.watts) // SAMPLE + 1]
+        watts = meter.sample
         if (watts < 0).any() and watts.clip(0).sum() < -watts.clip(None, 0).sum() / 4:
             if meter.role == "appliance" and goes_negative(watts.to_numpy()):
                 meter.take_for("generation", "it is mostly negative")

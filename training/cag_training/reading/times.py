@@ -12,8 +12,8 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.names import words_of
 from cag_runtime.stamps import CLOCK, OFFSET, are_strays, is_clock, is_date, parse_clock, parse_days
-from cag_runtime.times import UNITS_S, parse_zone
-from cag_training.reading.channel import MOST_CLASHING, Channel
+from cag_runtime.times import DAY_S, UNITS_S, parse_zone
+from cag_training.reading.channel import MOST_ODD_ROWS, Channel
 from cag_training.reading.headers import parse_header, word_set
 from cag_training.reading.notes import column_options, counted, one_line, option
 from cag_training.reading.numbers import CHUNK_ROWS, TEXT, Cells, plain_numbers, sample_of
@@ -21,8 +21,7 @@ from cag_training.reading.options import Input
 from cag_training.recording import Column
 
 UNIX_RANGE_S = (6e8, 4e9)  # 1989 to 2096: too large for watts, and no two units of time overlap.
-SPREADSHEET_1970 = 25_569  # Spreadsheets count days from 1900.
-MOST_UNREADABLE = 0.05  # More bad timestamps than this share are no totals row or footer.
+SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")  # They count days from it.
 
 _TIME_WORDS = word_set("time timestamp datetime date ts t unix epoch utc zeit zeitstempel datum uhrzeit")
 _EDGES = {  # These match the words of a header.
@@ -213,12 +212,9 @@ def _stamps(frame: pd.DataFrame, kinds: dict[str, str | None], source: Input) ->
             days = frame[date].astype(TEXT).str.replace(f"[ T]{CLOCK}$", "", regex=True)
             stamps[date, clock] = days.str.cat(frame[clock].astype(TEXT), sep=" ").rename(f"{date} {clock}")
             stamps = {key: cells for key, cells in stamps.items() if key != (date,) or date in with_clock}
-    for column in (column for column in kinds if not stamps and _TIME_WORDS.issuperset(words_of(column))):
-        sample = sample_of(frame[column]).astype(str)
-        if len(sample) and sample.str.contains(r"\d{4}.*\d[:-]\d").all():
-            advice = "write times like 2024-01-31 18:30:00, and give the zone with --tz"
-            raise source.stop(f"cannot read the time {sample.iloc[0]!r}; {advice}", row=sample.index[0])
-    return stamps
+    named = [x for x in kinds if _TIME_WORDS.issuperset(words_of(x)) and frame[x].dtype == TEXT]
+    # Times in an unknown form are an error, and no reason to read the table without times.
+    return stamps or {(x,): frame[x] for x in named if re.search(r"\d{4}.*\d[:-]\d", str(frame[x].iloc[0]))}
 
 
 def _kind(cells: Cells, source: Input) -> str | None:
@@ -236,7 +232,7 @@ def _kind(cells: Cells, source: Input) -> str | None:
         return None
     if any(UNIX_RANGE_S[0] < numbers.median() / 1000**power < UNIX_RANGE_S[1] for power in range(4)):
         return "unix"
-    in_range = ((numbers.dropna() - SPREADSHEET_1970) * DAY_MS / 1000).between(*UNIX_RANGE_S).all()
+    in_range = (numbers.dropna() * DAY_S + SPREADSHEET_EPOCH.timestamp()).between(*UNIX_RANGE_S).all()
     return "days" if (named or edge) and in_range and (numbers % 1).any() else None
 
 
@@ -247,7 +243,7 @@ def _parse(cells: Cells, source: Input) -> Moments:
         ticks = plain_numbers(cells)  # Of s, ms, µs or ns.
         moments = from_ms(ticks * 1000.0 ** (4 - np.round(np.log10(np.nanmedian(ticks)) / 3)), UTC)
     elif kind == "days":
-        moments = from_ms(np.round((plain_numbers(cells) - SPREADSHEET_1970) * DAY_MS, -3))
+        moments = from_ms(1000 * np.round(plain_numbers(cells) * DAY_S + SPREADSHEET_EPOCH.timestamp()))
     else:
         moments = _from_text(cells.astype(TEXT), source)
     says_utc = {"utc", "gmt"}.intersection(words_of(str(cells.name)))
@@ -257,8 +253,8 @@ def _parse(cells: Cells, source: Input) -> Moments:
 def _checked(moments: Moments, cells: Cells, source: Input) -> Moments:
     if len(bad := cells[moments.isna()]):
         rows = f"{counted(len(bad), 'row')} with no readable time (row {bad.index[0]}: {bad.iloc[0]!s:.40})"
-        if bad.count() > max(3, MOST_UNREADABLE * len(cells)) or len(bad) == len(cells):
-            raise source.stop(f"has {rows}; write times like 2024-01-31 18:30:00, or mend --date-order")
+        if bad.count() > max(3, MOST_ODD_ROWS * len(cells)) or len(bad) == len(cells):
+            raise source.stop(f"has {rows}; write times like 2024-01-31 18:30, or mend --date-order")
         source.note(f"left out {rows}")
     return without_strays(moments, source)
 
@@ -340,7 +336,7 @@ def from_sessions(columns: list[Channel], lengths_ms: Floats, source: Input) -> 
     if energy:
         rows["watts"] *= HOUR_MS / rows.charge.round()
     starts, ends = rows.start.to_numpy(), (rows.start + rows.charge.round()).to_numpy(np.int64)
-    if np.count_nonzero(starts[1:] < ends[:-1] - 60_000) > MOST_CLASHING * len(rows) and not main.home:
+    if np.count_nonzero(starts[1:] < ends[:-1] - 60_000) > MOST_ODD_ROWS * len(rows) and not main.home:
         others = [name for name, x in source.notes.columns.items() if x.meaning in ("ignore", "labels")]
         ways_out = [option("--homes", name) for name in others[:9]]
         raise source.stop("its sessions overlap, so they are not those of one car or charger", *ways_out)

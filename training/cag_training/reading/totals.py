@@ -9,13 +9,13 @@ from scipy.optimize import nnls
 
 from cag_runtime.arrays import Ints
 from cag_training.reading.channel import Meter
-from cag_training.reading.faults import IDLE_W, SAMPLE, WIRED_W
+from cag_training.reading.faults import IDLE_W, SMALL, WIRED_W
 from cag_training.reading.headers import home_number, names_a_load
 from cag_training.reading.notes import column_options, listed
 
 FEWEST_EDGES = 4  # Of an appliance, that show anything.
 MOST_EDGES = 100  # Of each, the largest so many are compared, and twenty times as many other steps in all.
-CLOSE = 0.15  # Two meters see one edge alike to within this share.
+CLOSE = 0.15  # Two meters see one edge, or one load, alike to within this share.
 ACCURACY = 0.03  # Two meters agree on energy to within this share.
 
 
@@ -163,5 +163,5 @@ def _check_one_home(plugs: list[Meter], has_mains: bool) -> None:
 
 def _is_like_a_home(plug: Meter) -> bool:
     """Never off, and yet far from steady."""
-    low, usual, high = plug.watts.iloc[:: len(plug.watts) // SAMPLE + 1].quantile([0.05, 0.5, 0.999])
-    return bool(low > 4 * IDLE_W and high > max(500, 2 * usual) and not names_a_load(plug.name))
+    low, usual, high = plug.sample.quantile([0.05, 0.5, 0.999])
+    return bool(low > SMALL and high > max(500, 2 * usual) and not names_a_load(plug.name))

@@ -92,7 +92,7 @@ def _upright(frame: pd.DataFrame) -> pd.DataFrame:
     """A table with a row per meter and a column per time, turned. The first columns name the meter."""
     dates = list(filter(is_date, frame.columns))
     labels = frame.loc[:, : dates[0]].iloc[:, :-1].astype(TEXT).fillna("")
-    return frame[dates].set_axis([" ".join(row) for row in labels.to_numpy()]).T
+    return frame[dates].set_axis([" ".join(row) or "value" for row in labels.to_numpy()]).T
 
 
 def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:

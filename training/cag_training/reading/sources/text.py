@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import accumulate, chain, islice, zip_longest
+from itertools import accumulate, chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -99,8 +99,8 @@ def _cells(lines: Iterable[str], separator: str) -> Rows:
 def _read_body(file: IO[str], separator: str, first: int, plain: set[int]) -> pd.DataFrame:
     """The rows from `first` on, numbered as in the file. A later header may be wider than the first."""
     file.seek(0)
-    widths = Counter(line.count(separator) + 1 for line in file)
-    columns = range(min(max(widths), widths.most_common(1)[0][0] + HEAD_ROWS))
+    widths = Counter(map(str.count, file, repeat(separator)))
+    columns = range(1 + min(max(widths), widths.most_common(1)[0][0] + HEAD_ROWS))
     types = {at: TEXT for at in columns if at not in plain}
     file.seek(0)
     chunks = []
