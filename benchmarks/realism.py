@@ -23,10 +23,9 @@ from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
 from cag_training.evaluation.activity import Activity, as_days
-from cag_training.evaluation.subjects import Pairing
 from cag_training.homes.loading import read_home
 from cag_training.recording import Recording
-from cag_training.twins import Comparison
+from cag_training.twins import Comparison, Pairing
 from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]

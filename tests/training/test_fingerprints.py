@@ -26,19 +26,12 @@ def test_neither_the_codes_place_nor_its_line_ends_count(packages, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("file", "counts"),
-    [
-        ("cag_training/uses/segmenting.py", True),
-        ("cag_training/paper/generators.py", True),
-        ("cag_training/a_new_stage.py", True),
-        ("cag_runtime/draws.py", True),
-        ("cag_training/evaluation/plots.py", False),
-    ],
+    "file", ["cag_training/uses/segmenting.py", "cag_training/a_new_stage.py", "cag_runtime/draws.py"]
 )
-def test_a_constant_counts_wherever_it_may_shape_a_fit(packages, tmp_path, file, counts):
+def test_a_constant_counts_wherever_it_may_shape_a_fit(packages, tmp_path, file):
     with (tmp_path / file).open("a") as source:
         source.write("WEIGHT = 0.5\n")
-    assert (fingerprints.code_digest(*packages) != fingerprints.CODE) == counts
+    assert fingerprints.code_digest(*packages) != fingerprints.CODE
 
 
 def test_a_fit_by_other_code_is_made_again(tmp_path, monkeypatch, caplog):

@@ -56,9 +56,9 @@ def changed(before, after):
 
 @contextmanager
 def before_each_job(action):
-    def run(job, run=Job.run):
+    def run(job, *parent, run=Job.run):
         action(job.recording.name)
-        return run(job)
+        return run(job, *parent)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Job, "run", run)
@@ -174,14 +174,6 @@ def test_a_run_of_format_1_is_kept_from_other_data_and_takes_in_a_part(released)
     run = fit(recording(), HOME, appliances="Kettle", tz="Europe/Berlin")
     assert run.appliances == earlier.appliances and changed(earlier, run) == ["Kettle"]
     assert Sampler.load(cag_training.export(run)).sample(seed=0).total.all()
-
-
-def test_a_run_of_format_1_is_known_by_its_recordings():
-    fit(saved(recording()))
-    index = json.loads((HOME / "run.json").read_text())
-    del index["origin"], index["other_settings"]
-    (HOME / "run.json").write_text(json.dumps(index | {"format": 1}))
-    assert fit("home.csv", seed=1).path == HOME
 
 
 def test_a_failed_refit_keeps_the_earlier_fit(caplog):

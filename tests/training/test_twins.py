@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_training.recording import Recording, Stretch
-from cag_training.twins import compare
+from cag_training.twins import Pairing
 
 START = "2026-01-05"
 # Per stretch, in hours: the gap before it, and its length. Some gaps are long enough to be skipped.
@@ -22,7 +22,7 @@ def recording(spans, tz):
 @given(st.lists(STRETCHES, min_size=1, max_size=3))
 def test_twins_are_what_the_sampler_gives_at_each_homes_recorded_times(sampler, spans):
     homes = [recording(own, sampler.tz) for own in spans]
-    both = compare(sampler, ["Fridge"], homes, [None] * len(homes), rounds=2, seed=3)
+    both = Pairing(sampler, ["Fridge"], homes, [None] * len(homes)).compare(days=0, seed=3)
     options = {"start": START, "period": "1h", "seed": 3, "appliances": ["Fridge"]}
     sampled = sampler.sample(2 * len(homes), "31d", **options)["Fridge"]
     hours = (both.dates - np.datetime64(START).astype(int))[:, None] * 24 + np.arange(24)

@@ -11,9 +11,9 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.programs import Program
 from cag_runtime.times import DAY_S
 from cag_training.diary import Diary
+from cag_training.fitted import Fitted, unexported
 from cag_training.generators.settings import TrainingSettings
 from cag_training.homes.survey import Role, survey_home
-from cag_training.method import Learned, unexported
 from cag_training.recording import Recording
 from cag_training.scheduling.cycle import fit_cycle
 from cag_training.scheduling.evidence import Evidence
@@ -25,7 +25,7 @@ from cag_training.uses.energy import program_watts
 from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.one_offs import without_one_offs
 from cag_training.uses.programs import fit_programs, sort_uses
-from cag_training.uses.routing import Routing
+from cag_training.uses.routing import FittedRouter, Routing
 from cag_training.uses.segmenting import CutUses, EdgeCutter
 from cag_training.uses.standby import find_standby, fit_standby
 from cag_training.uses.states import Vocabulary
@@ -40,6 +40,7 @@ class EdgeMethod:
     cutter: EdgeCutter = field(default_factory=EdgeCutter)
     clusterer: LevelClusterer = field(default_factory=LevelClusterer)
     trainer: TrainingSettings = field(default_factory=TrainingSettings)
+    router: FittedRouter = field(default_factory=FittedRouter)
 
     def tuned(self, epochs: int | None, segment_length: int | None, clusters: bool) -> "EdgeMethod":
         return EdgeMethod(
@@ -57,7 +58,7 @@ class EdgeMethod:
         usages = {name: find_usage(recording, routings[name]) for name, recording in recordings.items()}
         return survey_home(recordings, usages, weather)
 
-    def learn(self, recording: Recording, routing: Routing, role: Role, seed: int, device: str) -> Learned:
+    def learn(self, recording: Recording, routing: Routing, role: Role, seed: int, device: str) -> Fitted:
         from cag_training.generators.fitting import train_generators  # Late, as `inspect` needs no torch.
 
         usage, companions = role.usage, role.lead.companions if role.lead else []
@@ -82,7 +83,7 @@ class EdgeMethod:
             training={"clock": usage.clock},
         )
         if not cut.uses:
-            return Learned(learned, made.networks, made.losses, warnings)
+            return Fitted.of(learned, made.networks, made.losses, warnings=warnings)
         vocabulary = Vocabulary.of(cut, clustering)
         learned = replace(
             learned,
@@ -115,7 +116,7 @@ class EdgeMethod:
             brought, program_of, programs = programs_of(led)
             following = fit_following(role.lead, brought, program_of, len(learned.programs))
             learned = replace(learned, following=following, programs=learned.programs + programs)
-        return Learned(learned, made.networks, made.losses, warnings)
+        return Fitted.of(learned, made.networks, made.losses, warnings=warnings)
 
 
 def _thin_data(recording: Recording, usage: Usage, found: int, kept: int, kept_energy: float) -> list[str]:

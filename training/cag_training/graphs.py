@@ -5,6 +5,7 @@ import io
 import re
 import tempfile
 import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,11 @@ import numpy as np
 import torch
 
 from cag_runtime.errors import CagError
+from cag_runtime.loader import Model
 from cag_runtime.model.generators import Generator
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
 from cag_runtime.model.schema import require
+from cag_runtime.progress import Advance, ignore
 from cag_runtime.rendering.generators import Session
 from cag_training.fitted import Fitted
 from cag_training.generators.networks.generator import GeneratorNetwork
@@ -23,25 +26,29 @@ CHECKED_BATCHES = (1, 2, 37, 256)
 TOLERANCE = 1e-3  # On outputs from -1 to 1.
 
 
-def with_graphs(name: str, fitted: Fitted) -> tuple[Appliance, dict[str, bytes]]:
-    """The appliance with its generators' files and hashes filled in, and their checked graphs by file."""
+def as_model(fits: Mapping[str, Fitted], period_s: float, tz: str, advance: Advance = ignore) -> Model:
+    """The fits as a model that the runtime can sample, with a checked graph for each network."""
     graphs: dict[str, bytes] = {}
-    if population := fitted.appliance.population:
-        makes, networks = [], iter(fitted.networks)
-        for make in population.makes:
-            own = [next(networks) for _ in make.appliance.generators]
-            appliance, own_graphs = with_graphs(name, Fitted(make.appliance, own, {}))
-            makes.append(replace(make, appliance=appliance))
-            graphs |= own_graphs
-        return replace(fitted.appliance, population=replace(population, makes=tuple(makes))), graphs
-    generators = []
-    for network, generator in zip(fitted.networks, fitted.appliance.generators, strict=True):
-        graph = to_onnx(network)
-        digest = hashlib.sha256(graph).hexdigest()
-        generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
-        check_graph(graph, generators[-1], network)
-        graphs[generators[-1].file] = graph
-    return replace(fitted.appliance, generators=tuple(generators)), graphs
+
+    def with_graphs(name: str, appliance: Appliance, networks: Iterator[GeneratorNetwork]) -> Appliance:
+        if population := appliance.population:  # Its networks are those of its makes, in a row.
+            makes = (replace(x, appliance=with_graphs(name, x.appliance, networks)) for x in population.makes)
+            return replace(appliance, population=replace(population, makes=tuple(makes)))
+        generators = []
+        for generator, network in zip(appliance.generators, networks, strict=False):
+            graph = to_onnx(network)
+            digest = hashlib.sha256(graph).hexdigest()
+            generators.append(replace(generator, file=f"{file_stem(name, digest)}.onnx", sha256=digest))
+            check_graph(graph, generators[-1], network)
+            graphs[generators[-1].file] = graph
+        return replace(appliance, generators=tuple(generators))
+
+    appliances = {}
+    for name, fitted in fits.items():
+        appliances[name] = with_graphs(name, fitted.appliance, iter(fitted.networks))
+        advance(1)
+    clock = any(x.training.get("clock") for x in appliances.values())
+    return Model(Manifest(FORMAT, "default", period_s, clock, tz, "model", {}, appliances), graphs)
 
 
 def to_onnx(network: GeneratorNetwork) -> bytes:

@@ -11,15 +11,14 @@ from cag_runtime.progress import progress
 from cag_training.homes.loading import read_homes
 from cag_training.homes.survey import Role
 from cag_training.keywords import Names, ReadKeywords
-from cag_training.paper.branches import SEGMENT_LENGTH
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.routing import PaperRouter
-from cag_training.paper.windows import cut_windows, stacked
 from cag_training.reading import Data
 from cag_training.reading.notes import listed
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
 from cag_training.uses.routing import Routing
+from cag_training.windows import PAPER_STEPS, cut_windows
 
 THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a setting of the router.
 
@@ -124,7 +123,7 @@ def _describe_schedule(role: Role | None) -> dict[str, Any]:
 
 def _sweep(recording: Recording, settings: Settings) -> dict[str, Any]:
     """Table 4: the silhouette of k-means at each K, against that of the zero/non-zero split."""
-    windows = stacked(cut_windows(recording, settings.segment_length or SEGMENT_LENGTH))
+    windows = cut_windows(recording, settings.segment_length or PAPER_STEPS)
     sweep = ShapeClusterer().sweep(windows, settings.seed)
     k = int(sweep.best.labels.max()) + 1
     score, split = sweep.silhouettes.get(k), sweep.zero_split

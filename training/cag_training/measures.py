@@ -1,151 +1,154 @@
 """How far generated homes are from recorded ones, in what a model must get right.
 
-The fit's own check and `evaluate` both judge by these measures.
+The fit's own check and `evaluate` both judge by these measures. What chance may do to one is taken from the
+recording alone, so that a noisy model cannot excuse its own error.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import months_of
 from cag_training.diary import FEWEST_DAYS_A_MONTH, covers_a_year
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 from cag_training.twins import Comparison
 
-# The largest error of a right model, besides what chance adds.
-LIMITS = {"energy": 0.08, "clock": 0.08, "months": 0.08, "peak": 0.12, "cold": 0.2, "hot": 0.2}
 DAY_PARTS = 8
 EXTREME_DAYS = 5
 PEAK_SHARE = 0.05  # So much of the energy is drawn above the peak level.
+SMALLEST = 0.01  # Relative errors divide by no less, so that they are finite for a level of zero.
+
+
+class Score(NamedTuple):
+    value: float  # Where it has a sign, a negative one means that the model is too low.
+    typical: float | None = None  # What chance typically scores; None if there is too little data to tell.
+    bad: float | None = None  # What chance scores on a bad draw.
+    real: float | None = None  # The two levels that an error with a sign compares.
+    generated: float | None = None
+
+    def beside(self, draws: Sequence[float] | Floats, bad_quantile: float) -> "Score":
+        """With what chance does. `draws` are what real data scores, time after time."""
+        typical, bad = np.quantile(draws, [0.5, bad_quantile]).tolist() if len(draws) else (None, None)
+        return self._replace(typical=typical, bad=bad)
 
 
 @dataclass(frozen=True)
-class Miss:
-    """`error` is relative and signed, or else the share of the energy that falls in the wrong place."""
+class Measure:
+    tolerance: float  # A score up to this is good, however little chance does.
+    meaning: str  # For an error, which has a sign: the level that is compared, and its unit.
+    problem: str = ""  # What a score with no sign means when it is high.
+    slack: float = 0.0  # A difference in level that is too small to matter: in the level's unit,
+    slack_of_mean: float = 0.0  # and as a share of the real mean power.
 
-    error: float
-    chance: float  # What the error typically is when a recording is compared with its true model.
-    limit: float
-    real_w: float
-    generated_w: float
-
-    @property
-    def severity(self) -> float:
-        """Above 1, the model is wrong. Twice what chance typically does is forgiven."""
-        return max(abs(self.error) - 2 * self.chance, 0) / self.limit
+    def problem_with(self, score: Score) -> str:
+        levels = f"{self.meaning}: {figure(score.generated)}, against a real {figure(score.real)}."
+        return self.problem or levels
 
 
-def misses(comparison: Comparison, with_peak: bool = True) -> dict[str, Miss]:
-    """Those of LIMITS that the recording can show.
-
-    `energy` is the mean power, and `peak` the level of its highest watts. `clock` is the share of the energy
-    in the wrong three hours of the day, season by season, and `months` that in the wrong month. `cold`
-    and `hot` are the mean power on the coldest and the hottest days.
-    """
-    days, dates = _Days.of(comparison), comparison.dates
-    found = {"energy": days.level("energy", np.ones(len(days.real), bool))}
-    if with_peak:  # It sorts every value, which takes much memory for many homes.
-        found["peak"] = _peak(comparison)
-    if dates is None:
-        return found
-    months = months_of(dates) - 1
-    found["clock"] = days.misplaced("clock", months // 3 * covers_a_year(dates))
-    if (np.bincount(months) >= FEWEST_DAYS_A_MONTH).sum() >= 3:
-        found["months"] = days.whole().misplaced_between("months", months)
-    known = np.isfinite(comparison.temperature_c) & days.recorded.any(axis=1)
-    if known.sum() >= FEWEST_WEATHER_DAYS:
-        order = np.flatnonzero(known)[comparison.temperature_c[known].argsort(kind="stable")]
-        for name, chosen in (("cold", order[:EXTREME_DAYS]), ("hot", order[-EXTREME_DAYS:])):
-            found[name] = days.level(name, np.isin(np.arange(len(dates)), chosen))
-    return found
+MEASURES = {
+    "energy": Measure(0.08, "Mean power (W)"),
+    "clock": Measure(0.08, "Share of the energy in the wrong hours", "It runs at the wrong time of day."),
+    "months": Measure(0.08, "Share of the energy in the wrong months", "Its seasons are wrong."),
+    "cold": Measure(0.2, "Mean power on the coldest days (W)"),
+    "hot": Measure(0.2, "Mean power on the hottest days (W)"),
+    "peak": Measure(0.12, "Peak level (W)", slack=5),
+}
 
 
-@dataclass(frozen=True)
-class _Days:
-    """Sums over the homes and the steps in each part of each day. Each is (days, parts)."""
-
-    recorded: Floats  # The number of samples.
-    real: Floats
-    generated: Floats  # The mean over the rounds.
-    variance: Floats  # (days, parts + 1): of a generated round, in each part and then in the whole day.
-
-    @classmethod
-    def of(cls, comparison: Comparison) -> "_Days":
-        slots = comparison.real.shape[2]
-        firsts = np.unique(np.arange(DAY_PARTS) * slots // DAY_PARTS)
-
-        def by_part(watts: Floats | Bools) -> Floats:
-            return np.asarray(np.add.reduceat(np.nan_to_num(watts), firsts, axis=2, dtype=float).sum(axis=0))
-
-        rounds = np.array([by_part(watts) for watts in comparison.generated])
-        with_whole = np.concatenate([rounds, rounds.sum(axis=2, keepdims=True)], axis=2)
-        variance = with_whole.var(axis=0, ddof=1) if len(rounds) > 1 else with_whole[0] * 0
-        return cls(
-            by_part(np.isfinite(comparison.real)), by_part(comparison.real), rounds.mean(axis=0), variance
-        )
-
-    def whole(self) -> "_Days":
-        """With each day as one part."""
-        sums = (x.sum(axis=1, keepdims=True) for x in (self.recorded, self.real, self.generated))
-        return _Days(*sums, self.variance[:, [-1, -1]])  # type: ignore[call-arg]
-
-    def chance(self, days: Bools) -> Floats:
-        """Per part: the standard error of its sum over these days, by the residuals or by the model."""
-        residuals = self.real[days] - self.generated[days]
-        variances = residuals.var(axis=0) * days.sum(), self.variance[days, :-1].sum(axis=0)
-        return np.asarray(np.sqrt(np.maximum(*variances)))
-
-    def level(self, name: str, days: Bools) -> Miss:
-        """Days on which it is nearly off are measured against its mean over all days."""
-        samples = self.recorded[days].sum()
-        real_w, generated_w = self.real[days].sum() / samples, self.generated[days].sum() / samples
-        scale_w = max(real_w, self.real.sum() / self.recorded.sum(), 1e-3)
-        chance_w = self.whole().chance(days)[0] / samples
-        return Miss((generated_w - real_w) / scale_w, chance_w / scale_w, LIMITS[name], real_w, generated_w)
-
-    def misplaced(self, name: str, groups: Ints) -> Miss:
-        """Between the parts of the day, within each group of days."""
-        real, generated, chance = self._by_group(groups)
-        scales = real.sum(axis=1, keepdims=True) / generated.sum(axis=1, keepdims=True).clip(1e-9)
-        return self._share(name, real - generated * scales, chance)
-
-    def misplaced_between(self, name: str, groups: Ints) -> Miss:
-        real, generated, chance = self._by_group(groups)
-        return self._share(name, real - generated * real.sum() / max(generated.sum(), 1e-9), chance)
-
-    def _by_group(self, groups: Ints) -> Floats:
-        """(3, groups, parts): the real and the generated sums, and the chance in their difference."""
-        members = (groups == group for group in np.unique(groups))
-        table = [(self.real[x].sum(axis=0), self.generated[x].sum(axis=0), self.chance(x)) for x in members]
-        return np.array(table).swapaxes(0, 1)
-
-    def _share(self, name: str, differences: Floats, chance: Floats) -> Miss:
-        twice, samples = (
-            2 * max(self.real.sum(), 1e-9),
-            self.recorded.sum(),
-        )  # What one place lacks, another has.
-        usual = chance.sum() * np.sqrt(2 / np.pi)  # The mean size of a normal error.
-        levels_w = self.real.sum() / samples, self.generated.sum() / samples
-        return Miss(np.abs(differences).sum() / twice, usual / twice, LIMITS[name], *levels_w)
+def main_scores(both: Comparison) -> dict[str, Score]:
+    """Those of MEASURES that the recording can show. docs/evaluation.md defines them."""
+    counts, real = _by_part(np.isfinite(both.real)), _by_part(both.real)
+    generated = np.mean([_by_part(watts) for watts in both.generated], axis=0)
+    daily = np.sum([counts, real, generated], axis=2)
+    found = {"energy": _mean_power(daily, np.arange(len(real)))}
+    if both.dates is not None:
+        months = months_of(both.dates) - 1
+        found["clock"] = _misplaced(real, generated, months // 3 * covers_a_year(both.dates), axis=1)
+        if (np.bincount(months) >= FEWEST_DAYS_A_MONTH).sum() >= 3:
+            found["months"] = _misplaced(daily[1, :, None], daily[2, :, None], months, axis=0)
+    if len(by_warmth := pd.Series(both.temperature_c).dropna().sort_values().index) >= FEWEST_WEATHER_DAYS:
+        found["cold"] = _mean_power(daily, by_warmth[:EXTREME_DAYS].to_numpy())
+        found["hot"] = _mean_power(daily, by_warmth[-EXTREME_DAYS:].to_numpy())
+    if len(both.real) == 1:  # The highest watts of many homes are one or two homes', which no model may show.
+        found["peak"] = peak_score(both.real[0], both.generated)
+    # The twins are a sample too: of days and, where there are many, of homes.
+    rounds, of_homes = len(both.generated), scatter_of_homes(both)
+    return {
+        name: x._replace(typical=math.sqrt((x.typical or 0) ** 2 * (1 + 1 / rounds) + of_homes**2 / rounds))
+        for name, x in found.items()
+    }
 
 
-def _peak(comparison: Comparison) -> Miss:
-    real = np.nan_to_num(comparison.real)
-    (real_w,) = _levels_w(real, np.array([PEAK_SHARE]))
-    (generated_w,) = _levels_w(comparison.generated, np.array([PEAK_SHARE]))
+def scatter_of_homes(both: Comparison) -> float:
+    """The relative standard error of the recorded homes' mean power. It is 0 for one home."""
+    means_w = known_mean(both.real, (1, 2))
+    return float(means_w.std() / max(means_w.mean(), SMALLEST) / np.sqrt(len(means_w)))
+
+
+def known_mean(values: Floats, axis: int | tuple[int, ...]) -> Any:
+    """Over what is not NaN; and NaN, without a warning, where all is."""
+    known = ~np.isnan(values)
+    counts = known.sum(axis=axis)
+    return values.sum(axis=axis, dtype=float, where=known) / np.where(counts, counts, np.nan)
+
+
+def figure(value: float | None) -> str:
+    """Three digits or so, with no exponent at everyday sizes."""
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if 100 <= value < 1e6 else f"{round(value, 3):.3g}"
+
+
+def _by_part(watts: Any) -> Floats:
+    """(homes, days, slots) to (days, parts): the sums over the homes and the steps in each part of a day."""
+    firsts = np.unique(np.arange(DAY_PARTS) * watts.shape[2] // DAY_PARTS)
+    return np.asarray(np.add.reduceat(np.nan_to_num(watts), firsts, axis=2, dtype=float).sum(axis=0))
+
+
+def _variance(real: Floats, generated: Floats) -> Any:
+    """Between real days, which are the rows. A model that explains some of it can only make it less."""
+    return np.minimum(real.var(axis=0), (real - generated).var(axis=0)) * len(real) / max(len(real) - 1, 1)
+
+
+def _mean_power(daily: Floats, days: Ints) -> Score:
+    """On these days. `daily` is (3, days): the number of samples, and the real and the generated sums."""
+    counts, real, generated = daily[:, days]
+    real_w, generated_w = real.sum() / counts.sum(), generated.sum() / counts.sum()
+    scale_w = max(real_w, daily[1].sum() / daily[0].sum(), SMALLEST)  # It may be nearly off on these days.
+    variance = max(_variance(real, generated), _variance(*daily[1:]))  # A few days can be alike by chance.
+    chance_w = np.sqrt(variance * len(days)) / counts.sum()
+    return Score((generated_w - real_w) / scale_w, chance_w / scale_w, real=real_w, generated=generated_w)
+
+
+def _misplaced(real: Floats, generated: Floats, groups: Ints, axis: int) -> Score:
+    """The share of the energy in the wrong group of days (axis 0), or in the wrong part of a day (axis 1)."""
+    members = [groups == group for group in np.unique(groups)]
+    real_sums, sums = (np.array([side[x].sum(axis=0) for x in members]) for side in (real, generated))
+    sums *= real_sums.sum(axis, keepdims=True) / sums.sum(axis, keepdims=True).clip(1e-9)
+    errors = np.sqrt([_variance(real[x], generated[x]) * x.sum() for x in members])
+    twice = 2 * max(real.sum(), 1e-9)  # What one place lacks, another has.
+    usual = errors.sum() * np.sqrt(2 / np.pi)  # The mean size of a normal error.
+    return Score(np.abs(real_sums - sums).sum() / twice, usual / twice)
+
+
+def peak_score(real: Floats, generated: Floats) -> Score:
+    """`real` is (days, slots)."""
+    real_w, generated_w = _level_w(real, PEAK_SHARE), _level_w(generated, PEAK_SHARE)
     # With other days, another share of the energy would have been drawn above that level.
-    by_day = np.where(real >= real_w, real, 0).sum(axis=2, dtype=float) / max(real.sum(dtype=float), 1e-9)
-    doubt = 2 * np.sqrt(by_day.var() * by_day.size)
-    higher_w, lower_w = _levels_w(real, PEAK_SHARE + np.array([-doubt, doubt]))
-    reach_w = higher_w - real_w if generated_w > real_w else real_w - lower_w
-    scale_w = max(real_w, 1e-3)
-    return Miss((generated_w - real_w) / scale_w, reach_w / 2 / scale_w, LIMITS["peak"], real_w, generated_w)
+    by_day = np.where(real >= real_w, real, 0).sum(axis=1, dtype=float) / max(np.nansum(real), 1e-9)
+    doubt = 2 * np.sqrt(by_day.var() * len(by_day))
+    bound_w = _level_w(real, PEAK_SHARE - doubt if generated_w > real_w else PEAK_SHARE + doubt)
+    error, chance = np.array([generated_w - real_w, abs(bound_w - real_w) / 2]) / max(real_w, SMALLEST)
+    return Score(error, chance, real=real_w, generated=generated_w)
 
 
-def _levels_w(watts: Floats, shares: Floats) -> list[float]:
-    """The watts above which these shares of the energy are drawn."""
+def _level_w(watts: Floats, share: float) -> float:
+    """The watts above which this share of the energy is drawn."""
     falling = np.append(np.sort(watts[watts > 0])[::-1], 0)
     energy = falling.cumsum(dtype=float)
-    levels_w: list[float] = falling.take(energy.searchsorted(shares * energy[-1]), mode="clip").tolist()
-    return levels_w
+    return float(falling.take(energy.searchsorted(share * energy[-1]), mode="clip"))

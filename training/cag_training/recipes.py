@@ -1,6 +1,5 @@
 """The recipes: named settings of the one pipeline."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,30 +8,26 @@ from cag_runtime.names import match_name
 from cag_runtime.request import whole_number
 from cag_training.default_method import EdgeMethod
 from cag_training.keywords import Names
-from cag_training.method import Method
-from cag_training.paper.branches import CONV, LSTM, RNN, TRANSPOSED, WAVE, PlainBranch
+from cag_training.paper.branches import Branch
 from cag_training.paper.hybrid import HybridBranch
 from cag_training.paper.method import WindowMethod
-from cag_training.paper.routing import PaperRouter
 from cag_training.recording import Recording
-from cag_training.uses.routing import FittedRouter, Route, Routing
+from cag_training.uses.routing import Route, Routing
 
+# A method holds the settings of its stages, which a run stores. It has a `router`, and four functions:
+# `tuned` lays a user's options over it, `cluster` runs the stages up to clustering for `inspect`, `survey`
+# finds each appliance's role in its home, and `learn` fits one appliance in that role.
+Method = EdgeMethod | WindowMethod
 
-@dataclass(frozen=True)
-class Recipe:
-    router: Callable[[Recording], Routing]  # A frozen dataclass, as the method is: a run stores both.
-    method: Method
-
-
-RECIPES = {
-    "default": Recipe(FittedRouter(), EdgeMethod()),
-    "paper": Recipe(PaperRouter(), WindowMethod()),
-    "paper-conv": Recipe(PaperRouter(), WindowMethod(intermittent=PlainBranch(CONV))),
-    "paper-hybrid": Recipe(PaperRouter(), WindowMethod(continuous=HybridBranch())),
-    "cnn-gan": Recipe(PaperRouter(), WindowMethod.baseline(TRANSPOSED)),
-    "lstm-gan": Recipe(PaperRouter(), WindowMethod.baseline(LSTM)),
-    "rnn-gan": Recipe(PaperRouter(), WindowMethod.baseline(RNN)),
-    "wavegan": Recipe(PaperRouter(), WindowMethod.baseline(WAVE)),
+RECIPES: dict[str, Method] = {
+    "default": EdgeMethod(),
+    "paper": WindowMethod(),
+    "paper-conv": WindowMethod(intermittent=Branch("ConvGenerator")),
+    "paper-hybrid": WindowMethod(continuous=HybridBranch()),
+    "cnn-gan": WindowMethod.baseline("TransposedGenerator"),
+    "lstm-gan": WindowMethod.baseline("LstmGenerator"),
+    "rnn-gan": WindowMethod.baseline("RnnGenerator"),
+    "wavegan": WindowMethod.baseline("WaveGenerator"),
 }
 
 
@@ -59,18 +54,17 @@ class Settings:
 
     @property
     def method(self) -> Method:
-        return RECIPES[self.recipe].method.tuned(self.epochs, self.segment_length, self.clusters)
+        return RECIPES[self.recipe].tuned(self.epochs, self.segment_length, self.clusters)
 
     def route(self, recordings: dict[str, Recording]) -> dict[str, Routing]:
         overruled: dict[str, Route] = {match_name(name, recordings): "continuous" for name in self.continuous}
         for name in (match_name(name, recordings) for name in self.intermittent):
             require(overruled.get(name) != "continuous", f"{name} cannot be both continuous and intermittent")
             overruled[name] = "intermittent"
-        routings = {name: RECIPES[self.recipe].router(recording) for name, recording in recordings.items()}
+        routings = {name: self.method.router(recording) for name, recording in recordings.items()}
         return {name: replace(r, route=overruled.get(name, r.route)) for name, r in routings.items()}
 
     def resolved(self) -> dict[str, Any]:
         """Plain data: these choices, and every setting of the recipe that they come to."""
-        stages = {"router": RECIPES[self.recipe].router, "method": self.method}
-        plain: dict[str, Any] = to_plain(vars(self) | stages)
+        plain: dict[str, Any] = to_plain(vars(self) | {"method": self.method})
         return plain

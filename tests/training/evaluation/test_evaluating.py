@@ -14,7 +14,7 @@ from cag_training.cli import command
 from cag_training.evaluation.evaluating import CASES_PER_WORKER
 from cag_training.evaluation.paper_metrics import METRICS
 from cag_training.homes.loading import read_home
-from cag_training.twins import compare
+from cag_training.twins import Pairing
 
 
 def off(appliance):
@@ -164,7 +164,7 @@ def test_generated_days_have_the_weekdays_and_the_zone_of_the_real_ones(fitted, 
     data = data.tz_localize("Europe/Berlin", nonexistent="NaT").loc[lambda table: table.index.notna()]
     sampler = Sampler.load(fitted(data, epochs=0, tz="Europe/Berlin"))
     recording = read_home(data, tz="Europe/Berlin").appliances["Heater"]
-    both = compare(sampler, ["Heater"], [recording], [None], rounds=8, seed=0)
+    both = Pairing(sampler, ["Heater"], [recording], [None]).compare(days=8 * 28)
     generated = np.nanmean(both.generated.reshape(-1, 4, 7, 24, 12), axis=(0, 1, 4))
     assert generated[5:].mean() < generated[:5].mean() / 3
     assert set(generated.mean(axis=0).argsort()[-3:]) == {7, 13, 19}

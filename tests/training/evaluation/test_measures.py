@@ -76,7 +76,7 @@ def test_roughness_tells_textures_apart_that_have_one_distribution():
 def test_real_days_that_differ_score_worse_against_themselves():
     uneven = hourly(6) * np.arange(1, 11)[:, None]
     assert scores(hourly(6), hourly(6))["spread"].typical == 0
-    assert 0.1 < scores(uneven, uneven)["spread"].typical < scores(uneven, uneven)["spread"].chance
+    assert 0.1 < scores(uneven, uneven)["spread"].typical < scores(uneven, uneven)["spread"].bad
 
 
 def test_persistence_tells_spells_of_busy_days_from_scattered_ones():
@@ -111,10 +111,10 @@ def test_members_finds_a_replay_under_new_lengths_and_noise_and_passes_fresh_day
     replay = np.take_along_axis(np.tile(real, (2, 1)), times.round().clip(0, 719).astype(int), axis=1)
     replay *= rng.normal(1, 0.02, replay.shape)
     caught = memory_scores(comparison(real, replay[:8]), comparison(unseen, replay[8:]))
-    assert caught["members"].value > 0.9 > caught["members"].chance
+    assert caught["members"].value > 0.9 > caught["members"].bad
     assert caught["reach"].value == pytest.approx(1, abs=0.2)
     fresh = memory_scores(comparison(real, textured(2, 80)), comparison(unseen, textured(3, 80)))
-    assert fresh["members"].value < fresh["members"].chance
+    assert fresh["members"].value < fresh["members"].bad
     assert fresh["reach"].value < 0.9
 
 
@@ -132,4 +132,4 @@ def test_chance_in_members_counts_days_and_not_their_episodes():
         for groups in (np.arange(240) // 20, np.arange(240))
     )
     assert by_day.value == by_episode.value
-    assert by_day.chance > 0.8 > 0.62 > by_episode.chance
+    assert by_day.bad > 0.8 > 0.62 > by_episode.bad

@@ -9,7 +9,6 @@ import torch
 
 import cag_training
 from cag_runtime import Sampler
-from cag_training.paper.branches import CONV, DENSE, LSTM, RNN, TRANSPOSED, WAVE
 from cag_training.paper.discriminators import Discriminator
 from cag_training.paper.generators import GENERATORS, LATENTS, DenseGenerator
 from cag_training.paper.training import liveliness
@@ -98,13 +97,13 @@ def test_baselines_have_the_papers_budget():
     assert len({Settings(name, epochs=7).method.trainer for name in RECIPES if name != "default"}) == 1
 
 
-@pytest.mark.parametrize("gan", [DENSE, CONV, TRANSPOSED, LSTM, RNN, WAVE])
+@pytest.mark.parametrize("kind", GENERATORS.values())
 @pytest.mark.parametrize("width", [1, 7, 64, 101])
-def test_networks_take_any_width_and_judge_all_of_it(gan, width):
+def test_networks_take_any_width_and_judge_all_of_it(kind, width):
     torch.manual_seed(0)
-    made = GENERATORS[gan.generator](width).generate(torch.randn(2, LATENTS))
+    made = kind(width).generate(torch.randn(2, LATENTS))
     assert made.shape == (2, width)
-    logits = Discriminator(gan.discriminator, width, 2)(made, torch.arange(2))
+    logits = Discriminator(kind.discriminator, width, 2)(made, torch.arange(2))
     assert torch.autograd.grad(logits.sum(), made)[0].all()
 
 

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from cag_runtime.arrays import Floats
 from cag_training.evaluation.activity import FEWEST_STEPS, MOST_EXAMPLES, MOST_VALUES, Activity, as_days
 from cag_training.evaluation.tallies import log_watts
-from cag_training.evaluation.verdicts import Score
+from cag_training.measures import Score
 from cag_training.twins import Comparison
 
 ROUNDING_W = 4  # Noise of this size hides a smart meter's rounding, which is no property of the home.

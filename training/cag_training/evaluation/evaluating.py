@@ -17,21 +17,22 @@ from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.history import History
 from cag_training.evaluation.judging import Case, judge
-from cag_training.evaluation.plots import Pictures
 from cag_training.evaluation.privacy import privacy_section
-from cag_training.evaluation.refitting import HeldOut, by_refit
+from cag_training.evaluation.refitting import refit_on, split
 from cag_training.evaluation.report import check_target, label, write_report
-from cag_training.evaluation.subjects import Homes, Pairing, add_total, choose_subjects, with_names
+from cag_training.evaluation.subjects import Homes, add_total, choose_subjects, pair, with_names
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_homes
 from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.privacy.basis import PERIOD_S as METERS_PERIOD_S
 from cag_training.reading import Data
+from cag_training.recording import Dataset
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
 CASES_PER_WORKER = 3  # A worker takes about as long to start as to judge one.
+FIGURES = "The detectors, the membership test and the held-out figures"
 
 
 def evaluate(
@@ -78,30 +79,57 @@ def evaluate(
     file_format = json.loads(model.paths[0].read_bytes())["format"]
     histories = {name: History.of(name, model.manifest, file_format, list(homes.values())) for name in known}
 
-    def as_fitted() -> Homes:
-        return homes if period_s == sampler.period_s else _read(data, reading | {"period": sampler.period_s})
+    tested, fitted = (
+        sampler,
+        dict[str, Dataset](),
+    )  # The model that has not seen `unseen`; and a refit's homes.
+    if not unseen:
+        try:
+            require(refit, "that is turned off")
+            as_fitted = period_s == sampler.period_s
+            require(many or as_fitted, "the data is read at another period than the model's")
+            fitted, unseen = split(homes, seed)
+            finer = fitted if as_fitted else _read(data, reading | {"period": sampler.period_s})
+            to_fit = {name: home for name, home in finer.items() if name in fitted}
+            tested = refit_on(to_fit, list(histories.values()), options.get("weather"), workers)
+            share = f"two {'homes' if many else 'days'} in three"
+            notes.insert(
+                0, f"{FIGURES} are not this model's, but those of a refit with its settings on {share}."
+            )
+        except CagError as error:  # The model itself can still be judged.
+            fitted, unseen = {}, {}
+            notes.insert(0, f"{FIGURES} need --holdout or a refit, but {error}.")
 
-    if unseen:
-        held = HeldOut(sampler, unseen)
-    elif refit and (many or period_s == sampler.period_s):
-        held = by_refit(list(histories.values()), homes, as_fitted, options.get("weather"), seed, workers)
-    else:
-        held = HeldOut.none(
-            "the data is read at another period than the model's" if refit else "that is turned off"
-        )
-
-    cases = [_case(name, [histories[x] for x in subjects[name]], sampler, homes, held) for name in subjects]
-    entries, plots = _judge_all(cases, days, seed, report is not None, workers)
+    calls = []
+    for name, parts in subjects.items():
+        own = pair(name, parts, sampler, homes)
+        if not own or len(own.homes) < min(2, len(homes)):
+            raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(parts)}")
+        refitted, held_out, remarks = pair(name, parts, tested, fitted), pair(name, parts, tested, unseen), []
+        if lost := len(homes) - len(own.homes):
+            remarks.append(f"Homes that are left out, as no time shows all of it: {lost}.")
+        if unseen and not held_out:
+            remarks.append(
+                f"It is not judged on held-out data, as the {'refit' if fitted else 'holdout'} lacks it."
+            )
+        case = Case(name, [histories[x] for x in parts], own, refitted, held_out, remarks)
+        calls.append((case, days, seed, report is not None))
+    entries, plots = {name: dict[str, Any]() for name in subjects}, {}
+    with progress("Evaluating", len(calls), at_once=True) as advance:
+        for name, entry, pictures in map_on_cores(min(workers, len(calls) // CASES_PER_WORKER), judge, calls):
+            entries[name], plots[name] = entry, pictures
+            log.info("%s: %s [%d/%d]", label(name), entry["verdict"], len(plots), len(calls))
+            advance(1)
     if many and TOTAL not in entries:  # The only plug is the total.
-        entries[TOTAL], plots[TOTAL] = entries[cases[0].name], {}
+        entries[TOTAL], plots[TOTAL] = next(iter(entries.values())), {}
     result = {
         "model": path.name,
         "recipe": model.manifest.recipe,
         "period_s": period_s,
         "seed": seed,
         "homes": len(homes),
-        "refit": bool(held.fitted),
-        "notes": held.notes + notes,
+        "refit": bool(fitted),
+        "notes": notes,
         "appliances": {name: entry for name, entry in entries.items() if name != TOTAL},
         "total": entries.get(TOTAL),
         "privacy": privacy_section(list(histories.values()), entries, many),
@@ -117,31 +145,3 @@ def _read(data: Data, options: dict[str, Any]) -> Homes:
     timed = all(x.origin_s is not None for home in homes.values() for x in home.appliances.values())
     require(timed or "homes" not in options, "the homes have no timestamps, which judging many homes needs")
     return homes
-
-
-def _case(name: str, parts: list[History], sampler: Sampler, homes: Homes, held: HeldOut) -> Case:
-    names, notes = [part.name for part in parts], []
-    data = Pairing.of(name, names, sampler, homes)
-    if not data or len(data.homes) < min(2, len(homes)):
-        raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(names)}")
-    if lost := len(homes) - len(data.homes):
-        notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
-    fitted, unseen = (Pairing.of(name, names, held.sampler, side) for side in (held.fitted, held.unseen))
-    if held.sampler and not unseen:
-        lacking = "the refit lacks a part of it" if held.fitted else "the holdout lacks it"
-        notes.append(f"It is not judged on held-out data, as {held.missing.get(name, lacking)}.")
-    return Case(name, parts, data, fitted, unseen, notes)
-
-
-def _judge_all(
-    cases: list[Case], days: int | None, seed: int, with_plots: bool, workers: int
-) -> tuple[dict[str, Any], dict[str, Pictures]]:
-    """The entries of the result and their pictures, by appliance or TOTAL."""
-    entries, plots = {}, {}
-    calls = [(case, days, seed, with_plots) for case in cases]
-    with progress("Evaluating", len(cases), at_once=True) as advance:
-        for name, entry, pictures in map_on_cores(min(workers, len(cases) // CASES_PER_WORKER), judge, calls):
-            entries[name], plots[name] = entry, pictures
-            log.info("%s: %s [%d/%d]", label(name), entry["verdict"], len(entries), len(cases))
-            advance(1)
-    return {case.name: entries[case.name] for case in cases}, plots

@@ -8,9 +8,9 @@ import numpy as np
 
 from cag_runtime.model.manifest import Appliance, Manifest
 from cag_runtime.names import find_name
-from cag_training.evaluation.verdicts import figure
 from cag_training.generators.settings import TrainingSettings
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
+from cag_training.measures import figure
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 

@@ -12,23 +12,17 @@ from scipy.stats import halfnorm
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.arrays import Floats
-from cag_runtime.times import DAY_S
 from cag_training.evaluation import detector, membership, tallies
 from cag_training.evaluation.activity import MOST_VALUES, Activity, all_windows, as_days
 from cag_training.evaluation.history import History
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
 from cag_training.evaluation.plots import Pictures, draw
 from cag_training.evaluation.privacy import is_tested
-from cag_training.evaluation.subjects import Pairing
-from cag_training.evaluation.tallies import differences, known_mean
-from cag_training.evaluation.verdicts import RARELY, SMALLEST, TOTAL, Score, figures_of, measures_of, weigh
-from cag_training.measures import misses
-from cag_training.twins import Comparison
+from cag_training.evaluation.tallies import differences
+from cag_training.evaluation.verdicts import RARELY, TOTAL, figures_of, measures_of, weigh
+from cag_training.measures import Score, known_mean, main_scores, peak_score
+from cag_training.twins import Comparison, Pairing
 from cag_training.windows import PAPER_STEPS
-
-# Days to generate for one home, at these periods of the model and in between: more where they cost less.
-DEFAULT_DAYS = {0.001: 0.2, 1: 200, 10: 400, 60: 3000}
-DEFAULT_TWINS = 1000  # Of many homes, whose mean is then within about 2% of the model's.
 
 
 @dataclass(frozen=True)
@@ -50,21 +44,19 @@ def judge(case: Case, days: int | None, seed: int, plotted: bool) -> tuple[str, 
 
 class Judge:
     def __init__(self, case: Case, days: float | None, seed: int) -> None:
-        self.case, self.seed, self.notes = case, seed, list(case.notes)
-        homes, period_s = case.data.homes, case.data.sampler.period_s
-        self.many = len(homes) > 1
-        for_many = min(DEFAULT_TWINS * max(x.hours for x in homes) / 24, 4 * MOST_VALUES * period_s / DAY_S)
-        for_one = float(np.interp(period_s, list(DEFAULT_DAYS), list(DEFAULT_DAYS.values())))
-        self.days = days or (for_many if self.many else for_one)
-        self.both = case.data.compare(self.days, seed)
-        self.activity = None if self.many else Activity.of(homes[0], self.both.real[0])
+        self.case, self.days, self.seed, self.notes = case, days, seed, list(case.notes)
+        self.both, self.many = case.data.compare(days, seed), len(case.data.homes) > 1
+        self.activity = None if self.many else Activity.of(case.data.homes[0], self.both.real[0])
 
     def entry(self) -> dict[str, Any]:
         case, known, both = self.case, measures_of(self.many), self.both
         tests, held_out = self._on_held_out()
         real, generated = self._tally(both.real[None], both), self._tally(both.generated, both)
         tallied = tallies.beside_halves(real, generated, self._units(both), len(both.generated), self.seed)
-        scores = self._shared_scores(both) | tallied | tests
+        bad = halfnorm.ppf(RARELY)  # In standard errors.
+        scores = (
+            {name: x._replace(bad=bad * x.typical) for name, x in main_scores(both).items()} | tallied | tests
+        )
         measures, problems, doubts = weigh(scores, self.many, refitted=list(tests) if case.refit else [])
         problems = {name: text for x in case.histories for name, text in x.faults.items()} | problems
         warnings = [text for x in case.histories for text in x.appliance.training.get("warnings", ())]
@@ -84,16 +76,6 @@ class Judge:
 
     def _units(self, both: Comparison) -> Floats:
         return both.real if self.many else both.real[0]
-
-    def _shared_scores(self, both: Comparison) -> dict[str, Score]:
-        """The measures of the fit's own check. For many homes, chance includes which twins were drawn."""
-        twins_w, scores = known_mean(both.generated, (2, 3)), {}
-        luck = twins_w.std() / max(twins_w.mean(), SMALLEST) / np.sqrt(twins_w.size) if self.many else 0
-        bad = float(halfnorm.ppf(RARELY))  # In standard errors.
-        for name, miss in misses(both, with_peak=not self.many).items():
-            chance = float(np.hypot(miss.chance, luck))
-            scores[name] = Score(miss.error, chance, bad * chance, miss.real_w, miss.generated_w)
-        return scores
 
     def _tally(self, watts: Floats, both: Comparison) -> tallies.Tally:
         """Of (rounds, homes, days, slots) on the dates of `both`."""
@@ -132,24 +114,23 @@ class Judge:
         self.notes.append(f"Held-out {units} that repeat fitted ones are not used: {(~kept).sum()}.")
         if self.many:
             return replace(held, real=held.real[kept], generated=held.generated[:, kept])
-        dates, temperature_c = None if held.dates is None else held.dates[kept], held.temperature_c[kept]
-        return Comparison(held.real[:, kept], held.generated[:, :, kept], held.period_s, dates, temperature_c)
+        return held.on(kept)
 
     def _held_out_measures(self, fitted: Comparison, held: Comparison) -> dict[str, Score]:
         """The model's errors against the held-out data, each beside that of the fitted data."""
         sides = ((fitted.real[None], fitted), (held.real[None], held), (held.generated, held))
         seen, unseen, generated = (self._tally(x, of)(np.ones(len(self._units(of)), bool)) for x, of in sides)
-        of_model = self._shared_scores(held) | differences(unseen, generated, scale=seen)
-        of_fitted = {name: abs(score.value) for name, score in differences(unseen, seen, scale=seen).items()}
+        of_model = main_scores(held) | differences(unseen, generated, scale=seen)
         # The fitted data may have other dates, so its mean day stands in for it, and not for the seasons.
         mean_day = known_mean(as_days(fitted.real), 0).astype(np.float32)
-        repeated = np.where(np.isnan(held.real), np.nan, mean_day)[None]
-        stand_in = misses(replace(held, generated=repeated), with_peak=False)
-        of_fitted |= {x: float(abs(stand_in[x].error)) for x in ("energy", "clock") if x in stand_in}
-        if "peak" in of_model:
-            held_w = of_model["peak"].real or 0
-            of_fitted["peak"] = abs(misses(fitted)["peak"].real_w - held_w) / max(held_w, SMALLEST)
-        return {name: Score(score.value, of_fitted.get(name)) for name, score in of_model.items()}
+        stand_in = main_scores(replace(held, generated=np.where(np.isnan(held.real), np.nan, mean_day)[None]))
+        of_fitted = {x: stand_in[x] for x in ("energy", "clock") if x in stand_in}
+        if self.activity:
+            of_fitted["peak"] = peak_score(held.real[0], fitted.real)
+        sizes = {
+            x: float(abs(y.value)) for x, y in (of_fitted | differences(unseen, seen, scale=seen)).items()
+        }
+        return {name: Score(score.value, sizes.get(name)) for name, score in of_model.items()}
 
     def _advice(self, measure: str) -> str:
         if len(self.case.histories) > 1 and not self.many:

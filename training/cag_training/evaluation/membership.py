@@ -13,8 +13,9 @@ from sklearn.neighbors import NearestNeighbors
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, months_of, weekdays
 from cag_training.evaluation.activity import MOST_EXAMPLES, Activity, as_days
-from cag_training.evaluation.tallies import known_mean, log_watts
-from cag_training.evaluation.verdicts import RARELY, Score
+from cag_training.evaluation.tallies import log_watts
+from cag_training.evaluation.verdicts import RARELY
+from cag_training.measures import Score, known_mean
 from cag_training.twins import Comparison
 
 FEWEST_EXAMPLES = 3  # Of each side.

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.evaluation.activity import Activity, as_days, busy_days, day_runs
-from cag_training.evaluation.tallies import FEWEST_PAIRS, known_mean, peak_per_home
+from cag_training.evaluation.tallies import FEWEST_PAIRS, peak_per_home
+from cag_training.measures import known_mean
 from cag_training.twins import Comparison
 
 COLOURS = {"Real": "#1f5fa8", "Generated": "#d9730d"}

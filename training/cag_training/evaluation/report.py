@@ -13,7 +13,8 @@ from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
 from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.paper_metrics import METRICS
-from cag_training.evaluation.verdicts import TOTAL, figure, measures_of
+from cag_training.evaluation.verdicts import TOTAL, measures_of
+from cag_training.measures import figure
 
 
 def label(name: str) -> str:

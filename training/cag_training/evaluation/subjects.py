@@ -1,6 +1,6 @@
 """What is judged: the appliances that both the model and the data have, and their total."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,40 +11,25 @@ from cag_runtime.sampler import Sampler
 from cag_runtime.times import parse_zone
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.recording import Dataset, Recording, recorded_steps, with_samples
-from cag_training.twins import Comparison, compare
+from cag_training.twins import Pairing
 
 Homes = dict[str, Dataset]  # By their names in the data.
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """Some appliances of a model, and each home's recording of their sum."""
-
-    sampler: Sampler
-    names: list[str]
-    homes: list[Recording]
-    weathers: list[DailyWeather | None]
-
-    @classmethod
-    def of(cls, subject: str, names: list[str], sampler: Sampler | None, homes: Homes) -> "Pairing | None":
-        """None where the model or all the homes lack it."""
-        found = []
-        for home in homes.values():
-            if subject in home.appliances:
-                found.append((home.appliances[subject], home.weather))
-            elif len(homes) > 1 and subject != TOTAL and home.appliances:  # It does not own the appliance.
-                other = next(iter(home.appliances.values()))
-                found.append((with_samples(other, recorded_steps(other), other.watts * 0), home.weather))
-        if not (found and sampler and set(names) <= set(sampler.appliances)):
-            return None
-        recordings, weathers = zip(*found, strict=True)
-        daily = {x: DailyWeather.of(x, parse_zone(recordings[0].tz)) for x in dict.fromkeys(weathers) if x}
-        return cls(sampler, names, list(recordings), [daily.get(x) for x in weathers])
-
-    def compare(self, days: float, seed: int, like: Comparison | None = None) -> Comparison:
-        """With at least so many generated days; and two rounds, or as many as `like` has."""
-        rounds = len(like.generated) if like else 2
-        return compare(self.sampler, self.names, self.homes, self.weathers, rounds, seed, like, days)
+def pair(subject: str, names: list[str], sampler: Sampler, homes: Homes) -> Pairing | None:
+    """The model's appliances `names`, with the homes' recordings of their sum. None where a side lacks it."""
+    found = []
+    for home in homes.values():
+        if subject in home.appliances:
+            found.append((home.appliances[subject], home.weather))
+        elif len(homes) > 1 and subject != TOTAL and home.appliances:  # It does not own the appliance.
+            other = next(iter(home.appliances.values()))
+            found.append((with_samples(other, recorded_steps(other), other.watts * 0), home.weather))
+    if not found or not set(names) <= set(sampler.appliances):
+        return None
+    recordings, weathers = zip(*found, strict=True)
+    daily = {x: DailyWeather.of(x, parse_zone(recordings[0].tz)) for x in dict.fromkeys(weathers) if x}
+    return Pairing(sampler, names, recordings, [daily.get(x) for x in weathers])
 
 
 def choose_subjects(
@@ -90,8 +75,8 @@ def add_total(home: Dataset, by_mains: bool) -> None:
     if by_mains and home.mains:
         home.appliances[TOTAL] = home.mains
     elif plugs := list(home.appliances.values()):
-        watts = pd.concat([pd.Series(x.watts, recorded_steps(x)) for x in plugs], axis=1, join="inner").sum(
-            axis=1
-        )
-        if len(watts):
-            home.appliances[TOTAL] = with_samples(plugs[0], watts.index.to_numpy(), watts.to_numpy())
+        table = pd.concat([pd.Series(x.watts, recorded_steps(x)) for x in plugs], axis=1, join="inner")
+        if len(table):
+            home.appliances[TOTAL] = with_samples(
+                plugs[0], table.index.to_numpy(), table.to_numpy().sum(axis=1)
+            )

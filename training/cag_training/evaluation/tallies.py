@@ -16,9 +16,10 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.times import DAY_S
 from cag_training.diary import LEAST_COVERAGE
 from cag_training.evaluation.activity import MOST_VALUES, Activity, as_days, day_runs
-from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY, SMALLEST, Score
+from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY
 from cag_training.homes.away import QUIET, SHORTEST_DAYS
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
+from cag_training.measures import SMALLEST, Score, known_mean
 
 FEWEST_PAIRS = 28  # Of consecutive days, for their correlation.
 GROUP_SIZES = (1, 5, 20, 100)  # From a home's own fuse to a feeder.
@@ -137,13 +138,6 @@ def _difference(name: str, real: Any, other: Any, scale: Any) -> Score:
         real, other, scale = real[worst], other[worst], real[worst]
     size = 1 if name in ("persistence", "owners") else max(scale, SMALLEST)
     return Score(float((other - real) / size), real=float(real), generated=float(other))
-
-
-def known_mean(values: Floats, axis: int | tuple[int, ...]) -> Any:
-    """Over what is not NaN; and NaN, without a warning, where all is."""
-    known = ~np.isnan(values)
-    counts = known.sum(axis=axis)
-    return values.sum(axis=axis, dtype=float, where=known) / np.where(counts, counts, np.nan)
 
 
 def log_watts(watts: Floats) -> Floats:

@@ -14,8 +14,8 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.times import format_duration, parse_zone
-from cag_training.checking import Judgement, judge
-from cag_training.fitted import Fitted, check_finite, repeatable, thinned
+from cag_training.checking import worst_miss
+from cag_training.fitted import Fitted, check_finite, repeatable, unexported
 from cag_training.homes.weights import balanced, home_weights, rough
 from cag_training.houses.calibration import calibrate
 from cag_training.houses.choosing import choose_homes, tone_down
@@ -23,7 +23,6 @@ from cag_training.houses.days import Dates, HomeDays, at_period, house_period_s
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_population
 from cag_training.houses.training import Examples, train
-from cag_training.method import unexported
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
 
@@ -86,19 +85,15 @@ class HouseJob:
             "homes": round(rough(weights.sum())),
             "hours": rough(24 * examples.weight.sum()),
             "mean_w": rough(np.average(examples.daily_w, weights=examples.weight)),
-            "epochs": self.epochs,
-            "losses": thinned(losses),
         }
         appliance = house_appliance(house, network, dates, dates.days[examples.date], summary)
-        fitted = Fitted(appliance, [network], losses)
+        fitted = Fitted.of(appliance, [network], losses)
         self._check(fitted)
         return fitted
 
     def _check(self, fitted: Fitted) -> None:
         mains = [at_period(home.appliances[UNMETERED], self.period_s) for home in self.judged]
-        misses = judge({UNMETERED: fitted}, mains, [home.daily_weather for home in self.judged]).misses
-        del misses["peak"]  # The highest watts of all are one or two homes', which a model must not show.
-        Judgement(misses).require_right()
+        worst_miss({UNMETERED: fitted}, mains, [home.daily_weather for home in self.judged]).require_right()
 
 
 def house_appliance(
@@ -111,6 +106,5 @@ def house_appliance(
         house=house,
         climate=dates.climate,
         months=tuple(np.unique(months_of(days)).tolist()),
-        # Every day has its own energy and noise, so the generator cannot collapse.
-        training={"clock": True, "collapsed": False, "warnings": []} | summary,
+        training={"clock": True} | summary,
     )

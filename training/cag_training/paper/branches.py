@@ -1,20 +1,10 @@
-"""The two branches: how each cuts a recording into windows, and which networks learn them."""
+"""Sections 3.3 and 3.4: how a branch cuts a recording into windows, and which network learns them."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from cag_training.paper.windows import cut_windows
+from cag_runtime.arrays import Floats
 from cag_training.recording import Recording
-from cag_training.uses.segmenting import SegmentedWatts
-from cag_training.windows import PAPER_STEPS, stretch_lengths
-
-SEGMENT_LENGTH = PAPER_STEPS  # L of Table 1.
-
-
-@dataclass(frozen=True)
-class Gan:
-    generator: str  # A key of `generators.GENERATORS`.
-    discriminator: str  # conv, wave, lstm or rnn.
+from cag_training.windows import PAPER_STEPS, cut_windows
 
 
 @dataclass(frozen=True)
@@ -27,57 +17,34 @@ class GanSettings:
     betas: tuple[float, float] = (0.5, 0.999)
 
 
-DENSE = Gan("DenseGenerator", "conv")
-CONV = Gan("ConvGenerator", "conv")
-TRANSPOSED = Gan("TransposedGenerator", "conv")
-LSTM = Gan("LstmGenerator", "lstm")
-RNN = Gan("RnnGenerator", "rnn")
-WAVE = Gan("WaveGenerator", "wave")
-
-
 @dataclass(frozen=True)
 class Cut:
     """What a branch hands on to clustering and training."""
 
-    windows: SegmentedWatts
-    asked_length: int  # The windows are shorter where the stretches are.
-    gan: Gan
-    downsample: int = 1
+    windows: Floats  # (windows, steps) watts.
+    branch: "Branch"  # The windows are shorter than its length where the stretches are.
     spacing: int | None = None  # Steps per window, where windows do not lie end to end.
     baseline_w: float = 0.0  # The level between such windows.
 
-    @property
-    def length(self) -> int:
-        return int(self.windows.lengths[0])
-
 
 @dataclass(frozen=True)
-class PlainBranch:
-    """Section 3.3: windows of L, end to end."""
+class Branch:
+    """Windows of `length` steps, end to end.
 
-    gan: Gan = DENSE
-    length: int = SEGMENT_LENGTH
+    The continuous branch learns means of F samples, and cuts longer stretches into half-overlapping windows.
+    """
 
-    def __call__(self, recording: Recording) -> Cut:
-        return Cut(cut_windows(recording, self.length), self.length, self.gan)
-
-    def with_length(self, length: int) -> "PlainBranch":
-        return replace(self, length=length)
-
-
-@dataclass(frozen=True)
-class SlowBranch:
-    """Section 3.4: up to U means of F samples. A longer stretch gives windows that overlap by half."""
-
-    gan: Gan = LSTM
-    downsample: int = 2  # F, so that Table 1's windows of 2,000 samples are its 1,000 points.
-    horizon: int = 1000  # U
+    generator: str  # A key of `generators.GENERATORS`.
+    length: int = PAPER_STEPS  # L, or U times F.
+    downsample: int = 1  # F
 
     def __call__(self, recording: Recording) -> Cut:
-        length = self.horizon * self.downsample
-        overlap = length // 2 if stretch_lengths(recording).max() > length else 0
-        windows = cut_windows(recording, length, overlap)
-        return Cut(windows, length, self.gan, min(self.downsample, int(windows.lengths[0])))
+        overlap = self.downsample > 1 and any(len(x.watts) > self.length for x in recording.stretches)
+        return Cut(cut_windows(recording, self.length, overlap), self)
 
-    def with_length(self, length: int) -> "SlowBranch":
-        return replace(self, horizon=math.ceil(length / self.downsample))
+
+def block_means(watts: Floats, factor: int) -> Floats:
+    """Eq. 8, along the last axis: the means of whole blocks of `factor` samples."""
+    count = watts.shape[-1] // factor
+    means: Floats = watts[..., : count * factor].reshape(*watts.shape[:-1], count, factor).mean(axis=-1)
+    return means

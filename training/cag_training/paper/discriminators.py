@@ -40,13 +40,13 @@ def _body(kind: str, points: int) -> nn.Module:
             *(nn.Conv1d(16, 32, 25, stride=4, padding=12), nn.LeakyReLU(SLOPE), PhaseShuffle()),
             *(nn.Conv1d(32, 64, 25, stride=4, padding=12), nn.LeakyReLU(SLOPE)),
         )
-    return LastState({"lstm": nn.LSTM, "rnn": nn.RNN}[kind], points)
+    return LastState(kind, points)
 
 
 class LastState(Recurrent):
     """Reads (rows, points), several points to a step, and gives its final hidden state."""
 
-    def __init__(self, kind: type[nn.LSTM] | type[nn.RNN], points: int) -> None:
+    def __init__(self, kind: str, points: int) -> None:
         steps, each = recurrent_shape(points)
         super().__init__(kind, each)
         self.shape, self.missing = (steps, each), steps * each - points

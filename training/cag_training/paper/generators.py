@@ -29,6 +29,7 @@ class WindowGenerator(GeneratorNetwork):
     """Latents to a window of `width` steps. A subclass gives the layers before the tanh."""
 
     slices = (NoiseSlice(words=math.ceil(LATENTS / 8)),)
+    discriminator = "conv"  # The kind that it is trained against.
     normal: Tensor
 
     def __init__(self, width: int, downsample: int = 1, clusters: int = 1) -> None:
@@ -71,9 +72,9 @@ def activation(channels: int) -> nn.Module:
 class Recurrent(nn.Module):
     """Two stacked layers, from (rows, steps, inputs) to (rows, steps, HIDDEN)."""
 
-    def __init__(self, kind: type[nn.LSTM] | type[nn.RNN], inputs: int) -> None:
+    def __init__(self, kind: str, inputs: int) -> None:
         super().__init__()
-        self.cells = kind(inputs, HIDDEN, num_layers=2, batch_first=True)
+        self.cells = {"lstm": nn.LSTM, "rnn": nn.RNN}[kind](inputs, HIDDEN, num_layers=2, batch_first=True)
 
     def forward(self, sequence: Tensor) -> Tensor:
         states: Tensor = self.cells(sequence)[0]
@@ -106,12 +107,12 @@ class ConvGenerator(WindowGenerator):
 class LstmGenerator(WindowGenerator):
     """Section 3.4's generator: an affine layer, then stacked LSTM layers."""
 
-    cell: type[nn.LSTM] | type[nn.RNN] = nn.LSTM
+    discriminator = "lstm"  # Both have the same cells.
 
     def build(self, points: int) -> nn.Module:
         steps, each = recurrent_shape(points)
         return nn.Sequential(
-            *(Channels(steps, 32), Recurrent(self.cell, 32)),
+            *(Channels(steps, 32), Recurrent(self.discriminator, 32)),
             *(nn.Flatten(), nn.BatchNorm1d(steps * HIDDEN), nn.Unflatten(1, (steps, HIDDEN))),
             nn.Linear(HIDDEN, each),
         )
@@ -120,7 +121,7 @@ class LstmGenerator(WindowGenerator):
 class RnnGenerator(LstmGenerator):
     """The same with plain tanh cells."""
 
-    cell = nn.RNN
+    discriminator = "rnn"
 
 
 class TransposedGenerator(WindowGenerator):
@@ -142,7 +143,7 @@ class TransposedGenerator(WindowGenerator):
 class WaveGenerator(TransposedGenerator):
     """WaveGAN's generator, with its long kernels, cut down to three layers."""
 
-    kernel = 25
+    kernel, discriminator = 25, "wave"
 
 
 _KINDS = DenseGenerator, ConvGenerator, LstmGenerator, RnnGenerator, TransposedGenerator, WaveGenerator

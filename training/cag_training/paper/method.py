@@ -8,32 +8,39 @@ from cag_runtime.arrays import Floats
 from cag_runtime.model.generators import Cluster, Standby
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Windows
-from cag_training.method import Learned, unexported
-from cag_training.paper.branches import Cut, Gan, GanSettings, PlainBranch, SlowBranch
+from cag_training.fitted import Fitted, unexported
+from cag_training.paper.branches import Branch, Cut, GanSettings, block_means
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.hybrid import HybridBranch
-from cag_training.paper.windows import block_means, stacked
+from cag_training.paper.routing import PaperRouter
 from cag_training.recording import Recording
 from cag_training.uses.clustering import Clustering
 from cag_training.uses.routing import Routing
 
+LEAST_LIVELINESS = 0.1  # Generators whose output spreads less than this share of the real one have collapsed.
+
 
 @dataclass(frozen=True)
 class WindowMethod:
-    intermittent: PlainBranch = field(default_factory=PlainBranch)
-    continuous: PlainBranch | SlowBranch | HybridBranch = field(default_factory=SlowBranch)
+    """Its methods are those of the default recipe's `EdgeMethod`."""
+
+    router: PaperRouter = field(default_factory=PaperRouter)
+    intermittent: Branch = field(default=Branch("DenseGenerator"))
+    # F is 2, so that Table 1's windows of 2,000 samples are its U of 1,000 points.
+    continuous: Branch | HybridBranch = field(default=Branch("LstmGenerator", 2000, downsample=2))
     clusterer: ShapeClusterer = field(default_factory=ShapeClusterer)
     trainer: GanSettings = field(default_factory=GanSettings)
 
     @classmethod
-    def baseline(cls, gan: Gan) -> "WindowMethod":
+    def baseline(cls, generator: str) -> "WindowMethod":
         """One GAN per appliance, whatever its route, on the paper's windows and budget."""
-        return cls(PlainBranch(gan), PlainBranch(gan), ShapeClusterer(counts=()))
+        return cls(PaperRouter(), Branch(generator), Branch(generator), ShapeClusterer(counts=()))
 
     def tuned(self, epochs: int | None, segment_length: int | None, clusters: bool) -> "WindowMethod":
         return WindowMethod(
-            self.intermittent.with_length(segment_length) if segment_length else self.intermittent,
-            self.continuous.with_length(segment_length) if segment_length else self.continuous,
+            self.router,
+            replace(self.intermittent, length=segment_length or self.intermittent.length),
+            replace(self.continuous, length=segment_length or self.continuous.length),
             self.clusterer if clusters else ShapeClusterer(counts=()),
             self.trainer if epochs is None else replace(self.trainer, epochs=epochs),
         )
@@ -42,29 +49,39 @@ class WindowMethod:
         return (self.continuous if routing.route == "continuous" else self.intermittent)(recording)
 
     def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
-        return self.clusterer.sweep(stacked(self.cut(recording, routing).windows), seed).best
+        return self.clusterer.sweep(self.cut(recording, routing).windows, seed).best
 
-    def survey(
-        self, recordings: dict[str, Recording], routings: dict[str, Routing], weather: object
-    ) -> dict[str, None]:
+    def survey(self, recordings: dict[str, Recording], *_: object) -> dict[str, None]:
         return dict.fromkeys(recordings)
 
-    def learn(self, recording: Recording, routing: Routing, role: None, seed: int, device: str) -> Learned:
-        from cag_training.paper.training import liveliness, train_gans  # Late: `inspect` needs no torch.
+    def learn(self, recording: Recording, routing: Routing, role: None, seed: int, device: str) -> Fitted:
+        from cag_training.paper.generators import GENERATORS  # Late: `inspect` needs no torch.
+        from cag_training.paper.training import liveliness, train_gans
 
         cut = self.cut(recording, routing)
-        windows = stacked(cut.windows)
-        labels = self.clusterer.sweep(windows, seed).best.labels
-        groups = [block_means(windows[labels == k], cut.downsample) for k in range(labels.max() + 1)]
+        labels, length = self.clusterer.sweep(cut.windows, seed).best.labels, cut.windows.shape[1]
+        downsample = min(cut.branch.downsample, length)
+        groups = [block_means(cut.windows[labels == k], downsample) for k in range(labels.max() + 1)]
         clusters, varying = _clusters(groups), [group for group in groups if np.ptp(group)]
-        generators, losses = train_gans(cut, varying, self.trainer, device) if varying else ([], {})
+        generators = [GENERATORS[cut.branch.generator](length, downsample) for _ in varying]
+        losses = train_gans(generators, varying, self.trainer, device) if varying else {}
         if cut.spacing:
             clusters.append(Cluster(0.0, np.array([round(cut.baseline_w, 4)])))
         standby = Standby(np.array([len(groups)]), np.ones(1)) if cut.spacing else None
-        schedule = Windows(cut.length, cut.spacing or cut.length)
-        graphs, warnings = unexported(generators), _warnings(cut, varying)
+        graphs, schedule = unexported(generators), Windows(length, cut.spacing or length)
         appliance = Appliance(routing.route, {}, graphs, tuple(clusters), standby=standby, schedule=schedule)
-        return Learned(appliance, list(generators), losses, warnings, liveliness(generators, varying))
+
+        warnings, spread = [], liveliness(generators, varying)
+        if length < (asked := cut.branch.length):
+            warnings.append(f"its stretches are short, so its windows shrink from {asked} to {length} steps")
+        if lone := sum(len(group) == 1 for group in varying):
+            warnings.append(f"{lone} of its generators have a single window to learn, so they may copy it")
+        if collapsed := spread < LEAST_LIVELINESS:
+            warnings.append(
+                f"its generators collapsed: their output varies {spread:.0%} as much as the data; "
+                "try more --epochs, another --seed, or the default recipe"
+            )
+        return Fitted.of(appliance, generators, losses, collapsed=collapsed, warnings=warnings)
 
 
 def _clusters(groups: list[Floats]) -> list[Cluster]:
@@ -78,16 +95,3 @@ def _clusters(groups: list[Floats]) -> list[Cluster]:
         else:
             clusters.append(Cluster(weight, scaler_w[:1]))
     return clusters
-
-
-def _warnings(cut: Cut, varying: list[Floats]) -> list[str]:
-    warnings = []
-    if cut.length < cut.asked_length:
-        warnings.append(
-            f"its stretches are short, so its windows shrink from {cut.asked_length} to {cut.length} steps"
-        )
-    if lone := sum(len(group) == 1 for group in varying):
-        warnings.append(
-            f"a single window is all that {lone} of its generators can learn, so they may copy it"
-        )
-    return warnings

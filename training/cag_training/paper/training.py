@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from cag_runtime.arrays import Floats
-from cag_training.paper.branches import Cut, GanSettings
+from cag_training.fitted import Losses
+from cag_training.paper.branches import GanSettings
 from cag_training.paper.discriminators import Discriminator
-from cag_training.paper.generators import GENERATORS, LATENTS, WindowGenerator
+from cag_training.paper.generators import LATENTS, WindowGenerator
 
 PROBE_WINDOWS = 64  # Per generator, to measure its liveliness.
 START_WITHIN = 0.95  # A generator starts at its cluster's mean, but not so near -1 or 1 that tanh is flat.
@@ -28,41 +29,37 @@ def generator_loss(on_made: Tensor) -> Tensor:
 
 
 def train_gans(
-    cut: Cut, groups: list[Floats], settings: GanSettings, device: str
-) -> tuple[list[WindowGenerator], dict[str, list[float]]]:
-    """A generator for each group of (windows, points) watts, and the loss curves.
+    generators: list[WindowGenerator], groups: list[Floats], settings: GanSettings, device: str
+) -> Losses:
+    """Train each generator in place on its group of (windows, points) watts.
 
     Every draw is made on the CPU, so that a seed gives the same batches on any device.
     """
     reals = [torch.tensor((x - x.min()) / np.ptp(x) * 2 - 1, dtype=torch.float32) for x in groups]
-    generators = [GENERATORS[cut.gan.generator](cut.length, cut.downsample) for _ in groups]
     for generator, real in zip(generators, reals, strict=True):
         generator.level.data = real.mean().clamp(-START_WITHIN, START_WITHIN).atanh()
-    discriminator = Discriminator(cut.gan.discriminator, generators[0].points, len(generators))
+    discriminator = Discriminator(generators[0].discriminator, generators[0].points, len(generators))
+    sides = {"generator": nn.ModuleList(generators).to(device), "discriminator": discriminator.to(device)}
     adam = partial(torch.optim.Adam, lr=settings.learning_rate, betas=settings.betas, fused=True)
-    weights = [weight for generator in generators for weight in generator.to(device).parameters()]
-    generator_optimiser = adam(weights)
-    discriminator_optimiser = adam(discriminator.to(device).parameters())
+    optimisers = {name: adam(side.parameters()) for name, side in sides.items()}
+    losses: Losses = {name: [] for name in sides}
+
+    def step(name: str, loss: Tensor) -> None:
+        optimisers[name].zero_grad()
+        torch.autograd.backward(loss, inputs=list(sides[name].parameters()))
+        optimisers[name].step()
+        losses[name].append(loss.item())
+
     rows = math.ceil(settings.batch / len(generators))
     cluster = torch.arange(len(generators), device=device).repeat_interleave(rows)
-    losses: dict[str, list[float]] = {"generator": [], "discriminator": []}
     for _ in range(settings.epochs):
         real = torch.cat([windows[torch.randint(len(windows), (rows,))] for windows in reals]).to(device)
         made = torch.cat([g.generate(torch.randn(rows, LATENTS).to(device)) for g in generators])
-
         on_real, on_made = discriminator(torch.cat([real, made.detach()]), cluster.repeat(2)).chunk(2)
-        loss = discriminator_loss(on_real, on_made)
-        discriminator_optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        discriminator_optimiser.step()
-        losses["discriminator"].append(loss.item())
-
-        loss = generator_loss(discriminator(made, cluster))
-        generator_optimiser.zero_grad()
-        torch.autograd.backward(loss, inputs=weights)
-        generator_optimiser.step()
-        losses["generator"].append(loss.item())
-    return [generator.cpu().eval() for generator in generators], losses
+        step("discriminator", discriminator_loss(on_real, on_made))
+        step("generator", generator_loss(discriminator(made, cluster)))
+    sides["generator"].cpu().eval()
+    return losses
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.model.homes import Away, Climate
 from cag_runtime.model.manifest import Appliance, Make, Population
 from cag_runtime.model.schema import require
-from cag_training.checking import judge
+from cag_training.checking import worst_miss
 from cag_training.diary import Diary, has_clock
 from cag_training.fitted import Fitted, repeatable
 from cag_training.homes.setting import Setting
@@ -75,7 +75,7 @@ class PopulationJob:
         )
         fitted = Fitted(appliance, [x for own in fits for x in own.networks], commonest.losses)
         with repeatable(self.settings.seed):
-            judge({homes[0].name: fitted}, homes, [x.weather for x in self.owners]).require_right()
+            worst_miss({homes[0].name: fitted}, homes, [x.weather for x in self.owners]).require_right()
         return fitted
 
     def _fit_makes(self) -> tuple[list[Fitted], tuple[Make, ...], list[str]]:

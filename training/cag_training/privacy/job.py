@@ -102,7 +102,7 @@ class PrivateJob:
             "expected_error": estimating.expected_errors(sizes, variances + misses),
         }
         summary = {"homes": int(rough(sizes.homes)), "mean_w": rough(sizes.mean_w.mean()), "privacy": privacy}
-        return Fitted(house_appliance(house, network, self.dates, self.dates.days, summary), [network], {})
+        return Fitted.of(house_appliance(house, network, self.dates, self.dates.days, summary), [network], {})
 
 
 def _public_dates(source: WeatherSource | None, tz: str) -> Dates:

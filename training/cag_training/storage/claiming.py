@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import Timeout
@@ -11,24 +10,15 @@ from filelock import Timeout
 from cag_runtime.errors import CagError
 from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
-from cag_training.fitted import summarise
 from cag_training.recording import Dataset
 from cag_training.storage.locks import locked
 from cag_training.storage.origins import Origin
-from cag_training.storage.run import INDEX, STORED, Run
+from cag_training.storage.run import INDEX, Run
 
 log = logging.getLogger(__name__)
 
 DEFAULT_FOLDER = Path("runs", "home")
-LOCK = ".lock"
-
-
-@dataclass(frozen=True)
-class Claim:
-    folder: Path
-    earlier: Run | None = None  # The run that the folder holds.
-    same_files: bool = False  # Whether that run is of the same files, though they may have changed.
-    same_home: bool = False  # Whether it is of the same recording, or of one that has grown since.
+IN_USE = "another fit is using {}; try again once it has ended, or give another --out"
 
 
 def run_in(folder: Path) -> Run | None:
@@ -41,16 +31,15 @@ def run_in(folder: Path) -> Run | None:
 
 
 @contextmanager
-def claim_named(folder: Path, seen: Run | None, origin: Origin, dataset: Dataset) -> Iterator[Claim]:
+def claim_named(folder: Path, seen: Run | None) -> Iterator[Path]:
     """Hold the folder that the user named. `seen` is what it held before the data was read."""
     with ExitStack() as stack:
-        if not _hold(folder, stack) or run_in(folder) != seen:
-            raise _in_use(folder)
-        yield _compare(folder, origin, dataset)
+        require(_hold(folder, stack) and run_in(folder) == seen, IN_USE.format(folder))
+        yield folder
 
 
 @contextmanager
-def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Claim]:
+def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Path]:
     """Hold the first of runs/home, runs/home-2 and so on that is free, or is a run of the same home."""
     for folder in numbered(str(DEFAULT_FOLDER)):
         try:
@@ -58,17 +47,17 @@ def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Claim]:
         except CagError:
             continue
         with ExitStack() as stack:
-            held, claim = _hold(folder, stack), _compare(folder, origin, dataset)
-            if not held and claim.same_home:
-                raise _in_use(folder)
-            if held and (claim.same_home or not _has_fits(folder)):
+            held, earlier = _hold(folder, stack), run_in(folder)
+            before = earlier.index.origin if earlier else None
+            if origin.same_home(before, dataset) or (held and not any(folder.glob("*.h5"))):
+                require(held, IN_USE.format(folder))
                 if folder != DEFAULT_FOLDER:
                     log.info("%s is taken by other data, so this run is %s", DEFAULT_FOLDER, folder)
-                yield claim
+                yield folder
                 return
             # In a new folder, the user's next commands would go on with the old model unnoticed.
             require(
-                not claim.same_files,
+                not origin.same_files(before),
                 f"the data has changed since {folder} was fitted on it; give `--out {folder}` to replace "
                 "that run, or another --out to keep it",
             )
@@ -79,7 +68,7 @@ def _hold(folder: Path, stack: ExitStack) -> bool:
     if not folder.exists():
         stack.callback(_remove_if_empty, folder)
     try:
-        stack.enter_context(locked(folder / LOCK, wait=False))
+        stack.enter_context(locked(folder / ".lock", wait=False))
     except Timeout:
         return False
     return True
@@ -88,35 +77,3 @@ def _hold(folder: Path, stack: ExitStack) -> bool:
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
-
-
-def _in_use(folder: Path) -> CagError:
-    return CagError(f"another fit is using {folder}; try again once it has ended, or give another --out")
-
-
-def _has_fits(folder: Path) -> bool:
-    return any(STORED.fullmatch(file.name) for file in folder.iterdir())
-
-
-def _compare(folder: Path, origin: Origin, dataset: Dataset) -> Claim:
-    earlier = run_in(folder)
-    if earlier is None:
-        return Claim(folder)
-    before = earlier.index.origin
-    if before is None:
-        return _compare_format_1(earlier, dataset)
-    same_home = before.content == origin.content or (bool(origin.openings) and before.continued_by(dataset))
-    return Claim(folder, earlier, before.same_files(origin), same_home)
-
-
-def _compare_format_1(earlier: Run, dataset: Dataset) -> Claim:
-    """Such a run has no hashes of its data, but it has the files' names and each recording's summary."""
-    names = tuple(file.name for file in dataset.files)
-    alike = [
-        summarise(dataset.appliances[name]).items() <= fitted.appliance.training.items()
-        for name, fitted in earlier.sound_fits().items()
-        if name in dataset.appliances
-    ]
-    return Claim(
-        earlier.path, earlier, bool(names) and names == earlier.index.data, bool(alike) and all(alike)
-    )

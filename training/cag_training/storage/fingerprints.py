@@ -8,9 +8,6 @@ from types import SimpleNamespace
 
 import cag_runtime
 
-# Modules and folders whose code cannot change a fit. All the others count, so a new one is covered.
-# The reader is here because its result, the recording, is part of the job.
-UNRELATED = {"adapters", "cli.py", "evaluation", "inspecting.py", "reading", "writers"}
 LIBRARIES = ("numpy", "scikit-learn", "scipy", "torch")
 
 
@@ -20,7 +17,6 @@ def code_digest(*packages: Path) -> str:
         (package.name, *file.relative_to(package).parts): file.read_text(encoding="utf-8")
         for package in packages
         for file in package.rglob("[!.]*.py")
-        if file.relative_to(package).parts[0] not in UNRELATED
     }
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
 

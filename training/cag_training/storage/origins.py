@@ -1,7 +1,7 @@
 """Recognising the data that a run was fitted on, from hashes alone."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -51,26 +51,26 @@ class Origin:
         openings = {name: Opening.of(watts) for name, watts in settled if len(watts) and np.ptp(watts)}
         return cls(paths, _hash(sorted(contents), home), openings)
 
-    def same_files(self, other: "Origin") -> bool:
+    def same_files(self, earlier: "Origin | None") -> bool:
         """Whether the files are in the same place, or have the same content."""
-        pairs = (self.paths, other.paths), (self.content, other.content)
+        pairs = [(self.paths, earlier.paths), (self.content, earlier.content)] if earlier else []
         return any(mine is not None and mine == theirs for mine, theirs in pairs)
+
+    def same_home(self, earlier: "Origin | None", dataset: Dataset) -> bool:
+        """Whether `dataset`, whose origin this is, has the earlier recordings or longer ones."""
+        if earlier is None:  # A run of format 1 has none.
+            return False
+        shared = [
+            Opening.of(dataset.appliances[name].watts[: opening.steps]) == opening
+            for name, opening in earlier.openings.items()
+            if name in dataset.appliances
+        ]
+        return self.content == earlier.content or bool(self.openings and shared and all(shared))
 
     def added_to(self, earlier: "Origin | None") -> "Origin":
         """The origin of a run that holds fits of both."""
         openings = (earlier.openings if earlier else {}) | self.openings
-        if earlier and self.same_files(earlier):
-            return Origin(self.paths, self.content, openings)
-        return Origin(None, None, openings)
-
-    def continued_by(self, dataset: Dataset) -> bool:
-        """Whether the two share appliances, and `dataset` has the same recordings of them, or longer ones."""
-        shared = [
-            Opening.of(dataset.appliances[name].watts[: opening.steps]) == opening
-            for name, opening in self.openings.items()
-            if name in dataset.appliances
-        ]
-        return bool(shared) and all(shared)
+        return replace(self, openings=openings) if self.same_files(earlier) else Origin(None, None, openings)
 
 
 def _hash(*parts: object) -> str:
