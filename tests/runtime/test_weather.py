@@ -51,6 +51,7 @@ FORMS = {
         "%Y%m%d%H%M", "STATIONS_ID;MESS_DATUM;TT_10;eor", " 3;{}; {};eor", shown_in("UTC")
     ),
     "parts of a date": table("%Y,%m,%d,%H", "year,month,day,hour,temp,temp_source", "{},{},isd"),
+    "a row of no units": table(header="time,temperature_c\n-,-"),
     "a station first": table("%Y,%m,%d,%H", "station,year,month,day,hour,temp", "AB,{},{}"),
     "meteostat": table("%F %T", "time,temp,dwpt,rhum,prcp,snow,tsun", "{},{},1,80,0,,"),
     "meteostat in bulk": table("%F,%H", "", "{},{}" + ",1" * 10, shown_in("UTC")).lstrip(),

@@ -309,7 +309,7 @@ def _blocks(rows: list[Row]) -> dict[Header, dict[int, Row]]:
 
 def _is_data(cells: Row, header: Header) -> bool:
     """It begins with a time or two numbers. After a station's name, it has a number and a time or a year."""
-    if is_time(cells[0]) or None not in map(_number, cells[:2]):
+    if is_time(cells[0]) or all(re.fullmatch(r"-?\d[\d.,]*", cell) for cell in cells[:2]):
         return True
     timed = any(is_time(x) or _DIGITS.fullmatch(x) for x in cells) or "year" in map(str.lower, header)
     return timed and any(_number(cell) is not None for cell in cells)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
@@ -59,11 +60,13 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
         found = []
         for column, header in headers.items():
             own = _header_for(label, header, len(labels), len(headers))
-            if channel := _read_series(frame[column].iloc[rows], label, own, alone, when, source):
+            cells = frame.pop(column) if len(series) == 1 else frame[column]
+            if channel := _read_series(cells.iloc[rows], label, own, alone, when, source):
                 found.append(replace(channel, home=home, stamps_end=bool(times and times.stamps_end)))
         if found and sessions_ms is not None:
             found = [from_sessions(found, sessions_ms[rows], source)]
         homes.setdefault(home, []).extend(found)
+        pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
     return [channel for home in homes.values() for channel in _without_other_numbers(home)]
 
 
