@@ -1,14 +1,16 @@
 """Each estimator of a schedule, on counts drawn from a known distribution."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from cag_runtime.homes.effects import log_factors
-from cag_runtime.model.schedules import SURE, UseType
+from cag_runtime.model.schedules import SURE
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.setting import Setting
-from cag_training.scheduling.chain import Observed, fit_chain
-from cag_training.scheduling.days import RecordedDays, sort_days
+from cag_training.scheduling.chain import Factor, fit_factors, time_kernels
+from cag_training.scheduling.days import sort_days
 from cag_training.scheduling.hazard import Exposure, fit_hazards
 
 MONDAY = 4  # Days since 1970.
@@ -40,9 +42,9 @@ def test_a_chain_learns_what_depends_on_the_hour_and_invents_nothing_else():
     rng = np.random.default_rng(0)
     times, days = rng.random(900), np.arange(900) // 10
     types = (rng.random(900) < np.where(times > 0.5, 0.9, 0.1)).astype(int)
-    observed = Observed(types, np.r_[2, types[:-1]], times, days % 7 // 5, days * 0 + 1, days)
-    chain = fit_chain(observed, (UseType(np.array([0])), UseType(np.array([1]))), np.eye(2), 3, 24)
-    chances = chain.by_time[0, [6, 18], None] * chain.after[:2] * chain.by_kind[1]
+    by_time = Factor(types, days, days % 7 // 5 * 24 + (times * 24).astype(int), time_kernels(24))
+    after = Factor(types, days, np.r_[2, types[:-1]], [np.eye(3)])
+    chances = fit_factors(types, [by_time, after]) * by_time.table[[6, 18], None] * after.table[:2]
     assert (chances[..., 1] / chances.sum(axis=2)).ravel() == pytest.approx([0.1, 0.1, 0.9, 0.9], abs=0.07)
 
 
@@ -66,8 +68,8 @@ def test_heating_starts_at_its_threshold_and_goes_on_rising(threshold_c):
 def test_a_weekday_that_is_always_empty_stays_so():
     days = MONDAY + np.arange(56)
     energy = np.random.default_rng(0).uniform(1, 2, 56) * (np.arange(56) % 7 != 2)
-    distribution, kinds = sort_days(
-        RecordedDays(days, energy, np.ones(56, bool), energy, days * 0), Setting({"x": 1.0})
-    )
+    diary, usage = SimpleNamespace(days=days, daily_w=energy), SimpleNamespace(idle_w=0)
+    evidence = SimpleNamespace(diary=diary, usage=usage, homes=days * 0, setting=Setting({"x": 1.0}))
+    distribution, kinds = sort_days(evidence, energy, np.ones(56, bool))
     assert distribution.empty.tolist() == [-SURE, -SURE, SURE, -SURE, -SURE, -SURE, -SURE]
     assert np.array_equal(kinds == 0, energy == 0)

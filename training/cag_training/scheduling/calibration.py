@@ -26,8 +26,7 @@ ROUNDS = 10
 TRIAL_USES = 12_000  # In a small plan.
 LEAST_NOISE = 0.3
 CHANGES = np.array([-1.5, -0.3, 0, 0.3, 1.5])  # The settings of `_busier` that are tried.
-# The factors on the gaps, on days quieter than any that was recorded, and on ever busier ones.
-LONGER_GAPS, SHORTER_GAPS = (9.0, 3.0), (0.7, 0.4, 0.15, 0.0)
+EXTREMES = np.array([-2, -1, 1, 2, 3, 4])  # Kinds of day below the quietest recorded, and above the busiest.
 
 Schedule = TypeVar("Schedule", Habit, Cycle)
 
@@ -49,15 +48,16 @@ def calibrate(schedule: Schedule, trial: Trial) -> Schedule:
 
 
 def _with_shares(schedule: Schedule, recorded: Floats, planned: Floats) -> Chain:
-    """Make each program as common as it was, from the uses by (kind of day, program).
-
-    For a cycle, and where the weather decides the days, that must hold on each kind of day, or a mild one
-    would get a cold one's programs.
-    """
-    chain, by_kind = schedule.chain, schedule.days.scalable or isinstance(schedule, Cycle)
-    alike = kind_kernels(len(planned))[1] if by_kind else np.ones((len(planned),) * 2)
-    planned, recorded = alike @ planned, alike @ recorded
-    lack = (recorded * (planned.sum(axis=1) / recorded.sum(axis=1))[:, None] + 1) / (planned + 1)
+    """Make each program as common as it was on each kind of day, from the uses by (kind, program)."""
+    chain, alike = schedule.chain, kind_kernels(len(planned))[1]
+    if isinstance(schedule, Habit) and not schedule.days.scalable:  # Its kinds differ mostly by their rates.
+        alike = np.ones_like(alike)
+    wanted, made = alike @ recorded, alike @ planned
+    wanted *= (made.sum(axis=1) / wanted.sum(axis=1))[:, None]
+    if not schedule.days.scalable:  # And in all, though the extreme kinds may be rarer than they were.
+        in_all = planned.sum(axis=1) @ (wanted / wanted.sum(axis=1, keepdims=True).clip(1e-9))
+        wanted *= recorded.sum(axis=0) / recorded.sum() * in_all.sum() / in_all.clip(1e-9)
+    lack = (wanted + 1) / (made + 1)
     # A type that tends to follow itself is chosen again and again, so it needs less of a push.
     staying = np.diag(chain.after) / chain.after[:-1].sum(axis=1) * [not x.closes for x in chain.types]
     push = lack[:, [x.programs[0] for x in chain.types]] ** (0.8 * (1 - staying).clip(0.1))
@@ -131,7 +131,7 @@ def _with_shifts(schedule: Schedule, trial: Trial) -> Schedule:
     usual_w = trial.real.hourly_wh.sum() / (trial.factors @ hours)
     factors = isotonic_regression(mean_w[seen], weights=weights[seen]).x / usual_w
     # Where further shifts change nothing, the nearest will do.
-    logs, nearest = np.unique(np.log(factors.clip(LEAST_FACTOR)).round(3), return_index=True)
+    logs, nearest = np.unique(np.log(factors.clip(LEAST_FACTOR)).round(2), return_index=True)
     return replace(schedule, days=replace(days, shifts=np.array([logs, knots[seen][nearest].round(3)])))
 
 
@@ -143,31 +143,34 @@ def _with_extreme_kinds(schedule: Schedule, trial: Trial) -> Schedule:
     days, chain, evidence = schedule.days, schedule.chain, trial.evidence
     if days.effects is None or days.effects.by_temperature is None or not days.borders.size:
         return schedule
-    quieter, busier = np.arange(len(LONGER_GAPS), 0, -1), np.arange(1, len(SHORTER_GAPS) + 1)
-    recorded = day_shifts(days, trial.days, trial.temperature_c)
+    recorded, quieter = day_shifts(days, trial.days, trial.temperature_c), EXTREMES < 0
     lowest, highest = days.borders[:, :1], days.borders[:, -1:]
-    below = lowest - max(lowest.mean() - recorded.min(), 0) - 3 * quieter  # Out of reach of chance alone.
-    above = highest + max(recorded.max() - highest.mean(), 0) + 3 * busier
-    days = replace(days, borders=np.hstack([below, days.borders, above]).round(3))
+    reached = np.where(
+        quieter,
+        lowest + min(recorded.min() - lowest.mean(), 0),
+        highest + max(recorded.max() - highest.mean(), 0),
+    )
+    borders = np.hstack([days.borders, reached + 3 * EXTREMES])  # Out of reach of chance alone.
+    days = replace(days, borders=np.sort(borders).round(3))
 
-    def extended(table: Floats, below: Floats, above: Floats) -> Floats:
-        """The first row is for empty days, and the last for days away."""
-        return np.concatenate([table[:1], table[1] * below, table[1:-1], table[-2] * above, table[-1:]])
+    def extended(table: Floats, factors: Floats) -> Floats:
+        """Its first row is for empty days, and its last for days away."""
+        return np.insert(table, np.where(quieter, 1, -1), table[np.where(quieter, 1, -2)] * factors, axis=0)
 
-    programs = [evidence.programs[x.programs[0]] for x in chain.types]
-    duty = [x.length.mean() / (x.length.mean() + (0 if x.gap is None else x.gap.mean())) for x in programs]
-    power = evidence.program_w[[x.programs[0] for x in chain.types]].clip(1e-9) * duty
-    tilts = np.ones((len(quieter), 1)), (power / power.max()) ** (2.0**busier)[:, None]
+    # A habit's stronger programs have more energy, and a cycle's more power over their length and gap.
+    steps = (
+        evidence.cut.lengths + evidence.gaps if isinstance(schedule, Cycle) else np.ones(len(evidence.gaps))
+    )
+    strength = totals(evidence.program_of, evidence.energies) / totals(evidence.program_of, steps)
+    tilts = (strength / strength.max())[[x.programs[0] for x in chain.types]] ** (2.0**EXTREMES * ~quieter)[
+        :, None
+    ]
+    gaps = np.where(quieter, 3.0**-EXTREMES, 1 - EXTREMES / EXTREMES.max())
     chain = replace(
-        chain,
-        by_kind=extended(chain.by_kind, *tilts),
-        openings=None if chain.openings is None else extended(chain.openings, *tilts),
-        gaps=extended(np.ones(len(chain.by_kind)), np.array(LONGER_GAPS), np.array(SHORTER_GAPS)),
+        chain, by_kind=extended(chain.by_kind, tilts), gaps=extended(np.ones(len(chain.by_kind)), gaps)
     )
     if isinstance(schedule, Habit):
-        schedule = replace(
-            schedule, rates=extended(schedule.rates, 0.5**quieter, 2.0**busier), days=days, chain=chain
-        )
+        return replace(schedule, days=days, chain=chain, rates=extended(schedule.rates, 2.0**EXTREMES))
     return replace(schedule, days=days, chain=chain)
 
 
@@ -178,6 +181,6 @@ def rounded(schedule: Schedule) -> Schedule:
     def tidy(table: Floats) -> Floats:
         return significant(table / table.max(axis=-1, keepdims=True))
 
-    tables = {name: getattr(chain, name) for name in ("after", "by_time", "by_kind", "openings", "by_season")}
+    tables = {name: getattr(chain, name) for name in ("after", "by_time", "by_kind", "by_season")}
     tidied: dict[str, Any] = {name: tidy(table) for name, table in tables.items() if table is not None}
     return replace(schedule, chain=replace(chain, **tidied))

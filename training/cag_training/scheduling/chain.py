@@ -1,108 +1,105 @@
 """What makes each type of use likely: the type before it, the time of day, the kind of day and the season.
 
-The factors multiply. Each is the ratio of the uses seen to those that the others expect, smoothed
-over neighbouring rows and drawn towards 1, by as much as predicts the days left out best.
+The factors multiply. Each is the ratio of the uses seen to those that the others expect, smoothed over
+neighbouring rows and drawn towards 1, by as much as predicts the days left out best.
 """
 
-from dataclasses import dataclass
-from itertools import product
+import math
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.schedules import Chain, UseType
+from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.clock import SATURDAY, weekdays
+from cag_runtime.homes.climate import time_of_year
+from cag_runtime.model.schedules import Chain, Days, UseType
 from cag_training.diary import HOURS
+from cag_training.homes.effects import LEAST_FACTOR
+from cag_training.scheduling.evidence import Evidence
 from cag_training.uses.occasions import FOLDS
 
 SWEEPS = 8
 STRENGTHS = np.array([0.003, 0.03, 0.3, 1, 3, 10, 100])  # Of the pull towards 1, in uses.
-NEVER_AWAY = 0.001  # The factor, on a day away, for a type that no such day had.
-LEAST_SEASONAL_GAIN = 0.02  # In log-likelihood per use.
+LEAST_SEASONAL_GAIN = 0.02  # In log-likelihood per use. A table of seasons is large.
 WIDTHS_H = (0.01, 0.5, 1, 2, 4)  # Of the smoothing over the time of day.
 
 
-@dataclass(frozen=True)
-class Observed:
-    """The uses that a chain is fitted on. Each field has a value per use."""
-
-    types: Ints
-    previous: Ints  # The type before; the number of types where it opens a session; -1 if that is not known.
-    times: Floats  # Of its start, as a share of the day.
-    weekend: Ints
-    kinds: Ints  # Of its day; -1 if that is not known.
-    occasions: Ints
-    months: Ints | None = None  # Twelfths of the year, if the hours of its types may move with them.
-
-
-class _Factor:
-    def __init__(self, rows: Ints, kernels: list[Floats], types: int) -> None:
+class Factor:
+    def __init__(self, types: Ints, occasions: Ints, rows: Ints, kernels: list[Floats]) -> None:
         """Each use has a row, or -1 if that is not known. `kernels` are ways to smooth, each (rows, rows)."""
-        self._kernels, self.table = np.array(kernels), np.ones((len(kernels[0]), types))
-        self._rows, self.gain = rows, 0.0  # The log-likelihood that it adds on the uses left out.
+        self._kernels, self.table = np.array(kernels), np.ones((len(kernels[0]), types.max() + 1))
+        self._folds, self._rows = occasions % FOLDS, rows
+        self._seen = self._sums(np.eye(types.max() + 1)[types])
+        self.gain = 0.0  # The log-likelihood that it adds on the uses left out.
+
+    def _sums(self, chances: Floats) -> Floats:
+        """(folds, rows, types), from (uses, types)."""
+        sums = np.zeros((FOLDS, *self.table.shape))
+        np.add.at(sums, (self._folds, self._rows), chances * (self._rows[:, None] >= 0))
+        return sums
 
     def of_uses(self) -> Floats:
         """(uses, types)."""
         return np.where(self._rows[:, None] < 0, 1, self.table[self._rows])
 
-    def refit(self, observed: Observed, chances: Floats) -> None:
+    def refit(self, chances: Floats) -> None:
         """`chances` is (uses, types), under all factors."""
-        seen, expected = np.zeros((2, FOLDS, *self.table.shape))
-        cells, known = (observed.occasions % FOLDS, self._rows), self._rows >= 0
-        np.add.at(seen, (*cells, observed.types), known)
-        np.add.at(expected, cells, chances * known[:, None] / self.of_uses())
-        smooth_seen, smooth_expected = (self._kernels[:, None] @ x for x in (seen, expected))
+        expected = self._sums(chances) / self.table
+        smooth_seen, smooth_expected = (self._kernels[:, None] @ x for x in (self._seen, expected))
         # Each is (strengths, kernels, folds, rows, types), from the other folds.
         pulls = STRENGTHS[:, None, None, None, None]
         others = [x.sum(axis=1, keepdims=True) - x + pulls for x in (smooth_seen, smooth_expected)]
         ratios = others[0] / others[1]
         means = (expected * ratios).sum(axis=-1) / (expected.sum(axis=-1) + 1e-12)
-        gains = np.tensordot(np.log(ratios / (means[..., None] + 1e-12)), seen, axes=3)
+        gains = np.tensordot(np.log(ratios / (means[..., None] + 1e-12)), self._seen, axes=3)
         strength, kernel = np.unravel_index(gains.argmax(), gains.shape)
         pull, self.gain = STRENGTHS[strength], float(gains.max())
         self.table = (smooth_seen[kernel].sum(axis=0) + pull) / (smooth_expected[kernel].sum(axis=0) + pull)
 
 
-def fit_chain(
-    observed: Observed, types: tuple[UseType, ...], traits: Floats, kinds: int, slots: int
-) -> Chain:
-    """`traits` is (types, features): types that are near each other there tend to be followed alike."""
-    count = len(types)
-    slot = observed.weekend * slots + (observed.times * slots).astype(np.int64)
-    by_time = _Factor(slot, _time_kernels(slots), count)
-    by_kind = _Factor(observed.kinds, kind_kernels(kinds), count)
-    after = _Factor(observed.previous, _type_kernels(traits), count)
-    usual = seen = np.bincount(observed.types, minlength=count) + 1e-9
-    for factor in [by_time, by_kind, after, None] * SWEEPS:
-        chances = usual * by_time.of_uses() * by_kind.of_uses() * after.of_uses()
+def fit_factors(types: Ints, factors: list[Factor]) -> Floats:
+    """Refit them in turn. Returns the weight of each type by itself, which keeps it as common as it was."""
+    usual = seen = np.bincount(types) / len(types)
+    for factor in [*factors, None] * SWEEPS:
+        chances = usual * math.prod(x.of_uses() for x in factors)
         chances /= chances.sum(axis=1, keepdims=True)
         if factor:
-            factor.refit(observed, chances)
-        else:  # Each type stays as common as it was.
-            usual = usual * seen / chances.sum(axis=0)
-    openings, is_cycle = None, not any(x.closes for x in types)
-    if is_cycle and kinds > 3:
-        of_kind = np.zeros((kinds + 1, count))
-        np.add.at(of_kind, (observed.kinds, observed.types), 1)
-        openings = (kind_kernels(kinds)[1] ** 4 @ of_kind[:-1] + seen / seen.sum()) / (
-            by_kind.table * by_time.table.mean(axis=0)
-        )
-    if is_cycle and (away := observed.kinds == kinds - 1).any():
+            factor.refit(chances)
+        else:
+            usual = usual * seen / chances.mean(axis=0)
+    return usual
+
+
+def fit_chain(evidence: Evidence, closes: Bools, day_model: Days, kinds: Ints, slots: int) -> Chain:
+    """`closes` is per use, and `kinds` per day of the diary."""
+    pairs, types = np.unique(evidence.program_of * 2 + closes, return_inverse=True)
+    count, is_cycle, kinds = len(pairs), not closes.any(), evidence.kinds_of_uses(kinds)
+    days, times = np.floor(evidence.starts).astype(np.int64), evidence.starts % 1
+    # After a gap in the recording, a habit's use opens a session. For a cycle's, the last is not known.
+    followed, unknown = [use.followed for use in evidence.cut.uses], -1 if is_cycle else count
+    previous = np.r_[unknown, np.where(closes, count, np.where(followed, types, unknown))[:-1]]
+
+    def factor(rows: Ints, kernels: list[Floats]) -> Factor:
+        return Factor(types, evidence.cut.occasions, rows, kernels)
+
+    by_time = factor(
+        ((weekdays(days) >= SATURDAY) * slots + times * slots).astype(np.int64), time_kernels(slots)
+    )
+    by_kind, after = factor(kinds, kind_kernels(day_model.kinds)), factor(previous, [np.eye(count + 1)])
+    usual, seasons = fit_factors(types, [by_time, by_kind, after]), None
+    if is_cycle and evidence.seasonal:  # A habit's hours move with its hazard.
+        hours = min(slots, HOURS)
+        kernels = [np.kron(_around(12, x), _around(hours, y)) for x in (0.7, 1.5) for y in (0.01, 0.7, 1.5)]
+        by_season = factor((time_of_year(days) * 12 // 1 * hours + times * hours).astype(np.int64), kernels)
+        chances = usual * by_time.of_uses() * by_kind.of_uses() * after.of_uses()
+        by_season.refit(chances / chances.sum(axis=1, keepdims=True))
+        if by_season.gain > LEAST_SEASONAL_GAIN * len(types):
+            seasons = by_season.table.reshape(12, hours, count)
+    if is_cycle and (away := kinds == day_model.kinds - 1).any():
         # Smoothing would lend an empty home the showers and the cooking of other days.
-        by_kind.table[-1, ~np.isin(np.arange(count), observed.types[away])] *= NEVER_AWAY
-    by_season = None if observed.months is None else _by_season(observed, chances, min(slots, HOURS))
-    tables = after.table * usual / usual.sum(), by_time.table.reshape(2, slots, count), by_kind.table
-    return Chain(types, *tables, openings, by_season)
-
-
-def _by_season(observed: Observed, chances: Floats, slots: int) -> Floats | None:
-    """What the other factors' `chances` miss in each month and hour, if that is worth a table."""
-    assert observed.months is not None
-    kernels = [np.kron(_around(12, x), _around(slots, y)) for x in (0.7, 1.5) for y in (0.01, 0.7, 1.5)]
-    rows = observed.months * slots + (observed.times * slots).astype(np.int64)
-    factor = _Factor(rows, kernels, chances.shape[1])
-    factor.refit(observed, chances)
-    return factor.table.reshape(12, slots, -1) if factor.gain > LEAST_SEASONAL_GAIN * len(rows) else None
+        by_kind.table[-1, ~np.isin(np.arange(count), types[away])] *= LEAST_FACTOR
+    use_types = tuple(UseType(np.array([pair // 2]), bool(pair % 2)) for pair in pairs.tolist())
+    by_slot = by_time.table.reshape(2, slots, count)
+    return Chain(use_types, after.table * usual, by_slot, by_kind.table, by_season=seasons)
 
 
 def _around(count: int, width: float) -> Floats:
@@ -115,20 +112,12 @@ def _bell(distances: Floats, width: float) -> Floats:
     return np.exp(-((distances / width) ** 2) / 2)
 
 
-def _time_kernels(slots: int) -> list[Floats]:
-    weekends = ([[1, x], [x, 1]] for x in (1, 0.2, 0))  # How much each learns from the other.
-    return [np.kron(shared, _around(slots, x * slots / HOURS)) for shared, x in product(weekends, WIDTHS_H)]
+def time_kernels(slots: int) -> list[Floats]:
+    weekends = [[[1, x], [x, 1]] for x in (1, 0.2, 0)]  # How much each learns from the other.
+    return [np.kron(shared, _around(slots, x * slots / HOURS)) for shared in weekends for x in WIDTHS_H]
 
 
 def kind_kernels(kinds: int) -> list[Floats]:
     """Days away are a little like the quietest ones, and so are the empty ones that a use runs into."""
     places = np.r_[0, np.arange(kinds - 2), -2.0]
     return [_bell(np.abs(places[:, None] - places), width) for width in (0.01, 0.7, 1.5)]
-
-
-def _type_kernels(traits: Floats) -> list[Floats]:
-    apart = cdist(traits, traits)
-    nearest = np.median(np.sort(apart)[:, min(1, len(apart) - 1)]) + 1e-9
-    apart = np.pad(apart, (0, 1), constant_values=1e9)  # Opening a session is like nothing else.
-    np.fill_diagonal(apart, 0)
-    return [_bell(apart, width * nearest) for width in (0.01, 0.6, 1.2)]

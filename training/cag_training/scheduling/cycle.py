@@ -8,6 +8,7 @@ from cag_runtime.model.schema import LONGEST_STEPS
 from cag_runtime.times import DAY_S
 from cag_training.diary import LEAST_COVERAGE
 from cag_training.scheduling.calibration import calibrate
+from cag_training.scheduling.chain import fit_chain
 from cag_training.scheduling.days import one_kind, sort_days
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.trial import Trial
@@ -20,7 +21,7 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
     """The schedule, and the programs with their gaps."""
     count, cycles = len(evidence.gaps), evidence.cut.lengths + evidence.gaps
     evidence = evidence.with_gaps(np.ones(count, bool))
-    day_model, kinds = one_kind(evidence.recording.name), np.zeros(0, np.int64)
+    day_model, kinds = one_kind({evidence.recording.name: 1}), np.zeros(0, np.int64)
     slots = evidence.hourly_slots
     if evidence.usage.clock:
         diary = evidence.diary
@@ -28,11 +29,11 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
         # A day on which no use starts is empty only if it is also idle: a long use may run through it.
         idle = ~plugged_in & (diary.mean_w.max(axis=1) <= evidence.usage.on_above_w)
         known = diary.coverage >= LEAST_COVERAGE * diary.coverage.max()
-        days = evidence.recorded_days((diary.daily_w - evidence.usage.idle_w).clip(1e-6) * ~idle, known)
-        day_model, kinds = sort_days(days, evidence.setting)
+        energy = (diary.daily_w - evidence.usage.idle_w).clip(1e-6) * ~idle
+        day_model, kinds = sort_days(evidence, energy, known)
         if cycles.max() == 1:  # Each step is a use of its own, and can keep to its own time of day.
             slots = int(np.clip(DAY_S // evidence.recording.period_s, 1, MOST_SLOTS))
-    chain = evidence.fit_chain(np.zeros(count, bool), day_model, kinds, slots)
+    chain = fit_chain(evidence, np.zeros(count, bool), day_model, kinds, slots)
     block = int(np.clip(USES_PER_BLOCK * np.average(cycles, weights=cycles**0.5), 2, LONGEST_STEPS))
     unplugged = [0] if day_model.empty.max() > day_model.empty.min() or (kinds == 0).any() else []
     cycle = Cycle(day_model, chain, np.array(unplugged, np.int64), block)

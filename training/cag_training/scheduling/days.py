@@ -1,6 +1,6 @@
 """Kinds of day, and what brings each about: the weekday, the month, the weather, and the days before."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,22 +12,13 @@ from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.days import day_shifts
 from cag_runtime.model.schedules import SURE, Days
 from cag_training.homes.climate import memory_shares
-from cag_training.homes.effects import LEAST_GAIN, MOST_UNEXPLAINED, fit_effects
-from cag_training.homes.setting import Setting
+from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
+from cag_training.homes.shared_days import DRAWN_SHARE
+from cag_training.scheduling.evidence import Evidence
 
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
 LEAST_SPREAD = 0.15  # Of all the days' spread. With less, the weather would move days by whole kinds only.
-DRAWN_SHARE = 0.6  # Of the days' variance, that their draws bring. The uses' own chance brings the rest.
-
-
-@dataclass(frozen=True)
-class RecordedDays:
-    days: Ints
-    energy: Floats  # 0 on an empty day.
-    known: Bools  # Whether enough of it was seen to tell how busy it was.
-    drawn: Floats  # The energy above standby from midnight to midnight, whenever its uses started.
-    homes: Ints  # In a pool, the number of each day's home. Otherwise 0.
 
 
 def at_one_size(energy: Floats, expected: Floats, homes: Ints) -> Floats:
@@ -35,18 +26,20 @@ def at_one_size(energy: Floats, expected: Floats, homes: Ints) -> Floats:
     return np.asarray(energy * (totals(homes, expected) / totals(homes, energy).clip(1e-12))[homes])
 
 
-def one_kind(name: str) -> Days:
+def one_kind(shared: dict[str, float]) -> Days:
     """For a recording with no clock."""
-    return Days(np.full(7, -SURE), np.zeros((7, 0)), 1.0, {name: 1.0}, np.array([1.0, 0, 0]))
+    return Days(np.full(7, -SURE), np.zeros((7, 0)), 1.0, shared, np.array([1.0, 0, 0]))
 
 
-def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
-    """The model of the days, and the kind of each that was recorded; -1 where that is not known."""
-    away = np.isin(recorded.days, setting.away_days)
-    counted = recorded.known & ~away
-    if not (recorded.energy[counted] > 0).any():
-        counted = recorded.energy > 0
-    days, energy = recorded.days[counted], recorded.energy[counted]
+def sort_days(evidence: Evidence, energy: Floats, known: Bools) -> tuple[Days, Ints]:
+    """The model of the days, and the kind of each day of the diary; -1 where that is not known.
+
+    Each has an `energy`, which is 0 if it is empty. It is `known` if enough of it was seen to tell that.
+    """
+    diary, setting = evidence.diary, evidence.setting
+    away = np.isin(diary.days, setting.away_days)
+    counted = known & ~away if energy[known & ~away].any() else energy > 0
+    days, energy = diary.days[counted], energy[counted]
     weekday, empty = weekdays(days), energy == 0
     fitted = fit_effects(days, energy, setting.temperature(days))
     # In roots of energy, chance moves quiet days and busy ones about equally. The draws' unit is that much.
@@ -58,15 +51,13 @@ def sort_days(recorded: RecordedDays, setting: Setting) -> tuple[Days, Ints]:
     def shift_of(logs: Floats) -> Floats:
         return np.asarray((np.exp(logs / 2) - 1) * mean**0.5 / unit)
 
-    in_home = np.sqrt(at_one_size(recorded.drawn[counted], fitted.expected, recorded.homes[counted]))
+    drawn = (diary.daily_w - evidence.usage.idle_w).clip(0)  # From midnight, whenever its uses started.
+    in_home = np.sqrt(at_one_size(drawn[counted], fitted.expected, evidence.homes[counted]))
     unexplained = in_home - np.sqrt(fitted.expected)
-    scalable = (
-        fitted.effects.by_temperature is not None and unexplained.var() < MOST_UNEXPLAINED * in_home.var()
-    )
+    explained = bool(unexplained.var() < MOST_UNEXPLAINED * in_home.var())
+    scalable = explained and fitted.effects.by_temperature is not None
     memory, alternation = _memory(days, unexplained if scalable else residuals)
-    model = replace(
-        one_kind(""), shared=setting.shared, memory=memory, alternation=alternation, scalable=bool(scalable)
-    )
+    model = replace(one_kind(setting.shared), memory=memory, alternation=alternation, scalable=scalable)
     if fitted.effects.by_season is not None or fitted.effects.by_temperature is not None:
         logs = np.linspace(-7, 5, 49)  # A first guess at the shifts, which calibration replaces.
         effects = replace(fitted.effects, by_weekday=None)
@@ -113,11 +104,8 @@ def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:
 
     def score(group: Ints) -> float:
         counts = np.array([totals(group[weekday], x, 7) for x in (empty, ~empty)])
-        return float(
-            xlogy(counts, counts / counts.sum(axis=0).clip(1)).sum()
-            - group.max()
-            - LEAST_GAIN / 2 * group.any()
-        )
+        penalty = group.max() + group.any()  # Akaike's, and one more to leave the simplest.
+        return float(xlogy(counts, counts / counts.sum(axis=0).clip(1)).sum() - penalty)
 
     group = max((np.zeros(7, np.int64), np.arange(7) // SATURDAY, np.arange(7)), key=score)
     members = (group[weekday] == own if own in group[weekday] else weekday >= 0 for own in group)

@@ -6,24 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
-from cag_runtime.clock import SATURDAY, weekdays
-from cag_runtime.homes.climate import time_of_year
 from cag_runtime.model.programs import Program
-from cag_runtime.model.schedules import Chain, Days, UseType
 from cag_runtime.times import DAY_S
 from cag_training.diary import HOURS, Diary, covers_a_year, local_days
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
-from cag_training.scheduling.chain import Observed, fit_chain
-from cag_training.scheduling.days import RecordedDays
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import group_means
 from cag_training.uses.mending import start_times
 from cag_training.uses.occasions import fewest_of
 from cag_training.uses.quantiles import fit_quantiles
 from cag_training.uses.segmenting import CutUses
-
-MOST_MADE_UP = 1.25  # The other uses make up for the energy of those left out, by at most this factor.
 
 
 @dataclass(frozen=True)
@@ -79,11 +72,6 @@ class Evidence:
         stretch = starts.searchsorted(self.diary.days + 0.5) - 1
         return np.array(self.recording.homes or [0]).take(stretch, mode="clip")
 
-    def recorded_days(self, energy: Floats, known: Bools) -> RecordedDays:
-        """From a value for each day of the diary."""
-        drawn = (self.diary.daily_w - self.usage.idle_w).clip(0)
-        return RecordedDays(self.diary.days, energy, known, drawn, self.homes)
-
     def by_day(self, times: Floats, values: Floats | Bools) -> Floats:
         """The sum, for each day of the diary, of the values at these times."""
         return totals(self.diary.days.searchsorted(np.floor(times)), values, len(self.diary.days))
@@ -105,37 +93,6 @@ class Evidence:
         """From the kind of each day of the diary. Without a clock, all days are of one."""
         days = np.floor(self.starts).astype(np.int64)
         return kinds[self.diary.days.searchsorted(days)] if self.usage.clock else days + 1
-
-    def fit_chain(self, closes: Bools, day_model: Days, kinds: Ints, slots: int) -> Chain:
-        """`closes` is per use, and `kinds` per day of the diary."""
-        pairs, type_of = np.unique(self.program_of * 2 + closes, return_inverse=True)
-        types = tuple(UseType(np.array([pair // 2]), bool(pair % 2)) for pair in pairs.tolist())
-        followed = np.array([use.followed for use in self.cut.uses])
-        # After a gap in the recording, a use opens a session if any does. Else the last is not known.
-        unknown = len(types) if closes.any() else -1
-        previous = np.r_[unknown, np.where(closes, len(types), np.where(followed, type_of, unknown))[:-1]]
-        days = np.floor(self.starts).astype(np.int64)
-        observed = Observed(
-            types=type_of,
-            previous=previous,
-            times=self.starts % 1,
-            weekend=(weekdays(days) >= SATURDAY).astype(np.int64),
-            kinds=self.kinds_of_uses(kinds),
-            occasions=self.cut.occasions,
-            # A habit's hours move with its hazard.
-            months=(time_of_year(days) * 12).astype(np.int64) if self.seasonal and not closes.any() else None,
-        )
-        lengths = self.cut.lengths
-        looks = np.log(
-            np.column_stack([self.energies / lengths + 1, lengths, self.gaps.clip(0) * ~closes + 1])
-        )
-        traits = group_means(looks / (looks.std(axis=0) + 1e-9) * (1, 0.5, 0.5), type_of)
-        return fit_chain(observed, types, traits, day_model.kinds, slots)
-
-    @property
-    def wanted_energy(self) -> float:
-        """The share of the recorded uses' energy that the model is to have."""
-        return min(self.kept_energy * MOST_MADE_UP, 1)
 
     @property
     def hourly_slots(self) -> int:

@@ -12,7 +12,8 @@ from cag_runtime.times import DAY_S
 from cag_training.diary import LEAST_COVERAGE, local_days
 from cag_training.homes.effects import LEAST_GAIN
 from cag_training.scheduling.calibration import calibrate, rounded
-from cag_training.scheduling.days import RecordedDays, sort_days
+from cag_training.scheduling.chain import fit_chain
+from cag_training.scheduling.days import sort_days
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.hazard import Exposure, as_parts, fit_hazards, likeliest_rate, partition
 from cag_training.scheduling.trial import Trial
@@ -29,8 +30,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     rest = _choose_rest(evidence)
     followed, exposure = _followed(evidence, rest), _exposure(evidence, rest)
     evidence = evidence.with_gaps(followed)
-    days = _recorded_days(evidence, followed, exposure)
-    day_model, kinds = sort_days(days, evidence.setting)
+    day_model, kinds = sort_days(evidence, *_daily_energy(evidence, followed, exposure))
 
     active = exposure.active
     at_home = active & (kinds < day_model.kinds - 1)
@@ -46,7 +46,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     borders_s, per_hour = as_parts(hazards, exposure.cell_s)
     habit = Habit(
         days=day_model,
-        chain=evidence.fit_chain(~followed, day_model, kinds, evidence.hourly_slots),
+        chain=fit_chain(evidence, ~followed, day_model, kinds, evidence.hourly_slots),
         rates=significant(rates),
         borders_s=borders_s,
         hazard=significant(per_hour),
@@ -128,12 +128,12 @@ def _ever_recorded(evidence: Evidence, exposure: Exposure) -> Bools:
     return ever
 
 
-def _recorded_days(evidence: Evidence, followed: Bools, exposure: Exposure) -> RecordedDays:
-    """A session's energy counts for the day on which it starts."""
+def _daily_energy(evidence: Evidence, followed: Bools, exposure: Exposure) -> tuple[Floats, Bools]:
+    """Each day's energy, and whether that is known. A session's counts for the day on which it starts."""
     diary, opens = evidence.diary, np.r_[True, ~followed[:-1]]
     opened: Floats = evidence.starts[opens][opens.cumsum() - 1]
     seen = diary.exposure(evidence.usage.idle_w)
     known = seen >= LEAST_COVERAGE * seen.max()
     energy = evidence.by_day(opened, evidence.energies) / np.where(known, seen, 1)
     known &= ~exposure.active | (energy > 0)  # A use that a gap cut shows too little of its day.
-    return evidence.recorded_days(energy, known)
+    return energy, known

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from cag_runtime.arrays import Bools, Floats, Ints, totals
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.times import DAY_S
@@ -20,7 +20,7 @@ NEVER_PENALTY = 1.0  # For a part that has starts only on working days, or only 
 BORDER_S = 900  # A part begins on a quarter of an hour, or where starts recur to the minute.
 FEWEST_STARTS = 3  # In a part, unless it has none.
 MOST_EXACT_TIMES = 50
-SEASON_COUNTS, FEWEST_SEASON_DAYS = (1, 4, 6, 12, 24), 8
+SEASON_COUNTS = (1, 4, 6, 12, 24)
 SURE_START = 20.0  # The hazard of a cell in which it started whenever it could.
 RATES = np.geomspace(0.01, 30, 161)  # Factors on the hazard, among which the likeliest is chosen.
 
@@ -50,19 +50,6 @@ class Exposure:
         """Per day: in which of so many equal parts of the year it lies."""
         return (time_of_year(self.days) * seasons).astype(np.int64)
 
-    def rows(self, seasons: int) -> Ints:
-        """Per day: its row in a hazard. Each season has one for working days and one for weekends."""
-        return 2 * self.season(seasons) + self.weekend
-
-    def counts(self, seasons: int = 1) -> tuple[Floats, Floats]:
-        """The starts and the chances to start, each (rows, cells)."""
-        rows = self.rows(seasons)
-        starts, chances = (
-            np.array([table[rows == row].sum(axis=0) for row in range(2 * seasons)], float)
-            for table in (self.started, self.free)
-        )
-        return starts, chances
-
 
 def fit_hazards(exposure: Exposure, seasonal: bool) -> Floats:
     """(2 * seasons, cells), from days that each have a start. There are seasons if its hours move.
@@ -78,7 +65,7 @@ def fit_hazards(exposure: Exposure, seasonal: bool) -> Floats:
 
     def score(seasons: int) -> float:
         parts = [part for part in split(seasons) if len(part.days)]
-        if seasons > 1 and any(len(part.days) < FEWEST_SEASON_DAYS for part in parts):
+        if seasons > 1 and any(len(part.days) < FEWEST_STARTS for part in parts):
             return -np.inf
         return float(sum(partition(x)[1] - x.started.sum() * np.log(busyness(x)) for x in parts))
 
@@ -102,24 +89,22 @@ def _fit_hazard(exposure: Exposure) -> Floats:
 
 
 def likeliest_rate(exposure: Exposure, hazard: Floats, prior_sd: float = 3.0) -> float:
-    """The factor on `hazard` for these days, of which those with a start were sure to have one."""
-    seasons = len(hazard) // 2
-    starts, chances = exposure.counts(seasons)
-    seen = (starts > 0) & (hazard > 0)
-    logs = np.log(-np.expm1(-np.outer(RATES, hazard[seen]))) @ starts[seen]
-    logs -= RATES * ((chances - starts) * hazard).sum()
-    active = totals(exposure.rows(seasons), exposure.active, len(hazard))
-    logs -= np.log(-np.expm1(-np.outer(RATES, hazard.sum(axis=1) + 1e-9))) @ active
+    """The factor on `hazard` for these days, each of which was sure to have a start."""
+    daily = hazard[2 * exposure.season(len(hazard) // 2) + exposure.weekend]
+    # The log-likelihood of each rate: of the starts, of the chances not taken, and given a start each day.
+    logs = np.log(-np.expm1(-np.outer(RATES, daily[exposure.started] + 1e-12))).sum(axis=1)
+    logs -= RATES * daily[exposure.free & ~exposure.started].sum()
+    logs -= np.log(-np.expm1(-np.outer(RATES, daily.sum(axis=1) + 1e-12))).sum(axis=1)
     return float(RATES[(logs - (np.log(RATES) / prior_sd) ** 2 / 2).argmax()])
 
 
 def as_parts(hazard: Floats, cell_s: float) -> tuple[Floats, Floats]:
     """The borders in seconds, and the hazard per hour between them, as a manifest holds them.
 
-    Each half hour begins a part.
+    Each hour begins a part, so that calibration can scale it.
     """
-    half_hour = np.arange(hazard.shape[1]) * cell_s // 1800
-    firsts = np.r_[0, np.flatnonzero(np.diff(hazard).any(axis=0) | (np.diff(half_hour) > 0)) + 1]
+    hour = np.arange(hazard.shape[1]) * cell_s // 3600
+    firsts = np.r_[0, np.flatnonzero(np.diff(hazard).any(axis=0) | (np.diff(hour) > 0)) + 1]
     return np.append(firsts * cell_s, DAY_S), hazard[:, firsts] * 3600 / cell_s
 
 
@@ -129,8 +114,9 @@ def partition(exposure: Exposure, hidden: Floats | float = 0) -> tuple[Floats, f
     The best parts are found by dynamic programming over all pairs of possible borders. For each working day
     and each weekend day, so many `hidden` ones with no start are added.
     """
-    counts = np.array(exposure.counts())
-    counts[1] += (np.bincount(exposure.weekend, minlength=2) * hidden)[:, None] * counts[1].any(axis=0)
+    weekends = np.eye(2)[exposure.weekend].T
+    counts = np.array([weekends @ exposure.started, weekends @ exposure.free])
+    counts[1] += (weekends.sum(axis=1) * hidden)[:, None] * counts[1].any(axis=0)
     borders = _possible_borders(counts[0].sum(axis=0), exposure.cell_s)
     sums = np.pad(counts.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))[..., borders]
     starts, chances = sums[..., None, :] - sums[..., None]  # From each border to each: (2, borders, borders).

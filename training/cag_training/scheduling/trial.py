@@ -24,6 +24,7 @@ from cag_training.diary import HOURS
 from cag_training.scheduling.days import at_one_size
 from cag_training.scheduling.evidence import Evidence
 
+MOST_MADE_UP = 1.25  # The other uses make up for the energy of those left out, by at most this factor.
 LARGEST_DAY_SHARE = 0.7  # Of the energy in one hour of the day.
 
 
@@ -59,7 +60,8 @@ class Trial:
         self.factors = np.exp(log_factors(day_model.effects or DayEffects(), self.days, self.temperature_c))
         self.recorded, energy_wh = np.zeros((2, len(self.days), HOURS))  # The share of each hour that counts.
         self.recorded[days - days[0]] = recorded
-        energy_wh[days - days[0]] = recorded * (mean_w - evidence.usage.idle_w) * evidence.wanted_energy
+        wanted = min(evidence.kept_energy * MOST_MADE_UP, 1)
+        energy_wh[days - days[0]] = recorded * (mean_w - evidence.usage.idle_w) * wanted
         self._uses_per_day = len(evidence.starts) * DAY_MS / self._step_ms / recording.steps
 
         counts = np.full((day_model.kinds, len(evidence.programs)), 1e-3 / day_model.kinds)
