@@ -71,14 +71,14 @@ class Chain:
     after: Matrix  # (types + 1, types): by the previous type. The last row opens a session.
     by_time: Cube  # (2, slots of the day, types): on working days, and at weekends.
     by_kind: Matrix  # (kinds of day, types)
-    # (kinds of day, types): for a cycle, in place of the last row of `after`. Where each use is much like the
-    # last, the other tables say too little of where a day of each kind begins.
+    # (kinds of day, types): in place of the last row of `after`. Only cycles of earlier releases have it.
     openings: Matrix | None = None
     by_season: Cube | None = None  # (equal parts of the year, slots of the day, types): if its hours move.
-    gaps: Vector | None = None  # Per kind of day: the factor on the gaps between uses.
+    gaps: Vector | None = None  # Per kind of day: the factor on the gaps between uses,
+    lengths: Vector | None = None  # and that on their lengths.
 
     def __post_init__(self) -> None:
-        count = len(self.types)
+        count, factors = len(self.types), [x for x in (self.gaps, self.lengths) if x is not None]
         require(count and all(len(x.programs) for x in self.types), "a type has no program")
         require(
             self.after.shape == (count + 1, count)
@@ -87,11 +87,11 @@ class Chain:
             and self.by_kind.shape[1] == count
             and (self.openings is None or self.openings.shape == self.by_kind.shape)
             and (self.by_season is None or (self.by_season.size and self.by_season.shape[2] == count))
-            and (self.gaps is None or len(self.gaps) == len(self.by_kind)),
+            and all(len(x) == len(self.by_kind) for x in factors),
             "the tables disagree in shape",
         )
         require(self.by_time.size * len(self.by_kind) * count <= LONGEST_STEPS, "the tables are too large")
-        require(self.gaps is None or self.gaps.max() <= 100, "a factor on the gaps is above 100")
+        require(all(x.max() <= 100 for x in factors), "a factor on the gaps or lengths is above 100")
 
     @property
     def slots(self) -> int:

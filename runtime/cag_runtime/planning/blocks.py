@@ -56,19 +56,10 @@ class BlockUses(NamedTuple):
 class _Position(NamedTuple):
     """Of each block."""
 
+    block: Ints
     now: Ints
     state: Ints
     going: Bools  # Whether it may have another use.
-
-
-class _Turn(NamedTuple):
-    """A value for each block, as in `BlockUses`."""
-
-    real: Bools  # Whether it has a use. It may be over, or only have waited until midnight.
-    start: Ints
-    length: Ints
-    free: Ints
-    program: Ints
 
 
 @dataclass(frozen=True)
@@ -85,28 +76,27 @@ class BlockPlanner:
         block, state = np.arange(len(blocks.key)), np.full(len(blocks.key), OPENING)
         if not self.wait:  # A cycle is in mid-run at any time, so its chain first settles.
             state = self.chains.settled(terms, blocks.begin, uniforms(derive(blocks.key, -1)))
-        position, found, done = _Position(blocks.begin, state, np.ones(len(block), bool)), [], 0
-        while len(block):  # A round of turns. The blocks that are over are dropped after it.
-            at_once = min(DRAWS_AT_ONCE // len(block) + 1, MOST_TURNS_AT_ONCE)
-            keys, turns = derive(blocks.key, np.arange(done, done + at_once)[:, None]), []
+        position, found, done = _Position(block, blocks.begin, state, np.ones(len(block), bool)), [], 0
+        while len(blocks.key):  # A round of turns. The blocks that are over are dropped after it.
+            at_once = min(DRAWS_AT_ONCE // len(blocks.key) + 1, MOST_TURNS_AT_ONCE)
+            keys = derive(blocks.key, np.arange(done, done + at_once)[:, None])
             for use_keys, draws in zip(keys, uniforms(keys).swapaxes(0, 1), strict=True):
-                turn, position = self._turn(blocks, terms, position, use_keys, draws)
-                turns.append(turn)
+                uses, position = self._turn(blocks, terms, position, use_keys, draws)
+                found.append(uses)
                 if not np.count_nonzero(position.going):
                     break
-            real, *columns = map(np.concatenate, zip(*turns, strict=True))
-            at = real.nonzero()[0]
-            found.append((np.tile(block, len(turns))[at], *(column[at] for column in columns), keys.take(at)))
             left, done = position.going.nonzero()[0], done + at_once
-            block, blocks, terms = block[left], blocks.select(left), terms.select(left)
-            position = _Position._make(column[left] for column in position)
-        return BlockUses._make(map(np.concatenate, zip(*found, strict=True)))
+            if len(left) < len(blocks.key):
+                blocks, terms = blocks.select(left), terms.select(left)
+                position = _Position._make(column[left] for column in position)
+        uses = BlockUses._make(map(np.concatenate, zip(*found, strict=True)))
+        return uses.select((uses.block >= 0).nonzero()[0])
 
     def _turn(
         self, blocks: Blocks, terms: Terms, position: _Position, keys: Keys, draws: Floats
-    ) -> tuple[_Turn, _Position]:
-        """Each block's next use, and where that leaves it."""
-        start, state, real = position
+    ) -> tuple[BlockUses, _Position]:
+        """Each block's next use, and where that leaves it. One that is over, or only waits, has block -1."""
+        block, start, state, real = position
         if self.wait:
             opening, opens = self.wait(terms.origins + start // DAY_MS, start, draws[FOR_WAIT])
             waiting = position.going & (state == OPENING)
@@ -123,5 +113,5 @@ class BlockPlanner:
         else:
             now, state, limit = free, use.state, blocks.last_use
         # A block that is over stays at its end, which lies within the calendar.
-        after = _Position(np.minimum(now, blocks.last_use), state, now < limit)
-        return _Turn(real, start, use.length, free, use.program), after
+        after = _Position(block, np.minimum(now, blocks.last_use), state, now < limit)
+        return BlockUses(np.where(real, block, -1), start, use.length, free, use.program, keys), after

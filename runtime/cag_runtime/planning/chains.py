@@ -81,12 +81,9 @@ class Chains:
         tables = [_chances(chain) for chain in chains]
         self._types, self._first_rows = Choices(*tables), firsts_of([len(table) for table in tables])
         self._by_season = _SeasonTables(chains) if any(x.by_season is not None for x in chains) else None
-        self._gaps = None  # The factor on the gap, for each row of chances.
-        if any(chain.gaps is not None for chain in chains):
-            by_kind = [np.ones(1) if chain.gaps is None else chain.gaps for chain in chains]
-            self._gaps = np.concatenate(
-                [x.repeat(len(y) // len(x)) for x, y in zip(by_kind, tables, strict=True)]
-            )
+        self._by_kind = None  # (2, rows of chances): the factors on the length and on the gap.
+        if any(x.gaps is not None or x.lengths is not None for x in chains):
+            self._by_kind = np.hstack([_factors(x, len(y)) for x, y in zip(chains, tables, strict=True)])
         self._type_counts = np.array([len(chain.types) for chain in chains])
         self._first_types = firsts_of(self._type_counts)
         self._states = np.array(
@@ -135,8 +132,8 @@ class Chains:
         place = self._counts[types] * draws[FOR_LENGTH] + self._firsts[types]
         option = place.astype(np.int64)
         steps = self._steps.at(np.array([place, draws[FOR_GAP] + (option + len(self._programs))]))
-        if self._gaps is not None:
-            steps[1] *= self._gaps.take(rows)
+        if self._by_kind is not None:
+            steps *= self._by_kind.take(rows, axis=1)
         if terms.factors is not None:
             steps *= terms.factors
         whole = np.rint(steps).astype(np.int64)
@@ -162,6 +159,12 @@ class Chains:
         """The context of each block at its time."""
         rows: Ints = terms.contexts.take(terms.origins * self._slots + now * self._slots // DAY_MS)
         return rows
+
+
+def _factors(chain: Chain, rows: int) -> Floats:
+    return np.array(
+        [np.ones(rows) if x is None else x.repeat(rows // len(x)) for x in (chain.lengths, chain.gaps)]
+    )
 
 
 def _chances(chain: Chain) -> Floats:

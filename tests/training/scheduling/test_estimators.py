@@ -9,6 +9,7 @@ from cag_runtime.homes.effects import log_factors
 from cag_runtime.model.schedules import SURE
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.setting import Setting
+from cag_training.recording import Recording, Stretch
 from cag_training.scheduling.chain import Factor, fit_factors, time_kernels
 from cag_training.scheduling.days import sort_days
 from cag_training.scheduling.hazard import Exposure, fit_hazards
@@ -68,8 +69,9 @@ def test_heating_starts_at_its_threshold_and_goes_on_rising(threshold_c):
 def test_a_weekday_that_is_always_empty_stays_so():
     days = MONDAY + np.arange(56)
     energy = np.random.default_rng(0).uniform(1, 2, 56) * (np.arange(56) % 7 != 2)
-    diary, usage = SimpleNamespace(days=days, daily_w=energy), SimpleNamespace(idle_w=0)
-    evidence = SimpleNamespace(diary=diary, usage=usage, homes=days * 0, setting=Setting({"x": 1.0}))
+    diary, usage = SimpleNamespace(days=days, daily_w=energy), SimpleNamespace(idle_w=0, rhythm="habit")
+    recording = Recording("x", (Stretch(0, energy),), 86400, MONDAY * 86400)
+    evidence = SimpleNamespace(diary=diary, usage=usage, recording=recording, setting=Setting({"x": 1.0}))
     distribution, kinds = sort_days(evidence, energy, np.ones(56, bool))
     assert distribution.empty.tolist() == [-SURE, -SURE, SURE, -SURE, -SURE, -SURE, -SURE]
     assert np.array_equal(kinds == 0, energy == 0)

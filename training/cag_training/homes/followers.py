@@ -9,8 +9,8 @@ from cag_runtime.arrays import Ints
 from cag_training.recording import Recording, Stretch
 from cag_training.uses.finding import Usage
 from cag_training.uses.mending import UNKNOWN, Use, mend_habit
+from cag_training.uses.occasions import FEWEST_OCCASIONS
 
-FEWEST_LED_USES = 5
 LEAST_CORRELATION = 0.4  # Between being in use, for one appliance to follow another,
 LEAST_CONTAINED = 0.7  # and the share of the follower's time in use that lies within the other's.
 OVERHANG_S = 300  # A use that reaches no further than this beyond its parent's is cut off there.
@@ -29,7 +29,7 @@ def _active(usage: Usage) -> Ints:
 
 def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> dict[str, str]:
     """The parent of each appliance that is mostly in use when a busier one is."""
-    habits = [name for name, u in usages.items() if u.rhythm == "habit" and len(u.uses) >= FEWEST_LED_USES]
+    habits = [name for name, u in usages.items() if u.rhythm == "habit" and len(u.uses) > FEWEST_OCCASIONS]
     links = []
     for child, parent in permutations(habits, 2):
         seen_child, seen_parent = (borders_of(recordings[name].stretches) for name in (child, parent))

@@ -8,6 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.model.manifest import LARGEST_SHIFT_H
 from cag_training.diary import HOURS
 from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.populations.measuring import Measures, Owner
@@ -21,7 +22,6 @@ MOST_MAKES = 16
 MOST_KINDS = 8
 MOST_STRAYS = 0.2  # Up to this share of the owners, those like no others are kept out of every pool.
 LEAST_SEASONS = 0.7  # Of the spread of temperatures that well recorded homes saw.
-FARTHEST_SHIFT_H = 3  # Routines that lie further apart are different ones.
 
 
 def distances(owners: list[Measures]) -> Floats:
@@ -106,7 +106,7 @@ def _with_shifts(owners: list[Owner]) -> list[Owner]:
 
     Routines also differ in shape, which a shift would only blur. So it counts as far as it explains them.
     """
-    lags = np.arange(-FARTHEST_SHIFT_H, FARTHEST_SHIFT_H + 0.1, 0.25)
+    lags = np.arange(-LARGEST_SHIFT_H, LARGEST_SHIFT_H + 0.1, 0.5) / 2  # So that no two lie further apart.
     lags, hours = lags[np.abs(lags).argsort(kind="stable")], np.arange(HOURS)
     moved = np.array(
         [np.interp(hours + lags[:, None], hours, x.measures.routine, period=HOURS) for x in owners]

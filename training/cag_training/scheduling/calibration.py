@@ -1,7 +1,7 @@
 """Making a schedule keep its recording's totals.
 
 Its tables are smoothed and fitted one use at a time, while a plan compounds them. So it is planned a few
-times, and nudged until each program is as common and days differ as much. Its energy is then planned at a
+times, and nudged until each program is as common, and the mean day is right. Its energy is then planned at a
 range of settings, and the right one is read off.
 """
 
@@ -10,21 +10,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.stats import variation
 
 from cag_runtime.arrays import Floats, totals
 from cag_runtime.homes.days import day_shifts
+from cag_runtime.homes.effects import log_factors
 from cag_runtime.model.schedules import SURE, Chain, Cycle, Habit
 from cag_training.diary import HOURS
 from cag_training.homes.effects import LEAST_FACTOR
 from cag_training.scheduling.chain import kind_kernels
-from cag_training.scheduling.days import with_noise
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.trial import Trial
 from cag_training.uses.quantiles import significant
 
 ROUNDS = 10
 TRIAL_USES = 12_000  # In a small plan.
-LEAST_NOISE = 0.3
 CHANGES = np.array([-1.5, -0.3, 0, 0.3, 1.5])  # The settings of `_busier` that are tried.
 EXTREMES = np.array([-2, -1, 1, 2, 3, 4])  # Kinds of day below the quietest recorded, and above the busiest.
 
@@ -32,15 +32,9 @@ Schedule = TypeVar("Schedule", Habit, Cycle)
 
 
 def calibrate(schedule: Schedule, trial: Trial) -> Schedule:
-    fitted_days, noise, seed = schedule.days, 1.0, trial.evidence.seed
     for turn, size in enumerate(np.geomspace(TRIAL_USES / 3, 4 * TRIAL_USES, ROUNDS)):
-        planned = trial.plan(schedule, seed + turn, int(size))
-        # Days were sorted by their energy, chance included, and a plan adds its own chance to that.
-        # A few percent too much is let pass, as the draw may have little to do with it.
-        wanted = 1.03 * trial.real_variation / max(trial.variation(planned.energy_wh.sum(axis=2)), 1e-12)
-        noise = float(np.clip(noise * wanted, LEAST_NOISE, 1))
-        chain = _with_shares(schedule, trial.real.counts, planned.counts)
-        schedule = replace(schedule, days=with_noise(fitted_days, noise), chain=chain)
+        planned = trial.plan(schedule, trial.evidence.seed + turn, int(size))
+        schedule = replace(schedule, chain=_with_shares(schedule, trial.real.counts, planned.counts))
         schedule = _with_mean_day(schedule, trial.hourly_lack(planned), trial.evidence)
     if schedule.days.effects:
         schedule = _with_shifts(_with_extreme_kinds(schedule, trial), trial)
@@ -53,11 +47,7 @@ def _with_shares(schedule: Schedule, recorded: Floats, planned: Floats) -> Chain
     if isinstance(schedule, Habit) and not schedule.days.scalable:  # Its kinds differ mostly by their rates.
         alike = np.ones_like(alike)
     wanted, made = alike @ recorded, alike @ planned
-    wanted *= (made.sum(axis=1) / wanted.sum(axis=1))[:, None]
-    if not schedule.days.scalable:  # And in all, though the extreme kinds may be rarer than they were.
-        in_all = planned.sum(axis=1) @ (wanted / wanted.sum(axis=1, keepdims=True).clip(1e-9))
-        wanted *= recorded.sum(axis=0) / recorded.sum() * in_all.sum() / in_all.clip(1e-9)
-    lack = (wanted + 1) / (made + 1)
+    lack = (wanted * (made.sum(axis=1) / wanted.sum(axis=1))[:, None] + 1) / (made + 1)
     # A type that tends to follow itself is chosen again and again, so it needs less of a push.
     staying = np.diag(chain.after) / chain.after[:-1].sum(axis=1) * [not x.closes for x in chain.types]
     push = lack[:, [x.programs[0] for x in chain.types]] ** (0.8 * (1 - staying).clip(0.1))
@@ -85,7 +75,7 @@ def _with_energy(schedule: Schedule, trial: Trial) -> Schedule:
 
     def excess(change: float, size: int) -> float:
         planned = trial.plan(_busier(schedule, change, trial.evidence), trial.evidence.seed, size)
-        return float(np.log(max(planned.hourly_wh.sum(), 1e-9) / max(trial.real.hourly_wh.sum(), 1e-9)))
+        return float(np.log(max(planned.energy_wh.sum(), 1e-9) / max(trial.real.energy_wh.sum(), 1e-9)))
 
     # The slight slope keeps a schedule that hardly responds, such as a timer's, from changing for nothing.
     response = np.maximum.accumulate([excess(change, TRIAL_USES) for change in CHANGES]) + 0.02 * CHANGES
@@ -117,18 +107,18 @@ def _with_shifts(schedule: Schedule, trial: Trial) -> Schedule:
     a day's energy may also depend on the hours of its season.
     """
     days, hours = schedule.days, trial.recorded.sum(axis=1)
-    assert days.shifts is not None
+    assert days.effects and days.shifts is not None
     moves = np.arange(-6, 7) * np.abs(np.arange(-6, 7)) / 2
     moved = (replace(schedule, days=replace(days, shifts=days.shifts + np.c_[[0, move]])) for move in moves)
-    daily_wh = [
-        trial.plan(x, trial.evidence.seed, TRIAL_USES).energy_wh.sum(axis=2).mean(axis=0) for x in moved
-    ]
+    daily_wh = [trial.plan(x, trial.evidence.seed, TRIAL_USES).energy_wh.sum(axis=1) for x in moved]
     shifts = day_shifts(days, trial.days, trial.temperature_c) + moves[:, None]
     group, trust = np.unique(shifts.ravel().round(), return_inverse=True)[1], np.exp(-np.abs(moves))[:, None]
     weights = totals(group, (trust * hours).ravel() + 1e-30)
     knots, mean_w = (totals(group, (trust * x).ravel()) / weights for x in (shifts * hours, daily_wh))
     seen = weights > 1e-20
-    usual_w = trial.real.hourly_wh.sum() / (trial.factors @ hours)
+    usual_w = trial.real.energy_wh.sum() / (
+        np.exp(log_factors(days.effects, trial.days, trial.temperature_c)) @ hours
+    )
     factors = isotonic_regression(mean_w[seen], weights=weights[seen]).x / usual_w
     # Where further shifts change nothing, the nearest will do.
     logs, nearest = np.unique(np.log(factors.clip(LEAST_FACTOR)).round(2), return_index=True)
@@ -165,22 +155,20 @@ def _with_extreme_kinds(schedule: Schedule, trial: Trial) -> Schedule:
     tilts = (strength / strength.max())[[x.programs[0] for x in chain.types]] ** (2.0**EXTREMES * ~quieter)[
         :, None
     ]
-    gaps = np.where(quieter, 3.0**-EXTREMES, 1 - EXTREMES / EXTREMES.max())
-    chain = replace(
-        chain, by_kind=extended(chain.by_kind, tilts), gaps=extended(np.ones(len(chain.by_kind)), gaps)
-    )
-    if isinstance(schedule, Habit):
-        return replace(schedule, days=days, chain=chain, rates=extended(schedule.rates, 2.0**EXTREMES))
-    return replace(schedule, days=days, chain=chain)
+    same, gaps = np.ones(len(chain.by_kind)), np.where(quieter, 3.0**-EXTREMES, 1 - EXTREMES / EXTREMES.max())
+    chain = replace(chain, by_kind=extended(chain.by_kind, tilts), gaps=extended(same, gaps))
+    if isinstance(schedule, Cycle):
+        return replace(schedule, days=days, chain=chain)
+    # A habit's uses also grow, as far as their lengths differ at all. A timer's stay as they are.
+    growth = min(variation(evidence.cut.lengths), 0.5) / 3
+    chain = replace(chain, lengths=extended(same, (1 + growth * EXTREMES.clip(0)).round(3)))
+    return replace(schedule, days=days, chain=chain, rates=extended(schedule.rates, 2.0**EXTREMES))
 
 
 def rounded(schedule: Schedule) -> Schedule:
     """With a chain whose rows each have a largest value of 1, to three digits."""
-    chain = schedule.chain
-
-    def tidy(table: Floats) -> Floats:
-        return significant(table / table.max(axis=-1, keepdims=True))
-
-    tables = {name: getattr(chain, name) for name in ("after", "by_time", "by_kind", "by_season")}
-    tidied: dict[str, Any] = {name: tidy(table) for name, table in tables.items() if table is not None}
-    return replace(schedule, chain=replace(chain, **tidied))
+    tables = {name: getattr(schedule.chain, name) for name in ("after", "by_time", "by_kind", "by_season")}
+    tidied: dict[str, Any] = {
+        name: significant(x / x.max(axis=-1, keepdims=True)) for name, x in tables.items() if x is not None
+    }
+    return replace(schedule, chain=replace(schedule.chain, **tidied))

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, xlogy
-from scipy.stats import rankdata
+from scipy.stats import norm, rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.days import day_shifts
 from cag_runtime.model.schedules import SURE, Days
+from cag_training.diary import local_days
 from cag_training.homes.climate import memory_shares
 from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.shared_days import DRAWN_SHARE
@@ -19,11 +20,6 @@ from cag_training.scheduling.evidence import Evidence
 MOST_KINDS = 12  # Besides the empty one and days away.
 DAYS_PER_KIND = 8
 LEAST_SPREAD = 0.15  # Of all the days' spread. With less, the weather would move days by whole kinds only.
-
-
-def at_one_size(energy: Floats, expected: Floats, homes: Ints) -> Floats:
-    """Each day's energy, scaled so that every home has as much in all as is expected of its days."""
-    return np.asarray(energy * (totals(homes, expected) / totals(homes, energy).clip(1e-12))[homes])
 
 
 def one_kind(shared: dict[str, float]) -> Days:
@@ -51,8 +47,7 @@ def sort_days(evidence: Evidence, energy: Floats, known: Bools) -> tuple[Days, I
     def shift_of(logs: Floats) -> Floats:
         return np.asarray((np.exp(logs / 2) - 1) * mean**0.5 / unit)
 
-    drawn = (diary.daily_w - evidence.usage.idle_w).clip(0)  # From midnight, whenever its uses started.
-    in_home = np.sqrt(at_one_size(drawn[counted], fitted.expected, evidence.homes[counted]))
+    in_home = np.sqrt(_at_one_size(evidence, counted, fitted.expected))
     unexplained = in_home - np.sqrt(fitted.expected)
     explained = bool(unexplained.var() < MOST_UNEXPLAINED * in_home.var())
     scalable = explained and fitted.effects.by_temperature is not None
@@ -76,7 +71,26 @@ def sort_days(evidence: Evidence, energy: Floats, known: Bools) -> tuple[Days, I
     level, least = shifts + by_weekday[weekday], empty_below[weekday] + by_weekday[weekday]
     # The borders give each kind its share of the days that are not empty.
     borders = np.array([_border(level, share, least) for share in below])
-    return replace(model, empty=empty_below.round(3), borders=(borders - by_weekday[:, None]).round(3)), kinds
+    # Days were sorted by their energy, chance included. A habit's plan adds its own chance to that. Where
+    # each home gets a size of its own, only what varies within one counts.
+    noise = min(unexplained.std() / unit, 1) if scalable else 1
+    noise *= DRAWN_SHARE**0.5 if evidence.usage.rhythm == "habit" else 1
+    usual_draw = norm.pdf(empty_below) / norm.sf(empty_below).clip(1e-9)  # On a day that is not empty.
+    borders = borders - (by_weekday + (1 - noise) * usual_draw)[:, None]
+    return replace(
+        model, empty=empty_below.round(3), borders=borders.round(3), noise=round(float(noise), 3)
+    ), kinds
+
+
+def _at_one_size(evidence: Evidence, counted: Bools, expected: Floats) -> Floats:
+    """The counted days' energy from midnight to midnight, scaled so that each home has what is expected."""
+    diary, recording = evidence.diary, evidence.recording
+    starts = local_days(recording, np.array([x.start for x in recording.stretches]))
+    homes = np.array(recording.homes or [0]).take(
+        starts.searchsorted(diary.days[counted] + 0.5) - 1, mode="clip"
+    )
+    energy = (diary.daily_w[counted] - evidence.usage.idle_w).clip(0)
+    return np.asarray(energy * (totals(homes, expected) / totals(homes, energy).clip(1e-12))[homes])
 
 
 def _memory(days: Ints, residuals: Floats) -> tuple[Floats, float]:
@@ -89,14 +103,6 @@ def _memory(days: Ints, residuals: Floats) -> tuple[Floats, float]:
     shares = memory_shares(days, residuals)
     shares[0] = max(shares[0] - (1 - DRAWN_SHARE), 0.01)  # The uses' own chance is new every day.
     return (shares / shares.sum()).round(3), 0.0
-
-
-def with_noise(model: Days, noise: float) -> Days:
-    """The model with less of a day's kind left to its draw, for when the uses' own chance brings the rest."""
-    active = np.maximum(ndtr(-model.empty), 1e-9)
-    usual_draw = np.exp(-(model.empty**2) / 2) / np.sqrt(2 * np.pi) / active  # On a day that is not empty.
-    borders = model.borders - (1 - noise) * usual_draw[:, None]
-    return replace(model, noise=round(noise, 3), borders=borders.round(3))
 
 
 def _empty_borders(weekday: Ints, empty: Bools, shifts: Floats) -> Floats:

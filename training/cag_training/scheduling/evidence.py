@@ -8,7 +8,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.model.programs import Program
 from cag_runtime.times import DAY_S
-from cag_training.diary import HOURS, Diary, covers_a_year, local_days
+from cag_training.diary import HOURS, Diary, covers_a_year
 from cag_training.homes.setting import Setting
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage
@@ -64,13 +64,6 @@ class Evidence:
         beyond = self.energies - steps * self.energies.sum() / steps.sum()
         scores = group_means(beyond[:, None], self.program_of)[:, 0] / (beyond.std() + 1e-9)
         return np.asarray(scores.clip(-3, 3) / 3)
-
-    @cached_property
-    def homes(self) -> Ints:
-        """Per day of the diary: the number of its home in a pool, and otherwise 0."""
-        starts = local_days(self.recording, np.array([x.start for x in self.recording.stretches]))
-        stretch = starts.searchsorted(self.diary.days + 0.5) - 1
-        return np.array(self.recording.homes or [0]).take(stretch, mode="clip")
 
     def by_day(self, times: Floats, values: Floats | Bools) -> Floats:
         """The sum, for each day of the diary, of the values at these times."""

@@ -12,16 +12,13 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS, HOUR_MS, Clock
 from cag_runtime.homes.days import DayKinds
-from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.span import Span
-from cag_runtime.model.homes import DayEffects
 from cag_runtime.model.schedules import Cycle, Days, Habit
 from cag_runtime.planning.cycle import CyclePlanner
 from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.planning.plans import PlannedUses
 from cag_training.diary import HOURS
-from cag_training.scheduling.days import at_one_size
 from cag_training.scheduling.evidence import Evidence
 
 MOST_MADE_UP = 1.25  # The other uses make up for the energy of those left out, by at most this factor.
@@ -31,13 +28,8 @@ LARGEST_DAY_SHARE = 0.7  # Of the energy in one hour of the day.
 class Tally(NamedTuple):
     """What a plan comes to in the hours that were recorded, or what the recording itself does."""
 
-    energy_wh: Floats  # (profiles, days, 24)
+    energy_wh: Floats  # (days, 24): of one profile, on average.
     counts: Floats  # (kinds of day, programs): the uses.
-
-    @property
-    def hourly_wh(self) -> Floats:
-        """One profile's energy in each hour of the day, over all the days."""
-        return np.asarray(self.energy_wh.sum(axis=1).mean(axis=0))
 
 
 class Trial:
@@ -48,16 +40,15 @@ class Trial:
         self.evidence, recording, setting = evidence, evidence.recording, evidence.setting
         if evidence.usage.clock:
             diary, self._step_ms = evidence.diary, round(recording.period_s * 1000)
-            days, mean_w, homes = diary.days, diary.mean_w, evidence.homes
+            days, mean_w = diary.days, diary.mean_w
             recorded = diary.recorded * ~np.isin(days, setting.away_days)[:, None]
             if day_model.effects is None and not evidence.seasonal:  # Only weekdays count, so gaps can close.
                 days = days[0] + np.r_[0, (np.diff(days) - 1) % 7 + 1].cumsum()
         else:  # Any days will do, if each is as long as the recording.
-            days, homes, recorded = np.arange(7), np.zeros(7, np.int64), np.ones((7, HOURS))
+            days, recorded = np.arange(7), np.ones((7, HOURS))
             mean_w, self._step_ms = recording.watts.mean(dtype=float), max(DAY_MS // recording.steps, 1)
         self.days = np.arange(days[0], days[-1] + 1)
         self.temperature_c = setting.weather.on(self.days) if setting.weather else None
-        self.factors = np.exp(log_factors(day_model.effects or DayEffects(), self.days, self.temperature_c))
         self.recorded, energy_wh = np.zeros((2, len(self.days), HOURS))  # The share of each hour that counts.
         self.recorded[days - days[0]] = recorded
         wanted = min(evidence.kept_energy * MOST_MADE_UP, 1)
@@ -67,28 +58,17 @@ class Trial:
         counts = np.full((day_model.kinds, len(evidence.programs)), 1e-3 / day_model.kinds)
         at_home = ~np.isin(np.floor(evidence.starts), setting.away_days)
         np.add.at(counts, (evidence.kinds_of_uses(kinds), evidence.program_of), at_home)
-        self.real = Tally(energy_wh[None], counts)
-        self._expected = self.factors * self.recorded.sum(axis=1)
-        daily_wh, seen = energy_wh.sum(axis=1), days - days[0]
-        if day_model.scalable:  # Each home gets a size of its own, so only what varies within one counts.
-            daily_wh[seen] = at_one_size(daily_wh[seen], self._expected[seen], homes)
-        self.real_variation = self.variation(daily_wh[None])
-
-    def variation(self, daily_wh: Floats) -> float:
-        """How far (profiles, days) of energy stray from days of like season and weather, over the mean."""
-        alike = np.quantile(self.factors, np.linspace(0, 1, 20)).searchsorted(self.factors)
-        usual_wh = at_one_size(self._expected, daily_wh.mean(axis=0), alike)
-        return float(np.std(daily_wh - usual_wh) / max(daily_wh.mean(), 1e-9))
+        self.real = Tally(energy_wh, counts)
 
     def hourly_lack(self, planned: Tally) -> Floats:
         """Per hour of the day: the logarithm of its recorded share of the energy over the planned.
 
         It is 0 for an hour whose energy is mostly one day's doing, which a model must not show.
         """
-        real, made = (x.hourly_wh.clip(1e-9) for x in (self.real, planned))
+        real, made = (x.energy_wh.sum(axis=0).clip(1e-9) for x in (self.real, planned))
         slight = 0.2 / HOURS  # Hours with next to no energy are never far off.
         lack = np.log((real / real.sum() + slight) / (made / made.sum() + slight)).clip(-0.5, 0.5)
-        largest = self.real.energy_wh[0].max(axis=0)
+        largest = self.real.energy_wh.max(axis=0)
         common = largest <= np.maximum(LARGEST_DAY_SHARE * real, slight / 2 * real.sum())
         return np.asarray(lack * common * (self.evidence.hourly_slots == HOURS))
 
@@ -117,11 +97,11 @@ class Trial:
         return Tally(self._hourly_w(uses, profiles) * self.recorded, counts)
 
     def _hourly_w(self, uses: PlannedUses, profiles: int) -> Floats:
-        """(profiles, days, 24): the mean power in each hour, with each use at its program's mean."""
+        """(days, 24): the profiles' mean power in each hour, with each use at its program's mean."""
         hours = self.recorded.size
         start, stop = (np.array([uses.start, uses.stop]) * self._step_ms / HOUR_MS).clip(0, hours)
         # With the profiles end to end, the energy so far rises along straight lines between these times.
         times = (np.column_stack([start, stop]) + uses.profile[:, None] * hours).ravel()
         so_far = np.r_[0, np.cumsum(self.evidence.program_w[uses.program] * (stop - start))].repeat(2)
         on_the_hour = np.interp(np.arange(profiles * hours + 1), np.r_[0, times], so_far[:-1])
-        return np.diff(on_the_hour).reshape(profiles, -1, HOURS)
+        return np.asarray(np.diff(on_the_hour).reshape(profiles, -1, HOURS).mean(axis=0))

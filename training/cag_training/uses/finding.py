@@ -9,10 +9,10 @@ from scipy.ndimage import uniform_filter1d
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.times import DAY_S
 from cag_training.diary import has_clock
-from cag_training.recording import Recording, Stretch
+from cag_training.recording import Recording, Stretch, recorded_steps, with_samples
 from cag_training.uses.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
 from cag_training.uses.occasions import FEWEST_OCCASIONS
-from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, rejoin, runs, split_days
+from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, runs, split_days
 from cag_training.uses.routing import Levels, Routing, fit_levels
 
 # An idle time up to this long is a pause within a use: one that people start, and any other.
@@ -65,7 +65,9 @@ def find_usage(recording: Recording, routing: Routing, rhythm: Rhythm | None = N
     by_hand, idle = rhythm == likeliest == "habit" and not timer, []
     if clock and rhythm == "cycle":  # A day on which it is unplugged is no gap between two cycles.
         idle = [day.watts for day in days if day.watts.max() <= on_above_w]
-        stretches = rejoin([day for day in days if day.watts.max() > on_above_w])
+        plugged_in = np.concatenate([np.full(len(day.watts), day.watts.max() > on_above_w) for day in days])
+        steps, watts = recorded_steps(recording)[plugged_in], recording.watts[plugged_in]
+        stretches = list(with_samples(recording, steps, watts).stretches) if len(steps) else []
     longest, usual = _pauses(recording, on_above_w, by_hand)
     found: list[Use] = []
     unseen = []  # The idle runs whose start or end was not recorded.

@@ -9,12 +9,13 @@ from cag_runtime.names import UNMETERED
 from cag_runtime.times import DAY_S
 from cag_training.diary import has_clock
 from cag_training.recording import Recording
+from cag_training.uses.occasions import FEWEST_OCCASIONS
 from cag_training.uses.rhythm import STEPWISE_S, on_a_timer
 
 Route = Literal["intermittent", "continuous"]
 
 HIGHEST_REST = 0.3  # Of the way from the base to the peak. A flat level above this is the appliance at work.
-FEWEST_DAYS_AT_REST, SHARE_OF_DAYS_AT_REST = 5, 0.1
+SHARE_OF_DAYS_AT_REST = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ def _highest_rest(recording: Recording, base_w: float, margin_w: float, below_w:
     """A standby that is sometimes switched off at the wall: the flat floor of a good share of the days."""
     day = round(DAY_S / recording.period_s)
     watts = recording.watts
-    if day < 24 or len(watts) < FEWEST_DAYS_AT_REST * day:
+    if day < 24 or len(watts) < day:
         return base_w
     floors, middles = np.quantile(watts[: len(watts) // day * day].reshape(-1, day), [0.1, 0.5], axis=1)
     resting = (middles - floors < margin_w) & (middles > base_w + margin_w / 2) & (middles < below_w)
-    if resting.sum() < max(FEWEST_DAYS_AT_REST, SHARE_OF_DAYS_AT_REST * len(resting)):
+    if resting.sum() <= max(FEWEST_OCCASIONS, SHARE_OF_DAYS_AT_REST * len(resting)):
         return base_w
     return float(np.quantile(middles[resting], 0.8))
 
