@@ -1,8 +1,10 @@
 """The home's wall clock, laid over steps that are uniform in UTC. Times are milliseconds since 1970."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,7 +14,6 @@ from cag_runtime.times import DAY_S
 
 DAY_MS = DAY_S * 1000
 HOUR_MS = 3_600_000
-QUARTER_S = 900  # Zones change their offset on a quarter of an hour.
 THURSDAY = 3  # The weekday of day 0, the first of January 1970.
 SATURDAY = 5
 
@@ -75,28 +76,20 @@ class Clock:
 @lru_cache(maxsize=64)
 def _offset_changes(zone: ZoneInfo | None, begin: int, end: int) -> tuple[Ints, Ints]:
     """The UTC times at which the zone's offset changes, and the offsets before, between and after them."""
-    times_s = np.arange(begin // 1000, end // 1000, QUARTER_S)
-    offsets_s = utc_offsets_s(times_s, zone)
-    changed = np.diff(offsets_s).nonzero()[0] + 1
-    return times_s[changed] * 1000, offsets_s[np.r_[0, changed]] * 1000
+
+    def offset_ms(time_ms: int) -> int:
+        delta = datetime.fromtimestamp(time_ms // 1000, zone).utcoffset()
+        return round(delta.total_seconds() * 1000) if delta else 0
+
+    changes = []
+    for early, late in pairwise(range(begin, end, 7 * DAY_MS)):  # No zone changes twice within a week.
+        if (before := offset_ms(early)) != offset_ms(late):
+            changes.append(
+                early + bisect_left(range(early, late), True, key=lambda x: offset_ms(x) != before)
+            )
+    return np.array(changes, np.int64), np.array([offset_ms(x) for x in (begin, *changes)])
 
 
 def utc_offsets_s(times_s: Ints, zone: ZoneInfo | None) -> Ints:
-    """The zone's offset at each of these rising Unix times."""
-    offsets = np.zeros(len(times_s), np.int64)
-
-    def offset(index: int) -> int:
-        delta = datetime.fromtimestamp(int(times_s[index]), zone).utcoffset()
-        return round(delta.total_seconds()) if delta else 0
-
-    def fill(low: int, high: int) -> None:
-        # No zone changes its offset and changes it back within a week.
-        if low == high or (times_s[high] - times_s[low] < 7 * DAY_S and offset(low) == offset(high)):
-            offsets[low : high + 1] = offset(low)
-        else:
-            fill(low, (low + high) // 2)
-            fill((low + high) // 2 + 1, high)
-
-    if zone is not None and len(times_s):
-        fill(0, len(times_s) - 1)
-    return offsets
+    """The zone's offset at each of these Unix times."""
+    return Clock(1000, 0, zone).wall_times(times_s) // 1000 - times_s

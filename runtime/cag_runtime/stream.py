@@ -1,7 +1,7 @@
 """Endless profiles, a step or a block at a time, in constant memory."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
-from cag_runtime.control.controlled import ControlledLoad
+from cag_runtime.control.controlled import ControlledLoad, ControlState
 from cag_runtime.control.signals import Signals, read_held, read_limit
-from cag_runtime.control.state import ControlState, restore, save
 from cag_runtime.errors import CagError
 from cag_runtime.generation import generate
 from cag_runtime.loadset import LoadSet
@@ -24,15 +23,10 @@ from cag_runtime.planning.plans import PROFILES_APART
 from cag_runtime.prefetch import PrefetchBuffer
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
-from cag_runtime.times import DAY_S
 
 log = logging.getLogger(__name__)
 
 STATE_FORMAT = 3  # The version of what `Stream.state` returns.
-AHEAD_STEPS = 2**13, 2**7  # The most and the fewest steps that are generated ahead.
-MOST_AHEAD_DAYS = 32  # With hourly steps, a stream would otherwise generate a year when it opens.
-AHEAD_VALUES = 2**25  # What the buffers usually hold: 128 MB.
-PAGES = 64  # In a full buffer. `step` turns a page at a time from rows of profiles into rows of steps.
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,7 @@ class Stream:
     """Made by `Sampler.stream`. Use each stream from one thread at a time.
 
     Any span can be generated without those before it, so a stream's state is its position, and the backlogs
-    of any appliances under control. The rest is a cache. Steps are generated ahead in buffers, which run out
-    at different steps, so that no one step refills them all.
+    of any appliances under control. The rest is a cache.
     """
 
     def __init__(
@@ -59,23 +52,16 @@ class Stream:
         self._homes, self._request, self._position = homes, request, request.offset
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         self._midnight = self._solar_lo = request.offset
-        self._check(1)
-        width = request.n * len(self.appliances)  # Values in a step.
-        ahead = _steps_ahead(width, request.period_s, homes.period_s)
-        check_memory(width * ahead, "ask for fewer profiles, and run the rest elsewhere with `first`")
-        self._page_steps = -(-ahead // PAGES)
-        self._ahead = ahead - ahead % self._page_steps
-        self._page: Iterator[Floats] = iter(())
         self._solar_w: Floats = np.zeros((request.n, 0))  # From step `_solar_lo` on.
-        self._buffers: dict[str, PrefetchBuffer] = {}  # An appliance is in one of these two.
+        self._check(1)
+        self._buffer = PrefetchBuffer([homes.loads[name] for name in self.appliances], request.span)
         self._controls: dict[str, ControlledLoad] = {}
-        for turn, name in enumerate(self.appliances, start=1):
-            if (saved := (control or {}).get(name)) or homes.loads[name].windows:
-                self._control(name, saved)
-            else:  # Unequal first fills stagger the refills.
-                pages = -(-self._ahead // self._page_steps * turn // len(self.appliances))
-                first = replace(request.span, hi=request.offset + pages * self._page_steps)
-                self._buffers[name] = PrefetchBuffer(homes.loads[name], first, self._ahead)
+        for name in self.appliances:
+            if saved := (control or {}).get(name):
+                self._control(name).restore(name, saved)
+            elif homes.loads[name].windows:
+                self._control(name)
+        self._buffer.read(request.offset, request.offset + 1)  # Now, so that the first step is like any.
 
     @classmethod
     def resume(cls, homes: LoadSet, state: Mapping[str, Any]) -> "Stream":
@@ -114,7 +100,7 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        homes, control = self._homes, {name: save(x) for name, x in self._controls.items()} or None
+        homes, control = self._homes, {name: x.state() for name, x in self._controls.items()} or None
         state = State(STATE_FORMAT, homes.identity, self._next(1), control, homes.identity_by_name)
         plain: dict[str, Any] = to_plain(state)
         return plain
@@ -158,27 +144,22 @@ class Stream:
         if not solar or step < 0:
             return np.zeros(self._request.n, np.float32)
         if not 0 <= step - self._solar_lo < self._solar_w.shape[1]:
-            steps = min(self._next_midnight(step) - step, self._ahead)
+            steps = min(self._next_midnight(step) - step, self._buffer.steps)
             self._solar_w = solar.watts(replace(self._request, offset=step, steps=steps).span)
             self._solar_lo = step
         return self._solar_w[:, step - self._solar_lo].copy()
 
-    def _control(self, name: str, saved: ControlState | None = None) -> ControlledLoad:
+    def _control(self, name: str) -> ControlledLoad:
         if name not in self._controls:
-            load, endless = self._homes.loads[name], replace(self._next(1).span, hi=PROFILES_APART)
-            signals, backlog = restore(name, load, endless, saved) if saved else (Signals(endless), None)
-            self._controls[name] = ControlledLoad(load, endless, signals, backlog, self._ahead)
-            self._buffers.pop(name, None)
+            load = self._buffer.loads.pop(self.appliances.index(name))
+            endless = replace(self._next(1).span, hi=PROFILES_APART)
+            self._controls[name] = ControlledLoad(load, endless, Signals(endless), self._buffer.steps)
         return self._controls[name]
 
     def step(self) -> Floats:
         """The next step: (profiles, appliances) float32 watts."""
         self._check(1)
-        watts = next(self._page, None)
-        if watts is None:
-            steps = self._page_steps - (self._position - self._request.offset) % self._page_steps
-            self._page = iter(self._read(steps).T.copy())
-            watts = next(self._page)
+        watts = self._buffer.read(self._position, self._position + 1)[:, 0].T.copy()
         self._position += 1
         for name, control in self._controls.items():
             control.fill(watts[:, self.appliances.index(name), None])
@@ -189,30 +170,23 @@ class Stream:
         request = self._next(whole_number(steps, "steps", 1))
         check_memory(request.values, "take fewer steps at a time")
         self._check(request.steps)
-        if request.steps > self._ahead // 2:  # So long a block gains nothing from the buffers.
-            made = generate(self._homes, replace(request, appliances=tuple(self._buffers)))
-            watts = {name: made[name] if name in made else request.span.empty() for name in self.appliances}
+        if request.steps > self._buffer.steps // 2:  # So long a block gains nothing from the buffer.
+            free = tuple(name for name in self.appliances if name not in self._controls)
+            made = generate(self._homes, replace(request, appliances=free))
+            watts = {name: made[name] if name in free else request.span.empty() for name in self.appliances}
         else:
-            watts = dict(zip(self.appliances, self._read(request.steps), strict=True))
-        self._position, self._page = self._position + request.steps, iter(())
+            block = self._buffer.read(self._position, self._position + request.steps)
+            watts = dict(zip(self.appliances, block.transpose(0, 2, 1).copy(), strict=True))
+        self._position += request.steps
         for name, control in self._controls.items():
             control.fill(watts[name])
         return Profiles(watts, request, self._homes.mains)
 
     def skip(self, steps: int) -> None:
         """Move on by `steps` steps. Only the appliances under control have to be generated for that."""
-        steps = whole_number(steps, "steps", 0)
-        self._position, self._page = self._position + steps, iter(())
+        self._position += (steps := whole_number(steps, "steps", 0))
         for control in self._controls.values():
             control.skip(steps)
-
-    def _read(self, steps: int) -> Floats:
-        """(appliances, profiles, steps), from the buffers. What is under control is left to be filled in."""
-        block = np.empty((len(self.appliances), self._request.n, steps), np.float32)
-        for name, watts in zip(self.appliances, block, strict=True):
-            if name in self._buffers:
-                watts[:] = self._buffers[name].read(self._position, self._position + steps)
-        return block
 
     def _check(self, steps: int) -> None:
         """Warn, or raise for a lack of weather, when these steps reach a new day."""
@@ -224,13 +198,3 @@ class Stream:
         """The first step after this one that begins on a later day, or holds its beginning."""
         clock = self._request.span.clock
         return max(int(clock.steps((clock.days(step, step + 1)[-1:] + 1) * DAY_MS)[0]), step + 1)
-
-
-def _steps_ahead(width: int, period_s: float, model_period_s: float) -> int:
-    """The length of a full buffer, for steps of `width` values."""
-    most, fewest = AHEAD_STEPS
-    model_steps = period_s / model_period_s  # In one of the stream's.
-    longest = min(most / model_steps, MOST_AHEAD_DAYS * DAY_S / period_s)
-    # A refill of few steps spends much on the uses that its ends cut. That is worth 4 times the memory.
-    efficient = min(4 * AHEAD_VALUES // width, most / 8 // model_steps)
-    return max(int(min(max(AHEAD_VALUES // width, efficient, fewest), longest)), 1)

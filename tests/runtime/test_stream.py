@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cag_runtime import CagError, Sampler, batches, stream
+from cag_runtime import CagError, Sampler, batches, prefetch
 
 OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Fridge"]}
 
@@ -31,7 +31,7 @@ def expected(sampler):
 )
 def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expected, moves):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stream, "AHEAD_STEPS", (300, 300))
+        patch.setattr(prefetch, "AHEAD_STEPS", 300)
         patch.setattr(batches, "BATCH_UNITS", 2)
         live, at = sampler.stream(3, **OPTIONS), 0
         for move, steps in moves:
@@ -49,7 +49,7 @@ def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expe
 
 @pytest.mark.parametrize(("model", "period"), [("household", "10s"), ("town", "15min"), ("london", "1h")])
 def test_many_small_buffers_give_the_values_of_sample(model, period, monkeypatch):
-    monkeypatch.setattr(stream, "AHEAD_STEPS", (150, 10))
+    monkeypatch.setattr(prefetch, "AHEAD_STEPS", 150)
     monkeypatch.setattr(batches, "BATCH_VALUES", 7000)
     sampler, n = Sampler.load(model), 40
     live = sampler.stream(n, seed=0, period=period, first=3)
@@ -59,7 +59,7 @@ def test_many_small_buffers_give_the_values_of_sample(model, period, monkeypatch
 
 @pytest.mark.parametrize("period", ["5min", "450s", "1h"])
 def test_a_stream_runs_on_from_one_kept_plan_to_the_next(sampler, monkeypatch, period):
-    monkeypatch.setattr(stream, "AHEAD_STEPS", (70, 70))
+    monkeypatch.setattr(prefetch, "AHEAD_STEPS", 70)
     options = OPTIONS | {"period": period, "appliances": ["Monitor", "Washer", "Server"]}
     wanted, live = sampler.sample(2, "3d", **options), sampler.stream(2, **options)
     assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
@@ -68,7 +68,7 @@ def test_a_stream_runs_on_from_one_kept_plan_to_the_next(sampler, monkeypatch, p
 @pytest.mark.parametrize("model", ["heatpump", "london"])
 def test_a_stream_of_long_steps_runs_on_past_the_days_that_it_generates_ahead(model):
     sampler = Sampler.load(model)
-    wanted, live = sampler.sample(2, f"{2 * stream.MOST_AHEAD_DAYS + 1}d", seed=0), sampler.stream(2, seed=0)
+    wanted, live = sampler.sample(2, f"{2 * prefetch.MOST_AHEAD_DAYS + 1}d", seed=0), sampler.stream(2, seed=0)
     assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
 
 
@@ -140,7 +140,7 @@ def test_a_stream_warns_when_it_reaches_a_month_that_was_never_seen(released, ca
 
 
 def test_memory_stays_constant(sampler, monkeypatch):
-    monkeypatch.setattr(stream, "AHEAD_STEPS", (1024, 1024))
+    monkeypatch.setattr(prefetch, "AHEAD_STEPS", 1024)
     live = sampler.stream(2, appliances=["Fridge"], seed=0)
     held = []
     tracemalloc.start()

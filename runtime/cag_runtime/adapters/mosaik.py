@@ -1,13 +1,12 @@
 """A mosaik simulator: `{"python": "cag_runtime.adapters.mosaik:Households"}`."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cag_runtime.control.signals import read_held, read_limit
-from cag_runtime.errors import CagError
 from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
 from cag_runtime.sampler import ONE_STEP, load_sampler
@@ -28,7 +27,9 @@ class Households(mosaik_api_v3.Simulator):
     def __init__(self) -> None:
         super().__init__({"type": "time-based", "extra_methods": ["get_seed"]})  # type: ignore[no-untyped-call]
         self._rows: dict[str, int] = {}
-        self._signals: dict[str, dict[int, dict[str, Any]]] = {}  # By attribute, row and sender.
+        self._signals: dict[str, dict[str, dict[str, Any]]] = defaultdict(
+            dict
+        )  # By input, entity and sender.
 
     def init(
         self,
@@ -69,7 +70,7 @@ class Households(mosaik_api_v3.Simulator):
     def step(self, time: int, inputs: Any, max_advance: int) -> int:
         for eid, attributes in inputs.items():
             for attribute, by_sender in attributes.items():
-                self._signals.setdefault(attribute, {}).setdefault(self._rows[eid], {}).update(by_sender)
+                self._signals[attribute].setdefault(eid, {}).update(by_sender)
         for attribute in {attribute for attributes in inputs.values() for attribute in attributes}:
             self._signal(attribute)
         stream = self._stream
@@ -81,20 +82,17 @@ class Households(mosaik_api_v3.Simulator):
     def _signal(self, attribute: str) -> None:
         """A home is held if any sender holds it, and takes the lowest limit. None stands for neither."""
         name, _, kind = attribute.rpartition(".")
-        if kind not in (HOLD, LIMIT) or name not in self._request.appliances:
-            raise CagError(f"{attribute} is no input of a {MODEL}; it takes NAME.{HOLD} and NAME.{LIMIT}")
-        sent = [(row, x) for row, by_sender in self._signals[attribute].items() for x in by_sender.values()]
-        rows, values = [row for row, x in sent if x is not None], [x for _, x in sent if x is not None]
+        require(
+            kind in (HOLD, LIMIT) and name in self._request.appliances,
+            f"{attribute} is no input of a {MODEL}; it takes NAME.{HOLD} and NAME.{LIMIT}",
+        )
+        sent = [
+            [x for x in self._signals[attribute].get(eid, {}).values() if x is not None] for eid in self._rows
+        ]
         if kind == HOLD:
-            held = np.zeros(len(self._rows), bool)
-            np.logical_or.at(
-                held, rows, read_held(name, self._sampler.loads[name], values, (len(rows),))[:, 0]
-            )
-            self._stream.hold(name, held)
+            self._stream.hold(name, [max(values, default=False) for values in sent])
         else:
-            watts = np.full(len(self._rows), np.inf)
-            np.minimum.at(watts, rows, read_limit(name, values, (len(rows),))[:, 0])
-            self._stream.limit(name, watts)
+            self._stream.limit(name, [min(values, default=np.inf) for values in sent])
 
     def get_data(self, outputs: dict[str, list[str]]) -> dict[str, Any]:
         values = {x: self._output(x).tolist() for x in {x for wanted in outputs.values() for x in wanted}}

@@ -8,11 +8,10 @@ import numpy as np
 
 from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
-from cag_runtime.profiles import Profiles
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
-from cag_runtime.stream import AHEAD_VALUES, Stream
-from cag_runtime.times import DAY_S, Duration
+from cag_runtime.stream import Stream
+from cag_runtime.times import Duration
 
 require_extra("pandapower", "the pandapower adapter")
 
@@ -41,15 +40,11 @@ class HouseholdData(DataSource):  # type: ignore[misc]
         request = sampler.request(n, duration, **options)
         self.seed, self.start, self.period_s = request.seed, request.start, request.period_s
         self._sampler, self._request = sampler, request
-        self._block_steps = max(
-            1, min(int(DAY_S / request.period_s), AHEAD_VALUES // (n * len(request.appliances)))
-        )
-        self._stream: Stream | None = None  # Under control, each block depends on those before it.
-        self._block: Profiles | None = None
-        self._quantity, self._factor = "net", 1.0
+        self._stream: Stream | None = None
+        self._factor, self._with_solar = 1.0, True
         # The same homes in Mvar. That follows their consumption, since inverters draw no reactive power.
         self.reactive = copy.copy(self)
-        self.reactive._quantity, self.reactive._factor = "total", math.tan(math.acos(power_factor))
+        self.reactive._factor, self.reactive._with_solar = math.tan(math.acos(power_factor)), False
 
     def attach(self, net: Any) -> None:
         """Let home i set the active and the reactive power of the net's load i in every time series."""
@@ -70,17 +65,10 @@ class HouseholdData(DataSource):  # type: ignore[misc]
             rows.dtype.kind in "iu" and ((rows >= 0) & (rows < n)).all(),
             f"profile_name must be a number from 0 to {n - 1}, or a list of them",
         )
-        if self._block is None or not 0 <= step - self._block.request.offset < self._block.request.steps:
-            self._block = self._take_block(step)
-        watts = getattr(self._block, self._quantity)[rows, step - self._block.request.offset]
-        return watts.astype(float) / 1e6 * self._factor * scale_factor
-
-    def _take_block(self, step: int) -> Profiles:
-        lo = step - step % self._block_steps
-        hi = lo + self._block_steps
-        if step < self._request.steps:  # The weather may end with the duration.
-            hi = min(hi, self._request.steps)
-        if self._stream is None or lo < self._stream.position:
+        if self._stream is None or step < self._stream.position - 1:  # A stream only goes forward.
             self._stream = Stream(self._sampler, self._request)
-        self._stream.skip(lo - self._stream.position)
-        return self._stream.take(hi - lo)
+        if step >= self._stream.position:
+            self._stream.skip(step - self._stream.position)
+            self._total_w = self._stream.step().sum(axis=1, dtype=float)
+        watts = self._total_w - self._stream.solar if self._with_solar else self._total_w
+        return watts[rows] / 1e6 * self._factor * scale_factor

@@ -1,7 +1,7 @@
 """One load of some homes under control, going forward in time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,24 +10,28 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.batches import batch_steps, plan, render
 from cag_runtime.clock import HOUR_MS
-from cag_runtime.control.departures import Departures
 from cag_runtime.control.kinds import MOST_OWED_H, Kind, kind_of
 from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
 from cag_runtime.control.queue import Queue, Running
-from cag_runtime.control.signals import Signals
+from cag_runtime.control.signals import Signals, read_held, read_limit
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
+from cag_runtime.model.schema import require
+from cag_runtime.planning.plans import NEVER
 
 CAPPED_VALUES = 2**16  # Capped at once: few enough to stay in the processor's cache, and to skip most.
 
 
-class Backlog(NamedTuple):
-    """All that control remembers, per home."""
+@dataclass(frozen=True)
+class ControlState:
+    """All that control remembers, with a value per home."""
 
-    lag: Ints  # As `Queue` has it.
-    owed: Ints  # These two are in the units of `limits`.
-    unmet: Ints
-    last_w: Floats  # Of the model's latest step, which may reach into the next that is asked for.
+    held: tuple[bool, ...]
+    limit_w: tuple[float | None, ...]
+    lag: tuple[int, ...]  # As `Queue` has it.
+    owed: tuple[int, ...]  # In the units of `limits`, as is `unmet`.
+    last_w: tuple[float, ...]  # Of the model's latest step, which may reach into the next that is asked for.
+    unmet: tuple[int, ...] | None = None  # States of format 2 have none.
 
 
 class Ran(NamedTuple):
@@ -46,29 +50,41 @@ class ControlledLoad:
     may begin within one of them. Then it is capped on the steps asked for, so that none exceeds its cap.
     """
 
-    def __init__(
-        self, load: Load, span: Span, signals: Signals, backlog: Backlog | None = None, ahead: int = 0
-    ) -> None:
+    def __init__(self, load: Load, span: Span, signals: Signals, ahead: int = 0) -> None:
         """`span` has the profiles and the steps. So many of those are rendered `ahead`, or else a batch."""
         self._load, self._span, self._position, self._kind = load, span, span.lo, kind_of(load)
         self.signals, self._cut_off = signals, self._kind in (Kind.THERMOSTAT, Kind.CAR)  # By a hold.
         self._ahead = ahead or max(batch_steps(load, span) // span.n, 1)
         self._capped_ms = span.clock.step if span.clock.step % load.period_ms else load.period_ms
         self._wh_per_unit = self._capped_ms / HOUR_MS / UNITS_PER_W
-        self._departures = Departures(load, span) if self._kind is Kind.CAR else None
+        self._owed, self._unmet = np.zeros((2, span.n), np.int64)
         before = load.own_steps(replace(span, hi=span.lo))  # One step, if the span begins within it.
-        if backlog is None:
-            nothing = np.zeros(span.n, np.int64)
-            last_w = render(load, before, plan(load, before))[:, 0] if before.lo < before.hi else nothing
-            backlog = Backlog(nothing, nothing, nothing, last_w.astype(np.float32))
-        self._owed, self._unmet, self._last_w = backlog.owed.copy(), backlog.unmet.copy(), backlog.last_w
+        self._queued_until, self._last_w = before.hi, np.zeros(span.n, np.float32)
+        if before.lo < before.hi:
+            self._last_w = render(load, before, plan(load, before))[:, 0]
         self._last_uses: list[Running] = []
-        self._queued_until = before.hi
-        self._queue = self._new_queue(backlog.lag)
+        self._queue = self._new_queue(np.zeros(span.n, np.int64))
 
-    @property
-    def backlog(self) -> Backlog:
-        return Backlog(self._queue.lags(self._queued_until), self._owed, self._unmet, self._last_w)
+    def state(self) -> ControlState:
+        held, limit_w = (np.resize(x, self._span.n) for x in (self.signals.held, self.signals.limit_w))
+        limits = np.where(limit_w == np.inf, np.array(None), limit_w)
+        columns = held, limits, self._queue.lags(self._queued_until), self._owed, self._last_w, self._unmet
+        return ControlState(*(tuple(column.tolist()) for column in columns))
+
+    def restore(self, name: str, saved: ControlState) -> None:
+        n = self._span.n
+        counts = saved.lag, saved.owed, (0,) * n if saved.unmet is None else saved.unmet
+        require(
+            all(len(column) == n for column in (saved.held, saved.limit_w, saved.last_w, *counts))
+            and all(0 <= min(column) <= max(column) <= NEVER for column in (saved.last_w, *counts))
+            and max(saved.lag) <= self._queued_until,
+            f"the state's control of {name} is damaged; give the state as it was saved",
+        )
+        if any(saved.held):
+            self.signals.held = read_held(name, self._load, saved.held, (n,))
+        self.signals.limit_w = read_limit(name, [np.inf if x is None else x for x in saved.limit_w], (n,))
+        lags, self._owed, self._unmet = np.array(counts)
+        self._last_w, self._queue = np.array(saved.last_w, np.float32), self._new_queue(lags)
 
     @property
     def waiting(self) -> Ints:
@@ -117,14 +133,17 @@ class ControlledLoad:
     def _queued(self, own: Span, capped: Span, unmet: Ints) -> tuple[Floats, list[Running]]:
         """`Queue.run` for these steps, of which the first may have run. Uses given up go into `unmet`."""
         pieces, uses = ([self._last_w[:, None]], self._last_uses) if own.lo < self._queued_until else ([], [])
+        self._departures = self._queue.departures  # Of all the queues that bear on these steps.
         while (lo := self._queued_until) < own.hi:
-            if lo == self._queue.span.hi:
+            if (end := self._queue.end(lo)) == lo:
                 self._queue = self._new_queue(self._queue.lags(lo))
+                self._departures = np.hstack([self._departures, self._queue.departures])
+                continue
             if (given_up_w := self._queue.given_up_w(lo)) is not None:
                 units = in_units(given_up_w * self._load.period_ms / self._capped_ms)
                 unmet[:, lo * self._load.period_ms // self._capped_ms - capped.lo] += units
                 self._unmet += units
-            piece = replace(own, lo=lo, hi=min(own.hi, self._queue.span.hi))
+            piece = replace(own, lo=lo, hi=min(own.hi, end))
             held = self.signals.holds(self._load, piece) & (self._kind is Kind.USES)
             watts, running = self._queue.run(lo, piece.hi, held)
             pieces, uses = [*pieces, watts], [*uses, running]
@@ -142,8 +161,10 @@ class ControlledLoad:
         if not (self._owed.any() or over.any()):
             return owing
         caps_w, staying = np.broadcast_to(caps_w, watts.shape), np.ones(watts.shape, bool)
-        if self._departures:
-            staying[self._departures.within(span)] = False
+        home, gone_ms = self._departures
+        last = (gone_ms - 1) // span.clock.step - span.lo  # The last column in which the car is there.
+        within = (last >= 0) & (last < watts.shape[1])
+        staying[home[within], last[within]] = False
         most_owed = in_units(self._running_w * MOST_OWED_H[self._kind] * HOUR_MS / self._capped_ms)
         width = max(CAPPED_VALUES // span.n, 1)
         for columns in (slice(lo, lo + width) for lo in range(0, watts.shape[1], width)):

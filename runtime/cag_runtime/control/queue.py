@@ -14,6 +14,7 @@ from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.batches import plan, render
 from cag_runtime.caveats import warn_once
 from cag_runtime.clock import DAY_MS
+from cag_runtime.control.departures import departures, with_parking
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.planning.plans import NEVER, PlannedUses
@@ -38,36 +39,38 @@ class Queue:
     """
 
     def __init__(self, load: Load, span: Span, lags: Ints) -> None:
-        self._load, self._day = load, -(-DAY_MS // load.period_ms)
+        self._load, self.span, self._day = load, span, -(-DAY_MS // load.period_ms)
         self._reached = span.lo - lags  # Per home: how far it has got in its plan.
-        self.span = replace(span, hi=min(span.hi, self._next_review(span.lo)))
-        self._planned = plan(load, replace(self.span, lo=int(self._reached.min()) - 1))
-        minor = load.minor(self._planned)
-        self._minors = self._planned.select(minor)  # These are never held.
-        self._kept, self._given_up = self._review(self._planned.select(~minor))
+        self._planned = plan(load, with_parking(load, span.wider(int(lags.max()) + 1, 0)))
+        minor = load.engine.planner.minor[self._planned.program]
+        self._minors, parts = (
+            self._planned.select(minor),
+            self._planned.select(~minor),
+        )  # Only parts are held.
+        opens = np.ones(len(parts.start), bool)  # Whether a part is the first of its use.
+        opens[1:] = (parts.start[1:] != parts.stop[:-1]) | (parts.profile[1:] != parts.profile[:-1])
+        uses = parts.select(opens)._replace(stop=parts.stop[np.roll(opens, -1)])
+        self.departures = departures(load, span, uses)
+
+        # A review, once a day, gives up the waiting uses that should have ended long before it.
+        use, last_review = opens.cumsum() - 1, span.lo // self._day * self._day
+        overdue = last_review - LONGEST_WAIT_DAYS * self._day - uses.stop[use]
+        dropped = (overdue >= 0) & (uses.start[use] >= self._reached[parts.profile])
+        self._kept = parts.select(~dropped)
+        self._given_up = parts.select(dropped & (overdue < self._day) & (span.lo == last_review))
 
         self._left = self._kept.stop > self._reached[self._kept.profile]
         self._parts = parts = self._kept.select(self._left)
         self._due = np.maximum(parts.start, self._reached[parts.profile])
         self._length = parts.stop - self._due
-        self._holdable = opens_a_use(self._kept)[self._left] & (self._due == parts.start)
+        self._holdable = opens[~dropped][self._left] & (self._due == parts.start)
         self._start = np.full(len(self._due), NEVER)  # Until it starts.
 
-    def _next_review(self, step: int) -> int:
-        """Uses are given up once a day, and a queue ends before that could next happen."""
-        soonest = max(step, int(self._reached.min()) + LONGEST_WAIT_DAYS * self._day)
-        return (soonest // self._day + 1) * self._day
-
-    def _review(self, parts: PlannedUses) -> tuple[PlannedUses, PlannedUses]:
-        """The parts that are kept, and those that the review at the queue's first step gives up."""
-        opens = opens_a_use(parts)
-        use = opens.cumsum() - 1
-        begun = parts.start[opens][use] < self._reached[parts.profile]
-        last_review = self.span.lo // self._day * self._day
-        overdue = last_review - LONGEST_WAIT_DAYS * self._day - parts.stop[np.roll(opens, -1)][use]
-        dropped = ~begun & (overdue >= 0)
-        newly = dropped & (overdue < self._day) & (self.span.lo == last_review)
-        return parts.select(~dropped), parts.select(newly)
+    def end(self, step: int) -> int:
+        """How far it can run from `step`: to the end of its span, or to a review that may give up a use."""
+        first_overdue = step - int(self.lags(step).max()) + LONGEST_WAIT_DAYS * self._day
+        review = -(-max(first_overdue, step, self.span.lo + 1) // self._day) * self._day
+        return min(review, self.span.hi)
 
     def given_up_w(self, step: int) -> Floats | None:
         """Per home: the sum of the watts of the uses that are given up at this step, if any are."""
@@ -173,13 +176,6 @@ class Queue:
     def _minor_w(self) -> Floats:
         """What the minor uses add to the standby."""
         return np.maximum(self._between_w - render(self._load, self.span, PlannedUses.none()), 0)
-
-
-def opens_a_use(parts: PlannedUses) -> Bools:
-    """Per part: whether it is the first of its use."""
-    opens = np.ones(len(parts.start), bool)
-    opens[1:] = (parts.start[1:] != parts.stop[:-1]) | (parts.profile[1:] != parts.profile[:-1])
-    return opens
 
 
 def _steps_of(labels: Ints, start: Ints, stop: Ints) -> tuple[Ints, Ints]:

@@ -62,8 +62,7 @@ def decimals(columns: Sequence[Floats]) -> Field:
 
 def timestamps(times: Times, tz: str) -> Field:
     """UTC times as ISO 8601 in the zone `tz`, with their offset."""
-    moments, moment_of = np.unique(times.astype("datetime64[s]").astype(np.int64), return_inverse=True)
-    offsets_s = utc_offsets_s(moments, parse_zone(tz))[moment_of]
+    offsets_s = utc_offsets_s(times.astype("datetime64[s]").astype(np.int64), parse_zone(tz))
     distinct, offset_of = np.unique(offsets_s, return_inverse=True)
     midnights = [time(tzinfo=timezone(timedelta(seconds=s))).isoformat() for s in distinct.tolist()]
     suffixes = np.array([text.removeprefix("00:00:00") for text in midnights], "S")

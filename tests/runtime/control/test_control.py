@@ -127,7 +127,7 @@ def test_an_endless_hold_gives_up_the_oldest_uses_and_counts_them_once(sampler, 
     steps, options = np.arange(24 * DAY), {"seed": 0, "appliances": ["Washer"]}
     held = (steps % (5 * DAY) < 4.99 * DAY) & (steps < 14 * DAY)  # The minutes between do not drain it.
     free, wanted = (sampler.sample(3, "24d", hold={"Washer": x}, **options)["Washer"] for x in (None, held))
-    monkeypatch.setattr("cag_runtime.stream.AHEAD_STEPS", (100, 100))
+    monkeypatch.setattr("cag_runtime.prefetch.AHEAD_STEPS", 100)
     live = sampler.stream(3, **options)
     for lo, hi in pairwise(np.union1d(np.flatnonzero(np.diff(held)) + 1, np.arange(17) * DAY * 3 // 2)):
         live = sampler.resume(live.state())

@@ -44,7 +44,7 @@ def test_a_stream_agrees_with_sample_however_it_is_stepped_or_resumed(varied, na
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batches, "BATCH_UNITS", 3)
-        patch.setattr("cag_runtime.stream.AHEAD_STEPS", (37, 37))
+        patch.setattr("cag_runtime.prefetch.AHEAD_STEPS", 37)
         live, at = varied.stream(HOMES, **options), untouched
         live.skip(untouched)
         for steps in lengths:
@@ -160,7 +160,7 @@ def test_listed_uses_never_overlap_and_hold_the_energy_of_their_watts(varied, na
 
 @pytest.mark.parametrize("changes", [{}, {"power_w": [1500, 3000], "stretch": 0.3}])
 def test_bundled_appliances_agree_between_a_stream_and_sample(changes, monkeypatch):
-    monkeypatch.setattr("cag_runtime.stream.AHEAD_STEPS", (500, 500))
+    monkeypatch.setattr("cag_runtime.prefetch.AHEAD_STEPS", 500)
     entries = [{"model": "town", "appliance": x, "share": 1} for x in ("Dishwasher", "Kettle")]
     entries = [x | changes for x in [*entries, {"model": "cars", "appliance": "Car"}]]
     windows = [
