@@ -57,13 +57,12 @@ def _spread(values: Floats) -> str:
     return f"{np.median(values):,.0f} ({_range(*np.quantile(values, [0.1, 0.9]))})"
 
 
-def totals_table(year: Profiles, data: Path) -> str:
-    made = pd.DataFrame(year.total.T, pd.DatetimeIndex(year.times))
-    real, made = (
-        figures(homes, {size: peak_per_home_w(homes, size) for size in FEEDERS})
-        for homes in (read_meters(data / "london" / "train"), made)
-    )
-    return markdown(["", "London's training homes", "`town`"], [[x, real[x], made[x]] for x in real])
+def totals_table(year: Profiles, houses: Profiles, data: Path) -> str:
+    sides = [read_meters(data / "london" / "train")]
+    sides += [pd.DataFrame(made.total.T, pd.DatetimeIndex(made.times)) for made in (houses, year)]
+    columns = [figures(homes, {size: peak_per_home_w(homes, size) for size in FEEDERS}) for homes in sides]
+    heads = ["", "London's training homes", "The same houses in `london`", "`town`"]
+    return markdown(heads, [[name, *(column[name] for column in columns)] for name in columns[0]])
 
 
 def kinds_table(town: Sampler, year: Profiles, data: Path) -> str:
@@ -118,8 +117,11 @@ def main(data: Path) -> None:
     town = Sampler.load("town")
     draw(town, data)
     weather = data / "london" / "weather.csv"
-    year = town.sample(HOMES, "365d", start="2013-01-01", period="30min", tz=ZONE, weather=weather, seed=0)
-    parts = {"totals": totals_table(year, data), "kinds": kinds_table(town, year, data)}
+    year, houses = (
+        x.sample(HOMES, "365d", start="2013-01-01", period="30min", tz=ZONE, weather=weather, seed=0)
+        for x in (town, Sampler.load("london"))
+    )
+    parts = {"totals": totals_table(year, houses, data), "kinds": kinds_table(town, year, data)}
     rewrite(PAGE, parts)
     click.echo("\n\n".join(parts.values()))
 

@@ -28,3 +28,12 @@ def test_the_difference_of_two_fits_is_mostly_chance():
         guess_w = 36 * everyone.traits.values[0].mean() - 35 * others.traits.values[0].mean()
         size_errors.append(abs(guess_w / home.daily_w.mean() - 1))
     assert np.mean(correlations) < 0.45 and np.median(size_errors) > 0.3
+
+
+def test_no_shape_of_the_routines_is_one_homes_own():
+    table = meters(20, days=21) * 0 + np.random.default_rng(0).uniform(200, 400, (21 * 24, 20))
+    table.loc[table.index.hour == 12, table.columns[0]] *= 1.5
+    table *= np.exp(np.outer(np.cos(table.index.hour * np.pi / 12), np.linspace(-0.03, 0.03, 20)))
+    job, house = fitted(read_homes(table, homes="columns", tz=ZONE))
+    own = mean_days(job.homes[0]) - house.routines[0]
+    assert np.abs(house.routines[1:] @ own).max() < 0.6 * np.linalg.norm(own)
