@@ -148,9 +148,7 @@ def move_in(library: Path, data: Path, without: str | None = None) -> None:
     with_mains = [file for file in with_mains if not (without and without in file.stem)]
     detail = fit_detail([read_home(file, period=PERIOD).appliances[UNMETERED] for file in with_mains])
     training = {"homes": len(with_mains), "clock": True, "collapsed": False, "warnings": []}
-    appliances[UNMETERED] = Appliance(
-        "continuous", {}, (), (), detail.peak_w, detail=detail, training=training
-    )
+    appliances[UNMETERED] = Appliance("continuous", peak_w=detail.peak_w, detail=detail, training=training)
     library.write_bytes(to_json(replace(manifest, appliances=appliances, house=HOUSE)).encode())
 
 

@@ -100,8 +100,9 @@ def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Loa
     """In the scenario's houses, if it has any, or else in its model's own."""
     check_device(model.device)
     housing = housing or (Housing(model.house, model) if model.house else None)
-    kind = Residual if model.manifest.appliances[appliance].detail else Load
-    load = kind(model, appliance, housing=housing)
+    load = Load(model, appliance, housing=housing)
+    if housing and load.learned.detail:
+        load = Residual(model, appliance, housing=housing)
     if model.device != "cpu":  # Fail now, not at the first sample, if there is no such device.
         load.prepare()
     return load

@@ -15,13 +15,4 @@ def draw_traits(traits: Traits, keys: Keys) -> Floats:
     scores = terms[kinds, 0]
     for number, column in enumerate(normals.T, start=1):  # A matrix product would round by the batch's size.
         scores += column[:, None] * terms[kinds, number]
-    return _through_knots(scores, traits.scores, traits.values)
-
-
-def trait_scores(traits: Traits, values: Floats) -> Floats:
-    """(homes, traits) on a scale that suits a network: about standard normal."""
-    return _through_knots(values, traits.values, traits.scores)
-
-
-def _through_knots(table: Floats, given: Floats, wanted: Floats) -> Floats:
-    return np.column_stack([np.interp(*knots) for knots in zip(table.T, given, wanted, strict=True)])
+    return np.column_stack(list(map(np.interp, scores.T, traits.scores, traits.values)))

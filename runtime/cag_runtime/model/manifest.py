@@ -30,6 +30,8 @@ LARGEST_SHIFT_H = 6.0
 
 @dataclass(frozen=True, eq=False)
 class Appliance:
+    """Its watts come from one of four things: its own uses, a `population`, a `house` or a `detail`."""
+
     route: Literal["intermittent", "continuous"]
     routing: dict[str, float] = field(default_factory=dict)  # The statistics and thresholds behind the route.
     generators: tuple[Generator, ...] = ()
@@ -44,9 +46,9 @@ class Appliance:
     affinity: Matrix | None = None
     schedule: Habit | Cycle | Windows | None = None  # None if it starts no use of its own.
     following: Following | None = None
-    house: House | None = None  # For a population of whole houses, in place of clusters and uses.
-    population: "Population | None" = None  # Where homes differ, in place of clusters and uses.
-    detail: Detail | None = None  # For the rest of the manifest's `house`, in place of clusters and uses.
+    house: House | None = None  # Whole houses.
+    population: "Population | None" = None  # Makes, each an appliance with uses of its own.
+    detail: Detail | None = None  # The rest of the manifest's `house`.
     power_w: Range | None = None  # The ratings that homes draw from, as by the key of a scenario.
     parking: Parking | None = None  # For a car: how long it stays once it is charged.
     climate: Climate | None = None  # Of its home. The appliances of one home hold the same,
@@ -59,18 +61,16 @@ class Appliance:
         require(self.peak_w >= 0, "peak_w is negative")
         require(set(self.months) <= set(range(1, 13)), "months must be from 1 to 12")
         require(not self.power_w or self.power_w.low >= 1, "power_w is under 1")
+        sources = self.programs or self.schedule or self.following, self.population, self.house, self.detail
+        require(sum(map(bool, sources)) <= 1, "it may have only one of uses, population, house and detail")
         self._check_clusters()
         self._check_programs()
         if self.house:
             widths = [generator.width for generator in self.generators]
             require(widths == [day_width(self.house.steps)], "a house needs one generator of whole days")
-            require(not (self.programs or self.schedule or self.following), "a house has no uses")
         if isinstance(self.schedule, Windows):
             require(any(c.weight for c in self.clusters), "every cluster's weight is zero")
             require(not self.programs, "a schedule of windows takes no programs")
-
-        if self.population:
-            require(not (self.generators or self.programs or self.following), "its makes hold all its uses")
 
     @property
     def makes(self) -> tuple["Appliance", ...]:

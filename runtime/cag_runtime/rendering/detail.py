@@ -14,13 +14,13 @@ class Detailer:
 
     def __init__(self, detail: Detail, width: int) -> None:
         self.width, self._pulsed = width, Distributions(list(detail.pulsed))
-        self._borders_w = _borders_w(detail)
+        self._borders_w = np.sqrt(detail.levels_w[:-1] * detail.levels_w[1:])  # Between its levels.
         level = np.arange(len(detail.levels_w)).repeat(PATTERNS)
         keys = derive(root("patterns"), np.arange(len(level)))
         noise = normal(derive(derive(keys, 0)[:, None], np.arange(width))).clip(-3, 3)
         flicker = Distributions([detail.flicker]).draw(level * 0, uniforms(keys)[2])
         self._flickers = (1 + flicker[:, None] * noise).astype(np.float32)
-        pulses = _pulses(detail, level, keys, width) * self._flickers
+        pulses = _pulses(detail, self._borders_w, level, keys, width) * self._flickers
         self._pulses = (pulses / pulses.mean(axis=1, keepdims=True)).astype(np.float32)
 
     def refine(self, base_w: Floats, above_w: Floats, keys: Keys) -> Floats:
@@ -49,12 +49,7 @@ class Detailer:
         return np.asarray(watts)
 
 
-def _borders_w(detail: Detail) -> Floats:
-    """Between its levels."""
-    return np.sqrt(detail.levels_w[:-1] * detail.levels_w[1:])
-
-
-def _pulses(detail: Detail, level: Ints, keys: Keys, width: int) -> Floats:
+def _pulses(detail: Detail, borders_w: Floats, level: Ints, keys: Keys, width: int) -> Floats:
     """(keys, width): the share of each fine step for which a pulse is on."""
     for_duty, for_count, *_ = uniforms(keys)
     least = np.maximum(detail.levels_w[level] / detail.peak_w, 0.5 / width).clip(max=1)
@@ -62,7 +57,7 @@ def _pulses(detail: Detail, level: Ints, keys: Keys, width: int) -> Floats:
     count = Distributions(list(detail.pulses)).steps(level, for_count).clip(1)[:, None]
 
     # Tall pulses are joined until each is long enough. One that is still too short is spread out.
-    most_w = np.append(_borders_w(detail), np.inf)[level, None]  # Of the steps that take this pattern.
+    most_w = np.append(borders_w, np.inf)[level, None]  # Of the steps that take this pattern.
     low_enough, long_enough = most_w / detail.tall_w, min(detail.tall_steps / width, 1)
     tall = duty < low_enough
     count = np.where(tall, (duty // long_enough).clip(1, count), count)

@@ -10,7 +10,6 @@ from cag_runtime.draws import derive
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import WATTS, Houses, covariates, summer_time
 from cag_runtime.homes.span import Span
-from cag_runtime.homes.traits import trait_scores
 from cag_runtime.model.house import COVARIATES, DAY_START_S, TRAITS, House, day_width
 from cag_runtime.rendering.generators import Session
 from cag_runtime.times import DAY_S
@@ -24,13 +23,15 @@ DAY_INPUTS = len(DAY_COLUMNS) + DATE_INPUTS
 
 
 def describe_houses(house: House, traits: Floats) -> Floats:
-    """(houses, traits): the generator's input `traits`. Routines stay amounts, since their shapes add up."""
-    scores = trait_scores(house.traits, traits)
-    for routine in range(len(TRAITS), len(house.traits.names)):
-        knots, amounts = house.traits.scores[routine], house.traits.values[routine]
-        about_sd = np.ptp(np.interp([-1.5, 1.5], knots, amounts)) / 3 + 1e-3
-        scores[:, routine] = traits[:, routine].clip(amounts[0], amounts[-1]) / about_sd
-    return scores.astype(np.float32)
+    """(houses, traits): the input `traits`, as scores. Routines stay amounts, since their shapes add up."""
+    columns, knots = [], house.traits
+    for name, own, scores, values in zip(knots.names, traits.T, knots.scores, knots.values, strict=True):
+        if name in TRAITS:
+            columns.append(np.interp(own, values, scores))
+        else:
+            about_sd = np.ptp(np.interp([-1.5, 1.5], scores, values)) / 3 + 1e-3
+            columns.append(own.clip(values[0], values[-1]) / about_sd)
+    return np.column_stack(columns).astype(np.float32)
 
 
 def describe_dates(house: House, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None) -> Floats:

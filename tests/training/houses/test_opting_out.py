@@ -31,7 +31,9 @@ def test_the_difference_of_two_fits_is_mostly_chance():
 
 
 def test_no_shape_of_the_routines_is_one_homes_own():
-    table = meters(20, days=21) * 0 + np.random.default_rng(0).uniform(200, 400, (21 * 24, 20))
+    """The homes differ a little in their evenings, and one has a peak at noon."""
+    table = meters(20, days=21)
+    table[:] = np.random.default_rng(0).uniform(200, 400, table.shape)
     table.loc[table.index.hour == 12, table.columns[0]] *= 1.5
     table *= np.exp(np.outer(np.cos(table.index.hour * np.pi / 12), np.linspace(-0.03, 0.03, 20)))
     job, house = fitted(read_homes(table, homes="columns", tz=ZONE))

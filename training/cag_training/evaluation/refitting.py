@@ -51,7 +51,7 @@ def refit_on(homes: Homes, histories: list[History], weather: WeatherSource | No
     require(chosen := [x for x in chosen if x.same_data], "this is not the data that was fitted")
     log.info("Fitting again on two thirds of the data, to judge on the rest; --no-refit skips this")
     if epsilon := chosen[0].privacy.get("epsilon"):
-        check_private(epsilon, {})
+        check_private(epsilon)
         log.warning("The refit is never saved. No epsilon covers this evaluation, so keep it private")
     jobs: Jobs = {}
     for settings in dict.fromkeys(x.settings for x in chosen):

@@ -13,21 +13,20 @@ from sklearn.mixture import GaussianMixture
 from cag_runtime.arrays import Floats
 
 MOST_COMPONENTS = 8
-CROWD = 3  # Every component, and every knot of a trait, stands for at least so many homes.
 
 
-def fit_mixture(scores: Floats, weights: Floats, seed: int) -> tuple[Floats, Floats, Floats]:
-    """The components' shares, means and covariances, for (homes, traits) scores and the homes' weights."""
-    members = _members(scores, seed) * weights[:, None]
+def fit_mixture(scores: Floats, weights: Floats, crowd: int, seed: int) -> tuple[Floats, Floats, Floats]:
+    """The shares, means and covariances of components that each hold at least a `crowd` of homes."""
+    members = _members(scores, crowd, seed) * weights[:, None]
     homes, traits = members.sum(), scores.shape[1]
     sizes = members.sum(axis=0)[:, None]
     means = members.T @ scores / sizes
     strays = (scores - means[:, None]) * np.sqrt(members.T)[..., None]  # (components, homes, traits)
 
-    # A component's spreads count a CROWD of usual homes besides its own, and its correlations one per trait.
+    # A component's spreads count a crowd of usual homes besides its own, and its correlations one per trait.
     squares = np.square(strays).sum(axis=1)
-    sds = np.sqrt((squares + CROWD * squares.sum(axis=0) / homes) / (sizes + CROWD) + 1e-9)[:, None]
-    products, added = (strays / sds).mT @ (strays / sds), CROWD * traits
+    sds = np.sqrt((squares + crowd * squares.sum(axis=0) / homes) / (sizes + crowd) + 1e-9)[:, None]
+    products, added = (strays / sds).mT @ (strays / sds), crowd * traits
     correlations = (products + added * products.sum(axis=0) / homes) / (sizes[..., None] + added)
     by_chance = ledoit_wolf_shrinkage((strays / sds).sum(axis=0))  # The share of each correlation.
     correlations *= np.where(np.eye(traits), 1, 1 - by_chance)
@@ -45,16 +44,16 @@ def gap_filling(columns: Floats) -> Floats:
     return np.where(np.ptp(columns, axis=0) > 0, filling, 2)
 
 
-def _members(scores: Floats, seed: int) -> Floats:
+def _members(scores: Floats, crowd: int, seed: int) -> Floats:
     """(homes, components): the chance that each home is of each. The BIC says how many there are."""
     # Traits with two humps are stretched, or k-means would start from a split of the many that say nothing.
     stretched, tried = scores / gap_filling(scores).clip(0.2, 1), {}
-    for count in range(1, min(MOST_COMPONENTS, len(scores) // CROWD) + 1):
+    for count in range(1, min(MOST_COMPONENTS, len(scores) // crowd) + 1):
         sorter = GaussianMixture(
             count, covariance_type="diag", reg_covar=1 / len(scores), n_init=5, random_state=seed
         )
         with warnings.catch_warnings(action="ignore"):  # Of a poor fit, which only scores worse.
             members: Floats = sorter.fit(stretched).predict_proba(stretched)
-        if members.sum(axis=0).round().min() >= CROWD:
+        if members.sum(axis=0).round().min() >= crowd:
             tried[sorter.bic(stretched)] = members
     return tried[min(tried)]

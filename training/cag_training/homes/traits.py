@@ -8,9 +8,10 @@ from scipy.special import ndtr, ndtri
 from cag_runtime.arrays import Floats
 from cag_runtime.model.schema import MOST_QUANTILES, require
 from cag_runtime.model.traits import Component, Traits
-from cag_training.homes.mixtures import CROWD, fit_mixture, gap_filling
+from cag_training.homes.mixtures import fit_mixture, gap_filling
 from cag_training.uses.quantiles import significant
 
+CROWD = 3  # Every knot and every component stands for at least so many homes.
 LEAST_HOMES = 2 * CROWD
 FARTHEST_SD = 3  # A long tail counts up to here in a score, and by its ranks alone from there on.
 RANK_WEIGHTS = (0.1, 0.5)  # Of the normal scores: for a trait with two humps, and with one.
@@ -29,7 +30,7 @@ def fit_traits(table: Mapping[str, Floats], seed: int, weights: Floats | None = 
     weights = np.ones(homes) if weights is None else weights
     columns = [_pulled_in(_filled(np.asarray(column, float), rng)) for column in table.values()]
     own_scores = np.column_stack([_scores(x, weights, rng) for x in columns])
-    shares, means, covariances = fit_mixture(own_scores, weights, seed)
+    shares, means, covariances = fit_mixture(own_scores, weights, CROWD, seed)
     sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
     grid = np.linspace(-8, 8, 1601)
     chances = ndtr((grid[:, None, None] - means.T) / sds.T) @ shares  # (grid, traits): of a lower score.

@@ -62,7 +62,7 @@ def generate_days(
     days = np.dstack([own, shared]).reshape(places.size, -1)
     levels = [
         network.levels(network.noise(torch.zeros(len(day), 1), rng), of_house, day).T
-        for of_house, day in zip(*(torch.from_numpy(x).split(ROWS) for x in (traits, days)), strict=True)
+        for of_house, day in zip(*(torch.split(torch.tensor(x), ROWS) for x in (traits, days)), strict=True)
     ]
     return np.asarray(torch.cat(levels).numpy().reshape(*places.shape, -1) * daily_w[..., None])
 

@@ -84,16 +84,13 @@ class HouseJob:
         summary = {
             "homes": round(rough(weights.sum())),
             "hours": rough(24 * examples.weight.sum()),
-            "mean_w": rough(np.average(examples.daily_w, weights=examples.weight)),
+            "mean_w": rough(float(np.average(examples.daily_w, weights=examples.weight))),
         }
         appliance = house_appliance(house, network, dates, dates.days[examples.date], summary)
         fitted = Fitted.of(appliance, [network], losses)
-        self._check(fitted)
-        return fitted
-
-    def _check(self, fitted: Fitted) -> None:
         mains = [at_period(home.appliances[UNMETERED], self.period_s) for home in self.judged]
         worst_miss({UNMETERED: fitted}, mains, [home.daily_weather for home in self.judged]).require_right()
+        return fitted
 
 
 def house_appliance(

@@ -40,22 +40,21 @@ PUBLIC = (
 )
 
 
-def check_private(epsilon: float, options: ReadKeywords) -> ReadKeywords:
-    """The options to read with. Without a period, the slowest meter would set that of all the homes."""
+def check_private(epsilon: float) -> None:
     require(
         isinstance(epsilon, Real) and 0.01 <= epsilon <= 100,
         f"epsilon must be a number from 0.01 to 100, not {epsilon!r}; 1 to 8 is usual",
     )
     require_extra("privacy", "--epsilon")
-    return options | {"period": PERIOD_S}
 
 
 def read_private(data: Data, epsilon: float, options: ReadKeywords) -> dict[str, Dataset]:
-    """The homes at a fixed period, once the reader has found that their own is short enough."""
-    fixed, homes = check_private(epsilon, options), read_homes(data, **options)
+    """The homes at a fixed period, which the slowest meter must not set. Their own must be short enough."""
+    check_private(epsilon)
+    homes = read_homes(data, **options)
     period_s = next(x.period_s for home in homes.values() for x in home.appliances.values())
     house_period_s(period_s)
-    return homes if period_s == PERIOD_S else read_homes(data, **fixed)
+    return homes if period_s == PERIOD_S else read_homes(data, **options | {"period": PERIOD_S})
 
 
 @dataclass(frozen=True, eq=False)
