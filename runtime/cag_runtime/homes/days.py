@@ -12,7 +12,7 @@ from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.span import Span
-from cag_runtime.model.schedules import SURE, Days
+from cag_runtime.model.schedules import Days
 
 
 class DayKinds:
@@ -27,9 +27,6 @@ class DayKinds:
         self._borders = padded([model.borders for model in models], np.inf)
         self.scalable = np.array([model.scalable for model in models])
         self._alternation = np.array([[model.alternation] for model in models])
-        self._by_chance = np.array(
-            [model.borders.size or model.empty.max() > -SURE for model in models], bool
-        )
         # A term is one of the shared draws in one schedule's sum. A schedule's terms lie together.
         self._names = sorted({name for model in models for name in model.shared})
         self._term_names = np.array([self._names.index(name) for model in models for name in model.shared])
@@ -39,14 +36,12 @@ class DayKinds:
 
     def draw(self, schedule: Ints, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
         """`more` is the factor on each day's chance not to be empty."""
-        kinds = np.ones((span.n, len(days)), np.int64)
-        if more is not None or self._by_chance[schedule].any():
-            draws, added = self._draws(schedule, span, days), self._effects(schedule, home, span, days)
-            if more is not None:
-                draws = spread_draws(draws, more)
-            levels, cells = added + self._noise[schedule] * draws, (schedule[:, None], weekdays(days))
-            kinds += (levels[..., None] > self._borders[cells]).sum(axis=2)
-            kinds[added + draws < self._empty[cells]] = 0
+        draws, added = self._draws(schedule, span, days), self._effects(schedule, home, span, days)
+        if more is not None:
+            draws = spread_draws(draws, more)
+        levels, cells = added + self._noise[schedule] * draws, (schedule[:, None], weekdays(days))
+        kinds = 1 + (levels[..., None] > self._borders[cells]).sum(axis=2)
+        kinds[added + draws < self._empty[cells]] = 0
         return np.where(home.is_away(span, days), self.away[schedule, None], kinds)
 
     def empty_below(self, schedule: Ints, home: Home, span: Span, days: Ints) -> Floats:
@@ -56,14 +51,11 @@ class DayKinds:
         )
 
     def _effects(self, schedule: Ints, home: Home, span: Span, days: Ints) -> Floats:
-        added, temperature_c = np.zeros((len(self._models), len(days))), home.temperature(span, days)
-        for number in np.bincount(schedule).nonzero()[0].tolist():
-            added[number] = day_shifts(self._models[number], days, temperature_c)
-        added = added[schedule]
-        if home.parameters:
-            for number in np.unique(schedule[self.scalable[schedule]]).tolist():
-                rates = home.parameters.rate[schedule == number, None]
-                added[schedule == number] = day_shifts(self._models[number], days, temperature_c, rates)
+        added, temperature_c = np.zeros((span.n, len(days))), home.temperature(span, days)
+        for number in np.unique(schedule).tolist():
+            model, theirs = self._models[number], schedule == number
+            rates = home.parameters.rate[theirs, None] if home.parameters and model.scalable else 1.0
+            added[theirs] = day_shifts(model, days, temperature_c, rates)
         return added
 
     def _draws(self, schedule: Ints, span: Span, days: Ints) -> Floats:

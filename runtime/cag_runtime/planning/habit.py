@@ -14,11 +14,15 @@ from cag_runtime.homes.home import Home, Occupancy
 from cag_runtime.homes.span import Span
 from cag_runtime.model.programs import Program, longest_use
 from cag_runtime.model.schedules import Habit
-from cag_runtime.planning.activity import step_weights
 from cag_runtime.planning.blocks import BlockPlanner, Blocks, BlockUses
 from cag_runtime.planning.chains import Calendar, Chains
 from cag_runtime.planning.hazards import Arrivals, DayShapes
 from cag_runtime.planning.plans import NEVER, PlannedUses
+
+# In a house, a habit's own hours count too, so that a shower stays mostly a thing of the morning. The house
+# has the shape of the day already, so they count by their root, and no hour is ruled out.
+OWN_FLOOR = 0.15
+LONGEST_LOOK_AHEAD = 0.25  # Of a day.
 
 
 class HabitPlanner:
@@ -105,14 +109,19 @@ class HabitPlanner:
         return Calendar(days, kinds, schedule), expected * more_arrivals(expected, demand / more)
 
     def _led(self, span: Span, housing: Occupancy, calendar: Calendar, rows: Ints) -> DayShapes:
-        """A row for each profile's each day, by its house's activity."""
+        """A row for each profile's each day: sessions start when its house draws much, as people are about.
+
+        A long use starts where the house stays busy for about as long.
+        """
         days, steps = calendar.days, housing.house.steps
         activity = housing.activity(span, np.arange(days[0], days[-1] + 2))
         borders_ms, weights = np.arange(steps + 1) * (DAY_MS // steps), np.empty((*rows.shape, steps))
         for habit, first in zip(*np.unique(calendar.schedule, return_index=True), strict=True):
             own = np.diff(self._shapes.share_by(rows[first, :, None], borders_ms)).clip(0)
             theirs, use_days = calendar.schedule == habit, self._usual[habit] * span.clock.step / DAY_MS
-            weights[theirs] = step_weights(activity[theirs], own, use_days)
+            ahead, house = max(round(min(use_days, LONGEST_LOOK_AHEAD) * steps), 1), activity[theirs]
+            busy = sum((house[:, at : at + own.size] for at in range(1, ahead)), house[:, : own.size])
+            weights[theirs] = busy.reshape(-1, *own.shape) * (np.sqrt(own * steps) + OWN_FLOOR)
         return DayShapes(borders_ms.astype(float), weights.reshape(-1, steps))
 
 

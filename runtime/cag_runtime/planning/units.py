@@ -34,15 +34,11 @@ class Units:
     def __init__(self, owners: Sequence[Owners], span: Span) -> None:
         self.owners, self._sizes = owners, [len(x.rows) for x in owners]
         self._borders = list(accumulate(self._sizes, initial=0))
+        self.slices = [slice(*ends) for ends in pairwise(self._borders)]  # The units of each of the owners.
         self.span = span.only(np.concatenate([x.rows for x in owners]))  # It has a profile for each unit.
         self.make = self.each([x.make for x in owners])
         parts = [x.parameters for x in owners if x.parameters]
         self.parameters = HomeParameters.chain(parts) if parts else None
-
-    @property
-    def slices(self) -> list[slice]:
-        """The units of each of the owners."""
-        return [slice(*ends) for ends in pairwise(self._borders)]
 
     def each(self, per_owners: Sequence[int]) -> Ints:
         """A value for each unit, from one for each of the owners."""

@@ -1,5 +1,6 @@
 """Who follows whom: an appliance that is mostly in use while a busier one is."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -23,22 +24,19 @@ class Lead:
     companions: list[Use]  # All that the follower did during one of those, pauses included.
 
 
-def _active(usage: Usage) -> Ints:
-    return borders_of([use.parts[0] for use in usage.found])
-
-
 def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> dict[str, str]:
     """The parent of each appliance that is mostly in use when a busier one is."""
     habits = [name for name, u in usages.items() if u.rhythm == "habit" and len(u.uses) > FEWEST_OCCASIONS]
+    seen = {name: _borders(recordings[name].stretches) for name in habits}
+    in_use = {name: _borders(use.parts[0] for use in usages[name].found) for name in habits}
     links = []
     for child, parent in permutations(habits, 2):
-        seen_child, seen_parent = (borders_of(recordings[name].stretches) for name in (child, parent))
-        total = overlaps(seen_child, seen_parent).sum()
+        total = _overlap(seen[child], seen[parent])
         if total < 0.75 * max(recordings[child].steps, recordings[parent].steps):
             continue
-        of_child, of_parent = _active(usages[child]), _active(usages[parent])
-        c, p = overlaps(of_child, seen_parent).sum() / total, overlaps(of_parent, seen_child).sum() / total
-        both = overlaps(of_child, of_parent).sum() / total
+        # The shares of that time for which the child, the parent, and both are in use.
+        c, p = _overlap(in_use[child], seen[parent]) / total, _overlap(in_use[parent], seen[child]) / total
+        both = _overlap(in_use[child], in_use[parent]) / total
         correlation = (both - c * p) / max(np.sqrt(c * (1 - c) * p * (1 - p)), 1e-9)
         if p >= 0.95 * c and correlation >= LEAST_CORRELATION and both >= LEAST_CONTAINED * c:
             links.append((p, correlation, child, parent))
@@ -51,16 +49,15 @@ def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> 
 
 def follow(recording: Recording, usage: Usage, name: str, parent: Usage) -> tuple[Usage, Lead]:
     """Split an appliance's time in use into the companions of its parent's uses, and uses of its own."""
-    parent_uses = [use.parts[0] for use in parent.found]
-    in_use, led = _active(usage), borders_of(parent_uses)
+    in_use, led = (_borders(use.parts[0] for use in x.found) for x in (usage, parent))
     seen, companions = [], []
     for stretch in recording.stretches:
         for start, stop in led.clip(stretch.start, stretch.stop).tolist():
             if start < stop:
-                seen.append(_part(stretch, start, stop))
+                seen += _use(stretch, start, stop).parts
                 inside = in_use[(in_use[:, 0] < stop) & (in_use[:, 1] > start)].clip(start, stop)
                 if len(inside):
-                    companions.append(_use(_part(stretch, int(inside.min()), int(inside.max()))))
+                    companions.append(_use(stretch, int(inside.min()), int(inside.max())))
 
     own = []
     between = np.r_[np.iinfo(np.int64).min, led.ravel(), np.iinfo(np.int64).max].reshape(-1, 2)
@@ -69,28 +66,21 @@ def follow(recording: Recording, usage: Usage, name: str, parent: Usage) -> tupl
             if high - low == use.length:
                 own.append(replace(use, gap=UNKNOWN, followed=False))
             elif (high - low) * recording.period_s > OVERHANG_S:
-                own.append(_use(_part(use.parts[0], low, high)))
-    return replace(usage, uses=mend_habit(own) if own else [], found=own, led=seen), Lead(
-        name, seen, companions
-    )
+                own.append(_use(use.parts[0], low, high))
+    alone = replace(usage, uses=mend_habit(own) if own else [], found=own, led=seen)
+    return alone, Lead(name, seen, companions)
 
 
-def _part(stretch: Stretch, start: int, stop: int) -> Stretch:
-    return Stretch(start, stretch.watts[start - stretch.start : stop - stretch.start])
-
-
-def _use(part: Stretch) -> Use:
+def _use(stretch: Stretch, start: int, stop: int) -> Use:
+    part = Stretch(start, stretch.watts[start - stretch.start : stop - stretch.start])
     return Use((part,), UNKNOWN, cut_start=False, cut_end=False, followed=False)
 
 
-def overlaps(spans: Ints, others: Ints) -> Ints:
-    """For each (start, stop) row: its steps within `others`, which are in order and apart."""
-    if not len(others) or not len(spans):
-        return np.zeros(len(spans), np.int64)
-    covered = np.r_[0, np.diff(others).cumsum()].repeat(2)[1:-1]
-    steps: Ints = np.diff(np.interp(spans, others.ravel(), covered)).ravel().round().astype(np.int64)
-    return steps
+def _overlap(spans: Ints, others: Ints) -> float:
+    """The steps that both cover. Each has (start, stop) rows, which are in order and apart."""
+    covered = np.r_[0, np.diff(others).cumsum()].repeat(2)[1:-1]  # So far, at each of their borders.
+    return float(np.diff(np.interp(spans, others.ravel(), covered)).sum())
 
 
-def borders_of(stretches: list[Stretch] | tuple[Stretch, ...]) -> Ints:
+def _borders(stretches: Iterable[Stretch]) -> Ints:
     return np.array([(s.start, s.stop) for s in stretches], np.int64).reshape(-1, 2)

@@ -1,6 +1,5 @@
 """Sorting the owners of an appliance into makes, and homes into kinds."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -48,9 +47,7 @@ def sort_makes(owners: list[Owner]) -> list[list[Owner]]:
     apart, makes = distances([owner.measures for owner in owners]), np.zeros(len(owners), np.int64)
     makes[~partial] = _alike(apart[~partial][:, ~partial])
     pooled = ~partial & (np.bincount(makes[~partial])[makes] >= CROWD)
-    if pooled.sum() >= (1 - MOST_STRAYS) * (~partial).sum():
-        makes[pooled] = _halved(makes[pooled], apart[pooled][:, pooled])
-    else:
+    if pooled.sum() < (1 - MOST_STRAYS) * (~partial).sum():
         pooled = ~partial
     log_w = np.log([x.measures.power_w for x in owners])  # Only its power is the same in every season.
     apart[partial] = np.abs(log_w[partial, None] - log_w) + OTHER_RHYTHM * ~follows
@@ -65,29 +62,20 @@ def _alike(apart: Floats) -> Ints:
         return np.zeros(1, np.int64)
     tree = linkage(squareform(apart, checks=False), "average")
     height = max(1, tree[-MOST_MAKES, 2]) if len(tree) >= MOST_MAKES else 1
-    return np.asarray(fcluster(tree, height, "distance") - 1)
-
-
-def _halved(makes: Ints, apart: Floats) -> Ints:
-    """Halve the largest makes while there is room. One make of many homes would mix their ways in one day."""
-    makes = np.unique(makes, return_inverse=True)[1]
-    whole: list[int] = []
-    while makes.max() + 1 < MOST_MAKES:
-        sizes = np.bincount(makes)
-        sizes[whole] = 0
-        if sizes.max() < 4 * LEAST_HOMES:
-            break
-        members = np.flatnonzero(makes == sizes.argmax())
+    makes: Ints = fcluster(tree, height, "distance") - 1
+    # One make of many homes would mix their ways in one day. So large ones share the room that is left.
+    sizes = np.bincount(makes)
+    parts = np.minimum(
+        sizes // (2 * LEAST_HOMES), 1 + (MOST_MAKES - (sizes >= CROWD).sum()) * sizes // len(makes)
+    )
+    for make in np.flatnonzero(parts > 1):
+        members = makes == make
         tree = linkage(squareform(apart[members][:, members], checks=False), "ward")
-        moved = members[fcluster(tree, 2, "maxclust") == 2]
-        if LEAST_HOMES <= len(moved) <= len(members) - LEAST_HOMES:
-            makes[moved] = len(sizes)
-        else:
-            whole.append(int(sizes.argmax()))
+        makes[members] = makes.max() + fcluster(tree, parts[make], "maxclust")
     return makes
 
 
-def sort_kinds(appliances: Iterable[list[list[Owner]]], homes: int) -> Ints:
+def sort_kinds(appliances: list[list[list[Owner]]], homes: int) -> Ints:
     """Each home's kind, from the owners of each make of each appliance.
 
     There are as many kinds as leave each a crowd. They keep together what real homes own together.

@@ -43,7 +43,7 @@ def population_jobs(
     if idle := [name for name in names if name not in makes]:
         log.warning("Left out, as never on in any home: %s", ", ".join(idle))
 
-    kinds, common = sort_kinds(makes.values(), len(homes)), common_shares(makes.values(), len(homes))
+    kinds, common = sort_kinds([*makes.values()], len(homes)), common_shares([*makes.values()], len(homes))
     weathers = [weather for home in homes if (weather := home.daily_weather)]
     climate = fit_climate(max(weathers, key=lambda x: len(x.means_c) - len(x.missing))) if weathers else None
     shared = kinds, totals(kinds, weights), common, climate, _mean_away(aways, weights), device

@@ -1,6 +1,5 @@
 """The distribution of how the homes that own a make differ from it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -123,12 +122,11 @@ def _with_mean_energy(make: Make, scaling: list[int], wanted: float) -> Make:
     return replace(make, traits=replace(make.traits, values=values))
 
 
-def common_shares(appliances: Iterable[list[list[Owner]]], homes: int) -> Floats:
+def common_shares(appliances: list[list[list[Owner]]], homes: int) -> Floats:
     """The shares of the variance in rate and in routine that a home's appliances have in common.
 
     Each is their mean correlation. An appliance is given as its makes' owners.
     """
-    appliances = list(appliances)
     tables = np.full((2, homes, len(appliances)), np.nan)
     for column, makes in enumerate(appliances):
         for owners in (

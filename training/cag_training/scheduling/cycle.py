@@ -11,7 +11,6 @@ from cag_training.scheduling.calibration import calibrate
 from cag_training.scheduling.chain import fit_chain
 from cag_training.scheduling.days import one_kind, sort_days
 from cag_training.scheduling.evidence import Evidence
-from cag_training.scheduling.trial import Trial
 
 USES_PER_BLOCK = 16  # A block is stretched by up to half a use, so it should hold many.
 MOST_SLOTS = 96
@@ -37,4 +36,4 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
     block = int(np.clip(USES_PER_BLOCK * np.average(cycles, weights=cycles**0.5), 2, LONGEST_STEPS))
     unplugged = [0] if day_model.empty.max() > day_model.empty.min() or (kinds == 0).any() else []
     cycle = Cycle(day_model, chain, np.array(unplugged, np.int64), block)
-    return calibrate(cycle, Trial(evidence, day_model, kinds)), evidence.programs
+    return calibrate(cycle, evidence, kinds), evidence.programs

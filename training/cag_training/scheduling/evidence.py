@@ -59,8 +59,8 @@ class Evidence:
 
     @cached_property
     def surplus(self) -> Floats:
-        """Per program of a cycle, from -1 to 1: its energy beyond the mean power over its length and gap."""
-        steps = self.cut.lengths + self.gaps
+        """Per program, from -1 to 1: its energy beyond the mean use's or, in a cycle, beyond the mean power's."""
+        steps = np.ones(len(self.gaps)) if self.usage.rhythm == "habit" else self.cut.lengths + self.gaps
         beyond = self.energies - steps * self.energies.sum() / steps.sum()
         scores = group_means(beyond[:, None], self.program_of)[:, 0] / (beyond.std() + 1e-9)
         return np.asarray(scores.clip(-3, 3) / 3)

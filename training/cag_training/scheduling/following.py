@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Ints
 from cag_runtime.model.schedules import Companion, Following
 from cag_training.homes.followers import Lead
 from cag_training.uses.quantiles import fit_real_quantiles
@@ -22,7 +22,7 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
     for number in range(program_of.max() + 1):
         theirs = program_of == number
         shares = (
-            _share_quantiles(part[theirs], whole[theirs], cut.occasions[theirs])
+            fit_real_quantiles((part / whole)[theirs], cut.occasions[theirs], whole[theirs]).round(4)
             for part, whole in ((before, lengths[parent]), (left - cut.lengths, left))
         )
         companions.append(Companion(first_program + number, *shares))
@@ -38,7 +38,3 @@ def fit_following(lead: Lead, cut: CutUses, program_of: Ints, first_program: int
     return Following(
         lead.parent, tuple(companions), borders, (chances / chances.sum(axis=1)[:, None]).round(3)
     )
-
-
-def _share_quantiles(parts: Ints, wholes: Ints, occasions: Ints) -> Floats:
-    return fit_real_quantiles(parts / wholes, occasions, wholes).round(4)

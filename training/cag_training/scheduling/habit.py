@@ -11,12 +11,11 @@ from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, Habit
 from cag_runtime.times import DAY_S
 from cag_training.diary import LEAST_COVERAGE, local_days
 from cag_training.homes.effects import LEAST_GAIN
-from cag_training.scheduling.calibration import calibrate, rounded
+from cag_training.scheduling.calibration import calibrate
 from cag_training.scheduling.chain import fit_chain
 from cag_training.scheduling.days import sort_days
 from cag_training.scheduling.evidence import Evidence
 from cag_training.scheduling.hazard import Exposure, as_parts, fit_hazards, likeliest_rate, partition
-from cag_training.scheduling.trial import Trial
 from cag_training.uses.occasions import FEWEST_OCCASIONS, held_out
 from cag_training.uses.quantiles import fit_quantiles, log_likelihood, significant
 
@@ -35,7 +34,9 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     active = exposure.active
     at_home = active & (kinds < day_model.kinds - 1)
     hazards = fit_hazards(exposure.select(at_home if at_home.any() else active), evidence.seasonal)
-    hazards *= _ever_recorded(evidence, exposure)
+    # What a habit does in hours that were never recorded cannot be guessed.
+    hours = (np.arange(hazards.shape[1]) * exposure.cell_s // 3600).astype(np.int64)
+    hazards *= evidence.diary.recorded.any(axis=0)[hours] | exposure.free.any(axis=0)
     rates = np.zeros(day_model.kinds)
     for kind in range(1, day_model.kinds):
         # Only a timer runs on while the home is away.
@@ -54,9 +55,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
         block_days=min(block_days * (1 + (block_days > 2)), LONGEST_BLOCK_DAYS),
         by_hand=evidence.usage.by_hand and not day_model.scalable,
     )
-    if evidence.usage.led:  # Its own uses give way to its parent's, which a trial does not have.
-        return rounded(habit), evidence.programs
-    return calibrate(habit, Trial(evidence, day_model, kinds)), evidence.programs
+    return calibrate(habit, evidence, kinds), evidence.programs
 
 
 def _followed(evidence: Evidence, rest: int) -> Bools:
@@ -94,13 +93,11 @@ def _exposure(evidence: Evidence, rest: int) -> Exposure:
     width = math.ceil(DAY_S / cell_s)
 
     def cells(steps: list[int]) -> Ints:
-        """The cell of each step, counted through the diary's days."""
-        distinct, order = np.unique(np.array(steps, np.int64), return_inverse=True)
-        day, time = np.divmod(local_days(recording, distinct)[order], 1)
+        """The cells of the steps in order of time, counted through the diary's days."""
+        day, time = np.divmod(local_days(recording, np.sort(steps).astype(np.int64)), 1)
         row = days.searchsorted(day)
-        return np.asarray(
-            row * width + (time * DAY_S / cell_s).astype(np.int64) * (days.take(row, mode="clip") == day)
-        )
+        in_day = (time * DAY_S / cell_s).astype(np.int64) * (days.take(row, mode="clip") == day)
+        return np.asarray(row * width + in_day)
 
     def covered(first: Ints, end: Ints) -> Bools:
         size = len(days) * width
@@ -119,13 +116,6 @@ def _exposure(evidence: Evidence, rest: int) -> Exposure:
     first = cells([use.start for use in openers + unended])
     started = covered(first, first + 1)
     return Exposure(days, free | started, started, cell_s)
-
-
-def _ever_recorded(evidence: Evidence, exposure: Exposure) -> Bools:
-    """Per cell of the day. What a habit does in hours that were never recorded cannot be guessed."""
-    hours = (np.arange(exposure.free.shape[1]) * exposure.cell_s // 3600).astype(np.int64)
-    ever: Bools = (evidence.diary.recorded.sum(axis=0) > 0)[hours] | exposure.free.any(axis=0)
-    return ever
 
 
 def _daily_energy(evidence: Evidence, followed: Bools, exposure: Exposure) -> tuple[Floats, Bools]:

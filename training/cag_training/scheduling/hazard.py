@@ -19,7 +19,6 @@ PENALTY = 3.0  # In log-likelihood, for each part. With less, chance would often
 NEVER_PENALTY = 1.0  # For a part that has starts only on working days, or only at weekends.
 BORDER_S = 900  # A part begins on a quarter of an hour, or where starts recur to the minute.
 FEWEST_STARTS = 3  # In a part, unless it has none.
-MOST_EXACT_TIMES = 50
 SEASON_COUNTS = (1, 4, 6, 12, 24)
 SURE_START = 20.0  # The hazard of a cell in which it started whenever it could.
 RATES = np.geomspace(0.01, 30, 161)  # Factors on the hazard, among which the likeliest is chosen.
@@ -145,7 +144,7 @@ def partition(exposure: Exposure, hidden: Floats | float = 0) -> tuple[Floats, f
 
 def _possible_borders(starts: Floats, cell_s: float) -> Ints:
     grid = np.arange(0, len(starts), max(round(BORDER_S / cell_s), 1))
-    busiest = np.argsort(-starts, kind="stable")[:MOST_EXACT_TIMES]
+    busiest = np.argsort(-starts, kind="stable")[: len(grid)]  # No more than the grid has.
     recurring = busiest[starts[busiest] >= FEWEST_STARTS]
     return np.unique(np.r_[grid, recurring, recurring + 1, len(starts)])
 

@@ -5,7 +5,7 @@ Power here is that above standby.
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,20 +80,15 @@ class Trial:
         span = Span(seed, 0, profiles, 0, steps, clock, self.evidence.setting.weather)
         # Days that forget each other have the same totals, and reach them with far less chance.
         schedule = replace(schedule, days=replace(schedule.days, memory=np.array([1.0, 0, 0])))
-        programs, first = [self.evidence.programs], np.zeros(profiles, np.int64)
-        planner = (
-            HabitPlanner([schedule], programs)
-            if isinstance(schedule, Habit)
-            else CyclePlanner([schedule], programs)
-        )
-        uses = planner.plan(span, span.keys("trial"), first, Home())
+        first = np.zeros(profiles, np.int64)
+        planner: Any = HabitPlanner if isinstance(schedule, Habit) else CyclePlanner
+        uses = planner([schedule], [self.evidence.programs]).plan(span, span.keys("trial"), first, Home())
         kinds = DayKinds([schedule.days]).draw(first, Home(), span, self.days)
 
         day, hour = np.divmod(uses.start.clip(0) * self._step_ms // HOUR_MS, HOURS)
         counts = np.zeros((schedule.days.kinds, len(self.evidence.programs)))
-        np.add.at(
-            counts, (kinds[uses.profile, day], uses.program), self.recorded[day, hour] * (uses.start >= 0)
-        )
+        seen = self.recorded[day, hour] * (uses.start >= 0)
+        np.add.at(counts, (kinds[uses.profile, day], uses.program), seen)
         return Tally(self._hourly_w(uses, profiles) * self.recorded, counts)
 
     def _hourly_w(self, uses: PlannedUses, profiles: int) -> Floats:
