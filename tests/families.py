@@ -1,6 +1,6 @@
 """Families of made-up appliances, each drawn from a seed, and an independent check of their models.
 
-`python tests/families.py SEED...` fits them all, and prints each model's errors against its recording.
+`python tests/families.py SEED... [NAME...]` fits them, and prints each model's errors against its recording.
 """
 
 import logging
@@ -160,8 +160,8 @@ def fit_and_compare(name, seed, folder, **options):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for seed in map(int, sys.argv[1:]):
-        for name in FAMILIES:
+    for seed in map(int, filter(str.isdigit, sys.argv[1:])):
+        for name in [word for word in sys.argv[1:] if not word.isdigit()] or FAMILIES:
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     found, wrong = fit_and_compare(name, seed, Path(folder), epochs=None)

@@ -21,6 +21,28 @@ def test_no_family_gets_a_wrong_model(tmp_path_factory, name, seed):
     assert not wrong, found
 
 
+@pytest.mark.parametrize(("name", "seed"), [("evening_lamp", 1), ("storage_heater", 218)])
+def test_uses_whose_length_follows_the_season_keep_their_energy(tmp_path, name, seed):
+    found, _ = families.fit_and_compare(name, seed, tmp_path, epochs=0)
+    assert abs(found["energy"]) < 0.02 and abs(found["extreme"]) < 0.1
+
+
+def test_a_few_unlike_cars_keep_their_mean_energy(tmp_path):
+    """Each is a make of its own, whose traits reach towards the other's."""
+    rng, real_w = np.random.default_rng(0), []
+    (tmp_path / "homes").mkdir()
+    for number, (hour, chance) in enumerate([(1, 0.5), (14, 0.25)]):
+        watts = nightly(rng, 120, hour, 3500 * (1 + number)) * (rng.random(120) < chance).repeat(96)
+        planted.table("15min", Car=watts).to_parquet(tmp_path / "homes" / f"{number}.parquet")
+        real_w.append(watts.mean())
+    sampler = planted.learn(tmp_path / "homes", tmp_path, homes="files", epochs=0)
+    made_w, make = (
+        sampler.sample(600, "28d", seed=0).total.mean(axis=1),
+        sampler.homes(600, seed=0)["Car.make"],
+    )
+    assert sorted(made_w[make == x].mean() for x in (1, 2)) == pytest.approx(sorted(real_w), rel=0.06)
+
+
 def test_a_heat_pump_that_runs_all_winter_keeps_its_winter(tmp_path):
     site = families.Site(365, "1h", 0)
     real = (15 - site.celsius).clip(0) * site.rng.normal(100, 8, len(site.times)) + 15

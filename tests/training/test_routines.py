@@ -143,3 +143,10 @@ def test_a_program_keeps_its_timers_while_its_heating_varies(tmp_path):
     washing = whole_runs((made > 50) & (made < 1000))[0].reshape(-1, 2)
     assert (washing == [20, 35]).mean() > 0.95
     assert whole_runs(made > 1000)[0][::2].std() == pytest.approx(5.8, rel=0.25)
+
+
+def test_a_dishwasher_that_runs_every_other_day_mostly_does(tmp_path):
+    skipped = np.random.default_rng(0).random(DAYS) < 0.15
+    real = routine(19, 1, lambda day: day % 2 and not skipped[day])
+    used = generate(planted.table(Dishwasher=real), tmp_path)["Dishwasher"].reshape(40, -1, DAY).any(axis=2)
+    assert np.corrcoef(used[:, 1:].ravel(), used[:, :-1].ravel())[0, 1] < -0.25

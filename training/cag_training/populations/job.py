@@ -90,7 +90,8 @@ class PopulationJob:
                 continue
             training = _roughly(fitted.appliance.training)
             bare = replace(fitted.appliance, climate=None, away=None, months=(), training=training)
-            makes.append(fit_make(bare, self._chances(owners), job, owners, self.owners, self.common))
+            make = fit_make(bare, job, owners, self.owners, self.common)
+            makes.append(replace(make, chances=self._chances(owners)))
             fits.append(fitted)
             thin += sum(owner.pooled for owner in owners) < CROWD
         owned, chances = self._chances(self.owners), np.array([make.chances for make in makes]) + 1e-9

@@ -35,17 +35,15 @@ def measure(recording: Recording, usage: Usage) -> Measures | None:
     watts = np.sort(np.concatenate([use.watts for use in usage.found]))
     energy = watts.cumsum(dtype=float)
     middle_w, mean_w = float(watts[energy.searchsorted(energy[-1] / 2)]), energy[-1] / len(watts)
-    routine = _routine(recording, usage)
+    routine, fill = _routine(recording, usage), mean_w / middle_w
     if usage.rhythm == "steady":
-        return Measures("steady", mean_w, mean_w / middle_w, 1, 0, 1, routine)
+        return Measures("steady", mean_w, fill, 1, 0, 1, routine)
     lengths = np.array([use.length for use in usage.found])
     if usage.rhythm == "cycle":
         rate = len(lengths) / max(recording.steps - len(watts), 1)
     else:
         rate = energy[-1] / middle_w / lengths.mean() / recording.steps
-    return Measures(
-        usage.rhythm, middle_w, mean_w / middle_w, lengths.mean(), np.log(lengths).std(), rate, routine
-    )
+    return Measures(usage.rhythm, middle_w, fill, lengths.mean(), np.log(lengths).std(), rate, routine)
 
 
 def _routine(recording: Recording, usage: Usage) -> Floats:

@@ -65,9 +65,9 @@ def _alike(apart: Floats) -> Ints:
     makes: Ints = fcluster(tree, height, "distance") - 1
     # One make of many homes would mix their ways in one day. So large ones share the room that is left.
     sizes = np.bincount(makes)
-    parts = np.minimum(
-        sizes // (2 * LEAST_HOMES), 1 + (MOST_MAKES - (sizes >= CROWD).sum()) * sizes // len(makes)
-    )
+    strays_join = sizes[sizes < CROWD].sum() <= MOST_STRAYS * len(makes)
+    room = MOST_MAKES - np.count_nonzero(sizes >= (CROWD if strays_join else 1))
+    parts = np.minimum(sizes // (2 * LEAST_HOMES), 1 + room * sizes // len(makes))
     for make in np.flatnonzero(parts > 1):
         members = makes == make
         tree = linkage(squareform(apart[members][:, members], checks=False), "ward")

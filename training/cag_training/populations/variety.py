@@ -30,44 +30,34 @@ FEW_HOMES_VARIETY = 0.3  # In a larger pool, the uses' own variety already holds
 
 
 def fit_make(
-    appliance: Appliance,
-    chances: Floats,
-    job: Job,
-    owners: list[Owner],
-    everyone: list[Owner],
-    common: Floats,
+    appliance: Appliance, job: Job, owners: list[Owner], others: list[Owner], common: Floats
 ) -> Make:
-    """`job` fitted the appliance to its `owners`' pool. `everyone` owns one make or another."""
+    """One that all homes own. `job` fitted it to its `owners`' pool. `others` own any of the makes."""
     reference, schedule = measure(job.recording, job.role.usage), appliance.schedule
     assert reference and isinstance(schedule, Habit | Cycle)
     factors, weights = _factors(owners, reference), np.array([owner.weight for owner in owners])
-    # Only a cycle's gaps grow with its uses, and only a habit or a cycle with gaps has a rate of its own.
-    has_gaps = isinstance(schedule, Cycle) and any(
-        x.gap is not None and x.gap.any() for x in appliance.programs
-    )
+    has_gaps = any(program.gap is not None and program.gap.any() for program in appliance.programs)
     if schedule.days.scalable:
-        factors[:, LENGTH] **= has_gaps
+        if isinstance(schedule, Habit) or not has_gaps:  # Only a cycle's gaps grow with its uses.
+            factors[:, LENGTH] = 1
         factors[:, RATE] = _needs(schedule, job, owners, factors[:, POWER])
-    elif isinstance(schedule, Cycle) and not has_gaps:
+    elif isinstance(schedule, Cycle) and not has_gaps:  # It is steady, so only its power can differ.
         factors = np.column_stack([factors.prod(axis=1), np.ones((len(owners), 2))])
     factors = factors.clip(2 / LARGEST_FACTOR, LARGEST_FACTOR / 2)
-    shifts_h = np.array([owner.shift_h for owner in owners])
+    shifts_h, variety, size_sd, lateness_sd_h = np.array([owner.shift_h for owner in owners]), 0.0, 0.0, 0.0
     if len(owners) < LEAST_HOMES:
-        traits = _spread_around(factors, shifts_h, _factors(everyone, reference))
-        make = Make(appliance, chances, traits, FEW_HOMES_VARIETY)
+        traits, variety = _spread_around(factors, shifts_h, _factors(others, reference)), FEW_HOMES_VARIETY
     else:
         # People have little say in a cycle. What their habits have in common is drawn once for them all.
-        common = common * (reference.rhythm != "cycle")
-        power, length, rate = factors.T
+        common, (power, length, rate) = common * (reference.rhythm != "cycle"), factors.T
         variances = np.diag(np.cov(np.log(rate), shifts_h, aweights=weights, ddof=0))
         size_sd, lateness_sd_h = np.sqrt(variances * common).round(3).tolist()
         own_rate, own_shift = np.sqrt(1 - common)
-        table = dict(zip(MAKE_TRAITS, (power, length, rate**own_rate, shifts_h * own_shift), strict=True))
-        make = Make(
-            appliance, chances, fit_traits(table, job.seed, weights), 0, min(size_sd, 1), lateness_sd_h
-        )
+        columns = power, length, rate**own_rate, shifts_h * own_shift
+        traits = fit_traits(dict(zip(MAKE_TRAITS, columns, strict=True)), job.seed, weights)
     scaling = [POWER, RATE] if schedule.days.scalable else [POWER, LENGTH, RATE]
-    return _with_mean_energy(make, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
+    traits = _with_mean(traits, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
+    return Make(appliance, np.ones(1), traits, variety, min(size_sd, 1), lateness_sd_h)
 
 
 def _factors(owners: list[Owner], make: Measures) -> Floats:
@@ -110,16 +100,15 @@ def _spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:
     return Traits(MAKE_TRAITS, scores, values, (independent,))
 
 
-def _with_mean_energy(make: Make, scaling: list[int], wanted: float) -> Make:
-    """With its rates scaled, so that the product of the traits that scale the energy has the owners' mean.
+def _with_mean(traits: Traits, scaling: list[int], wanted: float) -> Traits:
+    """With the rates scaled, so that the product of the traits that scale the energy has the owners' mean.
 
     A distribution that hides its homes keeps neither each trait's mean nor how they offset one another.
     """
-    drawn = draw_traits(make.traits, derive(root(0), np.arange(10_000)))
-    values = make.traits.values.copy()
-    rates = values[RATE] * wanted / drawn[:, scaling].prod(axis=1).mean()
-    values[RATE] = significant(rates, 4).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
-    return replace(make, traits=replace(make.traits, values=values))
+    drawn, values = draw_traits(traits, derive(root(0), np.arange(10_000))), traits.values.copy()
+    values[RATE] = significant(values[RATE] * wanted / drawn[:, scaling].prod(axis=1).mean(), 4)
+    values[:-1] = values[:-1].clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
+    return replace(traits, values=values)
 
 
 def common_shares(appliances: list[list[list[Owner]]], homes: int) -> Floats:

@@ -146,7 +146,7 @@ def _with_extreme_kinds(schedule: Schedule, trial: Trial) -> Schedule:
         return np.insert(table, np.where(quieter, 1, -1), table[np.where(quieter, 1, -2)] * factors, axis=0)
 
     surplus = evidence.surplus[[x.programs[0] for x in chain.types]]
-    tilts = np.exp(np.outer(2.0**EXTREMES * ~quieter, 4 * surplus))
+    tilts = np.exp(np.outer(2.0**EXTREMES * ~quieter, 2 * surplus))
     same, gaps = np.ones(len(chain.by_kind)), np.where(quieter, 3.0**-EXTREMES, 1 - EXTREMES / EXTREMES.max())
     chain = replace(chain, by_kind=extended(chain.by_kind, tilts), gaps=extended(same, gaps))
     if isinstance(schedule, Cycle):

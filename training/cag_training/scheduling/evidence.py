@@ -59,7 +59,7 @@ class Evidence:
 
     @cached_property
     def surplus(self) -> Floats:
-        """Per program, from -1 to 1: its energy beyond the mean use's or, in a cycle, beyond the mean power's."""
+        """Per program, from -1 to 1: how much more energy it has than usual; in a cycle, for its time."""
         steps = np.ones(len(self.gaps)) if self.usage.rhythm == "habit" else self.cut.lengths + self.gaps
         beyond = self.energies - steps * self.energies.sum() / steps.sum()
         scores = group_means(beyond[:, None], self.program_of)[:, 0] / (beyond.std() + 1e-9)
