@@ -50,7 +50,8 @@ def find_parents(recordings: dict[str, Recording], usages: dict[str, Usage]) -> 
 def follow(recording: Recording, usage: Usage, name: str, parent: Usage) -> tuple[Usage, Lead]:
     """Split an appliance's time in use into the companions of its parent's uses, and uses of its own."""
     in_use, led = (_borders(use.parts[0] for use in x.found) for x in (usage, parent))
-    seen, companions = [], []
+    seen: list[Stretch] = []
+    companions = []
     for stretch in recording.stretches:
         for start, stop in led.clip(stretch.start, stretch.stop).tolist():
             if start < stop:

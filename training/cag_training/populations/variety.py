@@ -69,7 +69,7 @@ def _factors(owners: list[Owner], make: Measures) -> Floats:
         make.rate,
     )
     table[[x.rhythm != make.rhythm for x in measures], LENGTH:] = 1
-    return table
+    return np.asarray(table)
 
 
 def _needs(schedule: Habit | Cycle, job: Job, owners: list[Owner], powers: Floats) -> Floats:
@@ -84,7 +84,7 @@ def _needs(schedule: Habit | Cycle, job: Job, owners: list[Owner], powers: Float
         return float(max(recording.watts.mean(dtype=float) / power - job.role.usage.idle_w, 1e-9) / season)
 
     own_w = [need_w(x.recording, x.weather, power) for x, power in zip(owners, powers, strict=True)]
-    return np.array(own_w) / need_w(job.recording, job.role.setting.weather, 1)
+    return np.asarray(np.array(own_w) / need_w(job.recording, job.role.setting.weather, 1))
 
 
 def _spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:

@@ -36,7 +36,7 @@ def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
     hazards = fit_hazards(exposure.select(at_home if at_home.any() else active), evidence.seasonal)
     # What a habit does in hours that were never recorded cannot be guessed.
     hours = (np.arange(hazards.shape[1]) * exposure.cell_s // 3600).astype(np.int64)
-    hazards *= evidence.diary.recorded.any(axis=0)[hours] | exposure.free.any(axis=0)
+    hazards *= (evidence.diary.recorded.sum(axis=0)[hours] > 0) | exposure.free.any(axis=0)
     rates = np.zeros(day_model.kinds)
     for kind in range(1, day_model.kinds):
         # Only a timer runs on while the home is away.
