@@ -10,6 +10,7 @@ from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Units
+from cag_runtime.rendering.periods import resample
 
 # The most in a batch, over all its units. A unit is one load in one home.
 BATCH_VALUES = 9_000_000
@@ -85,7 +86,7 @@ def fill_batch(out: Floats, loads: Sequence[Load], span: Span, uses: PlannedUses
         watts *= np.concatenate([load.ratings(own) for load in loads])[rows, None]
     if not in_place:
         out[:] = 0
-        out[rows] = watts if own is span else first.resampled(watts, span)
+        out[rows] = watts if own is span else resample(watts, first.period_ms, span)
 
 
 def _of_rows(uses: PlannedUses, rows: Ints, among: int) -> PlannedUses:

@@ -1,11 +1,14 @@
 """Saying so when a request goes beyond what its models were fitted on."""
 
-import calendar
 import logging
+from calendar import month_abbr
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
+import numpy as np
+
+from cag_runtime.arrays import Floats
 from cag_runtime.clock import months_of
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
@@ -16,48 +19,33 @@ log = logging.getLogger(__name__)
 
 def note_caveats(loads: Iterable[Load], span: Span) -> None:
     """Warn of months that were never recorded, and of given weather that is extrapolated to or ignored."""
-    by_model: dict[str, dict[str, Appliance]] = defaultdict(dict)
-    for load in loads:
-        own = by_model[load.model.manifest.folder]
-        own[load.appliance] = load.model.manifest.appliances[load.appliance]
-        for model in load.models:  # What stands in a house follows that house's seasons and weather.
-            own |= {name: x for name, x in model.manifest.appliances.items() if x.house}
-    days = span.clock.days(span.lo, span.hi)
-    for name, appliances in by_model.items():
-        _note_months(name, appliances, set(months_of(days[:366]).tolist()))
+    days, by_model = span.clock.days(span.lo, span.hi), defaultdict[str, dict[str, Appliance]](dict)
+    for load in loads:  # What stands in a house follows that house's seasons and weather too.
+        houses = load.housing.model.manifest.appliances if load.housing else {}
+        by_model[f"the model {load.model.manifest.folder}"] |= {load.appliance: load.learned, **houses}
+    for model, appliances in by_model.items():
+        _note_months(model, appliances, set(months_of(days[:366]).tolist()))
         if span.weather:
-            temperature_c = span.weather.on(days)
-            _note_weather(name, appliances, float(temperature_c.min()), float(temperature_c.max()))
+            _note_weather(model, appliances.values(), span.weather.on(days))
 
 
 def _note_months(model: str, appliances: dict[str, Appliance], asked: set[int]) -> None:
-    dated = {name: set(x.months) for name, x in appliances.items() if x.months}
-    if not (lacking := {name: seen for name, seen in dated.items() if asked - seen}):
-        return
-    unseen, seen = asked - set.intersection(*lacking.values()), set.union(*lacking.values())
-    who = f"the model {model}" if lacking == dated else f"{', '.join(lacking)} of the model {model}"
-    if unseen & seen:
-        warn_once(f"{who} did not see all of {_months(unseen)}, so those days are like the recorded ones")
-    else:
-        warn_once(f"{who} never saw {_months(unseen)}, so those days are like its days of {_months(seen)}")
+    if lacking := {
+        name: set(x.months) for name, x in appliances.items() if x.months and asked - set(x.months)
+    }:
+        name, seen = next(iter(lacking.items()))
+        new, old = (", ".join(month_abbr[x] for x in sorted(months)) for months in (asked - seen, seen))
+        others = f"; {len(lacking) - 1} more of its appliances lack a month too" * (len(lacking) > 1)
+        warn_once(f"{name} of {model} never saw {new}, so those days are like its days of {old}{others}")
 
 
-def _months(numbers: set[int]) -> str:
-    return ", ".join(calendar.month_abbr[number] for number in sorted(numbers))
-
-
-def _note_weather(model: str, appliances: dict[str, Appliance], coldest_c: float, hottest_c: float) -> None:
-    ranges_c = [
-        x.recorded_c for own in appliances.values() for x in own.day_effects if x.recorded_c is not None
-    ]
-    if not ranges_c:
-        warn_once(f"the model {model} learned no response to temperature, so it ignores the weather")
-        return
-    low_c, high_c = min(x[0] for x in ranges_c), max(x[1] for x in ranges_c)
-    if coldest_c < low_c or hottest_c > high_c:
+def _note_weather(model: str, appliances: Iterable[Appliance], given_c: Floats) -> None:
+    seen_c = [x.recorded_c for own in appliances for x in own.day_effects if x.recorded_c is not None]
+    if not seen_c:
+        warn_once(f"{model} learned no response to temperature, so it ignores the weather")
+    elif given_c.min() < np.min(seen_c) or given_c.max() > np.max(seen_c):
         warn_once(
-            f"the model {model} saw days of {low_c:.0f} to {high_c:.0f} degrees Celsius, "
-            "and is extrapolating to weather beyond that"
+            f"{model} is extrapolating beyond its days of {np.min(seen_c):.0f} to {np.max(seen_c):.0f} °C"
         )
 
 

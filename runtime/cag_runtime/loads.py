@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.draws import normal, uniform
 from cag_runtime.engine import Engine
@@ -24,7 +24,6 @@ from cag_runtime.model.schema import Range, require, to_plain
 from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.houses import render_houses
-from cag_runtime.rendering.periods import resample
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,11 @@ class Load:
     model: Model
     appliance: str
     instance: int = 0  # Tells apart the several of one appliance in a home.
-    parent_instance: int = 0
+    parent: "Load | None" = None  # The one that it follows, if it is a follower.
     changes: Changes = NO_CHANGES
-    parent_changes: Changes = NO_CHANGES
     share: float | None = None  # Of the homes that own it. Without it: all, or its population's share.
     spread: float = 0.0  # The relative standard deviation of its power between homes.
-    windows: tuple[DailyWindow, ...] = ()  # A scenario's control. A `Batch` knows nothing of it.
+    windows: tuple[DailyWindow, ...] = ()  # A scenario's control. Batches know nothing of it.
     one_of: tuple[str, float] | None = None  # A choice that it is in, and the shares that come before it.
     housing: Housing | None = None
 
@@ -78,19 +76,11 @@ class Load:
         if not self.housing:
             return Home(self.learned.climate, self.learned.away)
         climate = self.housing.outdoors.climate or self.learned.climate
-        leader = self._parent or self  # A follower is planned together with its parent.
+        leader = self.parent or self  # A follower is planned together with its parent.
         if any(isinstance(make.schedule, Habit) and not by_hand(make) for make in leader.learned.makes):
             # A timer keeps its hours. It runs on in an empty home, unless it was seen to stop.
             return Home(climate, self.learned.away, housing=self.housing if self.learned.away else None)
         return Home(climate, self.learned.away, housing=self.housing, led=self.model is self.housing.library)
-
-    @cached_property
-    def _parent(self) -> "Load | None":
-        if not self.learned.following:
-            return None
-        return Load(
-            self.model, self.learned.following.parent, self.parent_instance, changes=self.parent_changes
-        )
 
     @property
     def _power_w(self) -> Range | None:
@@ -113,58 +103,53 @@ class Load:
     def settings(self, identity: Callable[[Model], str]) -> tuple[object, ...]:
         """All that decides its watts. Saved streams hold a hash of this, so what is unset adds nothing."""
         share = 1.0 if self.share is None and not self.learned.population else self.share
-        first = identity(self.model), self.appliance, self.instance, self.parent_instance, share, self.spread
+        parent = self.parent or Load(self.model, self.appliance)
+        first = identity(self.model), self.appliance, self.instance, parent.instance, share, self.spread
         windows = [(window.times_ms, window.limit_w) for window in self.windows]
-        changes = {"own": self.changes, "parent": self.parent_changes}.items()
-        changed = [(whose, x) for whose, x in changes if x != NO_CHANGES]
+        changed = [self.changes] * (self.changes != NO_CHANGES)
         return *first, *filter(None, [self.one_of]), *windows, *changed, *map(identity, self.models[:-1])
+
+    def keys(self, span: Span, purpose: str) -> Keys:
+        """One key per profile, for a draw that is this load's own."""
+        return span.keys(self.appliance, self.instance, purpose)
 
     def owned(self, span: Span) -> Bools:
         """Per profile."""
+        if self.one_of:
+            draw = uniform(span.keys("one of", self.one_of[0], "owned")) - self.one_of[1]
+            return np.asarray((draw >= 0) & (draw < (self.share or 0)))
         if self.share is None and not self.learned.population:
             return np.ones(span.n, bool)
         # One draw decides for a parent and its followers, so that the monitors go to the desktops.
-        leader = self._parent or self
-        purpose: tuple[str, int | str]
-        purpose, before = (leader.appliance, leader.instance), 0.0
-        if self.one_of:
-            purpose, before = ("one of", self.one_of[0]), self.one_of[1]
-        draw = uniform(span.keys(*purpose, "owned")) - before
+        draw = uniform((self.parent or self).keys(span, "owned"))
         if self.share is None and self.learned.population:
             return np.asarray(draw < owning_chances(self.learned.population, span))
-        return np.asarray((draw >= 0) & (draw < (self.share or 0)))
+        return np.asarray(draw < self.share)
 
-    def owners(self, span: Span, most: int | None = None) -> Iterator[Owners]:
-        """The profiles that own it, by their make, and at `most` so many together."""
+    def owners(self, span: Span) -> Iterator[Owners]:
+        """The profiles that own it, by their make."""
         owned, population = self.owned(span), self.learned.population
         places = draw_makes(population, span, self.appliance, self.instance) if population else owned * 0
         for place in np.unique(places[owned]).tolist():
-            for rows in _in_parts(owned & (places == place), most):
-                yield self._owners_of(place, span, rows)
+            yield self._owners_of(place, span, np.flatnonzero(owned & (places == place)))
 
     def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:
         """`place` is that of their make among this appliance's."""
-        make, parameters = self.engine.first_makes[self.appliance] + place, None
+        make, theirs, parameters = self.engine.first_makes[self.appliance] + place, span.only(rows), None
         if population := self.learned.population:
-            parameters = draw_parameters(
-                population.makes[place], span.only(rows), self.appliance, self.instance
-            )
+            parameters = draw_parameters(population.makes[place], theirs, self.appliance, self.instance)
             if self.home.led:  # The house has a routine of its own.
                 parameters = parameters._replace(shift_h=parameters.shift_h * 0)
         if self._power_w or self.changes != NO_CHANGES:
-            parameters = self._changed(parameters, make, span.only(rows))
-        parent = self._parent._owners_of(0, span, rows) if self._parent else None
+            parameters = parameters or HomeParameters.as_recorded(self.keys(theirs, "manner"))
+            parameters = self._changed(parameters, make, theirs)
+        parent = self.parent._owners_of(0, span, rows) if self.parent else None
         return Owners(rows, make, self.appliance, self.instance, parameters, parent)
 
-    def _changed(self, parameters: HomeParameters | None, make: int, span: Span) -> HomeParameters:
+    def _changed(self, parameters: HomeParameters, make: int, span: Span) -> HomeParameters:
         """With this load's `changes`, for profiles that all own one make."""
-        parameters = parameters or HomeParameters.as_recorded(
-            span.keys(self.appliance, self.instance, "manner")
-        )
-        if self.changes.rate:
-            parameters = parameters._replace(
-                rate=parameters.rate * self._draw(self.changes.rate, span, "rate")
-            )
+        rate = self._draw(self.changes.rate or Range(1, 1), span, "rate")
+        parameters = parameters._replace(rate=parameters.rate * rate)
         if not (self._power_w or self.changes.stretch):
             return parameters
         heaters, boost = self.engine.planner.heaters, np.ones(span.n)
@@ -174,34 +159,26 @@ class Load:
         return parameters._replace(resizing=Resizing(heaters, np.full(span.n, make), boost, stretch))
 
     def _draw(self, values: Range, span: Span, purpose: str) -> Floats:
-        return values.at(uniform(span.keys(self.appliance, self.instance, purpose)))
-
-    def prepare(self) -> None:
-        """Build its planner and open its graphs, which otherwise wait until a home needs them."""
-        _ = self.engine.planner, self.engine.sessions(self.appliance)
+        return values.at(uniform(self.keys(span, purpose)))
 
     def place_of(self, owners: Owners) -> int:
         """Of their make, among this appliance's."""
         return owners.make - self.engine.first_makes[self.appliance]
 
-    def _make_traits(self, span: Span) -> dict[str, Floats]:
-        """Each profile's make, counted from 1, and how its own differs from that; 0 where it owns none."""
-        table = np.zeros((1 + len(MAKE_TRAITS), span.n))
-        for owners in self.owners(span):
-            if owners.parameters:
-                table[0, owners.rows] = self.place_of(owners) + 1
-                table[1:, owners.rows] = [getattr(owners.parameters, trait) for trait in MAKE_TRAITS]
-        return dict(zip(("make", *MAKE_TRAITS), table, strict=True)) if self.learned.population else {}
-
     def houses(self, span: Span) -> Houses | None:
         """The profiles' houses, if it is a population of whole houses."""
         house = self.learned.house
-        return Houses(house, span.keys(self.appliance, self.instance, "house")) if house else None
+        return Houses(house, self.keys(span, "house")) if house else None
 
     def traits(self, span: Span) -> dict[str, Floats]:
-        """The numbers that were drawn for each profile, by name."""
-        houses = self.houses(span)
-        own = houses.traits() if houses else self._make_traits(span)
+        """The numbers that were drawn for each profile, by name. They are 0 where it owns none."""
+        own = houses.traits() if (houses := self.houses(span)) else {}
+        if self.learned.population:  # The make, counted from 1, and how a home's own differs from that.
+            own = {trait: np.zeros(span.n) for trait in ("make", *MAKE_TRAITS)}
+            for owners in self.owners(span):
+                own["make"][owners.rows] = self.place_of(owners) + 1
+                for trait in MAKE_TRAITS:
+                    own[trait][owners.rows] = getattr(owners.parameters, trait)
         if self._power_w:
             own["power_w"] = self._draw(self._power_w, span, "power_w") * self.owned(span)
         return own | ({"rating": self.ratings(span)} if self.spread else {})
@@ -209,7 +186,7 @@ class Load:
     def ratings(self, span: Span) -> Floats:
         """Per profile: the factor on its watts, which is 0 in a home that does not own it."""
         sigma = np.sqrt(np.log1p(self.spread**2))
-        rating = np.exp(sigma * normal(span.keys(self.appliance, self.instance, "rating")) - sigma**2 / 2)
+        rating = np.exp(sigma * normal(self.keys(span, "rating")) - sigma**2 / 2)
         factors: Floats = (self.owned(span) * rating).astype(np.float32)
         return factors
 
@@ -218,15 +195,9 @@ class Load:
         running_w = np.zeros(span.n, np.float32)
         for owners in () if self.learned.house or self.learned.detail else self.owners(span):
             running_w[owners.rows] = self.engine.planner.heaters.rating_w[owners.make]
-            if parameters := owners.parameters:
-                running_w[owners.rows] *= parameters.power * (
-                    parameters.resizing.boost if parameters.resizing else 1
-                )
+            if own := owners.parameters:
+                running_w[owners.rows] *= own.power * (own.resizing.boost if own.resizing else 1)
         return self.ratings(span) * running_w
-
-    def minor(self, uses: PlannedUses) -> Bools:
-        """Which of its planned uses nobody would call one."""
-        return self.engine.planner.minor[uses.program]
 
     def own_steps(self, span: Span) -> Span:
         """The steps of the model's own period that cover `span`."""
@@ -236,21 +207,9 @@ class Load:
         clock = replace(span.clock, step=own)
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 
-    def resampled(self, watts: Floats, span: Span) -> Floats:
-        """The means over the steps of `span`, from `watts` on `own_steps(span)`."""
-        return resample(watts, self.period_ms, span)
-
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (units, steps), before any rating. The units may be of any loads of its group."""
         if houses := self.houses(units.span):
             render_houses(houses, self.engine.sessions(self.appliance)[0], self.home, units.span, out)
         else:
             self.engine.render(units, uses, out)
-
-
-def _in_parts(chosen: Bools, most: int | None) -> list[Ints]:
-    """The numbers of the chosen, in even parts."""
-    rows = chosen.nonzero()[0]
-    if most is None or len(rows) <= max(most, 1):
-        return [rows] if len(rows) else []
-    return np.array_split(rows, -(-len(rows) // max(most, 1)))

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
@@ -25,7 +26,6 @@ from cag_runtime.rest import Residual, appliances_of
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
-SAME_NAME = "two appliances are called {!r}; give one of them a `name`"
 BUNDLED_SCENARIOS = ("nilm",)
 TOWN = "town"  # It lends a scenario with houses whatever that lacks: a library, houses, or their detail.
 
@@ -100,12 +100,13 @@ def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Loa
     """In the scenario's houses, if it has any, or else in its model's own."""
     check_device(model.device)
     housing = housing or (Housing(model.house, model) if model.house else None)
-    load = Load(model, appliance, housing=housing)
-    if housing and load.learned.detail:
-        load = Residual(model, appliance, housing=housing)
     if model.device != "cpu":  # Fail now, not at the first sample, if there is no such device.
-        load.prepare()
-    return load
+        model.engine.sessions(appliance)
+    learned = model.manifest.appliances[appliance]
+    if housing and learned.detail:
+        return Residual(model, appliance, housing=housing)
+    parent = Load(model, learned.following.parent) if learned.following else None
+    return Load(model, appliance, parent=parent, housing=housing)
 
 
 def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
@@ -118,10 +119,10 @@ def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
             models[path.resolve()] = Model.load(path, device)
         return models[path.resolve()]
 
-    housing, loads = _library(scenario, model_of)
-    replaceable = set(loads)
+    housing, library = _library(scenario, model_of)
+    named, places = list(library.items()), {name: place for place, name in enumerate(library)}
     taken: dict[str, float] = {}  # By the word of a `one_of`: the shares of its entries so far.
-    instances = {load.appliance: count(1) for load in loads.values()}  # The next numbers of each appliance.
+    instances = {load.appliance: count(1) for load in library.values()}  # The next numbers of each appliance.
     for entry in scenario.appliances:
         model = housing.library if housing and entry.model is None else model_of(entry.model)
         known, one_of = list(model.manifest.appliances), _one_of(entry, taken)
@@ -130,17 +131,16 @@ def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
             stem, numbers = entry.name or appliance, instances.setdefault(appliance, count())
             load = with_changes(load_of(model, appliance, housing), changes)
             load = replace(load, share=entry.share, spread=entry.spread, one_of=one_of)
-            names = [f"{stem}_{number + 1}" for number in range(entry.count)] if entry.count > 1 else [stem]
-            if stem in replaceable:  # The first takes the place of the library's own, and its draws.
-                replaceable.remove(stem)
-                first = replace(load, instance=0 if stem == appliance else next(numbers))
-                renamed = names.pop(0)
-                require(renamed == stem or renamed not in loads, SAME_NAME.format(renamed))
-                loads = dict((renamed, first) if name == stem else (name, x) for name, x in loads.items())
-            for name in names:
-                require(name not in loads, SAME_NAME.format(name))
-                loads[name] = replace(load, instance=next(numbers))
-    return {name: _with_parent(load, loads.values()) for name, load in loads.items()}
+            for number in range(1, entry.count + 1):
+                name = f"{stem}_{number}" if entry.count > 1 else stem
+                if stem in places:  # The first takes the place of the library's own, and its draws.
+                    instance = 0 if stem == appliance else next(numbers)
+                    named[places.pop(stem)] = name, replace(load, instance=instance)
+                else:
+                    named.append((name, replace(load, instance=next(numbers))))
+    name, times = Counter(name for name, _ in named).most_common(1)[0]
+    require(times == 1, f"two appliances are called {name!r}; give one of them a `name`")
+    return {name: _with_parent(load, (x for _, x in named)) for name, load in named}
 
 
 def _one_of(entry: Entry, taken: dict[str, float]) -> tuple[str, float] | None:
@@ -180,14 +180,12 @@ def _with_windows(loads: dict[str, Load], windows: Iterable[DailyWindow]) -> dic
 
 def _with_parent(load: Load, loads: Iterable[Load]) -> Load:
     """Deal followers out among the home's parents: two monitors may share one desktop."""
-    following = load.model.manifest.appliances[load.appliance].following
-    if not following:
-        return load
-    parents = [x for x in loads if x.model is load.model and x.appliance == following.parent]
+    wanted = load.parent and (load.model, load.parent.appliance)
+    parents = [x for x in loads if (x.model, x.appliance) == wanted]
     if not parents:
         return load
     parent = parents[load.instance % len(parents)]
     if parent.one_of and not load.one_of:  # It goes to the homes that chose its parent.
         share = min(parent.share or 0, 1 if load.share is None else load.share)
         load = replace(load, one_of=parent.one_of, share=share)
-    return replace(load, parent_instance=parent.instance, parent_changes=parent.changes)
+    return replace(load, parent=parent)

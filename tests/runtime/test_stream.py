@@ -68,7 +68,10 @@ def test_a_stream_runs_on_from_one_kept_plan_to_the_next(sampler, monkeypatch, p
 @pytest.mark.parametrize("model", ["heatpump", "london"])
 def test_a_stream_of_long_steps_runs_on_past_the_days_that_it_generates_ahead(model):
     sampler = Sampler.load(model)
-    wanted, live = sampler.sample(2, f"{2 * prefetch.MOST_AHEAD_DAYS + 1}d", seed=0), sampler.stream(2, seed=0)
+    wanted, live = (
+        sampler.sample(2, f"{2 * prefetch.MOST_AHEAD_DAYS + 1}d", seed=0),
+        sampler.stream(2, seed=0),
+    )
     assert np.array_equal([live.step() for _ in wanted.times], np.stack(list(wanted.values())).T)
 
 

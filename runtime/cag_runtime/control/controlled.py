@@ -18,6 +18,7 @@ from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.model.schema import require
 from cag_runtime.planning.plans import NEVER
+from cag_runtime.rendering.periods import resample
 
 CAPPED_VALUES = 2**16  # Capped at once: few enough to stay in the processor's cache, and to skip most.
 
@@ -123,12 +124,14 @@ class ControlledLoad:
         unmet = np.zeros((span.n, capped.hi - capped.lo), np.int64)
         watts, uses = self._queued(own, capped, unmet)
         if capped is not own:
-            watts = load.resampled(watts, span)
+            watts = resample(watts, load.period_ms, span)
         caps_w = self.signals.caps_w(load, capped)
         if self._cut_off:
             caps_w = np.where(self.signals.holds(load, capped), 0, caps_w)
         owing = self._cap(watts, caps_w, capped, unmet)
-        return Ran(span, watts if capped is span else load.resampled(watts, span), uses, caps_w, owing, unmet)
+        if capped is not span:
+            watts = resample(watts, load.period_ms, span)
+        return Ran(span, watts, uses, caps_w, owing, unmet)
 
     def _queued(self, own: Span, capped: Span, unmet: Ints) -> tuple[Floats, list[Running]]:
         """`Queue.run` for these steps, of which the first may have run. Uses given up go into `unmet`."""

@@ -27,7 +27,7 @@ def departures(load: Load, span: Span, uses: PlannedUses) -> Ints:
     until_next_h = (
         np.where(np.diff(profile, append=-1) == 0, np.roll(uses.start, -1) - charged, np.inf) / hour
     )
-    draws = uniform(derive(span.keys(load.appliance, load.instance, "departure")[profile], charged))
+    draws = uniform(derive(load.keys(span, "departure")[profile], charged))
     idle_h = load.learned.parking.draw_idle_h(span.clock.wall_times(charged) // 1000, until_next_h, draws)
     gone = charged + np.rint(idle_h * hour).astype(np.int64)
     return np.array([profile, gone * load.period_ms])[:, (gone >= span.lo) & (gone <= span.hi)]
