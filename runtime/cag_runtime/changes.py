@@ -11,8 +11,6 @@ from cag_runtime.loads import NO_CHANGES, Changes, Load
 from cag_runtime.model.manifest import LARGEST_FACTOR
 from cag_runtime.model.schema import Range, require
 
-LARGEST_BOOST = 20  # A rating further than this from the recorded one is a slip, such as kW for W.
-
 
 def with_changes(load: Load, changes: Changes) -> Load:
     """Its uses come `rate` times as often as before, as far as there is time for them."""
@@ -30,9 +28,10 @@ def with_changes(load: Load, changes: Changes) -> Load:
 
 
 def _check_rating(load: Load, power_w: Range) -> None:
+    """Refuse a slip, such as kW for W."""
     first = load.engine.first_makes[load.appliance]
     recorded_w = load.engine.planner.heaters.rating_w[first : first + len(load.learned.makes)]
-    low_w, high_w = recorded_w.min() / LARGEST_BOOST, recorded_w.max() * LARGEST_BOOST
+    low_w, high_w = recorded_w.min() / LARGEST_FACTOR, recorded_w.max() * LARGEST_FACTOR
     require(
         low_w < power_w.low and power_w.high <= high_w,
         f"the power_w of {load.appliance} must be from {low_w:.0f} to {high_w:.0f} watts, "

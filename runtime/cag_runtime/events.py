@@ -34,7 +34,7 @@ def events_of(load: Load, span: Span, signals: Signals | None = None) -> Events:
         span = load.own_steps(span)
     found = []
     for group in whole_profiles(load, span):
-        homes = from_start(load, group, signals) if signals else ControlledLoad(load, group, Signals(span))
+        homes = from_start(signals, group) if signals else ControlledLoad(Signals("", load, span), group)
         found += [_stretches(load, ran) for ran in homes.run(span.hi - span.lo)]
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]
     order = columns[0].argsort(kind="stable")
@@ -70,15 +70,12 @@ def _stretches(load: Load, ran: Ran) -> list[Any]:
 
 def _labels(load: Load, ran: Ran) -> Ints:
     """(profiles, steps)."""
-    span, width = ran.span, ran.span.hi - ran.span.lo
-    rises = np.zeros((span.n, width + 1), np.int32)  # Of the label, from one step to the next.
-    rises[:, 0] = IDLE
-    for uses in ran.uses:
-        for own_step, sign in ((uses.start, 1), (uses.stop, -1)):
-            column = (-(-own_step * load.period_ms // span.clock.step) - span.lo).clip(0, width)
-            np.add.at(rises, (uses.profile, column), sign * (uses.delay - IDLE))
-    labels = rises[:, :-1].cumsum(axis=1, dtype=np.int32)
-    if np.isfinite(ran.caps_w).any() or ran.owing.any() or ran.unmet.any():
-        labels[(labels == IDLE) & (ran.owing | (ran.unmet > 0))] = SHORT
-        labels[(labels != IDLE) & (ran.caps_w == 0)] = CUT_OFF
+    span, own = ran.span, load.own_steps(ran.span)
+    labels = np.full((span.n, own.hi - own.lo), IDLE, np.int32)
+    for queue in ran.queues:
+        queue.mark_delays(labels, own.lo)
+    if own is not span:
+        labels = labels[:, np.arange(span.lo, span.hi) * span.clock.step // load.period_ms - own.lo]
+    labels[(labels == IDLE) & (ran.owing | (ran.unmet > 0))] = SHORT
+    labels[(labels != IDLE) & (ran.caps_w == 0)] = CUT_OFF
     return labels

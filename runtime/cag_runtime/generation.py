@@ -42,11 +42,10 @@ def generate(
             watts = whole.cut(direct[names[0]], span)[None]
         else:
             watts = np.empty((len(names), span.n, span.hi - span.lo), np.float32)
-        loads = [homes.loads[name] for name in names]
         if names[0] in signals:
-            from_start(loads[0], span, signals[names[0]]).fill(watts[0])
+            from_start(signals[names[0]], span).fill(watts[0])
         else:
-            fill_batch(watts.reshape(-1, watts.shape[2]), loads, span)
+            fill_batch(watts.reshape(-1, watts.shape[2]), [homes.loads[name] for name in names], span)
         return names, span, over_homes(watts) if request.sum else watts
 
     spread = partial(map_on_cluster, scheduler) if scheduler else partial(map_on_threads, jobs)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
 from cag_runtime.control.controlled import ControlledLoad, ControlState
-from cag_runtime.control.signals import Signals, read_held, read_limit
+from cag_runtime.control.signals import Signals
 from cag_runtime.errors import CagError
 from cag_runtime.generation import generate
 from cag_runtime.loadset import LoadSet
@@ -58,7 +58,7 @@ class Stream:
         self._controls: dict[str, ControlledLoad] = {}
         for name in self.appliances:
             if saved := (control or {}).get(name):
-                self._control(name).restore(name, saved)
+                self._control(name).restore(saved)
             elif homes.loads[name].windows:
                 self._control(name)
         self._buffer.read(request.offset, request.offset + 1)  # Now, so that the first step is like any.
@@ -107,14 +107,11 @@ class Stream:
 
     def hold(self, appliance: str, held: ArrayLike = True) -> None:
         """From the next step, hold it where `held`: one bool, or one per home."""
-        name = match_name(appliance, self.appliances)
-        held = read_held(name, self._homes.loads[name], held, (self._request.n,))
-        self._control(name).signals.held = held
+        self._control(match_name(appliance, self.appliances)).signals.hold(held, (self._request.n,))
 
     def limit(self, appliance: str, watts: ArrayLike | None) -> None:
         """From the next step, cap its power: by one number, one per home, or None to lift the cap."""
-        name = match_name(appliance, self.appliances)
-        self._control(name).signals.limit_w = read_limit(name, watts, (self._request.n,))
+        self._control(match_name(appliance, self.appliances)).signals.limit(watts, (self._request.n,))
 
     @property
     def waiting(self) -> Ints:
@@ -153,7 +150,7 @@ class Stream:
         if name not in self._controls:
             load = self._buffer.loads.pop(self.appliances.index(name))
             endless = replace(self._next(1).span, hi=PROFILES_APART)
-            self._controls[name] = ControlledLoad(load, endless, Signals(endless), self._buffer.steps)
+            self._controls[name] = ControlledLoad(Signals(name, load, endless), endless, self._buffer.steps)
         return self._controls[name]
 
     def step(self) -> Floats:

@@ -6,7 +6,6 @@ or else the first that waits, is behind its plan. The queue itself is planned an
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,15 +19,6 @@ from cag_runtime.loads import Load
 from cag_runtime.planning.plans import NEVER, PlannedUses
 
 LONGEST_WAIT_DAYS = 14  # Longer than any event on a grid, and it bounds what an endless hold costs.
-
-
-class Running(NamedTuple):
-    """The uses that run in some steps, cut at the ends of those steps."""
-
-    profile: Ints
-    start: Ints
-    stop: Ints
-    delay: Ints  # In steps.
 
 
 class Queue:
@@ -79,21 +69,35 @@ class Queue:
             return None
         warn_once(f"{self._load.appliance}: uses that have waited for {LONGEST_WAIT_DAYS} days are given up")
         span = replace(self.span, lo=int(uses.start.min()), hi=int(uses.stop.max()))
-        home, steps = _steps_of(uses.profile, uses.start, uses.stop)
+        use, into = unroll(uses.stop - uses.start)
+        home, steps = uses.profile[use], uses.start[use] + into
         return totals(home, render(self._load, span, uses)[home, steps - span.lo], span.n)
 
-    def run(self, lo: int, hi: int, held: Bools) -> tuple[Floats, Running]:
-        """The next steps' (profiles, steps) watts, and the uses that run in them."""
+    def run(self, lo: int, hi: int, held: Bools) -> Floats:
+        """The next steps' watts, (profiles, steps)."""
         self._start_uses(lo, hi, held)
         watts = self._planned_w[:, lo - self.span.lo : hi - self.span.lo]  # No step is run twice.
-        self._vacate(watts, lo, hi)
-        part = np.flatnonzero((self._start < hi) & (self._start + self._length > lo))
-        start, stop = self._start[part], self._start[part] + self._length[part]
-        running = Running(
-            self._parts.profile[part], start.clip(lo), stop.clip(max=hi), start - self._due[part]
-        )
-        self._lay_late(watts, lo, hi, part[running.delay > 0])
-        return watts, running
+        late = np.flatnonzero((self._start != self._due) & (self._due < hi))
+        part, home, step = self._steps_of(late, self._due, lo, hi)
+        if len(part):  # Standby fills the time for which they were planned.
+            watts[home, step - lo] = self._between_w[home, step - self.span.lo]
+        part, home, step = self._steps_of(late, self._start, lo, hi)
+        if len(part):  # Where they now run, any minor uses add to them.
+            late_w, columns = self._late_w
+            minor_w = self._minor_w[home, step - self.span.lo] if len(self._minors.start) else 0
+            watts[home, step - lo] = late_w[home, columns[part] + step - self._start[part]] + minor_w
+        return watts
+
+    def mark_delays(self, delays: Ints, lo: int) -> None:
+        """Where a use has run, write its delay in steps. `delays` is (profiles, steps from `lo`)."""
+        part, home, step = self._steps_of(np.arange(len(self._due)), self._start, lo, lo + delays.shape[1])
+        delays[home, step - lo] = (self._start - self._due)[part]
+
+    def _steps_of(self, parts: Ints, starts: Ints, lo: int, hi: int) -> tuple[Ints, Ints, Ints]:
+        """For each step from `lo` to `hi` that these parts take, given such starts: part, home, step."""
+        start, stop = starts[parts].clip(lo, hi), (starts[parts] + self._length[parts]).clip(lo, hi)
+        which, into = unroll(stop - start)
+        return parts[which], self._parts.profile[parts[which]], start[which] + into
 
     def _start_uses(self, lo: int, hi: int, held: Bools) -> None:
         """Start each part that can before `hi`: once it is due, the last is over, and any hold has ended."""
@@ -115,23 +119,6 @@ class Queue:
             part, start = part[start < hi], start[start < hi]
             self._start[part] = start
             part = part[next_waits[part]] + 1
-
-    def _vacate(self, watts: Floats, lo: int, hi: int) -> None:
-        """Put standby into `watts` where a part was planned that has not started on time."""
-        part = np.flatnonzero((self._start != self._due) & (self._due < hi) & (self._parts.stop > lo))
-        if len(part):
-            part, step = _steps_of(part, self._due[part].clip(lo), self._parts.stop[part].clip(max=hi))
-            home = self._parts.profile[part]
-            watts[home, step - lo] = self._between_w[home, step - self.span.lo]
-
-    def _lay_late(self, watts: Floats, lo: int, hi: int, part: Ints) -> None:
-        """Put these parts into `watts` where they run, with any minor uses that they cover."""
-        if len(part):
-            start = self._start[part]
-            part, step = _steps_of(part, start.clip(lo), (start + self._length[part]).clip(max=hi))
-            home, (late_w, columns) = self._parts.profile[part], self._late_w
-            minor_w = self._minor_w[home, step - self.span.lo] if len(self._minors.start) else 0
-            watts[home, step - lo] = late_w[home, columns[part] + step - self._start[part]] + minor_w
 
     def lags(self, step: int) -> Ints:
         """Per home, once it has run until `step`."""
@@ -176,9 +163,3 @@ class Queue:
     def _minor_w(self) -> Floats:
         """What the minor uses add to the standby."""
         return np.maximum(self._between_w - render(self._load, self.span, PlannedUses.none()), 0)
-
-
-def _steps_of(labels: Ints, start: Ints, stop: Ints) -> tuple[Ints, Ints]:
-    """For every step of these stretches: its stretch's label, and its number."""
-    which, into = unroll(stop - start)
-    return labels[which], start[which] + into

@@ -21,26 +21,40 @@ ByAppliance = Mapping[str, ArrayLike | None]
 class Signals:
     """Both arrays are (profiles, steps) of `span`, or have a single row or column that holds for all."""
 
-    def __init__(self, span: Span) -> None:
-        self._span = span
+    def __init__(self, name: str, load: Load, span: Span) -> None:
+        self.name, self.load, self._span = name, load, span
         self.held: Bools = np.zeros((1, 1), bool)
         self.limit_w: Floats = np.full((1, 1), np.inf, np.float32)
 
-    def holds(self, load: Load, span: Span) -> Bools:
+    def hold(self, value: Any, shape: tuple[int, ...]) -> None:
+        """`value` must broadcast to `shape`, which is (profiles,) or (profiles, steps)."""
+        check_can_hold(self.name, self.load)
+        held = _read(what := f"the hold of {self.name}", False if value is None else value, shape)
+        require(((held == 0) | (held == 1)).all(), f"{what} must be true or false; a cap in watts is a limit")
+        self.held = held.astype(bool)
+
+    def limit(self, value: Any, shape: tuple[int, ...]) -> None:
+        watts = _read(what := f"the limit of {self.name}", np.inf if value is None else value, shape)
+        require(
+            watts.dtype != bool and (watts >= 0).all(), f"{what} must be 0 watts or more, or inf for none"
+        )
+        self.limit_w = watts.astype(np.float32)
+
+    def holds(self, span: Span) -> Bools:
         """Where it is held, by these signals or by its windows. It broadcasts to (profiles, steps)."""
         held = self._cut(self.held, span)
-        for window in load.windows:
+        for window in self.load.windows:
             if window.limit_w is None:
-                held = held | window.covers(span, load.appliance, load.instance)
+                held = held | window.covers(span, self.load.appliance, self.load.instance)
         return held
 
-    def caps_w(self, load: Load, span: Span) -> Floats:
+    def caps_w(self, span: Span) -> Floats:
         """The lowest cap of these signals and of its windows. It broadcasts to (profiles, steps)."""
         caps_w = self._cut(self.limit_w, span)
-        for window in load.windows:
+        for window in self.load.windows:
             if window.limit_w is not None:
-                lower_w = np.minimum(caps_w, window.limit_w)
-                caps_w = np.where(window.covers(span, load.appliance, load.instance), lower_w, caps_w)
+                covered = window.covers(span, self.load.appliance, self.load.instance)
+                caps_w = np.where(covered, np.minimum(caps_w, window.limit_w), caps_w)
         return caps_w
 
     def _cut(self, signal: NDArray[Any], span: Span) -> NDArray[Any]:
@@ -57,36 +71,17 @@ def read_signals(
 ) -> dict[str, Signals]:
     """For each of the request's appliances that is under control: by these keywords, or by windows."""
     span = request.span
-    found = {name: Signals(span) for name in request.appliances if loads[name].windows}
-    for keyword, given in (("hold", hold), ("limit", limit)):
+    found = {name: Signals(name, loads[name], span) for name in request.appliances if loads[name].windows}
+    for keyword, given, set_on in (("hold", hold, Signals.hold), ("limit", limit, Signals.limit)):
         require(given is None or isinstance(given, Mapping), f"{keyword} must map appliances to signals")
         for wanted, value in (given or {}).items():
-            name, shape = match_name(wanted, request.appliances), (span.n, span.hi)
-            signals = found.setdefault(name, Signals(span))
-            if keyword == "hold":
-                signals.held = read_held(name, loads[name], value, shape)
-            else:
-                signals.limit_w = read_limit(name, value, shape)
+            name = match_name(wanted, request.appliances)
+            set_on(found.setdefault(name, Signals(name, loads[name], span)), value, (span.n, span.hi))
     return found
 
 
-def read_held(name: str, load: Load, value: Any, shape: tuple[int, ...]) -> Bools:
-    check_can_hold(name, load)
-    held = _read(f"the hold of {name}", False if value is None else value, shape)
-    if held.dtype != bool and not ((held == 0) | (held == 1)).all():
-        raise CagError(f"the hold of {name} must be true or false; for a cap in watts, give a limit")
-    return held.astype(bool)
-
-
-def read_limit(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    watts = _read(f"the limit of {name}", np.inf if value is None else value, shape)
-    if watts.dtype == bool or not (watts >= 0).all():
-        raise CagError(f"the limit of {name} must be 0 watts or more, with inf where there is none")
-    return watts.astype(np.float32)
-
-
 def _read(what: str, value: Any, shape: tuple[int, ...]) -> NDArray[Any]:
-    """`value` in two dimensions, if it broadcasts to `shape`: (profiles,) or (profiles, steps)."""
+    """`value` in two dimensions, if it broadcasts to `shape`."""
     try:
         array = np.asarray(value)
     except ValueError:  # Rows of unequal length.

@@ -27,4 +27,6 @@ def write(source: Source, file: BinaryIO) -> None:
 
     header = ["profile", "time", *source.column_names(spreadsheet_text), "seed", "model"]
     file.write(text.packed(text.cells(header) + b"\n", source.format))
-    file.writelines(source.parts(encode, source.split(source.request, PART_ROWS)))
+    file.writelines(
+        source.parts(encode, source.request.split(min(source.part_rows(source.request), PART_ROWS)))
+    )

@@ -11,7 +11,7 @@ from cag_runtime.progress import progress
 from cag_runtime.request import Request
 from cag_runtime.writers import text
 from cag_runtime.writers.names import spreadsheet_text, stored_names
-from cag_runtime.writers.source import PART_ROWS, Source
+from cag_runtime.writers.source import Source
 
 HEADER = ("profile", "appliance", "start", "end", "energy_wh")
 
@@ -38,8 +38,8 @@ def write(source: Source, file: BinaryIO) -> None:
         return text.packed(text.lines([*who, *when, how_much]), source.format)
 
     names = stored_names(request.appliances, spreadsheet_text)
-    rows = max(int(PART_ROWS * source.sampler.period_s / request.period_s), request.steps)  # Whole profiles.
-    parts = (part for name in names for part in replace(request, appliances=(name,)).split(rows))
+    alone = [replace(request, appliances=(name,)) for name in names]
+    parts = (part for x in alone for part in x.split(max(source.part_rows(x), x.steps)))  # Whole profiles.
     file.write(text.packed(text.cells([*HEADER, *amounts[1:]]) + b"\n", source.format))
     with progress("Listing uses", request.values) as advance:
         file.writelines(map_on_threads(source.jobs, lines, zip(parts)))

@@ -34,7 +34,9 @@ def write(source: Source, file: BinaryIO) -> None:
                 np.lib.format.write_array_header_1_0(array, header)
                 array.writelines(watts.data for watts in parts)
 
-        parts = source.parts(lambda part: part, (part for each in alone for part in source.split(each)))
+        parts = source.parts(
+            lambda part: part, (part for each in alone for part in each.split(source.part_rows(each)))
+        )
         for (name,), pieces in groupby(parts, attrgetter("request.names")):
             write_array(names[name], (piece[name] for piece in pieces))
         for name in source.derived:

@@ -16,8 +16,7 @@ from cag_runtime.writers.names import escaped, stored_names
 
 T = TypeVar("T")
 
-PART_ROWS = 2**22  # Profiles times steps in a part, counted at the model's own period.
-PART_VALUES = 2**23  # Rows times appliances: 32 MB.
+PART_VALUES = 2**23  # In a part: 32 MB. At a coarse period, one appliance's own steps count instead.
 RESERVED = ("profile", "time", "total", "mains", "seed", "model")  # The columns of a table.
 
 
@@ -58,15 +57,14 @@ class Source:
         appliances = () if self.request.total else part.values()
         return [x.ravel() for x in (*appliances, part.total, *(getattr(part, name) for name in self.derived))]
 
-    def split(self, request: Request, most_rows: int = PART_ROWS) -> Iterator[Request]:
-        """Parts of at most so many profiles times steps, which go by profile and then by time."""
-        at_own_period = int(PART_ROWS * self.sampler.period_s / request.period_s)
-        return request.split(min(most_rows, at_own_period, PART_VALUES // len(request.names)))
+    def part_rows(self, request: Request) -> int:
+        """The most profiles times steps in a part."""
+        return int(PART_VALUES / max(len(request.names), request.period_s / self.sampler.period_s))
 
     def parts(self, encode: Callable[[Profiles], T], parts: Iterable[Request] | None = None) -> Iterator[T]:
         """Each part in turn, as `encode` leaves it. Without `parts`, they are those of the whole request."""
         jobs = 1 if self.request.sum else self.jobs
-        tasks = zip(self.split(self.request) if parts is None else parts)
+        tasks = zip(self.request.split(self.part_rows(self.request)) if parts is None else parts)
         with progress("Sampling", self.request.values) as advance:
             yield from map_on_threads(jobs, lambda part: encode(self.generate(part, advance)), tasks)
 

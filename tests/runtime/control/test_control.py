@@ -174,7 +174,7 @@ def test_windows_hold_in_streams_states_and_files(sampler, with_windows, tmp_pat
     assert set(uses["appliance"]) == {"Washer"} and len(uses) > 40
     assert set(uses["start"].dt.hour) >= {22, 23} and uses["start"].dt.time.nunique() > 12
 
-    monkeypatch.setattr(source, "PART_ROWS", 500)  # Each profile is written in pieces.
+    monkeypatch.setattr(source, "PART_VALUES", 500)  # Each profile is written in pieces.
     write(homes, homes.request(2, "2d", seed=0), tmp_path / "x.npz")
     assert np.array_equal(np.load(tmp_path / "x.npz")["Washer"], wanted["Washer"][:2])
 

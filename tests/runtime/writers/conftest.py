@@ -1,6 +1,6 @@
 import pytest
 
-from cag_runtime.writers import events, source
+from cag_runtime.writers import source
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,6 @@ def part_rows(monkeypatch):
     """Sets the size of parts, so that a small request is cut as a huge one is."""
 
     def to(rows):
-        for module in (events, source):
-            monkeypatch.setattr(module, "PART_ROWS", rows)
+        monkeypatch.setattr(source.Source, "part_rows", lambda self, request: rows)
 
     return to
