@@ -13,7 +13,7 @@ from cag_runtime.sampler import Sampler
 from cag_training.diary import covers_a_year
 from cag_training.fitted import Fitted
 from cag_training.graphs import as_model
-from cag_training.measures import MEASURES, main_scores, scatter_of_homes
+from cag_training.measures import MAIN_MEASURES, main_scores, scatter_of_homes
 from cag_training.recording import Recording
 from cag_training.twins import Pairing
 
@@ -59,9 +59,8 @@ def worst_miss(
         scores.pop("months", None)
     if len(set(homes[0].homes)) > 1:  # A pool leaves out the watts that only one of its homes reached.
         del scores["peak"]
-    return max(
-        Miss(
-            max(abs(x.value) - 2 * chance[name], 0) / MEASURES[name].tolerance, MEASURES[name].problem_with(x)
-        )
-        for name, x in scores.items()
-    )
+    misses = []
+    for name, score in scores.items():
+        measure, beyond_chance = MAIN_MEASURES[name], max(abs(score.value) - 2 * chance[name], 0)
+        misses.append(Miss(beyond_chance / measure.tolerance, measure.problem_with(score)))
+    return max(misses)

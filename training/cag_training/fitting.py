@@ -69,9 +69,7 @@ def fit(
     homes = read_homes(data, **options) if epsilon is None else read_private(data, epsilon, options)
     chosen = list(dict.fromkeys(name for home in homes.values() for name in home.appliances))
     by_name = bool(chosen_names(options))
-    unchosen: dict[str, Any] = {
-        key: x for key, x in options.items() if key not in ("appliance", "appliances")
-    }
+    unchosen: dict[str, Any] = {key: x for key, x in options.items() if not key.startswith("appliance")}
     if by_name and options.get("homes") not in (None, "columns") and not are_houses(homes):
         homes = read_homes(data, **unchosen)  # The homes that own none of them count too.
     work = plan_jobs(homes, settings, device, epsilon, options.get("weather"))
@@ -98,9 +96,7 @@ def fit(
             "give the same, or another --out",
         )
         if staying and by_name and len(homes) == 1:
-            with suppress(
-                CagError
-            ):  # The chosen ones keep their ties to the others, if the data holds those.
+            with suppress(CagError):  # The chosen keep their ties to the others, if the data holds those.
                 work = plan_jobs(read_homes(data, appliances=chosen + staying, **unchosen), settings, device)
         ties = ties_of(earlier.sound_fits())
         if UNMETERED in staying:  # It holds any plug that is new to the run, until it is fitted again.
@@ -163,9 +159,7 @@ def _conclude(earlier: Run, new: Index, staying: list[str], may_mix: bool) -> Ru
     run = Run(earlier.path, merged(earlier.index, new, staying))
     run.save()
     # The other files that it does not list are from unfinished fits, which may yet be resumed.
-    run.remove_unlisted(
-        [*new.appliances, *(name for name in earlier.appliances if name not in run.appliances)]
-    )
+    run.remove_unlisted([*new.appliances, *(earlier.index.appliances.keys() - run.appliances)])
     if untouched := [name for name in staying if name not in new.appliances | new.failures]:
         log.info("The run also keeps %s", ", ".join(untouched))
     if new.failures:

@@ -27,7 +27,7 @@ SMALLEST = 0.01  # Relative errors divide by no less, so that they are finite fo
 class Score(NamedTuple):
     value: float  # Where it has a sign, a negative one means that the model is too low.
     typical: float | None = None  # What chance typically scores; None if there is too little data to tell.
-    bad: float | None = None  # What chance scores on a bad draw.
+    bad: float | None = None  # What it scores on a bad draw. Without this, `typical` is a standard error.
     real: float | None = None  # The two levels that an error with a sign compares.
     generated: float | None = None
 
@@ -44,24 +44,27 @@ class Measure:
     problem: str = ""  # What a score with no sign means when it is high.
     slack: float = 0.0  # A difference in level that is too small to matter: in the level's unit,
     slack_of_mean: float = 0.0  # and as a share of the real mean power.
+    of_many: float | None = None  # A tighter tolerance for many homes, over which chance evens out.
 
     def problem_with(self, score: Score) -> str:
         levels = f"{self.meaning}: {figure(score.generated)}, against a real {figure(score.real)}."
         return self.problem or levels
 
 
-MEASURES = {
-    "energy": Measure(0.08, "Mean power (W)"),
+MAIN_MEASURES = {
+    "energy": Measure(0.08, "Mean power (W)", of_many=0.05),
     "clock": Measure(0.08, "Share of the energy in the wrong hours", "It runs at the wrong time of day."),
-    "months": Measure(0.08, "Share of the energy in the wrong months", "Its seasons are wrong."),
-    "cold": Measure(0.2, "Mean power on the coldest days (W)"),
-    "hot": Measure(0.2, "Mean power on the hottest days (W)"),
+    "months": Measure(
+        0.08, "Share of the energy in the wrong months", "Its seasons are wrong.", of_many=0.05
+    ),
+    "cold": Measure(0.2, "Mean power on the coldest days (W)", of_many=0.1),
+    "hot": Measure(0.2, "Mean power on the hottest days (W)", of_many=0.1),
     "peak": Measure(0.12, "Peak level (W)", slack=5),
 }
 
 
 def main_scores(both: Comparison) -> dict[str, Score]:
-    """Those of MEASURES that the recording can show. docs/evaluation.md defines them."""
+    """Those of MAIN_MEASURES that the recording can show. docs/evaluation.md defines them."""
     counts, real = _by_part(np.isfinite(both.real)), _by_part(both.real)
     generated = np.mean([_by_part(watts) for watts in both.generated], axis=0)
     daily = np.sum([counts, real, generated], axis=2)

@@ -26,7 +26,6 @@ USUAL_DAYS = {0.001: 0.2, 1: 200, 10: 400, 60: 3000}
 # Many homes get so many twins, whose mean is then within about 2% of the model's; or else so many steps.
 USUAL_TWINS, MOST_STEPS = 1000, 2**25
 FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
-WEEK_S = 7 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -113,15 +112,16 @@ class Pairing:
 
     def _generate(self, request: Request, steps: Ints) -> Floats:
         """(n, len(steps)): the watts at these steps. Gaps of over a week are skipped."""
+        week = 7 * DAY_S / request.period_s
         if (
             self.homes[0].origin_s is None and self.sampler.has_clock
         ):  # It could be from any time of the week.
-            per_week = math.ceil(WEEK_S / (request.steps * request.period_s))
+            per_week = math.ceil(week / request.steps)
             weeks = replace(request, n=math.ceil(request.n / per_week), steps=per_week * request.steps)
             watts = self.sampler.generate(weeks)["total"].reshape(-1, request.steps)
             return np.random.default_rng(request.seed).permutation(watts)[: request.n, steps]
         parts = []
-        for run in np.split(steps, np.flatnonzero(np.diff(steps) * request.period_s > WEEK_S) + 1):
+        for run in np.split(steps, np.flatnonzero(np.diff(steps) > week) + 1):
             part = replace(request, offset=int(run[0]), steps=int(run[-1] - run[0]) + 1)
             parts.append(self.sampler.generate(part)["total"][:, run - run[0]])
         return np.hstack(parts)

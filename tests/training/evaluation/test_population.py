@@ -13,7 +13,7 @@ from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation import detector, membership
 from cag_training.evaluation.history import History
-from cag_training.evaluation.judging import Case, judge
+from cag_training.evaluation.judging import Case
 from cag_training.evaluation.privacy import privacy_section
 from cag_training.evaluation.subjects import add_total, pair
 from cag_training.evaluation.tallies import differences, tally_homes
@@ -98,7 +98,7 @@ def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not
         parts = street.appliances if name == TOTAL else [name]
         data, held_out = (pair(name, parts, sampler, side) for side in (homes, unseen))
         histories = [History.of(x, manifest, 2, list(homes.values())) for x in parts]
-        return judge(Case(name, histories, data, None, held_out, []), days, 0, False)[1]
+        return Case(name, histories, data, None, held_out, []).judge(days, 0, False)[1]
 
     washer, total = (entry(name, street, held, 2000) for name in ("Washer", TOTAL))
     # No fit has matched the model to these 40 homes' mean, which has a standard error of 8%.
@@ -159,7 +159,7 @@ def test_a_make_of_one_home_keeps_privacy_from_being_good_though_the_test_passes
     verdicts = []
     for warnings in ([], ["1 of its 2 makes rest on fewer than 3 homes, whose routines they show"]):
         appliance.training["warnings"] = warnings
-        history = History(name, manifest, keeps_uses=False, hours=1000, same_data=True)
+        history = History(name, manifest, keeps_uses=False, size="homes", hours=1000, same_data=True)
         verdicts.append(privacy_section([history], entries, many=True)["verdict"])
     assert verdicts == ["good", "caution"]
 

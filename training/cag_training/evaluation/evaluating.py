@@ -16,7 +16,7 @@ from cag_runtime.progress import progress
 from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.history import History
-from cag_training.evaluation.judging import Case, judge
+from cag_training.evaluation.judging import Case
 from cag_training.evaluation.privacy import privacy_section
 from cag_training.evaluation.refitting import refit_on, split
 from cag_training.evaluation.report import check_target, label, write_report
@@ -26,13 +26,11 @@ from cag_training.homes.loading import read_homes
 from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.privacy.basis import PERIOD_S as METERS_PERIOD_S
 from cag_training.reading import Data
-from cag_training.recording import Dataset
 from cag_training.workers import map_on_cores
 
 log = logging.getLogger(__name__)
 
 CASES_PER_WORKER = 3  # A worker takes about as long to start as to judge one.
-FIGURES = "The detectors, the membership test and the held-out figures"
 
 
 def evaluate(
@@ -79,10 +77,8 @@ def evaluate(
     file_format = json.loads(model.paths[0].read_bytes())["format"]
     histories = {name: History.of(name, model.manifest, file_format, list(homes.values())) for name in known}
 
-    tested, fitted = (
-        sampler,
-        dict[str, Dataset](),
-    )  # The model that has not seen `unseen`; and a refit's homes.
+    tested = sampler  # The model that has not seen `unseen`.
+    fitted: Homes = {}  # What that has seen, where it is a refit.
     if not unseen:
         try:
             require(refit, "that is turned off")
@@ -92,31 +88,27 @@ def evaluate(
             finer = fitted if as_fitted else _read(data, reading | {"period": sampler.period_s})
             to_fit = {name: home for name, home in finer.items() if name in fitted}
             tested = refit_on(to_fit, list(histories.values()), options.get("weather"), workers)
-            share = f"two {'homes' if many else 'days'} in three"
-            notes.insert(
-                0, f"{FIGURES} are not this model's, but those of a refit with its settings on {share}."
-            )
+            note = f"are those of a refit on two {'homes' if many else 'days'} in three"
         except CagError as error:  # The model itself can still be judged.
-            fitted, unseen = {}, {}
-            notes.insert(0, f"{FIGURES} need --holdout or a refit, but {error}.")
+            fitted, unseen, note = {}, {}, f"need --holdout or a refit, but {error}"
+        notes.insert(0, f"The detectors, the membership test and the held-out figures {note}.")
 
     calls = []
     for name, parts in subjects.items():
         own = pair(name, parts, sampler, homes)
         if not own or len(own.homes) < min(2, len(homes)):
             raise CagError(f"under two homes have a mains or the model's appliances: {', '.join(parts)}")
-        refitted, held_out, remarks = pair(name, parts, tested, fitted), pair(name, parts, tested, unseen), []
+        refitted, held_out = pair(name, parts, tested, fitted), pair(name, parts, tested, unseen)
+        case = Case(name, [histories[x] for x in parts], own, refitted, held_out, notes=[])
         if lost := len(homes) - len(own.homes):
-            remarks.append(f"Homes that are left out, as no time shows all of it: {lost}.")
+            case.notes.append(f"Homes that are left out, as no time shows all of it: {lost}.")
         if unseen and not held_out:
-            remarks.append(
-                f"It is not judged on held-out data, as the {'refit' if fitted else 'holdout'} lacks it."
-            )
-        case = Case(name, [histories[x] for x in parts], own, refitted, held_out, remarks)
+            case.notes.append(f"Nothing of it is held out: the {'refit' if fitted else 'holdout'} lacks it.")
         calls.append((case, days, seed, report is not None))
     entries, plots = {name: dict[str, Any]() for name in subjects}, {}
+    judged = map_on_cores(min(workers, len(calls) // CASES_PER_WORKER), Case.judge, calls)
     with progress("Evaluating", len(calls), at_once=True) as advance:
-        for name, entry, pictures in map_on_cores(min(workers, len(calls) // CASES_PER_WORKER), judge, calls):
+        for name, entry, pictures in judged:
             entries[name], plots[name] = entry, pictures
             log.info("%s: %s [%d/%d]", label(name), entry["verdict"], len(plots), len(calls))
             advance(1)

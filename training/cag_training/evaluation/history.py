@@ -28,6 +28,7 @@ class History:
     name: str
     manifest: Manifest
     keeps_uses: bool  # As format 1 did, so that the recording can be rebuilt from the model.
+    size: str  # The key of its `training` that says how much data it was fitted on: homes or hours.
     hours: float  # That the data has of it.
     same_data: bool  # Whether the data is the one that was fitted.
 
@@ -38,13 +39,14 @@ class History:
         recordings = [home.appliances[name] for home in homes if name in home.appliances]
         means_w = [x.watts.mean(dtype=float) for x in recordings]
         means_w = [x for x in means_w if x > 0 or len(homes) == 1]  # The fit counts the homes that use it.
-        hours, size = sum(x.hours for x in recordings), _size_of(appliance)
+        hours = sum(x.hours for x in recordings)
+        size = "homes" if appliance.house or appliance.population else "hours"
         found = {size: len(means_w) if size == "homes" else hours, "mean_w": float(np.mean(means_w or 0))}
         same_data = (len(means_w) > 1 if size == "homes" else len(means_w) == 1) and all(
             math.isclose(value, appliance.training.get(key, value), rel_tol=SAME_WITHIN[size], abs_tol=0.01)
             for key, value in found.items()
         )
-        return cls(name, manifest, file_format == 1 and bool(appliance.programs), hours, same_data)
+        return cls(name, manifest, file_format == 1 and bool(appliance.programs), size, hours, same_data)
 
     @property
     def appliance(self) -> Appliance:
@@ -75,12 +77,12 @@ class History:
 
     def advice(self, measure: str, many: bool) -> str:
         """The likeliest cause comes first: other data, then the user's own options, then too little data."""
-        training, size = self.appliance.training, _size_of(self.appliance)
+        training, size = self.appliance.training, self.size
         if measure not in self.faults and not self.same_data:
-            if many and size != "homes":
-                return "It is a model of one home. Fit on these homes, with --homes."
             fitted = f"{figure(training.get(size))} {size} at {figure(training.get('mean_w'))} W"
-            return f"It was fitted on other data: {fitted}. Give that data, or fit on this."
+            return (
+                f"It was fitted on other data: {fitted}. Give that, or fit on this{' with --homes' * many}."
+            )
         if self.keeps_uses:
             return "Fit it again with this release, which keeps no recorded use, before you share it."
         if measure == "members":
@@ -115,8 +117,3 @@ class History:
             f"--epochs {settings.epochs}": few_epochs and measure in OF_GENERATORS,
         }
         return [option for option, suspect in given.items() if suspect]
-
-
-def _size_of(appliance: Appliance) -> str:
-    """The key of `training` that says how much data it was fitted on."""
-    return "homes" if appliance.house or appliance.population else "hours"

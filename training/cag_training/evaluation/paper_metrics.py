@@ -10,9 +10,11 @@ from sklearn.preprocessing import StandardScaler
 
 from cag_runtime.arrays import Bools, Floats
 from cag_runtime.model.schema import require
-from cag_training.evaluation.activity import MOST_EXAMPLES
+from cag_training.evaluation.activity import MOST_EXAMPLES, MOST_VALUES, Activity, all_windows, as_days
 from cag_training.evaluation.tallies import halvings
 from cag_training.paper.features import shape_features
+from cag_training.twins import Comparison
+from cag_training.windows import PAPER_STEPS
 
 METRICS = {  # Their keys and names, in the order of the paper's tables.
     "mean_error_w": "Mean error (W)",
@@ -24,6 +26,17 @@ METRICS = {  # Their keys and names, in the order of the paper's tables.
     "cluster_coverage": "Cluster coverage",
     "cluster_js": "Cluster JS divergence",
 }
+
+
+def paper_section(both: Comparison, activity: Activity, seed: int) -> dict[str, dict[str, float]]:
+    """The metrics of one home's model, each beside what its real data scores. Empty under two windows."""
+    steps = min(PAPER_STEPS, activity.unbroken_steps)
+    real = all_windows(both.real[0], steps)
+    if min(real.shape) < 2:
+        return {}
+    generated = all_windows(as_days(both.generated[: max(1, MOST_VALUES // both.real.size)]), steps)
+    model, own = paper_metrics(real, generated, seed=seed), real_against_real(real, seed=seed)
+    return {name: {"model": model[name], "real": own[name]} for name in model}
 
 
 def paper_metrics(real: Floats, generated: Floats, clusters: int = 4, seed: int = 0) -> dict[str, float]:

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.evaluation.activity import Activity, as_days, busy_days, day_runs
-from cag_training.evaluation.tallies import FEWEST_PAIRS, peak_per_home
+from cag_training.evaluation.tallies import peak_per_home
+from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 from cag_training.measures import known_mean
 from cag_training.twins import Comparison
 
@@ -27,7 +28,7 @@ def draw(both: Comparison, activity: Activity | None) -> Pictures:
     """Many homes have no `activity`, and no day of any one is shown."""
     with style.context(["default", STYLE, {"date.converter": "concise"}]):
         figures = _one_home(both, activity) if activity else {"The homes together": _homes(both)}
-        if both.dates is not None and len(both.dates) >= FEWEST_PAIRS:
+        if both.dates is not None and len(both.dates) >= FEWEST_WEATHER_DAYS / 2:
             figures["The year: the data, and one twin of each home"] = _year(both, both.dates)
         pictures = {}
         for caption, figure in figures.items():

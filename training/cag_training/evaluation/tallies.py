@@ -16,14 +16,12 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.times import DAY_S
 from cag_training.diary import LEAST_COVERAGE
 from cag_training.evaluation.activity import MOST_VALUES, Activity, as_days, day_runs
-from cag_training.evaluation.verdicts import OF_ONE_HOME, RARELY
+from cag_training.evaluation.verdicts import MEASURES, RARELY
 from cag_training.homes.away import QUIET, SHORTEST_DAYS
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
 from cag_training.measures import SMALLEST, Score, known_mean
 
-FEWEST_PAIRS = 28  # Of consecutive days, for their correlation.
 GROUP_SIZES = (1, 5, 20, 100)  # From a home's own fuse to a feeder.
-FEWEST_GROUPS = 20  # Of each size. Where the homes make fewer, they are dealt out again.
 FLOOR_W = 20  # Added before a logarithm, so that nearly nothing is not far from nothing.
 HALVINGS = (12, 50)  # The fewest, for much data, and the most.
 
@@ -90,16 +88,11 @@ def tally_homes(watts: Floats, dates: Ints | None, with_owners: bool) -> Tally:
 
 def peak_per_home(watts: Floats, homes: Ints, size: int) -> float:
     """The highest mean power of a random group, while most of it is recorded; on average over groups."""
-    if size > len(homes):
-        return np.nan
-    rng, count, peaks_w = np.random.default_rng(0), len(homes) // size, []
-    for deal in range(max(len(watts), -(-FEWEST_GROUPS // count))):
-        for group in rng.permutation(homes)[: count * size].reshape(count, size):
-            chosen = watts[deal % len(watts), group]
-            recorded = np.isfinite(chosen)
-            counts = recorded.sum(axis=0, dtype=np.int32)
-            if (enough := counts > size / 2).any():
-                peaks_w.append((chosen.sum(axis=0, where=recorded)[enough] / counts[enough]).max())
+    rng, peaks_w = np.random.default_rng(0), []
+    for twins in watts:
+        for group in rng.permutation(homes)[len(homes) % size :].reshape(-1, size):
+            if (enough := np.isfinite(twins[group]).sum(axis=0) > size / 2).any():
+                peaks_w.append(known_mean(twins[group], 0)[enough].max())
     return float(np.mean(peaks_w)) if peaks_w else np.nan
 
 
@@ -157,7 +150,9 @@ def _persistence(daily_w: Floats, dates: Ints | None) -> Floats:
     logs -= logs.rolling(FEWEST_WEATHER_DAYS, center=True, min_periods=1).mean()  # The season.
     products, variance = logs * logs.shift(), (logs**2).mean()
     # Days that hardly differ have no spells worth judging.
-    shown = (products.count() >= FEWEST_PAIRS) & (np.sqrt(variance) > OF_ONE_HOME["days"].slack_of_mean)
+    shown = (products.count() >= FEWEST_WEATHER_DAYS / 2) & (
+        np.sqrt(variance) > MEASURES["days"].slack_of_mean
+    )
     return (products / variance.where(shown)).loc[dates].to_numpy().T
 
 

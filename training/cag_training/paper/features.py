@@ -5,14 +5,13 @@ import numpy as np
 from cag_runtime.arrays import Floats
 
 SHAPE_SAMPLES = 20
-FLAT = 1e-6  # A window whose spread is below this share of its level is constant but for rounding.
 
 
 def normalised(windows: Floats) -> Floats:
     """Eq. 3, for (n, L) windows. A constant window has no shape, and becomes zeros."""
     mean, sd = windows.mean(axis=1, keepdims=True), windows.std(axis=1, keepdims=True)
-    shapes: Floats = (windows - mean) / np.where(sd > FLAT * np.abs(mean), sd, np.inf)
-    return shapes
+    rounding = np.finfo(np.float32).resolution * np.abs(mean)
+    return np.asarray((windows - mean) / np.where(sd > rounding, sd, np.inf))
 
 
 def shape_features(windows: Floats) -> Floats:

@@ -14,7 +14,6 @@ from cag_training.paper.branches import GanSettings
 from cag_training.paper.discriminators import Discriminator
 from cag_training.paper.generators import LATENTS, WindowGenerator
 
-PROBE_WINDOWS = 64  # Per generator, to measure its liveliness.
 START_WITHIN = 0.95  # A generator starts at its cluster's mean, but not so near -1 or 1 that tanh is flat.
 
 
@@ -71,7 +70,7 @@ def liveliness(generators: list[WindowGenerator], groups: list[Floats]) -> float
     made = real = 0.0
     for generator, watts in zip(generators, groups, strict=True):
         if np.ptp(watts, axis=0).any():
-            probe = generator.generate(torch.randn(PROBE_WINDOWS, LATENTS)).numpy() * np.ptp(watts) / 2
+            probe = generator.generate(torch.randn(GanSettings.batch, LATENTS)).numpy() * np.ptp(watts) / 2
             made += len(watts) * probe.var(axis=0, dtype=float).mean()
             real += len(watts) * watts.var(axis=0, dtype=float).mean()
     return math.sqrt(made / real) if real else 1.0

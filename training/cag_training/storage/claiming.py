@@ -1,17 +1,16 @@
-"""Which folder a fit writes to, and what an earlier fit left there. One fit at a time holds a folder."""
+"""Which folder a fit writes to. One fit at a time holds a folder, and one export a manifest."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
 from cag_runtime.errors import CagError
 from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
 from cag_training.recording import Dataset
-from cag_training.storage.locks import locked
 from cag_training.storage.origins import Origin
 from cag_training.storage.run import INDEX, Run
 
@@ -33,8 +32,8 @@ def run_in(folder: Path) -> Run | None:
 @contextmanager
 def claim_named(folder: Path, seen: Run | None) -> Iterator[Path]:
     """Hold the folder that the user named. `seen` is what it held before the data was read."""
-    with ExitStack() as stack:
-        require(_hold(folder, stack) and run_in(folder) == seen, IN_USE.format(folder))
+    with locked(folder / ".lock", wait=False) as held:
+        require(held and run_in(folder) == seen, IN_USE.format(folder))
         yield folder
 
 
@@ -46,9 +45,8 @@ def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Path]:
             run_in(folder)
         except CagError:
             continue
-        with ExitStack() as stack:
-            held, earlier = _hold(folder, stack), run_in(folder)
-            before = earlier.index.origin if earlier else None
+        with locked(folder / ".lock", wait=False) as held:
+            before = earlier.index.origin if (earlier := run_in(folder)) else None
             if origin.same_home(before, dataset) or (held and not any(folder.glob("*.h5"))):
                 require(held, IN_USE.format(folder))
                 if folder != DEFAULT_FOLDER:
@@ -63,17 +61,20 @@ def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Path]:
             )
 
 
-def _hold(folder: Path, stack: ExitStack) -> bool:
-    """Lock the folder until `stack` closes. False if another fit holds it."""
-    if not folder.exists():
-        stack.callback(_remove_if_empty, folder)
+@contextmanager
+def locked(path: Path, wait: bool) -> Iterator[bool]:
+    """Hold the lock file `path`. Gives False if another holds it and `wait` is false.
+
+    The system frees the lock of a process that dies, so a file that is left behind blocks nothing.
+    """
     try:
-        stack.enter_context(locked(folder / ".lock", wait=False))
+        lock = FileLock(path).acquire(blocking=wait)  # It makes the folder.
     except Timeout:
-        return False
-    return True
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
+        yield False
+        return
+    with lock:
+        try:
+            yield True
+        finally:
+            with suppress(OSError):  # Windows removes no open file. There, filelock does so afterwards.
+                path.unlink()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
-from cag_training.storage.locks import locked
+from cag_training.storage.claiming import locked
 
 GRAPH = re.compile(r"\w+-[0-9a-f]{16}\.onnx", re.ASCII)
 QUOTED_GRAPH = re.compile(f'"({GRAPH.pattern})"'.encode())
@@ -42,10 +42,8 @@ def publish(path: Path, manifest: str, graphs: dict[str, bytes]) -> None:
     with locked(path.with_name(f".{path.name}.lock"), wait=True):
         unused = _graphs_named_in(path) - graphs.keys()
         folder.mkdir(exist_ok=True)
-        for file, content in {
-            **{folder / name: graphs[name] for name in graphs},
-            path: manifest.encode(),
-        }.items():
+        files = {folder / name: graph for name, graph in graphs.items()} | {path: manifest.encode()}
+        for file, content in files.items():
             with replacing(file) as scratch:
                 scratch.write_bytes(content)
         # A manifest that was renamed or copied still uses this folder. So only the graphs of the one that
