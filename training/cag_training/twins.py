@@ -57,6 +57,7 @@ class Pairing:
         """
         homes, first, steps = self.homes, self.homes[0], recorded_steps(*self.homes)
         by_date = len(homes) > 1 or self.sampler.has_clock or has_clock(first)
+        dates: Ints | None
         if first.origin_s is not None and (like.dates is not None if like else by_date):
             dates, day, slot, slots = places_in_days(first, steps)
         else:

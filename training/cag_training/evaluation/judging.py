@@ -113,7 +113,7 @@ class Case:
         # The fitted data may have other dates, so its mean day stands in for it, and not for the seasons.
         mean_day = known_mean(as_days(fitted.real), 0).astype(np.float32)
         stand_in = main_scores(replace(held, generated=np.where(np.isnan(held.real), np.nan, mean_day)[None]))
-        of_fitted = {x: stand_in[x] for x in ("energy", "clock") if x in stand_in}
+        of_fitted = {name: score for name, score in stand_in.items() if name in ("energy", "clock")}
         of_fitted |= differences(unseen, seen, scale=seen)
         if not self.many:
             of_fitted["peak"] = peak_score(held.real[0], fitted.real)
