@@ -3,14 +3,14 @@
 import warnings
 
 import numpy as np
+from scipy.cluster.vq import kmeans2, vq
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_training.uses.occasions import support
 
 MOST_FITTED = 3000  # Centres are fitted on at most this many rows.
+RESTARTS = 4
 
 
 def find_groups(
@@ -40,8 +40,11 @@ def group_means(features: Floats, labels: Ints) -> Floats:
 
 
 def _centres(features: Floats, count: int, seed: int, weights: Floats | None) -> Floats:
-    some = np.random.default_rng(seed).permutation(len(features))[:MOST_FITTED]
-    model = KMeans(int(np.clip(count, 1, len(some))), n_init=4, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of rows that are equal.
-        model.fit(features[some], sample_weight=None if weights is None else weights[some])
-    return np.asarray(model.cluster_centers_)
+    """By SciPy, since `inspect` would take a second longer to import scikit-learn."""
+    rng = np.random.default_rng(seed)
+    repeats = 1 if weights is None else np.ceil(weights).astype(np.int64)
+    rows = rng.permutation(features.repeat(repeats, axis=0))[:MOST_FITTED].astype(float)
+    count = int(np.clip(count, 1, len(np.unique(rows.round(6), axis=0))))
+    with warnings.catch_warnings(action="ignore"):  # Of a centre that ends up with no rows.
+        tries = [kmeans2(rows, count, minit="++", seed=rng)[0] for _ in range(RESTARTS)]
+    return np.asarray(min(tries, key=lambda centres: (vq(rows, centres)[1] ** 2).sum()))
