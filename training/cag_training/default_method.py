@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cag_runtime.arrays import Ints, totals
+from cag_runtime.arrays import Bools, Ints
 from cag_runtime.clock import months_of
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.model.manifest import Appliance
@@ -43,10 +43,11 @@ class EdgeMethod:
     router: FittedRouter = field(default_factory=FittedRouter)
 
     def tuned(self, epochs: int | None, segment_length: int | None, clusters: bool) -> "EdgeMethod":
-        return EdgeMethod(
-            replace(self.cutter, longest=segment_length or self.cutter.longest),
-            self.clusterer if clusters else replace(self.clusterer, most=1),
-            self.trainer if epochs is None else replace(self.trainer, epochs=epochs),
+        return replace(
+            self,
+            cutter=replace(self.cutter, longest=segment_length or self.cutter.longest),
+            clusterer=self.clusterer if clusters else replace(self.clusterer, most=1),
+            trainer=self.trainer if epochs is None else replace(self.trainer, epochs=epochs),
         )
 
     def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
@@ -66,9 +67,7 @@ class EdgeMethod:
         cut = without_one_offs(whole)
         clustering, rests = self.clusterer(cut, seed), find_standby(usage)
         made = train_generators(cut, clustering, rests, self.trainer, seed, device)
-        kept_energy = float(
-            cut.segments.watts.sum(dtype=float) / max(whole.segments.watts.sum(dtype=float), 1e-9)
-        )
+        kept_energy = cut.energy / max(whole.energy, 1e-9)
         warnings = _thin_data(recording, usage, len(whole.uses), len(cut.uses), kept_energy)
         learned = Appliance(
             routing.route,
@@ -93,9 +92,8 @@ class EdgeMethod:
             shared_level=1.0,  # A use keeps its level.
             level_steps=round(DAY_S / recording.period_s) * keeps_its_level(cut, clustering.labels),
         )
-        cluster_w = made.mean_w - usage.idle_w
 
-        def programs_of(chosen: np.ndarray) -> tuple[CutUses, Ints, tuple[Program, ...]]:
+        def programs_of(chosen: Bools) -> tuple[CutUses, Ints, tuple[Program, ...]]:
             part = cut.select(chosen)
             program_of = sort_uses(part, usage, seed, has_weather=role.setting.weather is not None)
             labels = clustering.labels[chosen[cut.owners]]
@@ -104,9 +102,7 @@ class EdgeMethod:
         led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
         if (~led).sum() >= 2:
             own, program_of, programs = programs_of(~led)
-            no_gap = np.array([use.gap == 0 for use in own.uses])
-            running_on = totals(program_of, no_gap) / np.bincount(program_of)
-            program_w = program_watts(programs, vocabulary.affinity, learned.clusters, cluster_w, running_on)
+            program_w = program_watts(programs, learned, made.mean_w - usage.idle_w, own, program_of)
             evidence = Evidence(
                 recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed
             )

@@ -12,8 +12,7 @@ from cag_runtime.planning.plans import PlannedUses
 
 TURNS_AT_ONCE = 16  # Their random numbers are drawn together, and the uses that ended are dropped after them.
 MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manifest can ask for.
-# Factors on the chance of leaving a phase before it is due, and after. They keep a sequence near its use's
-# length.
+# Factors on the chance of leaving a phase before it is due, and after.
 EARLY, LATE = 0.002, 30.0
 EARLIEST_END = 0.5  # A sequence that could go on seldom ends before this share of its use.
 LEAST_AFFINITY = 1e-6  # So that no state is a dead end.

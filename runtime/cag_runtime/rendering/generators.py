@@ -3,7 +3,7 @@
 import io
 import os
 from contextlib import redirect_stdout
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,21 +29,21 @@ def check_device(device: str) -> None:
 
 
 class Noise:
-    """The random bytes that a generator's bands ask for."""
+    """The random bytes that a generator's slices of noise ask for."""
 
-    def __init__(self, bands: tuple[NoiseSlice, ...]) -> None:
-        self._bands, borders = bands, accumulate((band.words for band in bands), initial=0)
-        self._words = [slice(*ends) for ends in pairwise(borders)]
-        band, place = unroll(np.array([band.words for band in bands]))
-        self._places = advance(np.zeros(1, np.uint64), place + ((band + 1) << 48))[:, None]
+    def __init__(self, slices: tuple[NoiseSlice, ...]) -> None:
+        self._slices, sizes = slices, np.array([x.words for x in slices])
+        self._words = [slice(*ends) for ends in pairwise([0, *sizes.cumsum()])]
+        number, place = unroll(sizes)
+        self._places = advance(np.zeros(1, np.uint64), place + ((number + 1) << 48))[:, None]
 
     def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> Bytes:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
         states = np.empty((len(self._places), len(keys)), np.uint64)
-        for band, words in zip(self._bands, self._words, strict=True):
-            own = use_keys if band.per == "use" else keys
-            if band.stride:
-                own = advance(own, blocks // band.blocks if band.blocks > 1 else blocks, band.stride)
+        for noise, words in zip(self._slices, self._words, strict=True):
+            own = use_keys if noise.per == "use" else keys
+            if noise.stride:
+                own = advance(own, blocks // noise.blocks if noise.blocks > 1 else blocks, noise.stride)
             np.add(own, self._places[words], out=states[words])
         return np.ascontiguousarray(mix(states).T).view(np.int8)
 
@@ -79,10 +79,9 @@ class Session:
 
     def run(self, inputs: dict[str, Any]) -> Floats:
         """(rows, width) values in [-1, 1]. `Generator` lists the inputs."""
+        taken = {name: value for name, value in inputs.items() if name in self._inputs}
         try:
-            values: Floats = self._session.run(None, {k: v for k, v in inputs.items() if k in self._inputs})[
-                0
-            ]
+            values: Floats = self._session.run(None, taken)[0]
         except Exception as error:
             raise self._fault(error) from None
         if values.shape != (len(inputs["noise"]), self._generator.width) or values.dtype != np.float32:

@@ -29,9 +29,8 @@ class Renderer:
         self.generator = SegmentGenerator(makes, open_session)
         self._first_clusters = firsts_of([len(make.clusters) for make in makes])
         # The first of a standby's clusters lies under the others' spells.
-        self._idle_clusters = self._first_clusters + [
-            x.standby.clusters[0] if x.standby else 0 for x in makes
-        ]
+        within_make = [x.standby.clusters[0] if x.standby else 0 for x in makes]
+        self._idle_clusters = self._first_clusters + within_make
         self._level_steps = np.array([make.level_steps for make in makes])
         self._idle_w = [_constant_standby_w(make) for make in makes]
 

@@ -18,24 +18,20 @@ class SegmentGenerator:
     """For all the makes of a model, whose clusters are numbered in a row."""
 
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
-        self._by_make = [
-            {
-                generator: ScaledGenerator(make, generator, open_session)
-                for generator in (*range(len(make.generators)), None)
-            }
-            for make in makes
-        ]
-        every = (source for own in self._by_make for source in own.values())
-        self._sources = sorted(every, key=lambda source: source.shape)
+        self._sources: list[ScaledGenerator] = []
+        self._by_make, of_cluster = [], []
+        for make in makes:
+            own = {x: ScaledGenerator(make, x, open_session) for x in (*range(len(make.generators)), None)}
+            self._sources += own.values()
+            self._by_make.append(own)
+            of_cluster += [own[cluster.generator] for cluster in make.clusters]
+        self._sources.sort(key=lambda source: source.shape)
         self._widths = np.array([source.width for source in self._sources])
 
         # By cluster.
         numbers = {source: number for number, source in enumerate(self._sources)}
         clusters, sizes = [x for make in makes for x in make.clusters], [len(x.clusters) for x in makes]
-        of_make = zip(self._by_make, makes, strict=True)
-        sources = np.array(
-            [numbers[own[x.generator]] for own, make in of_make for x in make.clusters], np.int64
-        )
+        sources = np.array([numbers[source] for source in of_cluster], np.int64)
         self._source = sources.astype(np.min_scalar_type(len(self._sources)))  # Small numbers sort fastest.
         self._rank = np.empty_like(sources)  # Its number among its source's.
         self._rank[sources.argsort(kind="stable")] = unroll(np.bincount(sources))[1]

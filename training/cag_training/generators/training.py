@@ -1,7 +1,5 @@
 """Training the default recipe's generators."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,36 +19,25 @@ def train(
     device: str,
 ) -> dict[str, list[float]]:
     """Train in place, and return the loss curve."""
-
-    def loss() -> Tensor:
+    weights = [weight for network, _ in pairs for weight in network.to(device).parameters()]
+    optimiser = torch.optim.Adam(weights, settings.learning_rate, betas=(0.8, 0.99), fused=True)
+    fading = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(settings.epochs, 1))
+    curve = []
+    for _ in range(settings.epochs):
         scores = [
             _scores(network, crops.batch(settings.batch + 2 * crops.clusters, rng, device), rng)
             for network, crops in pairs
         ]
-        return torch.cat(scores).mean()
-
-    weights = [weight for network, _ in pairs for weight in network.to(device).parameters()]
-    curve = minimise(weights, loss, settings.epochs, settings.learning_rate)
-    for network, _ in pairs:
-        network.cpu()
-    return {"generator": curve}
-
-
-def minimise(
-    weights: list[nn.Parameter], loss: Callable[[], Tensor], epochs: int, learning_rate: float
-) -> list[float]:
-    """Adam, with a learning rate that fades to 0. `loss` draws a new batch each time. Returns its curve."""
-    optimiser = torch.optim.Adam(weights, learning_rate, betas=(0.8, 0.99), fused=True)
-    fading = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(epochs, 1))
-    curve = []
-    for _ in range(epochs):
+        loss = torch.cat(scores).mean()
         optimiser.zero_grad()
-        torch.autograd.backward(value := loss())
+        torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(weights, 0.5, foreach=True)
         optimiser.step()
         fading.step()
-        curve.append(value.item())
-    return curve
+        curve.append(loss.item())
+    for network, _ in pairs:
+        network.cpu()
+    return {"generator": curve}
 
 
 def _scores(network: ShapedNetwork, batch: CropBatch, rng: np.random.Generator) -> Tensor:

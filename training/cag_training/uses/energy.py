@@ -2,40 +2,35 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, totals
+from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.clock import Clock
 from cag_runtime.homes.span import Span
-from cag_runtime.model.generators import Cluster
+from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.layout import Layout, typical_uses
 from cag_runtime.planning.plans import NEVER
 from cag_runtime.rendering.edges import CLOSING, EDGES, FALLING, RISING, SHORTEST, edge_shares
+from cag_training.uses.segmenting import CutUses
 
 PROGRAM_USES = 1024  # Laid out to measure a program.
 
 
 def program_watts(
-    programs: tuple[Program, ...],
-    affinity: Floats,
-    clusters: tuple[Cluster, ...],
-    cluster_w: Floats,
-    running_on: Floats,
+    programs: tuple[Program, ...], appliance: Appliance, cluster_w: Floats, cut: CutUses, program_of: Ints
 ) -> Floats:
-    """From the segments of many uses of each, and each cluster's generated mean.
-
-    `running_on` is the share of each program's uses that the next one follows without a gap.
-    """
+    """From the segments of many uses of each, and each cluster's generated mean."""
     uses = typical_uses(programs, PROGRAM_USES)
     all_time = Span(0, 0, 0, -NEVER, NEVER, Clock(1, 0, None))
-    segments = Layout([programs], [affinity]).segments(uses, all_time, uses.key)
+    segments = Layout([programs], [appliance.affinity]).segments(uses, all_time, uses.key)
     watts, meeting = cluster_w[segments.cluster], segments.meeting()
     # The step in which it switches is partly at the neighbouring level.
-    mixed = 1 - edge_shares(clusters).means.reshape(-1, len(EDGES))
+    mixed = 1 - edge_shares(appliance.clusters).means.reshape(-1, len(EDGES))
     drop = np.append(0, watts[:-1] * meeting) - watts
     at_start = drop * mixed[segments.cluster, np.where(drop > 0, FALLING, RISING)]
     at_end = -watts * mixed[segments.cluster, CLOSING] * ~np.append(meeting, False)
     # Where one use runs on into the next, there is one closing edge less, and one opening edge.
-    switching = 1 - running_on[uses.program[segments.profile]]
+    program = uses.program[segments.profile]
+    switching = (totals(program_of, ~cut.running_on) / np.bincount(program_of))[program]
     at_start, at_end = at_start * np.where(np.append(False, meeting), 1, switching), at_end * switching
     energies = watts * (segments.stop - segments.start) + (at_start + at_end) * (segments.length >= SHORTEST)
-    return totals(uses.program[segments.profile], energies) / totals(uses.program, uses.length)
+    return totals(program, energies) / totals(uses.program, uses.length)

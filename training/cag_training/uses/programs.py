@@ -28,10 +28,9 @@ def sort_uses(cut: CutUses, usage: Usage, seed: int, has_weather: bool = False) 
     features = _features(cut, usage.rhythm)
     fewest, labels = fewest_of(cut.occasions), np.full(len(features), -1)
     # Pieces that run on into the next are kept apart, or a distribution of gaps would blend none with some.
-    running_on = np.array([use.gap == 0 for use in cut.uses])
-    sides = [running_on, ~running_on]
+    sides = [cut.running_on, ~cut.running_on]
     if any(len(np.unique(cut.occasions[side])) < fewest for side in sides):
-        sides = [running_on | ~running_on]
+        sides = [np.ones(len(labels), bool)]
     for side in sides:
         groups = find_groups(features[side], cut.occasions[side], fewest, most // len(sides), seed)
         labels[side] = labels.max() + 1 + groups

@@ -80,6 +80,15 @@ class CutUses:
     def lengths(self) -> Ints:
         return totals(self.owners, self.segments.lengths).astype(np.int64)
 
+    @property
+    def energy(self) -> float:
+        return float(self.segments.watts.sum(dtype=float))
+
+    @property
+    def running_on(self) -> Bools:
+        """Per use: whether it is a piece that the next one follows without a gap."""
+        return np.array([use.gap == 0 for use in self.uses], bool)
+
     def select(self, kept: Bools) -> "CutUses":
         theirs = kept[self.owners]
         return CutUses(
@@ -111,9 +120,8 @@ class EdgeCutter:
         starts = self._changes(log_levels(edges.watts), _use_starts(uses), watts > usage.on_above_w)
 
         if usage.rhythm in PIECE_S:
-            uses = _in_pieces(
-                uses, starts, _piece_steps(recording, usage, np.diff(starts, append=len(watts)))
-            )
+            steps = _piece_steps(recording, usage, np.diff(starts, append=len(watts)))
+            uses = _in_pieces(uses, starts, steps)
             starts = np.union1d(starts, _use_starts(uses))
         if self.longest:
             borders = pairwise([*starts, len(watts)])
@@ -121,7 +129,7 @@ class EdgeCutter:
 
         opens_use = np.isin(starts, _use_starts(uses))
         watts, shares = edges.at_borders(starts, opens_use, switches=usage.rhythm != "steady")
-        return CutUses(
+        cut = CutUses(
             segments=SegmentedWatts(watts, starts, np.diff(starts, append=len(watts))),
             edges=shares,
             rare=np.zeros(len(starts), bool),
@@ -129,6 +137,10 @@ class EdgeCutter:
             sizes=np.diff(np.flatnonzero(opens_use), append=len(starts)),
             occasions=occasions_of(recording, uses, usage.clock),
         )
+        # Where a long use was cut into pieces, nothing switched.
+        shares[opens_use & np.roll(cut.running_on, 1)[cut.owners], 0] = np.nan
+        shares[cut.running_on[cut.owners], 1] = np.nan
+        return cut
 
     def _changes(self, levels: Floats, use_starts: Ints, on: Bools) -> Ints:
         if not len(levels):

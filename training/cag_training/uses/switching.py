@@ -26,10 +26,7 @@ def with_edges(
     firsts, lasts = (segments.watts[segments.starts + x] for x in (0, segments.lengths - 1))
     opens = np.diff(cut.owners, prepend=-1) > 0
     jumps = firsts - np.where(opens, standby_w, np.roll(lasts, 1))
-    # Where a long use was cut into pieces, nothing switched.
-    runs_on = np.array([use.gap == 0 for use in cut.uses])
-    opening = np.where(opens & np.roll(runs_on, 1)[cut.owners], np.nan, cut.edges[:, 0])
-    closing = np.where(runs_on[cut.owners], np.nan, cut.edges[:, 1])
+    opening, closing = cut.edges.T
     kinds = (opening, jumps), (opening, -jumps), (closing, lasts - standby_w)
     rows = zip(*(_edge_quantiles(shares, sizes, labels, cut) for shares, sizes in kinds), strict=True)
     edges = {k: Edges(*row) for k, row in enumerate(rows) if any(len(knots) > 1 for knots in row)}
