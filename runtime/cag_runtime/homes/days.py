@@ -64,7 +64,7 @@ class DayKinds:
         term = self._first_terms[schedule][profile] + place
         roots = np.concatenate([root(span.seed, name, "day") for name in self._names])
         keys = derive(roots[self._term_names[term]], span.numbers[profile])
-        draws = lasting_normal(keys, np.r_[days[0] - 1, days], self._memory[schedule[profile]])
+        draws = lasting_normal(keys, np.append(days[0] - 1, days), self._memory[schedule[profile]])
         sums = np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0])
         alternation = self._alternation[schedule]
         return np.asarray((sums[:, 1:] - alternation * sums[:, :-1]) / np.hypot(1, alternation))
