@@ -50,8 +50,6 @@ class Engine:
         wider = units.span.wider(MARGIN, MARGIN)
         self._renderer.lay_standby(out, units)
         if self.planner.layout and len((uses := uses.within(wider)).start):
-            level_keys = self._renderer.level_keys(units, uses)
-            segments = self.planner.layout.segments(uses, wider, level_keys, units.parameters)
-            self._renderer.lay_uses(out, units, segments)
+            self._renderer.lay_uses(out, units, self.planner.layout.segments(uses, wider, units.parameters))
         if units.parameters:
             out *= units.parameters.power.astype(out.dtype)[:, None]

@@ -53,7 +53,9 @@ class CyclePlanner:
         uses = uses.by_block((uses.free > wall_lo[uses.block]) & (uses.start < wall_hi[uses.block]))
         start, length, stop = _stretched(uses, wall_begin, scale, end - begin, step_ms)
         origin, profile = begin[uses.block], profile[uses.block]
-        planned = PlannedUses(profile, origin + start, length, origin + stop, uses.program, uses.key)
+        planned = PlannedUses(
+            profile, origin + start, length, origin + stop, uses.program, uses.key, uses.key
+        )
         if self._unplugged.any():
             kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
             planned = planned.select(~self._unplugged[schedule[profile], kind])

@@ -43,4 +43,4 @@ class FollowingPlanner:
         if parameters and parameters.resizing:
             length = whole_steps(length * parameters.resizing.by_rating(parent.profile, program), keys)
         stop = np.minimum(start + length, parent.stop)
-        return PlannedUses(parent.profile, start, length, stop, program, keys).select(start < stop)
+        return PlannedUses(parent.profile, start, length, stop, program, keys, keys).select(start < stop)

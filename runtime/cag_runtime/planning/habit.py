@@ -151,6 +151,6 @@ def _on_steps(uses: BlockUses, blocks: Blocks, span: Span, block_ms: int) -> Pla
     profile, start = blocks.profile[uses.block], span.clock.steps(uses.start)
     latest = span.clock.steps(blocks.begin[uses.block] + 2 * block_ms)
     planned = PlannedUses(
-        profile, start, uses.length, np.minimum(start + uses.length, latest), uses.program, uses.key
+        profile, start, uses.length, np.minimum(start + uses.length, latest), uses.program, uses.key, uses.key
     )
     return planned.cut_by_next().within(span)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of, running_sums, totals, unroll
+from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, totals, unroll
 from cag_runtime.draws import Distributions, advance, derive, root
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.resizing import whole_steps
@@ -59,18 +59,10 @@ class Layout:
         for program, first in zip(programs, firsts_of([len(x.phases) for x in programs]), strict=True):
             self._fixed[first + program.stiff] = True
 
-    def segments(
-        self, uses: PlannedUses, span: Span, level_keys: Keys, parameters: HomeParameters | None = None
-    ) -> Segments:
-        """The segments that overlap `span`, with their clusters counted within their makes.
-
-        Uses with the same `level_keys` draw their levels alike.
-        """
-        laid = (
-            self._lay_resized(uses, parameters)
-            if parameters and parameters.resizing
-            else self.lay(uses, parameters)
-        )
+    def segments(self, uses: PlannedUses, span: Span, parameters: HomeParameters | None = None) -> Segments:
+        """The segments that overlap `span`, with their clusters counted within their makes."""
+        lay = self._lay_resized if parameters and parameters.resizing else self.lay
+        laid = lay(uses, parameters)
         origin = uses.start.take(laid.use)
         start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop.take(laid.use))
         seen = ((start < stop) & (start < span.hi) & (stop > span.lo)).nonzero()[0]
@@ -82,7 +74,7 @@ class Layout:
             stop=stop.take(seen),
             cluster=self.clusters.take(laid.state.take(seen)),
             key=derive(uses.key.take(use), -2 - laid.turn.take(seen)),
-            use_key=level_keys.take(use),
+            use_key=uses.level_key.take(use),
         )
 
     def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None) -> Laid:
@@ -99,9 +91,8 @@ class Layout:
             tried = self._try(copies._replace(key=keys), by_cluster)
             taken = _first_acceptable(tried.poor.reshape(-1, at_once))
             counts[unsettled] = tried.counts[taken]
-            firsts[unsettled] = (
-                sum(len(x.state) for x in tries) + (tried.counts.cumsum() - tried.counts)[taken]
-            )
+            ends = sum(len(x.state) for x in tries) + tried.counts.cumsum()
+            firsts[unsettled] = ends[taken] - tried.counts[taken]
             unsettled, done = unsettled[tried.poor[taken]], done + at_once
             tries.append(tried)
         use, turn = unroll(counts)
@@ -109,14 +100,13 @@ class Layout:
         state, end = np.concatenate([x.state for x in tries]), np.concatenate([x.end for x in tries])
         return Laid.of(use, turn, state.take(taken), end.take(taken))
 
-    def _lay_resized(self, uses: PlannedUses, parameters: HomeParameters) -> Laid:
+    def _lay_resized(self, uses: PlannedUses, parameters: HomeParameters | None) -> Laid:
         """Lay each use out as it was before it was resized, and then resize its segments one by one."""
+        assert parameters and parameters.resizing
         resizing = parameters.resizing
-        assert resizing
         factors = resizing.of_uses(uses.profile, self._within_make.take(uses.program), uses.key)
-        laid = self.lay(
-            uses._replace(length=np.rint(uses.length / factors).astype(np.int64).clip(1)), parameters
-        )
+        usual_length = np.rint(uses.length / factors).astype(np.int64).clip(1)
+        laid = self.lay(uses._replace(length=usual_length), parameters)
 
         profile, keys = uses.profile.take(laid.use), uses.key.take(laid.use)
         factors = resizing.of_segments(profile, self.clusters.take(laid.state), keys, laid.turn)
@@ -164,8 +154,9 @@ def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:
     return np.asarray(runs.begin.take(run) + fixed_so_far + shared_so_far)
 
 
-def typical_uses(programs: tuple[Program, ...], each: int, seed: int = 0) -> PlannedUses:
+def typical_uses(programs: tuple[Program, ...], each: int) -> PlannedUses:
     """So many uses of each program, spread evenly over its lengths, each in a profile of its own."""
     program, number = np.arange(len(programs)).repeat(each), np.arange(len(programs) * each)
     length = Distributions([x.length for x in programs]).steps(program, (number % each + 0.5) / each).clip(1)
-    return PlannedUses(number, length * 0, length, length, program, derive(root(seed, "programs"), number))
+    keys = derive(root(0, "programs"), number)
+    return PlannedUses(number, length * 0, length, length, program, keys, keys)

@@ -11,7 +11,7 @@ import numpy as np
 
 from cag_runtime.arrays import Ints, firsts_of
 from cag_runtime.clock import HOUR_MS
-from cag_runtime.draws import root
+from cag_runtime.draws import derive, root
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.resizing import Heaters
 from cag_runtime.homes.span import Span
@@ -87,9 +87,15 @@ class Planner:
             ]:
                 units = Units([owners[place] for place in places], span)
                 uses = _shifted(planner, units, units.each([numbers[x.make] for x in units.owners]), home)
-                for place, plan in zip(places, units.split(uses), strict=True):
+                for place, plan in zip(places, units.split(self._sharing_levels(uses, units)), strict=True):
                     plans[place] = plan
         return plans
+
+    def _sharing_levels(self, uses: PlannedUses, units: Units) -> PlannedUses:
+        """The uses that start within the same `level_steps` of a unit get one `level_key`."""
+        steps = units.each([self._makes[x.make].level_steps for x in units.owners]).take(uses.profile)
+        shared = derive(units.keys("level").take(uses.profile), uses.start // steps.clip(1))
+        return uses._replace(level_key=np.where(steps > 0, shared, uses.key))
 
 
 def _shifted(planner: SchedulePlanner, units: Units, schedule: Ints, home: Home) -> PlannedUses:

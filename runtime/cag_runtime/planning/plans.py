@@ -21,11 +21,12 @@ class PlannedUses(NamedTuple):
     stop: Ints  # Before start + length where something cuts the use short.
     program: Ints  # A schedule counts it within its make, and `Planner` through the whole model.
     key: Keys
+    level_key: Keys  # Uses with the same one draw their levels alike. Mostly it is `key`.
 
     @classmethod
     def none(cls) -> "PlannedUses":
-        empty = np.zeros(0, np.int64)
-        return cls(empty, empty, empty, empty, empty, np.zeros(0, np.uint64))
+        empty, no_keys = np.zeros(0, np.int64), np.zeros(0, np.uint64)
+        return cls(empty, empty, empty, empty, empty, no_keys, no_keys)
 
     @classmethod
     def chain(cls, plans: Iterable["PlannedUses"]) -> "PlannedUses":
@@ -47,9 +48,8 @@ class PlannedUses(NamedTuple):
         return self._replace(stop=np.minimum(self.stop, np.append(soonest[1:], NEVER) - apart))
 
     def within(self, span: Span) -> "PlannedUses":
-        return self.select(
-            ((self.start < np.minimum(self.stop, span.hi)) & (self.stop > span.lo)).nonzero()[0]
-        )
+        overlaps = (self.start < np.minimum(self.stop, span.hi)) & (self.stop > span.lo)
+        return self.select(overlaps.nonzero()[0])
 
 
 class Segments(NamedTuple):
@@ -61,7 +61,7 @@ class Segments(NamedTuple):
     stop: Ints
     cluster: Ints
     key: Keys
-    use_key: Keys
+    use_key: Keys  # Its use's `level_key`.
 
     def meeting(self) -> Bools:
         """For each but the last: whether the next begins where it ends."""

@@ -32,4 +32,6 @@ class WindowPlanner:
         cluster = self._clusters.draw(np.zeros_like(start), which)
         profile = np.repeat(np.arange(span.n), len(places))
         lengths = np.full_like(start, length)
-        return PlannedUses(profile, start, lengths, start + length, cluster, window_keys).within(span)
+        return PlannedUses(profile, start, lengths, start + length, cluster, window_keys, window_keys).within(
+            span
+        )

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
-from cag_runtime.draws import derive
 from cag_runtime.homes.span import Span
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.planning.plans import PlannedUses, Segments
+from cag_runtime.planning.plans import Segments
 from cag_runtime.planning.standby import standby_spells
 from cag_runtime.planning.units import Units
 from cag_runtime.rendering.blocks import OpenSession
@@ -31,7 +30,6 @@ class Renderer:
         # The first of a standby's clusters lies under the others' spells.
         within_make = [x.standby.clusters[0] if x.standby else 0 for x in makes]
         self._idle_clusters = self._first_clusters + within_make
-        self._level_steps = np.array([make.level_steps for make in makes])
         self._idle_w = [_constant_standby_w(make) for make in makes]
 
     def lay_standby(self, out: Floats, units: Units) -> None:
@@ -57,12 +55,6 @@ class Renderer:
         cluster = self._idle_clusters[units.make[unit]]
         segments = Segments(unit, zeros, zeros + IDLE_LENGTH, zeros + hi, cluster, keys, keys)
         self.generator.generate(segments, zeros + lo, zeros + hi).copy_to(out, units.span)
-
-    def level_keys(self, units: Units, uses: PlannedUses) -> Keys:
-        """Per use: its own key, or one that it shares with the others within its make's `level_steps`."""
-        steps = self._level_steps.take(units.make).take(uses.profile)
-        shared = derive(units.keys("level").take(uses.profile), uses.start // steps.clip(1))
-        return np.where(steps > 0, shared, uses.key)
 
     def lay_uses(self, out: Floats, units: Units, segments: Segments) -> None:
         """Their clusters are counted within their makes."""

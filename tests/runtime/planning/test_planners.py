@@ -108,7 +108,7 @@ def test_any_span_is_planned_as_the_whole_is_and_no_uses_overlap(planner, lo, st
 def laid(program, lengths):
     each = np.arange(len(lengths))
     return Layout([(program,)], [None]).lay(
-        PlannedUses(each, each * 0, lengths, lengths, each * 0, span(len(each), 1).keys("x"))
+        PlannedUses(each, each * 0, lengths, lengths, each * 0, *[span(len(each), 1).keys("x")] * 2)
     )
 
 

@@ -21,7 +21,7 @@ def program_watts(
     """From the segments of many uses of each, and each cluster's generated mean."""
     uses = typical_uses(programs, PROGRAM_USES)
     all_time = Span(0, 0, 0, -NEVER, NEVER, Clock(1, 0, None))
-    segments = Layout([programs], [appliance.affinity]).segments(uses, all_time, uses.key)
+    segments = Layout([programs], [appliance.affinity]).segments(uses, all_time)
     watts, meeting = cluster_w[segments.cluster], segments.meeting()
     # The step in which it switches is partly at the neighbouring level.
     mixed = 1 - edge_shares(appliance.clusters).means.reshape(-1, len(EDGES))
