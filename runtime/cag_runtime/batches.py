@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats
 from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
@@ -48,8 +48,7 @@ def plan(load: Load, span: Span) -> PlannedUses:
         owners = list(load.owners(batch))
         for each, uses in zip(owners, load.engine.plan(owners, batch, load.home), strict=True):
             plans.append(uses._replace(profile=each.rows[uses.profile] + batch.first - span.first))
-    uses = PlannedUses.chain(plans)
-    return uses.select(uses.profile.argsort(kind="stable")) if len(plans) > 1 else uses
+    return _by_profile(PlannedUses.chain(plans))
 
 
 def render(load: Load, span: Span, uses: PlannedUses) -> Floats:
@@ -76,12 +75,14 @@ def fill_batch(out: Floats, loads: Sequence[Load], span: Span, uses: PlannedUses
     units = Units([each for _, each in owners], own)
     rows = np.concatenate([each.rows + number * span.n for number, each in owners])
     if uses is None:
-        plans = first.engine.plan(units.owners, own, first.home)
+        uses = units.join(first.engine.plan(units.owners, own, first.home))
     else:
-        plans = [_of_rows(uses, each.rows, span.n) for each in units.owners]
+        unit_of = np.zeros(span.n, np.int64)
+        unit_of[rows] = np.arange(len(rows))
+        uses = _by_profile(uses._replace(profile=unit_of[uses.profile]))
     in_place = own is span and np.array_equal(rows, np.arange(len(out)))
     watts = out if in_place else units.span.empty()
-    first.render(units, units.join(plans), watts)
+    first.render(units, uses, watts)
     if any(load.spread for load in loads):
         watts *= np.concatenate([load.ratings(own) for load in loads])[rows, None]
     if not in_place:
@@ -89,9 +90,5 @@ def fill_batch(out: Floats, loads: Sequence[Load], span: Span, uses: PlannedUses
         out[rows] = watts if own is span else resample(watts, first.period_ms, span)
 
 
-def _of_rows(uses: PlannedUses, rows: Ints, among: int) -> PlannedUses:
-    """The plan of some rising rows, with its profiles counted among them."""
-    places = np.full(among, -1)
-    places[rows] = np.arange(len(rows))
-    uses = uses._replace(profile=places[uses.profile])
-    return uses.select(uses.profile >= 0)
+def _by_profile(uses: PlannedUses) -> PlannedUses:
+    return uses.select(uses.profile.argsort(kind="stable"))

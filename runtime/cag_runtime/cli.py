@@ -14,7 +14,6 @@ from cag_runtime.request import Request
 from cag_runtime.sampler import DEFAULT_START, Sampler, load_sampler
 from cag_runtime.times import format_duration
 from cag_runtime.writers import PIPE, write
-from cag_runtime.writers.destinations import format_size, size_of
 from cag_runtime.writers.formats import FORMATS
 
 log = logging.getLogger(__name__)
@@ -71,14 +70,14 @@ def command(
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         return
     _caveats(sampler, request)
-    places = ["standard output"] * (out == PIPE) + [f"{x} ({format_size(size_of(x))})" for x in files]
+    places = ["standard output"] * (out == PIPE) + [str(file) for file in files]
     log.info("Wrote %s: %s", ", ".join(places), _describe(request))
 
 
 def _caveats(sampler: Sampler, request: Request) -> None:
     loads = {name: sampler.loads[name] for name in request.appliances}
     for name, load in loads.items():
-        if load.model.manifest.appliances[load.appliance].training.get("collapsed"):
+        if load.learned.training.get("collapsed"):
             log.warning("%s: its generators collapsed in training, so its watts vary too little", name)
     if timeless := [name for name, load in loads.items() if not load.model.manifest.clock]:
         model = "model of " + ", ".join(timeless) if sampler.has_clock else "model"

@@ -4,23 +4,21 @@ from importlib.util import find_spec
 
 from cag_runtime.errors import CagError
 
-EXTRAS = {
+# The library of each extra that is not named after it.
+LIBRARIES = {
     "dask": "distributed",
     "hdf5": "h5py",
     "mosaik": "mosaik_api_v3",
-    "pandapower": "pandapower",
-    "pandas": "pandas",
     "parquet": "pyarrow",
     "plot": "matplotlib",
     "privacy": "opendp",
     "solar": "pvlib",
-    "xarray": "xarray",
 }
 
 
 def require_extra(extra: str, purpose: str) -> None:
-    if find_spec(EXTRAS[extra]) is None:
+    if find_spec(library := LIBRARIES.get(extra, extra)) is None:
         raise CagError(
-            f'{purpose} needs {EXTRAS[extra]}; run `pip install "cag-synth[{extra}]"`, '
+            f'{purpose} needs {library}; run `pip install "cag-synth[{extra}]"`, '
             f'or `pip install ".[{extra}]"` in a checkout'
         )

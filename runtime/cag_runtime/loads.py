@@ -105,7 +105,7 @@ class Load:
         share = 1.0 if self.share is None and not self.learned.population else self.share
         parent = self.parent or Load(self.model, self.appliance)
         first = identity(self.model), self.appliance, self.instance, parent.instance, share, self.spread
-        windows = [(window.times_ms, window.limit_w) for window in self.windows]
+        windows = [(x.times_ms, x.limit_w, *[x.share] * (x.share != 1)) for x in self.windows]
         changed = [self.changes] * (self.changes != NO_CHANGES)
         return *first, *filter(None, [self.one_of]), *windows, *changed, *map(identity, self.models[:-1])
 

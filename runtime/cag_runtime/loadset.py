@@ -48,9 +48,7 @@ class LoadSet:
             return of_model(first)
         # Saved states hold this hash, so a setting counts only where it is used.
         mains = self.mains.noise_w if self.mains == Mains(self.mains.noise_w) else self.mains
-        shares = [window.share for load in self.loads.values() for window in load.windows]
-        settings = (parts, mains, shares) if set(shares) - {1} else (parts, mains)
-        return hashlib.sha256(repr(settings).encode()).hexdigest()
+        return hashlib.sha256(repr((parts, mains)).encode()).hexdigest()
 
     def check_period(self, period_s: float) -> None:
         finest_s = min(load.period_ms for load in self.loads.values()) / 1000

@@ -116,22 +116,23 @@ class Stream:
     @property
     def waiting(self) -> Ints:
         """(profiles, appliances): how many uses have come due, and have not started."""
-        return self._table("waiting").astype(np.int64)
+        return self._backlogs()[0].astype(np.int64)
 
     @property
     def owed_wh(self) -> Floats:
         """(profiles, appliances): the energy that control has withheld, and that is still to be made up."""
-        return self._table("owed_wh")
+        return self._backlogs()[1]
 
     @property
     def unmet_wh(self) -> Floats:
         """(profiles, appliances): the energy that control has withheld for good, since the start."""
-        return self._table("unmet_wh")
+        return self._backlogs()[2]
 
-    def _table(self, attribute: str) -> Floats:
-        table = np.zeros((self._request.n, len(self.appliances)))
+    def _backlogs(self) -> Floats:
+        """(3, profiles, appliances), as `ControlledLoad.backlog` gives them."""
+        table = np.zeros((3, self._request.n, len(self.appliances)))
         for name, control in self._controls.items():
-            table[:, self.appliances.index(name)] = getattr(control, attribute)
+            table[:, :, self.appliances.index(name)] = control.backlog()
         return table
 
     @property

@@ -56,9 +56,7 @@ def refusal(folder, arguments, prelude=""):
 def test_no_options_give_one_day_of_one_household_under_a_free_name(tmp_path):
     (tmp_path / "profiles.npz").write_text("earlier")
     out, said = sample(prelude=BASE_INSTALL)
-    line = (
-        r"Wrote profiles-2.npz \([\d.]+ kB\): 1 profile of 14 appliances, 1d in steps of 10s .* seed (\d+)\n"
-    )
+    line = r"Wrote profiles-2.npz: 1 profile of 14 appliances, 1d in steps of 10s .* seed (\d+)\n"
     seed = int(re.fullmatch(f"(?:Warning: .* never saw Jan.*\n)?{line}", said)[1])
     with np.load("profiles-2.npz") as arrays:
         assert arrays["_seed"] == seed
@@ -82,7 +80,7 @@ cli.write = write
     processes = [launch(f"--manifest home.json --seed {seed}", prelude) for seed in range(3)]
     for process in processes:
         process.stdout.readline()
-    names = [re.match(r"Wrote (\S+)", process.communicate()[1])[1] for process in processes]
+    names = [re.match(r"Wrote (\S+):", process.communicate()[1])[1] for process in processes]
     assert sorted(names) == ["profiles-2.npz", "profiles-3.npz", "profiles.npz"]
     assert [dict(np.load(name))["_seed"] for name in names] == [0, 1, 2]
     assert not list(tmp_path.glob(".*"))
@@ -104,7 +102,7 @@ def test_a_scenario_with_events_and_a_plot(tmp_path):
         '[[appliances]]\nmodel = "home.json"\nappliance = "Kettle"\ncount = 2\n'
     )
     _, said = sample("--scenario homes.toml --format csv --events uses.csv --plot x.svg")
-    assert re.match(r"Wrote profiles.csv \(.+\), uses.csv \(.+\), x.svg \(.+\): 1 profile of 2 app", said)
+    assert re.match(r"Wrote profiles.csv, uses.csv, x.svg: 1 profile of 2 app", said)
     assert (tmp_path / "profiles.csv").read_text().startswith("profile,time,Kettle_1,Kettle_2,total,")
 
 

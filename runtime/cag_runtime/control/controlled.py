@@ -57,7 +57,6 @@ class ControlledLoad:
         self.signals, self._cut_off = signals, self._kind in (Kind.THERMOSTAT, Kind.CAR)  # By a hold.
         self._ahead = ahead or max(batch_steps(load, span) // span.n, 1)
         self._capped_ms = span.clock.step if span.clock.step % load.period_ms else load.period_ms
-        self._wh_per_unit = self._capped_ms / HOUR_MS / UNITS_PER_W
         self._owed, self._unmet = np.zeros((2, span.n), np.int64)
         before = load.own_steps(replace(span, hi=span.lo))  # One step, if the span begins within it.
         self._queued_until, self._last_w = before.hi, np.zeros(span.n, np.float32)
@@ -86,17 +85,11 @@ class ControlledLoad:
         lags, self._owed, self._unmet = np.array(counts)
         self._last_w, self._queue = np.array(saved.last_w, np.float32), self._new_queue(lags)
 
-    @property
-    def waiting(self) -> Ints:
-        return self._queue.waiting(self._queued_until) + (self._cut_off & (self._owed > 0))
-
-    @property
-    def owed_wh(self) -> Floats:
-        return self._owed * self._wh_per_unit
-
-    @property
-    def unmet_wh(self) -> Floats:
-        return self._unmet * self._wh_per_unit
+    def backlog(self) -> tuple[Ints, Floats, Floats]:
+        """Per home: the uses that wait, and the watt-hours that are owed and that are unmet."""
+        waiting = self._queue.waiting(self._queued_until) + (self._cut_off & (self._owed > 0))
+        wh_per_unit = self._capped_ms / HOUR_MS / UNITS_PER_W
+        return waiting, self._owed * wh_per_unit, self._unmet * wh_per_unit
 
     def run(self, steps: int) -> Iterator[Ran]:
         """The next steps, some at a time."""

@@ -49,9 +49,7 @@ def write(
     source = Source(sampler, request, jobs=check_jobs(jobs), scheduler=scheduler)
     piped = fspath(path) == PIPE
     require(not piped or format in (None, "csv"), f"only csv can go to a pipe; give {format} a file")
-    require(
-        not (piped and scheduler) or request.sum, "a cluster cannot write to a pipe; give --out a new folder"
-    )
+    require(not (piped and scheduler) or request.sum, "a cluster cannot write to a pipe; give --out a folder")
     data = [] if piped else [choose_output(path, FORMATS, format)]
     uses = [] if events is None else [choose_output(events, EVENT_FORMATS)]
     plots = [] if plot is None else [choose_output(plot, PLOT_FORMATS)]
@@ -60,28 +58,26 @@ def write(
 
     models = {model for load in sampler.loads.values() for model in load.models}
     read = {*map(Path, inputs), *(file for model in models for file in model.paths)}
-    check_destinations([output.path for output in files], [output.path for output in folders], read)
-    for output in data:
-        row = (len(request.names) + len(source.derived)) * output.format.value_bytes + output.format.row_bytes
-        check_space(output.path, request.rows * request.steps * row)
+    check_destinations([file for file, _ in files], [folder for folder, _ in folders], read)
+    for file, kind in data:
+        row_bytes = (len(request.names) + len(source.derived)) * kind.value_bytes + kind.row_bytes
+        check_space(file, request.rows * request.steps * row_bytes)
 
     with ExitStack() as stack:
-        scratch = {
-            output: stack.enter_context(replacing(output.path.resolve())) for output in files + folders
-        }
-        for output in files:
-            output.write(source, scratch.pop(output))
+        for file, kind in files:
+            kind.write(source, stack.enter_context(replacing(file.resolve())))
         if scheduler and folders:
+            scratch = [(stack.enter_context(replacing(folder.resolve())), kind) for folder, kind in folders]
             _write_shards(source, scratch, scheduler)
     if piped:
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
             csv.write(source, pipe)
     sampler.note_caveats(request)
-    return [output.path for output in data + uses + plots]
+    return [file for file, _ in data + uses + plots]
 
 
-def _write_shards(source: Source, folders: dict[Output, Path], scheduler: str) -> None:
+def _write_shards(source: Source, folders: list[Output], scheduler: str) -> None:
     """On a Dask cluster, make each output's folder, of `part-<first profile>` files that sort in order."""
     whole = replace(source.request, sum=False)
     profile_values = whole.values / whole.n * whole.period_s / source.sampler.period_s
@@ -89,16 +85,16 @@ def _write_shards(source: Source, folders: dict[Output, Path], scheduler: str) -
     shards, digits = list(whole.split(profiles * whole.steps)), len(str(whole.first + whole.n - 1))
 
     def write_shard(shard: Request) -> None:
-        for output, folder in folders.items():
+        for folder, kind in folders:
             require(folder.is_dir(), f"a worker cannot see {folder.parent}; write where all machines can")
-            with replacing(folder / f"part-{shard.first:0{digits}}{output.format.endings[0]}") as file:
-                output.write(replace(source, request=shard), file)
+            with replacing(folder / f"part-{shard.first:0{digits}}{kind.endings[0]}") as file:
+                kind.write(replace(source, request=shard), file)
 
-    for folder in folders.values():
+    for folder, _ in folders:
         folder.mkdir()
     with progress("Sampling", len(shards), at_once=True) as advance:
         for done, _ in enumerate(map_on_cluster(scheduler, write_shard, zip(shards)), start=1):
             log.info("Shard %d of %d", done, len(shards))
             advance(1)
-    for unfinished in [file for folder in folders.values() for file in folder.glob(".*.part")]:
+    for unfinished in [file for folder, _ in folders for file in folder.glob(".*.part")]:
         unfinished.unlink()  # Its worker was killed.

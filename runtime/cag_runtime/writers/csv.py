@@ -23,10 +23,10 @@ def write(source: Source, file: BinaryIO) -> None:
             profile, step = np.divmod(np.arange(at, min(at + PAGE_ROWS, rows)), request.steps)
             watts = text.decimals([column[at : at + PAGE_ROWS] for column in columns])
             pages.append(text.lines([text.integers(profile + request.first), times[step], watts, origin]))
-        return text.packed(b"".join(pages), source.format)
+        return text.packed(b"".join(pages), source.ending)
 
     header = ["profile", "time", *source.column_names(spreadsheet_text), "seed", "model"]
-    file.write(text.packed(text.cells(header) + b"\n", source.format))
+    file.write(text.packed(text.cells(header) + b"\n", source.ending))
     file.writelines(
         source.parts(encode, source.request.split(min(source.part_rows(source.request), PART_ROWS)))
     )

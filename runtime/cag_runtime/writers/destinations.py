@@ -29,7 +29,7 @@ def check_space(path: Path, least_bytes: float) -> None:
     free = shutil.disk_usage(_existing(path)[0]).free
     if least_bytes > free:
         raise CagError(
-            f"{path} needs at least {format_size(least_bytes)}, and its disk has {format_size(free)} free; "
+            f"{path} needs at least {least_bytes / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} free; "
             "ask for a smaller --n, a shorter --duration or a coarser --period"
         )
 
@@ -37,15 +37,3 @@ def check_space(path: Path, least_bytes: float) -> None:
 def _existing(path: Path) -> list[Path]:
     """Those of `path` and the folders around it that exist, from the inside out."""
     return [place for place in (path.resolve(), *path.resolve().parents) if place.exists()]
-
-
-def size_of(path: Path) -> int:
-    """The bytes in a file, or in a folder of shards."""
-    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
-
-
-def format_size(size: float) -> str:
-    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return f"{size:.0f} bytes"

@@ -35,11 +35,11 @@ def write(source: Source, file: BinaryIO) -> None:
         who = text.integers(uses.profile), text.cells([names[name]])
         when = timestamps(uses.start_s), timestamps(uses.end_s)
         how_much = text.decimals([getattr(uses, x) for x in amounts])
-        return text.packed(text.lines([*who, *when, how_much]), source.format)
+        return text.packed(text.lines([*who, *when, how_much]), source.ending)
 
     names = stored_names(request.appliances, spreadsheet_text)
     alone = [replace(request, appliances=(name,)) for name in names]
     parts = (part for x in alone for part in x.split(max(source.part_rows(x), x.steps)))  # Whole profiles.
-    file.write(text.packed(text.cells([*HEADER, *amounts[1:]]) + b"\n", source.format))
+    file.write(text.packed(text.cells([*HEADER, *amounts[1:]]) + b"\n", source.ending))
     with progress("Listing uses", request.values) as advance:
         file.writelines(map_on_threads(source.jobs, lines, zip(parts)))

@@ -22,18 +22,12 @@ class Format(NamedTuple):
     value_bytes: float = 0
     row_bytes: float = 0
 
-
-class Output(NamedTuple):
-    path: Path
-    name: str  # Of its format.
-    format: Format
-
     def write(self, source: Source, path: Path) -> None:
         with path.open("wb+") as file:  # Through a Python file, a full disk is a plain OSError.
-            import_module(f"{__package__}.{self.format.module}").write(
-                replace(source, format=self.name), file
-            )
+            import_module(f"{__package__}.{self.module}").write(replace(source, ending=self.endings[0]), file)
 
+
+Output = tuple[Path, Format]
 
 FORMATS = {
     "npz": Format((".npz",), "npz", None, 4),
@@ -61,4 +55,4 @@ def choose_output(location: Location, formats: Mapping[str, Format], name: str |
         raise CagError(f"unknown format {name!r}; give one of {', '.join(formats)}")
     if extra := formats[name].extra:
         require_extra(extra, f"writing {path}")
-    return Output(path, name, formats[name])
+    return path, formats[name]

@@ -79,4 +79,4 @@ def draw(source: Source) -> Figure:
 
 
 def write(source: Source, file: BinaryIO) -> None:
-    draw(source).savefig(file, format=source.format, dpi=150)
+    draw(source).savefig(file, format=source.ending.lstrip("."), dpi=150)

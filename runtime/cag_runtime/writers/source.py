@@ -24,7 +24,7 @@ RESERVED = ("profile", "time", "total", "mains", "seed", "model")  # The columns
 class Source:
     sampler: Sampler
     request: Request
-    format: str = ""  # The name of the one that is being written.
+    ending: str = ""  # The usual one of the format that is being written.
     jobs: int = 1
     scheduler: str | None = None  # The Dask cluster that adds up a sum.
 

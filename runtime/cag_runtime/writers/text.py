@@ -89,6 +89,6 @@ def lines(columns: Sequence[Field | bytes]) -> bytes:
     return np.hstack(fields).tobytes().translate(None, b"\0")
 
 
-def packed(text: bytes, format: str) -> bytes:
+def packed(text: bytes, ending: str) -> bytes:
     """Gzip files may be joined end to end, so each thread compresses its own part."""
-    return gzip.compress(text, compresslevel=1, mtime=0) if format.endswith(".gz") else text
+    return gzip.compress(text, compresslevel=1, mtime=0) if ending.endswith(".gz") else text

@@ -172,3 +172,17 @@ def test_bundled_appliances_agree_between_a_stream_and_sample(changes, monkeypat
     for lo in range(0, 3000, 200):
         block = live.take(200)
         assert all(np.array_equal(block[name], wanted[name][:, lo : lo + 200]) for name in wanted)
+
+
+@pytest.mark.parametrize(
+    "name", ["CoffeeMaker", "Desktop", "Dishwasher", "Monitor", "Television", "WashingMachine"]
+)
+def test_held_uses_of_the_household_keep_their_energy(name):
+    household = Sampler.load()
+    request = household.request(6, "8d", seed=0, appliances=[name])
+    held = {name: abs(np.arange(request.steps) / 8640 - 4) < 1.5}
+    before, after = (household.events(request, hold=hold)[name] for hold in (None, held))
+    assert after.waited_s.any()
+    for home in range(request.n):
+        whole_wh = after.energy_wh[after.profile == home][:-1]  # The end of the profile may cut the last.
+        np.testing.assert_allclose(whole_wh, before.energy_wh[before.profile == home][: len(whole_wh)], 1e-3)
