@@ -3,30 +3,31 @@
 import logging
 from calendar import month_abbr
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.clock import months_of
-from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
 from cag_runtime.model.manifest import Appliance
+from cag_runtime.request import Request
 
 log = logging.getLogger(__name__)
 
 
-def note_caveats(loads: Iterable[Load], span: Span) -> None:
+def note_caveats(loads: Mapping[str, Load], request: Request) -> None:
     """Warn of months that were never recorded, and of given weather that is extrapolated to or ignored."""
-    days, by_model = span.clock.days(span.lo, span.hi), defaultdict[str, dict[str, Appliance]](dict)
-    for load in loads:  # What stands in a house follows that house's seasons and weather too.
+    days = request.span.clock.days(request.offset, request.offset + request.steps)
+    by_model: dict[str, dict[str, Appliance]] = defaultdict(dict)
+    for load in (loads[name] for name in request.appliances):  # In a house, it follows the house's days too.
         houses = load.housing.model.manifest.appliances if load.housing else {}
         by_model[f"the model {load.model.manifest.folder}"] |= {load.appliance: load.learned, **houses}
     for model, appliances in by_model.items():
         _note_months(model, appliances, set(months_of(days[:366]).tolist()))
-        if span.weather:
-            _note_weather(model, appliances.values(), span.weather.on(days))
+        if request.weather:
+            _note_weather(model, appliances.values(), request.weather.on(days))
 
 
 def _note_months(model: str, appliances: dict[str, Appliance], asked: set[int]) -> None:

@@ -1,6 +1,6 @@
 """Generating a request batch by batch, and keeping of each batch only what was asked for."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import groupby
 
@@ -11,17 +11,19 @@ from cag_runtime.batches import batch_spans, fill_batch, loads_per_batch, whole_
 from cag_runtime.control.controlled import from_start
 from cag_runtime.control.signals import ByAppliance, read_signals
 from cag_runtime.homes.span import Span
-from cag_runtime.loadset import LoadSet
+from cag_runtime.loads import Load
+from cag_runtime.mains import Mains
 from cag_runtime.parallel import map_on_cluster, map_on_threads
 from cag_runtime.profiles import Profiles, in_watts, over_homes
 from cag_runtime.progress import Advance, ignore
-from cag_runtime.request import Request, check_memory
+from cag_runtime.request import Request, check_jobs, check_memory
 
 WAY_OUT = "ask for fewer at a time with `first`, use a stream, or use cag-sample"
 
 
 def generate(
-    homes: LoadSet,
+    loads: Mapping[str, Load],
+    mains: Mains,
     request: Request,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -30,7 +32,7 @@ def generate(
     limit: ByAppliance | None = None,
 ) -> Profiles:
     """On `jobs` threads. A sum may be added up on a Dask cluster instead, as its order does not matter."""
-    whole, signals = request.span, read_signals(homes.loads, request, hold, limit)
+    whole, signals = request.span, read_signals(loads, request, hold, limit)
     kept, kind = (request.appliances, np.int64) if request.sum else (request.names, np.float32)
     check_memory(request.rows * request.steps * len(kept) * (3 if request.sum else 1), WAY_OUT)
     arrays = {name: np.zeros((request.rows, request.steps), kind) for name in kept}
@@ -45,11 +47,11 @@ def generate(
         if names[0] in signals:
             from_start(signals[names[0]], span).fill(watts[0])
         else:
-            fill_batch(watts.reshape(-1, watts.shape[2]), [homes.loads[name] for name in names], span)
+            fill_batch(watts.reshape(-1, watts.shape[2]), [loads[name] for name in names], span)
         return names, span, over_homes(watts) if request.sum else watts
 
-    spread = partial(map_on_cluster, scheduler) if scheduler else partial(map_on_threads, jobs)
-    for names, span, results in spread(run, _batches(homes, request, signals)):
+    spread = partial(map_on_cluster, scheduler) if scheduler else partial(map_on_threads, check_jobs(jobs))
+    for names, span, results in spread(run, _batches(loads, request, signals)):
         for name, values in zip(names, results, strict=True):
             if request.sum:
                 arrays[name][:, span.lo - whole.lo : span.hi - whole.lo] += values
@@ -60,15 +62,15 @@ def generate(
         advance(len(names) * span.n * (span.hi - span.lo))
     if request.sum:
         arrays = {name: in_watts(sums) for name, sums in arrays.items()}
-        arrays = {"total": sum(arrays.values())} if request.total else arrays
-    return Profiles(arrays, request, homes.mains)
+        arrays = {"total": np.asarray(sum(arrays.values()))} if request.total else arrays
+    return Profiles(arrays, request, mains)
 
 
 def _batches(
-    homes: LoadSet, request: Request, controlled: Container[str]
+    loads: Mapping[str, Load], request: Request, controlled: Container[str]
 ) -> Iterator[tuple[list[str], Span]]:
     """The appliances in their order. In a small request, neighbours that can share a batch do so."""
-    loads, whole = homes.loads, request.span
+    whole = request.span
     for _, alike in groupby(request.appliances, lambda x: x if x in controlled else loads[x].batch_group):
         names = list(alike)
         load, split = loads[names[0]], whole_profiles if names[0] in controlled else batch_spans

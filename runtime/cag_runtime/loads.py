@@ -124,7 +124,7 @@ class Load:
         draw = uniform((self.parent or self).keys(span, "owned"))
         if self.share is None and self.learned.population:
             return np.asarray(draw < owning_chances(self.learned.population, span))
-        return np.asarray(draw < self.share)
+        return np.asarray(draw < (self.share or 0))
 
     def owners(self, span: Span) -> Iterator[Owners]:
         """The profiles that own it, by their make."""

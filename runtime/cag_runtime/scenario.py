@@ -180,8 +180,8 @@ def _with_windows(loads: dict[str, Load], windows: Iterable[DailyWindow]) -> dic
 
 def _with_parent(load: Load, loads: Iterable[Load]) -> Load:
     """Deal followers out among the home's parents: two monitors may share one desktop."""
-    wanted = load.parent and (load.model, load.parent.appliance)
-    parents = [x for x in loads if (x.model, x.appliance) == wanted]
+    kind = load.parent and load.parent.appliance
+    parents = kind and [x for x in loads if x.model is load.model and x.appliance == kind]
     if not parents:
         return load
     parent = parents[load.instance % len(parents)]

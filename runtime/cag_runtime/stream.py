@@ -1,6 +1,5 @@
 """Endless profiles, a step or a block at a time, in constant memory."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -10,21 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.caveats import note_caveats
 from cag_runtime.clock import DAY_MS
 from cag_runtime.control.controlled import ControlledLoad, ControlState
 from cag_runtime.control.signals import Signals
-from cag_runtime.errors import CagError
 from cag_runtime.generation import generate
-from cag_runtime.loadset import LoadSet
-from cag_runtime.model.loading import BUNDLED
-from cag_runtime.model.schema import check_format, from_plain, require, to_plain
+from cag_runtime.loads import Load
+from cag_runtime.mains import Mains
+from cag_runtime.model.schema import to_plain
 from cag_runtime.names import match_name
 from cag_runtime.planning.plans import PROFILES_APART
 from cag_runtime.prefetch import PrefetchBuffer
 from cag_runtime.profiles import Profiles
 from cag_runtime.request import Request, check_memory, whole_number
-
-log = logging.getLogger(__name__)
 
 STATE_FORMAT = 3  # The version of what `Stream.state` returns.
 
@@ -35,7 +32,7 @@ class State:
     model: str  # The identity of the model or the scenario.
     request: Request  # Its offset is the next step.
     control: dict[str, ControlState] | None = None
-    by_name: str | None = None  # From format 3: `LoadSet.identity_by_name`.
+    by_name: str | None = None  # From format 3: the identity, with bundled models by their names.
 
 
 class Stream:
@@ -45,45 +42,24 @@ class Stream:
     of any appliances under control. The rest is a cache.
     """
 
-    def __init__(
-        self, homes: LoadSet, request: Request, control: Mapping[str, ControlState] | None = None
-    ) -> None:
-        require(not (request.total or request.sum), "a stream gives every appliance of every home")
-        self._homes, self._request, self._position = homes, request, request.offset
+    def __init__(self, loads: Mapping[str, Load], mains: Mains, state: State) -> None:
+        self._loads, self._mains, self._opened, request = loads, mains, state, state.request
+        self._request, self._position = request, request.offset
         self.appliances, self.seed, self.period_s = list(request.appliances), request.seed, request.period_s
         self._midnight = self._solar_lo = request.offset
         self._solar_w: Floats = np.zeros((request.n, 0))  # From step `_solar_lo` on.
         self._check(1)
-        self._buffer = PrefetchBuffer([homes.loads[name] for name in self.appliances], request.span)
+        self._buffer = PrefetchBuffer([loads[name] for name in self.appliances], request.span)
         self._controls: dict[str, ControlledLoad] = {}
         for name in self.appliances:
-            if saved := (control or {}).get(name):
+            if saved := (state.control or {}).get(name):
                 self._control(name).restore(saved)
-            elif homes.loads[name].windows:
+            elif loads[name].windows:
                 self._control(name)
         self._buffer.read(request.offset, request.offset + 1)  # Now, so that the first step is like any.
 
-    @classmethod
-    def resume(cls, homes: LoadSet, state: Mapping[str, Any]) -> "Stream":
-        check_format(state, STATE_FORMAT)
-        saved = from_plain(State, state, "state")
-        names = saved.request.appliances
-        fits = bool(names) and set(names) <= set(homes.appliances)
-        if fits and saved.by_name is None:  # An older state has only a hash, so its appliances must tell.
-            models = (model for name in names for model in homes.loads[name].models)
-            successor = any(model.house or model.identity_by_name in BUNDLED for model in models)
-        else:
-            successor = saved.by_name == homes.identity_by_name
-        if not (fits and (saved.model == homes.identity or successor)):
-            raise CagError("this state comes from another model or scenario; load the one that made it")
-        if saved.model != homes.identity:
-            log.warning("this state is from an earlier release of a bundled model, so its homes are new ones")
-        homes.check_period(saved.request.period_s)  # A state may have been edited.
-        whole_number(saved.request.offset, "the state's offset", 0)
-        return cls(homes, saved.request, saved.control)
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stream.resume, (self._homes, self.state())
+        return Stream, (self._loads, self._mains, self._state())
 
     def _next(self, steps: int) -> Request:
         return replace(self._request, offset=self._position, steps=steps)
@@ -100,10 +76,12 @@ class Stream:
 
     def state(self) -> dict[str, Any]:
         """Plain JSON data for `Sampler.resume`."""
-        homes, control = self._homes, {name: x.state() for name, x in self._controls.items()} or None
-        state = State(STATE_FORMAT, homes.identity, self._next(1), control, homes.identity_by_name)
-        plain: dict[str, Any] = to_plain(state)
+        plain: dict[str, Any] = to_plain(self._state())
         return plain
+
+    def _state(self) -> State:
+        control = {name: control.state() for name, control in self._controls.items()}
+        return replace(self._opened, request=self._next(1), control=control or None)
 
     def hold(self, appliance: str, held: ArrayLike = True) -> None:
         """From the next step, hold it where `held`: one bool, or one per home."""
@@ -116,17 +94,17 @@ class Stream:
     @property
     def waiting(self) -> Ints:
         """(profiles, appliances): how many uses have come due, and have not started."""
-        return self._backlogs()[0].astype(np.int64)
+        return np.asarray(self._backlogs()[0], np.int64)
 
     @property
     def owed_wh(self) -> Floats:
         """(profiles, appliances): the energy that control has withheld, and that is still to be made up."""
-        return self._backlogs()[1]
+        return np.asarray(self._backlogs()[1])
 
     @property
     def unmet_wh(self) -> Floats:
         """(profiles, appliances): the energy that control has withheld for good, since the start."""
-        return self._backlogs()[2]
+        return np.asarray(self._backlogs()[2])
 
     def _backlogs(self) -> Floats:
         """(3, profiles, appliances), as `ControlledLoad.backlog` gives them."""
@@ -138,7 +116,7 @@ class Stream:
     @property
     def solar(self) -> Floats:
         """(profiles,): the watts that the roofs generated in the latest step."""
-        step, solar = self._position - 1, self._homes.mains.solar
+        step, solar = self._position - 1, self._mains.solar
         if not solar or step < 0:
             return np.zeros(self._request.n, np.float32)
         if not 0 <= step - self._solar_lo < self._solar_w.shape[1]:
@@ -170,7 +148,7 @@ class Stream:
         self._check(request.steps)
         if request.steps > self._buffer.steps // 2:  # So long a block gains nothing from the buffer.
             free = tuple(name for name in self.appliances if name not in self._controls)
-            made = generate(self._homes, replace(request, appliances=free))
+            made = generate(self._loads, self._mains, replace(request, appliances=free))
             watts = {name: made[name] if name in free else request.span.empty() for name in self.appliances}
         else:
             block = self._buffer.read(self._position, self._position + request.steps)
@@ -178,7 +156,7 @@ class Stream:
         self._position += request.steps
         for name, control in self._controls.items():
             control.fill(watts[name])
-        return Profiles(watts, request, self._homes.mains)
+        return Profiles(watts, request, self._mains)
 
     def skip(self, steps: int) -> None:
         """Move on by `steps` steps. Only the appliances under control have to be generated for that."""
@@ -189,7 +167,7 @@ class Stream:
     def _check(self, steps: int) -> None:
         """Warn, or raise for a lack of weather, when these steps reach a new day."""
         if self._position + steps > self._midnight:
-            self._homes.note_caveats(self._next(steps))
+            note_caveats(self._loads, self._next(steps))
             self._midnight = self._next_midnight(self._position + steps - 1)
 
     def _next_midnight(self, step: int) -> int:

@@ -1,16 +1,13 @@
 """A mosaik simulator: `{"python": "cag_runtime.adapters.mosaik:Households"}`."""
 
 import math
-from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cag_runtime.extras import require_extra
 from cag_runtime.model.schema import require
-from cag_runtime.sampler import ONE_STEP, load_sampler
-from cag_runtime.stream import Stream
+from cag_runtime.sampler import load_sampler
 
 require_extra("mosaik", "the mosaik adapter")
 
@@ -27,9 +24,7 @@ class Households(mosaik_api_v3.Simulator):
     def __init__(self) -> None:
         super().__init__({"type": "time-based", "extra_methods": ["get_seed"]})  # type: ignore[no-untyped-call]
         self._rows: dict[str, int] = {}
-        self._signals: dict[str, dict[str, dict[str, Any]]] = defaultdict(
-            dict
-        )  # By input, entity and sender.
+        self._signals: dict[tuple[str, str], dict[str, Any]] = {}  # By input and entity, and then by sender.
 
     def init(
         self,
@@ -41,8 +36,8 @@ class Households(mosaik_api_v3.Simulator):
     ) -> Any:
         """`options` are those of `Sampler.stream`, such as `seed`, `start`, `period` and `appliances`."""
         self._sampler = load_sampler(manifest, scenario)
-        options.setdefault("duration", ONE_STEP)
-        self._request = request = self._sampler.request(**options)
+        self._request = request = self._sampler.request(duration="1ms", **options)
+        self._options: dict[str, Any] = options | {"seed": request.seed}
         self._step_size = round(request.period_s / time_resolution)
         require(
             math.isclose(self._step_size * time_resolution, request.period_s),
@@ -65,18 +60,16 @@ class Households(mosaik_api_v3.Simulator):
         return [{"eid": eid, "type": MODEL} for eid in new]
 
     def setup_done(self) -> None:
-        self._stream = Stream(self._sampler, replace(self._request, n=max(len(self._rows), 1)))
+        self._stream = self._sampler.stream(max(len(self._rows), 1), **self._options)
 
     def step(self, time: int, inputs: Any, max_advance: int) -> int:
         for eid, attributes in inputs.items():
             for attribute, by_sender in attributes.items():
-                self._signals[attribute].setdefault(eid, {}).update(by_sender)
+                self._signals.setdefault((attribute, eid), {}).update(by_sender)
         for attribute in {attribute for attributes in inputs.values() for attribute in attributes}:
             self._signal(attribute)
         stream = self._stream
-        self._outputs = dict(
-            zip(OUTPUTS, (stream.step(), stream.waiting, stream.owed_wh, stream.unmet_wh), strict=True)
-        )
+        self._outputs = stream.step(), stream.waiting, stream.owed_wh, stream.unmet_wh
         return time + self._step_size
 
     def _signal(self, attribute: str) -> None:
@@ -86,9 +79,8 @@ class Households(mosaik_api_v3.Simulator):
             kind in (HOLD, LIMIT) and name in self._request.appliances,
             f"{attribute} is no input of a {MODEL}; it takes NAME.{HOLD} and NAME.{LIMIT}",
         )
-        sent = [
-            [x for x in self._signals[attribute].get(eid, {}).values() if x is not None] for eid in self._rows
-        ]
+        by_sender = (self._signals.get((attribute, eid), {}) for eid in self._rows)
+        sent = [[x for x in values.values() if x is not None] for values in by_sender]
         if kind == HOLD:
             self._stream.hold(name, [max(values, default=False) for values in sent])
         else:
@@ -106,7 +98,7 @@ class Households(mosaik_api_v3.Simulator):
             return self._stream.solar
         name, _, kind = attribute.rpartition(".")
         require(kind in OUTPUTS, f"{attribute} is an input of a {MODEL}, and cannot be read")
-        values = self._outputs[kind]
+        values = self._outputs[OUTPUTS.index(kind)]
         if name:
             return values[:, self._request.appliances.index(name)]
         total = values.sum(axis=1, dtype=np.promote_types(values.dtype, np.int64))

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,8 @@ class HouseholdData(DataSource):  # type: ignore[misc]
         require(0 < power_factor <= 1, "power_factor must be over 0 and at most 1, as 0.95")
         request = sampler.request(n, duration, **options)
         self.seed, self.start, self.period_s = request.seed, request.start, request.period_s
-        self._sampler, self._request = sampler, request
+        options["seed"] = request.seed
+        self._request, self._open = request, partial(sampler.stream, n, **options)
         self._stream: Stream | None = None
         self._factor, self._with_solar = 1.0, True
         # The same homes in Mvar. That follows their consumption, since inverters draw no reactive power.
@@ -66,7 +68,7 @@ class HouseholdData(DataSource):  # type: ignore[misc]
             f"profile_name must be a number from 0 to {n - 1}, or a list of them",
         )
         if self._stream is None or step < self._stream.position - 1:  # A stream only goes forward.
-            self._stream = Stream(self._sampler, self._request)
+            self._stream = self._open()
         if step >= self._stream.position:
             self._stream.skip(step - self._stream.position)
             self._total_w = self._stream.step().sum(axis=1, dtype=float)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,9 +66,9 @@ class ControlledLoad:
 
     def state(self) -> ControlState:
         held, limit_w = (np.resize(x, self._span.n) for x in (self.signals.held, self.signals.limit_w))
-        limits = np.where(limit_w == np.inf, np.array(None), limit_w)
-        columns = held, limits, self._queue.lags(self._queued_until), self._owed, self._last_w, self._unmet
-        return ControlState(*(tuple(column.tolist()) for column in columns))
+        limits = tuple(None if watts == np.inf else watts for watts in limit_w.tolist())
+        columns: list[Any] = [self._queue.lags(self._queued_until), self._owed, self._last_w, self._unmet]
+        return ControlState(tuple(map(bool, held)), limits, *(tuple(column.tolist()) for column in columns))
 
     def restore(self, saved: ControlState) -> None:
         n = self._span.n

@@ -8,6 +8,7 @@ from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
+from cag_runtime.caveats import note_caveats
 from cag_runtime.files import replacing
 from cag_runtime.model.schema import require
 from cag_runtime.parallel import map_on_cluster
@@ -73,7 +74,7 @@ def write(
         # A buffer of its own, so that a closed pipe leaves Python nothing to flush at exit.
         with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
             csv.write(source, pipe)
-    sampler.note_caveats(request)
+    note_caveats(sampler.loads, request)
     return [file for file, _ in data + uses + plots]
 
 

@@ -71,4 +71,4 @@ class Source:
     def generate(self, part: Request, advance: Advance = ignore) -> Profiles:
         """Each part of a sum takes every home, so the cores or the cluster share the work within it."""
         jobs, scheduler = (self.jobs, self.scheduler) if part.sum else (1, None)
-        return generate(self.sampler, part, jobs, scheduler, advance)
+        return generate(self.sampler.loads, self.sampler.mains, part, jobs, scheduler, advance)
