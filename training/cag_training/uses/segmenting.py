@@ -16,6 +16,7 @@ from cag_training.uses.rhythm import STEPWISE_S
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
+TEXTURE_GAP_STEPS, TEXTURE_GAP_S = 40, 400  # Spikes that are closer than both are a texture, as a drum's are.
 # Long uses are cut into pieces, which the schedule chains. By rhythm: the least and the most seconds in one.
 PIECE_S = {"cycle": (9000, 9000), "steady": (3600, 6 * 3600)}
 FEWEST_PIECES = 24  # They are shorter where the recording would give fewer than this to choose from.
@@ -117,7 +118,8 @@ class EdgeCutter:
         uses = usage.uses
         watts = np.concatenate([np.zeros(0, np.float32), *(use.watts for use in uses)])
         edges = sharpen(watts, _use_starts(uses), usage.idle_w, scale_w=np.exp(log_levels(watts)))
-        starts = self._changes(log_levels(edges.watts), _use_starts(uses), watts > usage.on_above_w)
+        on, levels = watts > usage.on_above_w, log_levels(edges.watts)
+        starts = self._changes(levels, _use_starts(uses), on, recording.period_s)
 
         if usage.rhythm in PIECE_S:
             steps = _piece_steps(recording, usage, np.diff(starts, append=len(watts)))
@@ -142,12 +144,13 @@ class EdgeCutter:
         shares[cut.running_on[cut.owners], 1] = np.nan
         return cut
 
-    def _changes(self, levels: Floats, use_starts: Ints, on: Bools) -> Ints:
+    def _changes(self, levels: Floats, use_starts: Ints, on: Bools, period_s: float) -> Ints:
         if not len(levels):
             return use_starts
         flicker = METER_W / np.exp(levels.max())
         resolution = float(np.clip(flicker, self.resolution, 5 * self.resolution))
-        noise = resolution**2 + texture_variances(levels, 3 * resolution, use_starts, on)
+        gap = int(min(TEXTURE_GAP_STEPS, TEXTURE_GAP_S / period_s))
+        noise = resolution**2 + texture_variances(levels, 3 * resolution, gap, use_starts, on)
         return change_points(levels, noise, use_starts, self.penalty)
 
 
