@@ -15,11 +15,12 @@ from cag_runtime.model.schema import require
 from cag_runtime.progress import progress
 from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler
+from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.history import History
 from cag_training.evaluation.judging import Case
 from cag_training.evaluation.privacy import privacy_section
 from cag_training.evaluation.refitting import refit_on, split
-from cag_training.evaluation.report import check_target, label, write_report
+from cag_training.evaluation.report import label, write_report
 from cag_training.evaluation.subjects import Homes, add_total, choose_subjects, pair, with_names
 from cag_training.evaluation.verdicts import TOTAL
 from cag_training.homes.loading import read_homes
@@ -67,7 +68,8 @@ def evaluate(
     require(len(homes) > 1 or not many, "the data holds only one home; leave out --homes, or give them all")
     if report is not None:
         files = {file for home in [*homes.values(), *unseen.values()] for file in home.files}
-        check_target(Path(report), [*model.paths, *files])
+        require(Path(report).suffix.lower() in (".html", ".htm"), f"the report {report} must end in .html")
+        check_destinations([Path(report)], [], [*model.paths, *files])
     period_s = next(iter(next(iter(homes.values())).appliances.values())).period_s
     subjects, by_mains, notes = choose_subjects(known, homes, bool(chosen_names(options)))
     homes, unseen = with_names(homes, known), with_names(unseen, known)

@@ -7,8 +7,7 @@ appliance or, of many homes, each home's mean days.
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.metrics.pairwise import nan_euclidean_distances
-from sklearn.neighbors import NearestNeighbors
+from sklearn.metrics.pairwise import manhattan_distances, nan_euclidean_distances
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, months_of, weekdays
@@ -19,9 +18,7 @@ from cag_training.measures import Score, known_mean
 from cag_training.twins import Comparison
 
 FEWEST_EXAMPLES = 3  # Of each side.
-MOST_ASKED = 200  # Real episodes of each side, to find a match for.
 POINTS = 64  # Of an outline.
-CANDIDATES = 30  # Per asked episode: those that are near enough, unwarped, to be worth warping.
 STRETCH_COST = 0.1  # Per unit of log length, as a share of the level. It is low, as a replay may stretch.
 DRAWS = 400
 
@@ -61,7 +58,7 @@ def of_episodes(
     rounding = 0.01 / np.sqrt(max(activity.peak_w, 1))
     ratios = (to_unseen + rounding) / (_nearest(unseen, recorded) + rounding)
     resampled = np.median(rng.choice(ratios, (DRAWS, len(ratios))), axis=1)
-    days = np.r_[episodes[0][:MOST_ASKED, 0], len(sides[0]) + episodes[1][:MOST_ASKED, 0]]
+    days = np.r_[episodes[0][:, 0], len(sides[0]) + episodes[1][:, 0]]
     return {
         "members": membership(to_seen, to_unseen, days, rng),
         "reach": Score(np.median(ratios)).beside(resampled / np.median(resampled), RARELY),
@@ -99,28 +96,11 @@ def _outlines(days: Floats, episodes: Ints) -> Floats:
 
 
 def _nearest(asked: Floats, offered: Floats) -> Floats:
-    """For up to MOST_ASKED outlines: the distance to the best match, whose parts may be longer or shorter."""
-    per_length = STRETCH_COST * offered[:, :-1].mean() * np.sqrt(POINTS)
+    """Per asked outline: the mean distance to the best match, whose parts may be longer or shorter."""
+    per_length = STRETCH_COST * offered[:, :-1].mean() * POINTS
 
-    def sketch(rows: Floats) -> Floats:
+    def features(rows: Floats) -> Floats:
         # The sorted levels stay put when the parts of an episode move.
-        return np.column_stack([rows[:, :-1] / 2, np.sort(rows[:, :-1]), per_length * rows[:, -1]])
+        return np.column_stack([rows[:, :-1] / 2, np.sort(rows[:, :-1]), per_length * rows[:, -1]]) / POINTS
 
-    index = NearestNeighbors(n_neighbors=min(CANDIDATES, len(offered))).fit(sketch(offered))
-    candidates = index.kneighbors(sketch(asked[:MOST_ASKED]), return_distance=False)
-    one, other = asked[:MOST_ASKED].repeat(candidates.shape[1], axis=0), offered[candidates.ravel()]
-    shapes = (_warped(one[:, :-1], other[:, :-1]) + _warped(other[:, :-1], one[:, :-1])) / 2
-    stretching = STRETCH_COST * one[:, :-1].mean(axis=1) * np.abs(one[:, -1] - other[:, -1])
-    return np.asarray((shapes + stretching).reshape(candidates.shape).min(axis=1), float)
-
-
-def _warped(one: Floats, other: Floats) -> Floats:
-    """Per pair of rows: the mean mismatch when `other` is played at its best pace, from halted to double."""
-    one, other = np.ascontiguousarray(one.T), np.ascontiguousarray(other.T)
-    # The least mismatch so far, by the point of `other` that has been reached. Two lie before its start.
-    least = np.full((POINTS + 2, one.shape[1]), np.inf, np.float32)
-    least[2] = np.abs(one[0] - other[0])
-    for point in one[1:]:
-        least[2:] = np.minimum(np.minimum(least[2:], least[1:-1]), least[:-2]) + np.abs(point - other)
-    mismatches: Floats = least[-1] / POINTS
-    return mismatches
+    return np.asarray(manhattan_distances(features(asked), features(offered)).min(axis=1))

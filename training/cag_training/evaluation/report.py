@@ -1,7 +1,6 @@
 """An evaluation as text for a terminal, and as one self-contained HTML page."""
 
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +8,7 @@ import jinja2
 import pandas as pd
 
 from cag_runtime.files import replacing
-from cag_runtime.model.schema import require
 from cag_runtime.times import format_duration
-from cag_runtime.writers.destinations import check_destinations
 from cag_training.evaluation.paper_metrics import METRICS
 from cag_training.evaluation.verdicts import TOTAL, measures_of
 from cag_training.measures import figure
@@ -34,9 +31,7 @@ def format_result(result: dict[str, Any]) -> str:
     for part, title in tables.items():
         columns = {label(x): {key: _cell(y) for key, y in entries[x][part].items()} for x in entries}
         if not (table := pd.DataFrame(columns).dropna(axis=1, how="all")).empty:
-            lines.append(
-                f"{title}\n{table.to_string(na_rep='-', line_width=shutil.get_terminal_size().columns)}\n"
-            )
+            lines += [title, table.to_string(na_rep="-", line_width=shutil.get_terminal_size().columns), ""]
     for name, entry in entries.items():
         lines.append(f"{label(name)}: {entry['verdict']}")
         texts = (finding[part] for finding in entry["findings"] for part in ("problem", "advice"))
@@ -46,11 +41,6 @@ def format_result(result: dict[str, Any]) -> str:
     lines += [f"Privacy: {privacy['verdict']}", f"  {privacy['holds']}"]
     lines += [f"  Guarantee: {privacy['guarantee']}", f"  {privacy['tests']}"]
     return "\n".join([*lines, "", *result["notes"]]).rstrip()
-
-
-def check_target(path: Path, inputs: Collection[Path]) -> None:
-    require(path.suffix.lower() in (".html", ".htm"), f"the report {path} must end in .html")
-    check_destinations([path], [], inputs)
 
 
 def write_report(path: Path, result: dict[str, Any], plots: dict[str, dict[str, str]]) -> None:

@@ -149,10 +149,8 @@ def _persistence(daily_w: Floats, dates: Ints | None) -> Floats:
     logs = pd.DataFrame(log_watts(daily_w).T, dates).reindex(range(dates[0], dates[-1] + 1))
     logs -= logs.rolling(FEWEST_WEATHER_DAYS, center=True, min_periods=1).mean()  # The season.
     products, variance = logs * logs.shift(), (logs**2).mean()
-    # Days that hardly differ have no spells worth judging.
-    shown = (products.count() >= FEWEST_WEATHER_DAYS / 2) & (
-        np.sqrt(variance) > MEASURES["days"].slack_of_mean
-    )
+    varies = np.sqrt(variance) > MEASURES["days"].slack_of_mean  # Or it has no spells worth judging.
+    shown = varies & (products.count() >= FEWEST_WEATHER_DAYS / 2)
     return (products / variance.where(shown)).loc[dates].to_numpy().T
 
 
