@@ -134,7 +134,8 @@ def _fit_into(run: Run, work: Jobs, earlier_ties: Ties, workers: int, scheduler:
         _report(name, fitted, "kept from the last fit", is_new=False)
     if missing:
         log.info("Fitting %d of %d appliances", len(missing), len(work))
-    for done, (name, result, seconds) in enumerate(run_families(families, workers, scheduler), start=1):
+    outcomes = run_families(families, "Fitting", workers, scheduler)
+    for done, (name, result, seconds) in enumerate(outcomes, start=1):
         if isinstance(result, str):
             failures[name] = result
         else:

@@ -71,10 +71,10 @@ def families_of(jobs: Jobs) -> list[Jobs]:
     return list(families.values())
 
 
-def run_families(families: list[Jobs], workers: int, scheduler: str | None = None) -> Iterator[Outcome]:
+def run_families(families: list[Jobs], label: str, workers: int, scheduler: str | None) -> Iterator[Outcome]:
     """The outcomes as they finish, on this machine's cores or on a Dask cluster."""
     on_machines = partial(map_on_cluster, scheduler) if scheduler else partial(map_on_cores, workers)
-    with progress("Fitting", sum(map(len, families)), at_once=True) as advance:
+    with progress(label, sum(map(len, families)), at_once=True) as advance:
         for outcomes in on_machines(_attempt, [(family,) for family in families]):
             for outcome in outcomes:
                 if isinstance(outcome.result, str):

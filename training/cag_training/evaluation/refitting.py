@@ -62,7 +62,9 @@ def refit_on(homes: Homes, histories: list[History], weather: WeatherSource | No
         intermittent = [name for name in settings.intermittent if find_name(name, names)]
         routed = replace(settings, continuous=continuous, intermittent=intermittent)
         jobs |= plan_jobs({x: own[x] for x in own if own[x].appliances}, routed, "cpu", epsilon, weather)
-    results = {name: result for name, result, _ in run_families(families_of(jobs), workers)}
+    results = {
+        name: result for name, result, _ in run_families(families_of(jobs), "Refitting", workers, None)
+    }
     fits = {name: result for name in jobs if not isinstance(result := results[name], str)}
     require(fits, f"the refit failed: {results[next(iter(jobs))]}")
     return Sampler.of(as_model(fits, chosen[0].manifest.period_s, chosen[0].manifest.tz))

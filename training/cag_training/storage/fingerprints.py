@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import cag_runtime
-import cag_training
 
 LIBRARIES = ("numpy", "scikit-learn", "scipy", "torch")
 
@@ -23,7 +22,7 @@ def code_digest(*packages: Path) -> str:
 
 
 # Taken on import, so that it stands for the code that runs even if a file is edited afterwards.
-CODE = code_digest(Path(cag_runtime.__file__).parent, Path(cag_training.__file__).parent)
+CODE = code_digest(Path(cag_runtime.__file__).parent, Path(__file__).parent.parent)
 
 
 def fingerprint(job: object) -> str:
