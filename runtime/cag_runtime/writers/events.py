@@ -32,10 +32,10 @@ def write(source: Source, file: BinaryIO) -> None:
         advance(part.values)
         if not len(uses.profile):
             return b""
-        who = text.integers(uses.profile), text.cells([names[name]])
+        who = text.integers(uses.profile), text.strings([text.cells([names[name]])])
         when = timestamps(uses.start_s), timestamps(uses.end_s)
-        how_much = text.decimals([getattr(uses, x) for x in amounts])
-        return text.packed(text.lines([*who, *when, how_much]), source.ending)
+        how_much = (text.decimals(getattr(uses, x)) for x in amounts)
+        return text.packed(text.lines([*who, *when, *how_much]), source.ending)
 
     names = stored_names(request.appliances, spreadsheet_text)
     alone = [replace(request, appliances=(name,)) for name in names]

@@ -1,7 +1,7 @@
 """Columns of numbers and times as CSV lines, with no Python call per value.
 
-A field is a uint8 array with one row per line. Its text is padded with zero bytes wherever that is
-convenient, and `lines` drops them.
+A field is a list of arrays, each with four bytes of text for every line. The text is padded with zero bytes
+wherever that is convenient, and `lines` drops them. A field's first byte is left free for a comma.
 """
 
 import csv
@@ -9,21 +9,20 @@ import gzip
 import io
 from collections.abc import Iterable, Sequence
 from datetime import time, timedelta, timezone
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import utc_offsets_s
 from cag_runtime.profiles import Times
 from cag_runtime.times import parse_zone
 
-Field = NDArray[np.uint8]
+Field = list[NDArray[np.uint32]]
 
 
 def _words(texts: Iterable[str]) -> NDArray[np.uint32]:
-    """Each text as the last of four bytes. So a group of digits leaves its first byte free for a comma."""
+    """Each text as the last of four bytes."""
     return np.array([text.rjust(4, "\0") for text in texts], "S4").view("<u4")
 
 
@@ -32,32 +31,28 @@ _DIGITS = _words([*(f"{i}" for i in range(1000)), *(f"{i:03}" for i in range(100
 _DECIMALS = _words(f".{i:03}".rstrip("0").rstrip(".") for i in range(1000))
 
 
-def _field(items: NDArray[Any]) -> Field:
-    return items.view(np.uint8).reshape(len(items), -1)
-
-
-def _digit_words(numbers: Ints) -> list[NDArray[np.uint32]]:
+def integers(numbers: Ints) -> Field:
+    """For numbers from 0."""
     if numbers.max() < 1000:
         return [_DIGITS.take(numbers)]
     higher = numbers // 1000
-    opening = [word * (higher > 0) for word in _digit_words(higher)]
+    opening = [word * (higher > 0) for word in integers(higher)]
     return [*opening, _DIGITS.take(numbers - 1000 * (higher - 1).clip(0))]
 
 
-def integers(numbers: Ints) -> Field:
-    """For numbers from 0."""
-    return _field(np.stack(_digit_words(numbers), axis=1))
-
-
-def decimals(columns: Sequence[Floats]) -> Field:
-    """The columns with commas between them. A number has three decimals, less any zeros at their end."""
-    thousandths, sign = np.rint(np.stack(columns, axis=1) * np.float64(1000)).astype(np.int64), []
+def decimals(numbers: Floats) -> Field:
+    """With three decimals, less any zeros at their end."""
+    thousandths, sign = np.rint(numbers * np.float64(1000)).astype(np.int64), []
     if thousandths.min() < 0:
         thousandths, sign = np.abs(thousandths), [_words(["-"]) * (thousandths < 0)]
     whole = thousandths // 1000
-    words = [*sign, *_digit_words(whole), _DECIMALS.take(thousandths - 1000 * whole)]
-    words[0][:, 1:] |= ord(",")
-    return _field(np.stack(words, axis=2))
+    return [*sign, *integers(whole), _DECIMALS.take(thousandths - 1000 * whole)]
+
+
+def strings(texts: ArrayLike) -> Field:
+    """For bytes, a line each."""
+    letters = np.asarray(texts, "S")[:, None].view(np.uint8)
+    return list(np.pad(letters, ((0, 0), (1, 3 - letters.shape[1] % 4))).view("<u4").T.copy())
 
 
 def timestamps(times: Times, tz: str) -> Field:
@@ -67,7 +62,7 @@ def timestamps(times: Times, tz: str) -> Field:
     midnights = [time(tzinfo=timezone(timedelta(seconds=s))).isoformat() for s in distinct.tolist()]
     suffixes = np.array([text.removeprefix("00:00:00") for text in midnights], "S")
     local = (times + offsets_s.astype("timedelta64[s]")).astype("S23")
-    return np.hstack([_field(local), _field(suffixes[offset_of])])
+    return strings(np.strings.add(local, suffixes[offset_of]))
 
 
 def cells(texts: Iterable[object]) -> bytes:
@@ -77,16 +72,13 @@ def cells(texts: Iterable[object]) -> bytes:
     return line.getvalue().encode()
 
 
-def lines(columns: Sequence[Field | bytes]) -> bytes:
-    """Join the columns with commas. Bytes stand for a column that is the same on every line."""
-    count = next(len(column) for column in columns if not isinstance(column, bytes))
-    pieces = [piece for column in columns for piece in (column, b",")]
-    pieces[-1] = b"\n"
-    fields = [
-        np.broadcast_to(np.frombuffer(x, np.uint8), (count, len(x))) if isinstance(x, bytes) else x
-        for x in pieces
-    ]
-    return np.hstack(fields).tobytes().translate(None, b"\0")
+def lines(fields: Sequence[Field]) -> bytes:
+    """Join the fields with commas. One that has a single line is the same on every line."""
+    words = [*fields[0], *(word for first, *rest in fields[1:] for word in (first | ord(","), *rest))]
+    table = np.empty((len(words) + 1, max(map(len, words))), "<u4")
+    for row, word in zip(table, [*words, ord("\n")], strict=True):
+        row[:] = word
+    return table.T.tobytes().translate(None, b"\0")
 
 
 def packed(text: bytes, ending: str) -> bytes:

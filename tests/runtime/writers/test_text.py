@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from cag_runtime.writers import text
 
 
-def shown(field):
-    return text.lines([field]).decode().splitlines()
+def shown(*fields):
+    return text.lines(fields).decode().splitlines()
 
 
 @given(st.lists(st.integers(0, 2**41), min_size=1))
@@ -23,7 +23,7 @@ def test_integers_are_spelled_as_python_does(numbers):
 def test_decimals_are_spelled_as_python_does(numbers):
     watts = np.array(numbers, np.float32)
     spelled = [f"{x:z.3f}".rstrip("0").rstrip(".") for x in watts.tolist()]
-    assert shown(text.decimals([watts, watts])) == [f"{x},{x}" for x in spelled]
+    assert shown(text.decimals(watts), text.decimals(watts)) == [f"{x},{x}" for x in spelled]
 
 
 @given(
