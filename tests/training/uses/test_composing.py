@@ -66,3 +66,13 @@ def test_a_server_keeps_its_level_through_the_day(tmp_path):
     sampler = planted.learn(planted.table(Server=watts.ravel()), tmp_path)
     hours = sampler.sample(40, "3d", period="1h", seed=0)["Server"]
     assert hours.std() > 1.5 and (np.abs(np.diff(hours)) > 0.5).mean() < 2 / 24
+
+
+def test_a_level_that_few_uses_hold_for_long_is_not_averaged_with_another(tmp_path):
+    """A microwave's lamp is on briefly in every use, and for long in three."""
+    rng, watts = np.random.default_rng(0), np.zeros((12, DAY))
+    for number, day in enumerate(watts):
+        use = np.repeat([1400.0, 40], [rng.integers(12, 20), 4 if number % 4 else 20])
+        day[700 : 700 + len(use)] = use + rng.normal(0, 0.5, len(use))
+    made = planted.learn(planted.table(Oven=watts.ravel()), tmp_path).sample(50, "3d", seed=0)["Oven"]
+    assert (made > 1300).any() and not ((made > 100) & (made < 1300)).any()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.uses.grouping import find_groups, group_means
+from cag_training.uses.grouping import find_centres, group_means, supported_groups
 from cag_training.uses.occasions import fewest_of
 from cag_training.uses.segmenting import CutUses, SegmentedWatts, log_levels
 
@@ -28,26 +28,28 @@ class LevelClusterer:
     most: int = 24  # For bursts, and again for longer segments.
 
     def __call__(self, cut: CutUses, seed: int) -> Clustering:
-        segments, occasions = cut.segments, cut.occasions[cut.owners]
-        features, labels = _features(segments), np.full(len(segments), -1)
-        fewest, short = fewest_of(cut.occasions), segments.lengths <= BURST_STEPS
-        groups = [short & ~cut.rare, ~short & ~cut.rare] if self.most > 1 else []
-        groups = [group for group in groups if len(np.unique(occasions[group])) >= fewest] or [~cut.rare]
-        for group in filter(np.any, groups):
-            weights = np.sqrt(segments.lengths[group])
-            found = find_groups(features[group], occasions[group], fewest, self.most, seed, weights)
-            labels[group] = labels.max() + 1 + found
-        members = labels >= 0
-        if not members.all():
-            centres = group_means(features[members], labels[members])
-            labels[~members] = cdist(features[~members], centres).argmin(axis=1)
+        features, lengths, members = _features(cut.segments), cut.segments.lengths, ~cut.rare
+        labels, fewest = np.zeros(len(lengths), np.int64), fewest_of(cut.occasions)
+        if not members.any() or self.most == 1:
+            return Clustering(labels, features, members)
+        # Bursts get centres of their own, or the long segments would take them all.
+        centres = [
+            find_centres(features[x], min(self.most, x.sum() // fewest + 1), seed, np.sqrt(lengths[x]))
+            for x in (members & (lengths <= BURST_STEPS), members & (lengths > BURST_STEPS))
+            if x.any()
+        ]
+        occasions = cut.occasions[cut.owners]
+        labels[members] = supported_groups(features[members], np.vstack(centres), occasions[members], fewest)
+        labels[~members] = cdist(features[~members], group_means(features[members], labels[members])).argmin(
+            1
+        )
         return Clustering(labels, features, members)
 
 
 def _features(segments: SegmentedWatts) -> Floats:
     """Each column is scaled so that a difference of 1 is about as plain to see as in any other."""
     if not len(segments):
-        return np.zeros((0, 8))
+        return np.zeros((0, 9))
     levels, lengths = log_levels(segments.watts), segments.lengths
     mean = segments.means(levels)
     third = -(-lengths // 3)
@@ -70,5 +72,6 @@ def _features(segments: SegmentedWatts) -> Floats:
             roughness * 0.8,
             (roughness - wider) * 3 * lengths / (lengths + 32),  # Its colour, which few steps cannot show.
             np.log(lengths) * 0.8,
+            (lengths <= BURST_STEPS) * 6,  # Bursts share a cluster with longer ones only for want of another.
         ]
     )

@@ -13,12 +13,15 @@ MOST_FITTED = 3000  # Centres are fitted on at most this many rows.
 RESTARTS = 4
 
 
-def find_groups(
-    features: Floats, occasions: Ints, fewest: int, most: int, seed: int, weights: Floats | None = None
-) -> Ints:
+def find_groups(features: Floats, occasions: Ints, fewest: int, most: int, seed: int) -> Ints:
     """Labels from 0 with none unused. Each group has at least `fewest` occasions, if all together do."""
     count = min(most, max(len(features) // fewest, 2))
-    distances = cdist(features, _centres(features, count, seed, weights))
+    return supported_groups(features, find_centres(features, count, seed), occasions, fewest)
+
+
+def supported_groups(features: Floats, centres: Floats, occasions: Ints, fewest: int) -> Ints:
+    """The nearest centre to each row, among those that have `fewest` occasions."""
+    distances = cdist(features, centres)
     while True:  # The members of the group with the fewest occasions go to their next nearest.
         labels = distances.argmin(axis=1)
         seen = support(labels, occasions, distances.shape[1])
@@ -29,7 +32,7 @@ def find_groups(
 
 def k_means(features: Floats, count: int, seed: int) -> Ints:
     """Labels from 0 with none unused: fewer than `count` where the rows are not that different."""
-    nearest = cdist(features, _centres(features, count, seed, None)).argmin(axis=1)
+    nearest = cdist(features, find_centres(features, count, seed)).argmin(axis=1)
     return np.unique(nearest, return_inverse=True)[1]
 
 
@@ -39,7 +42,7 @@ def group_means(features: Floats, labels: Ints) -> Floats:
     return np.asarray(sums / np.bincount(labels).clip(1)[:, None])
 
 
-def _centres(features: Floats, count: int, seed: int, weights: Floats | None) -> Floats:
+def find_centres(features: Floats, count: int, seed: int, weights: Floats | None = None) -> Floats:
     """By SciPy, since `inspect` would take a second longer to import scikit-learn."""
     rng = np.random.default_rng(seed)
     repeats = 1 if weights is None else np.ceil(weights).astype(np.int64)
