@@ -95,7 +95,7 @@ class EdgeMethod:
 
         def programs_of(chosen: Bools) -> tuple[CutUses, Ints, tuple[Program, ...]]:
             part = cut.select(chosen)
-            program_of = sort_uses(part, usage, seed, has_weather=role.setting.weather is not None)
+            program_of = sort_uses(part, usage, seed)
             labels = clustering.labels[chosen[cut.owners]]
             return part, program_of, fit_programs(part, labels, program_of, vocabulary, usage)
 

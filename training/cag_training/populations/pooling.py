@@ -49,7 +49,8 @@ def pool(owners: list[Owner], seed: int) -> tuple[Recording, Ints, DailyWeather 
     weeks = _dealt(by_home, shares, int(np.clip(MOST_STEPS * period_s / (7 * DAY_S), 1, MOST_WEEKS)), seed)
     numbers = np.array([week.number for week in weeks])
     seasonal = np.median([len(x) for x in by_home]) >= SEASONAL_WEEKS and covers_a_year(_days_of(numbers))
-    places = _in_season(numbers) if seasonal else numbers.min() + np.arange(len(weeks))
+    # Otherwise they fill only half of each year, or the fit would take their order for a season.
+    places = _in_season(numbers if seasonal else numbers.min() + np.arange(len(weeks)) % int(YEAR_DAYS / 14))
 
     stretches, homes = [], []
     for place, week in sorted(zip(places.tolist(), weeks, strict=True)):

@@ -20,11 +20,9 @@ OUTLINE_POINTS = 10
 MINOR_ENERGY, MINOR_POWER = 0.03, 0.3  # Below both of these shares of a typical use's, a program is minor.
 
 
-def sort_uses(cut: CutUses, usage: Usage, seed: int, has_weather: bool = False) -> Ints:
+def sort_uses(cut: CutUses, usage: Usage, seed: int) -> Ints:
     """The program of each use."""
     most = MOST_PROGRAMS[usage.rhythm]
-    if has_weather and usage.rhythm == "habit" and len(cut.uses) < 2 * len(np.unique(cut.occasions)):
-        most *= 2  # With one use a day, the coldest days' energy is that of the longest program alone.
     features = _features(cut, usage.rhythm)
     fewest, labels = fewest_of(cut.occasions), np.full(len(features), -1)
     # Pieces that run on into the next are kept apart, or a distribution of gaps would blend none with some.
