@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.model.manifest import Appliance, Population
 from cag_runtime.model.schema import Range, to_json
 from cag_runtime.names import UNMETERED
@@ -137,7 +137,7 @@ def move_in(library: Path, data: Path, without: str | None = None) -> None:
 
     That is learned from the recordings that have a mains, and not `without` in their names.
     """
-    manifest = Model.load(library).manifest
+    manifest = load_model(library).manifest
     appliances = {
         kind: _with_share(x, SHARES[kind])
         for kind, x in sorted(manifest.appliances.items())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cag_training
 from cag_runtime import Sampler
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.model.loading import find_manifest
 from cag_runtime.model.schema import to_json
 from cag_runtime.scenario import find_scenario
@@ -36,7 +36,7 @@ def _build(data: Path, work: Path, library: Path) -> None:
     options = {"homes": "files", "period": town_library.PERIOD, "epochs": town_library.EPOCHS, "jobs": 1}
     path = cag_training.export(cag_training.fit(plugs, work / "run", **options), work / "refitted.json")
 
-    refitted, town = Model.load(path).manifest, Model.load(find_manifest("town"))
+    refitted, town = load_model(path).manifest, load_model(find_manifest("town"))
     shutil.copytree(town.paths[1], work / refitted.folder, dirs_exist_ok=True)
     others = {kind: x for kind, x in town.manifest.appliances.items() if kind != ONLY_THEIRS}
     path.write_text(

@@ -3,7 +3,7 @@
 import cProfile
 from collections.abc import Callable
 
-from cag_runtime.engine import Engine
+from cag_runtime.engine import Model
 from cag_runtime.planning.layout import Layout
 from cag_runtime.rendering.buffer import RenderBuffer
 from cag_runtime.rendering.edges import EdgeMixer
@@ -11,7 +11,7 @@ from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.scalers import Scalers
 
 STAGES = {
-    "Planning uses": Engine.plan,
+    "Planning uses": Model.plan,
     "Laying out their segments": Layout.segments,
     "Hashing noise": Noise.draw,
     "The generators, in onnxruntime": Session.run,

@@ -46,7 +46,7 @@ def plan(load: Load, span: Span) -> PlannedUses:
     plans = []
     for batch in whole_profiles(load, load.own_steps(span)):
         owners = list(load.owners(batch))
-        for each, uses in zip(owners, load.engine.plan(owners, batch, load.home), strict=True):
+        for each, uses in zip(owners, load.model.plan(owners, batch, load.home), strict=True):
             plans.append(uses._replace(profile=each.rows[uses.profile] + batch.first - span.first))
     return _by_profile(PlannedUses.chain(plans))
 
@@ -75,7 +75,7 @@ def fill_batch(out: Floats, loads: Sequence[Load], span: Span, uses: PlannedUses
     units = Units([each for _, each in owners], own)
     rows = np.concatenate([each.rows + number * span.n for number, each in owners])
     if uses is None:
-        uses = units.join(first.engine.plan(units.owners, own, first.home))
+        uses = units.join(first.model.plan(units.owners, own, first.home))
     else:
         unit_of = np.zeros(span.n, np.int64)
         unit_of[rows] = np.arange(len(rows))

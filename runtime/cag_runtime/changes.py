@@ -29,8 +29,8 @@ def with_changes(load: Load, changes: Changes) -> Load:
 
 def _check_rating(load: Load, power_w: Range) -> None:
     """Refuse a slip, such as kW for W."""
-    first = load.engine.first_makes[load.appliance]
-    recorded_w = load.engine.planner.heaters.rating_w[first : first + len(load.learned.makes)]
+    first = load.model.first_makes[load.appliance]
+    recorded_w = load.model.planner.heaters.rating_w[first : first + len(load.learned.makes)]
     low_w, high_w = recorded_w.min() / LARGEST_FACTOR, recorded_w.max() * LARGEST_FACTOR
     require(
         low_w < power_w.low and power_w.high <= high_w,

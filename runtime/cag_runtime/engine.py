@@ -1,13 +1,15 @@
-"""A model at work: the planner and the renderer that are built from it."""
+"""A model at work: its manifest and its graphs, and the planner and the renderer built from them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.span import Span
-from cag_runtime.model.manifest import Appliance, number_makes
+from cag_runtime.model.manifest import Manifest, number_makes
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
@@ -16,30 +18,38 @@ from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.renderer import Renderer
 
 
-class Engine:
-    """Its parts are built when they are first needed."""
+@dataclass(eq=False)
+class Model:
+    """`loader` reads one from disk. Its planner and its renderer are built when they are first needed."""
 
-    def __init__(self, appliances: dict[str, Appliance], graphs: dict[str, bytes], device: str) -> None:
-        self._appliances, self._graphs, self._device = appliances, graphs, device
-        self._makes, self.first_makes = number_makes(appliances)
+    manifest: Manifest
+    graphs: dict[str, bytes] = field(repr=False)  # By file name.
+    identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
+    device: str = "cpu"
+    paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
+    house: "Model | None" = None  # The one that its manifest names.
+    identity_by_name: str = ""  # As `identity`, but a bundled model's is its name, which outlasts a refit.
+
+    def __post_init__(self) -> None:
+        self._makes, self.first_makes = number_makes(self.manifest.appliances)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions do not pickle, so a copy opens its own."""
-        return Engine, (self._appliances, self._graphs, self._device)
+        return Model, tuple(getattr(self, x.name) for x in fields(self))
 
     @cached_property
     def planner(self) -> Planner:
-        return Planner(self._appliances)
+        return Planner(self.manifest.appliances)
 
     @cached_property
     def _renderer(self) -> Renderer:
-        graphs, device = self._graphs, self._device
+        graphs, device = self.graphs, self.device
         return Renderer(self._makes, lambda generator: Session(generator, graphs[generator.file], device))
 
     def sessions(self, name: str) -> list[Session]:
         """An appliance's generators, opened."""
-        makes = range(self.first_makes[name], self.first_makes[name] + len(self._appliances[name].makes))
-        return [session for make in makes for session in self._renderer.generator.sessions(make)]
+        makes = enumerate(self.manifest.appliances[name].makes, self.first_makes[name])
+        return [session for number, _ in makes for session in self._renderer.generator.sessions(number)]
 
     def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """For each of the owners: the uses that bear on `span`, which is at the model's period."""

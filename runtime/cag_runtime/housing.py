@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.draws import derive, root
+from cag_runtime.engine import Model
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.homes.span import Span
-from cag_runtime.loader import Model
-from cag_runtime.model.house import DAY_START_S, House
+from cag_runtime.model.house import DAY_START_S, HouseModel
 from cag_runtime.model.schema import require
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.houses import house_days
+from cag_runtime.rendering.houses import joined_days
 from cag_runtime.times import DAY_S
 
 SIZE_EXPONENT = 0.75  # A house of twice the size also has larger things that no library knows.
@@ -66,7 +66,7 @@ class Housing:
         return next(iter(self.model.manifest.appliances))
 
     @property
-    def house(self) -> House:
+    def house(self) -> HouseModel:
         house = self.model.manifest.appliances[self.name].house
         assert house
         return house
@@ -78,16 +78,16 @@ class Housing:
 
     @property
     def session(self) -> Session:
-        return self.model.engine.sessions(self.name)[0]
+        return self.model.sessions(self.name)[0]
 
-    def houses(self, span: Span) -> Houses:
+    def houses(self, span: Span) -> DrawnHouses:
         """They have the traits and the days away that its model gives by itself for these profiles."""
-        return Houses(self.house, span.keys(self.name, 0, "house"), CHANCE_LEFT)
+        return DrawnHouses(self.house, span.keys(self.name, 0, "house"), CHANCE_LEFT)
 
     def above_base_w(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): each day's mean watts above its house's base."""
         houses = self.houses(span)
-        above_w = houses.daily_w(days, self.outdoors.temperature(span, days)) - houses.base_w
+        above_w = houses.daily_w(self.outdoors.dates(span, days)) - houses.base_w
         return np.asarray(above_w.clip(LEAST_ACTIVITY_W))
 
     @_per_batch
@@ -110,8 +110,7 @@ class Housing:
         """
         houses, steps = self.houses(span), self.house.steps
         theirs = np.arange(days[0] - 1, days[-1] + 1)  # A house's day begins in the small hours.
-        temperature_c = self.outdoors.temperature(span, theirs)
-        watts = house_days(houses, self.session, theirs, temperature_c, span.clock.zone)
+        watts = joined_days(houses, self.session, self.outdoors.dates(span, theirs))
         above_w = (watts - houses.base_w.astype(np.float32)).clip(0)
         above_w *= ~houses.is_away(theirs).repeat(steps, axis=1)
         midnight = steps - steps * DAY_START_S // DAY_S
@@ -123,5 +122,5 @@ class Housing:
     @cached_property
     def _usual(self) -> tuple[float, Floats]:
         """The houses' mean watts above their base, and their mean routine."""
-        houses = Houses(self.house, derive(root("usual"), np.arange(USUAL_HOUSES)))
+        houses = DrawnHouses(self.house, derive(root("usual"), np.arange(USUAL_HOUSES)))
         return houses.active_w.mean(), houses.routine().mean(axis=0)

@@ -3,11 +3,9 @@
 import hashlib
 import json
 from codecs import BOM_UTF8
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
-from cag_runtime.engine import Engine
+from cag_runtime.engine import Model
 from cag_runtime.errors import CagError
 from cag_runtime.migration import migrate_manifest
 from cag_runtime.model.loading import BUNDLED, bundled_folder
@@ -46,38 +44,21 @@ def _graph_folder(path: Path, name: str, files: list[str]) -> Path:
     return beside
 
 
-@dataclass(eq=False)
-class Model:
-    manifest: Manifest
-    graphs: dict[str, bytes] = field(repr=False)  # By file name.
-    identity: str = ""  # The SHA-256 of the manifest, which holds those of the graphs.
-    device: str = "cpu"
-    paths: tuple[Path, ...] = ()  # Its manifest, folder and graphs, which no output may replace.
-    house: "Model | None" = None  # The one that its manifest names.
-    identity_by_name: str = ""  # As `identity`, but a bundled model's is its name, which outlasts a refit.
-
-    @classmethod
-    def load(cls, path: Path, device: str = "cpu") -> "Model":
-        # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
-        text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-        manifest, graphs = _parse(text, path), {}
-        generators = [g for x in manifest.appliances.values() for make in x.makes for g in make.generators]
-        folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
-        for generator in generators:
-            file = folder / generator.file
-            graphs[generator.file] = _read(file)
-            if hashlib.sha256(graphs[generator.file]).hexdigest() != generator.sha256:
-                raise CagError(
-                    f"{file} is altered or cut short (its sha256 differs); export or copy it again"
-                )
-        paths = path.absolute(), folder, *(folder / file for file in graphs)
-        bundled = path.resolve().parent == bundled_folder().resolve() and path.stem in BUNDLED
-        by_name, house = path.stem if bundled else hashlib.sha256(text).hexdigest(), None
-        if manifest.house is not None:
-            house = cls.load(bundled_folder() / f"{manifest.house}.json", device)
-            text += house.identity.encode()
-        return cls(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house, by_name)
-
-    @cached_property
-    def engine(self) -> Engine:
-        return Engine(self.manifest.appliances, self.graphs, self.device)
+def load_model(path: Path, device: str = "cpu") -> Model:
+    # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
+    text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+    manifest, graphs = _parse(text, path), {}
+    generators = [g for x in manifest.appliances.values() for make in x.makes for g in make.generators]
+    folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
+    for generator in generators:
+        file = folder / generator.file
+        graphs[generator.file] = _read(file)
+        if hashlib.sha256(graphs[generator.file]).hexdigest() != generator.sha256:
+            raise CagError(f"{file} is altered or cut short (its sha256 differs); export or copy it again")
+    paths = path.absolute(), folder, *(folder / file for file in graphs)
+    bundled = path.resolve().parent == bundled_folder().resolve() and path.stem in BUNDLED
+    by_name, house = path.stem if bundled else hashlib.sha256(text).hexdigest(), None
+    if manifest.house is not None:
+        house = load_model(bundled_folder() / f"{manifest.house}.json", device)
+        text += house.identity.encode()
+    return Model(manifest, graphs, hashlib.sha256(text).hexdigest(), device, paths, house, by_name)

@@ -10,14 +10,13 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.draws import normal, uniform
-from cag_runtime.engine import Engine
+from cag_runtime.engine import Model
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.houses import Houses
-from cag_runtime.homes.parameters import HomeParameters, by_hand, draw_makes, draw_parameters, owning_chances
+from cag_runtime.homes.houses import DrawnHouses
+from cag_runtime.homes.parameters import HomeParameters, draw_makes, draw_parameters, owning_chances
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.homes.span import Span
 from cag_runtime.housing import Housing
-from cag_runtime.loader import Model
 from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance
 from cag_runtime.model.schedules import Habit
 from cag_runtime.model.schema import Range, require, to_plain
@@ -64,10 +63,6 @@ class Load:
         return self.model.manifest.appliances[self.appliance]
 
     @property
-    def engine(self) -> Engine:
-        return self.model.engine
-
-    @property
     def period_ms(self) -> int:
         return round(self.model.manifest.period_s * 1000)
 
@@ -77,7 +72,7 @@ class Load:
             return Home(self.learned.climate, self.learned.away)
         climate = self.housing.outdoors.climate or self.learned.climate
         leader = self.parent or self  # A follower is planned together with its parent.
-        if any(isinstance(make.schedule, Habit) and not by_hand(make) for make in leader.learned.makes):
+        if any(isinstance(make.schedule, Habit) and not make.by_hand for make in leader.learned.makes):
             # A timer keeps its hours. It runs on in an empty home, unless it was seen to stop.
             return Home(climate, self.learned.away, housing=self.housing if self.learned.away else None)
         return Home(climate, self.learned.away, housing=self.housing, led=self.model is self.housing.library)
@@ -135,7 +130,7 @@ class Load:
 
     def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:
         """`place` is that of their make among this appliance's."""
-        make, theirs, parameters = self.engine.first_makes[self.appliance] + place, span.only(rows), None
+        make, theirs, parameters = self.model.first_makes[self.appliance] + place, span.only(rows), None
         if population := self.learned.population:
             parameters = draw_parameters(population.makes[place], theirs, self.appliance, self.instance)
             if self.home.led:  # The house has a routine of its own.
@@ -152,7 +147,7 @@ class Load:
         parameters = parameters._replace(rate=parameters.rate * rate)
         if not (self._power_w or self.changes.stretch):
             return parameters
-        heaters, boost = self.engine.planner.heaters, np.ones(span.n)
+        heaters, boost = self.model.planner.heaters, np.ones(span.n)
         if self._power_w and heaters.rating_w[make]:
             boost = self._draw(self._power_w, span, "power_w") / (heaters.rating_w[make] * parameters.power)
         stretch = self._draw(self.changes.stretch or Range(0, 0), span, "stretch")
@@ -163,12 +158,12 @@ class Load:
 
     def place_of(self, owners: Owners) -> int:
         """Of their make, among this appliance's."""
-        return owners.make - self.engine.first_makes[self.appliance]
+        return owners.make - self.model.first_makes[self.appliance]
 
-    def houses(self, span: Span) -> Houses | None:
+    def houses(self, span: Span) -> DrawnHouses | None:
         """The profiles' houses, if it is a population of whole houses."""
         house = self.learned.house
-        return Houses(house, self.keys(span, "house")) if house else None
+        return DrawnHouses(house, self.keys(span, "house")) if house else None
 
     def traits(self, span: Span) -> dict[str, Floats]:
         """The numbers that were drawn for each profile, by name. They are 0 where it owns none."""
@@ -194,7 +189,7 @@ class Load:
         """Per profile: what its heater, charger or compressor draws; 0 for a house, or the rest of one."""
         running_w = np.zeros(span.n, np.float32)
         for owners in () if self.learned.house or self.learned.detail else self.owners(span):
-            running_w[owners.rows] = self.engine.planner.heaters.rating_w[owners.make]
+            running_w[owners.rows] = self.model.planner.heaters.rating_w[owners.make]
             if own := owners.parameters:
                 running_w[owners.rows] *= own.power * (own.resizing.boost if own.resizing else 1)
         return self.ratings(span) * running_w
@@ -210,6 +205,6 @@ class Load:
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (units, steps), before any rating. The units may be of any loads of its group."""
         if houses := self.houses(units.span):
-            render_houses(houses, self.engine.sessions(self.appliance)[0], self.home, units.span, out)
+            render_houses(houses, self.model.sessions(self.appliance)[0], self.home, units.span, out)
         else:
-            self.engine.render(units, uses, out)
+            self.model.render(units, uses, out)

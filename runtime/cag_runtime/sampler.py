@@ -15,13 +15,14 @@ from cag_runtime.batches import BATCH_VALUES
 from cag_runtime.caveats import note_caveats
 from cag_runtime.clock import Clock
 from cag_runtime.control.signals import ByAppliance, read_signals
+from cag_runtime.engine import Model
 from cag_runtime.errors import CagError
 from cag_runtime.events import Events, events_of
 from cag_runtime.generation import generate
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.span import Span
 from cag_runtime.homes.weather import WeatherSource, read_weather
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.loads import Load
 from cag_runtime.mains import Mains
 from cag_runtime.model.loading import BUNDLED, find_manifest
@@ -53,7 +54,7 @@ class Sampler:
     @classmethod
     def load(cls, manifest: str | PathLike[str] | None = None, *, device: str = "cpu") -> "Sampler":
         """From a manifest's path, or a bundled model's name, such as "town". The default is "household"."""
-        return cls.of(Model.load(find_manifest(manifest), device))
+        return cls.of(load_model(find_manifest(manifest), device))
 
     @classmethod
     def of(cls, model: Model) -> "Sampler":

@@ -13,16 +13,17 @@ from typing import Any
 from cag_runtime.changes import with_changes
 from cag_runtime.control.kinds import check_can_hold
 from cag_runtime.daily_windows import DailyWindow
+from cag_runtime.engine import Model
 from cag_runtime.errors import CagError
 from cag_runtime.housing import Housing
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.loads import Changes, Load
 from cag_runtime.mains import Mains
 from cag_runtime.model.loading import bundled_folder, find_manifest
 from cag_runtime.model.schema import from_plain, require
 from cag_runtime.names import UNMETERED, match_name
 from cag_runtime.rendering.generators import check_device
-from cag_runtime.rest import Residual, appliances_of
+from cag_runtime.residual import Residual, appliances_of
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -101,7 +102,7 @@ def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Loa
     check_device(model.device)
     housing = housing or (Housing(model.house, model) if model.house else None)
     if model.device != "cpu":  # Fail now, not at the first sample, if there is no such device.
-        model.engine.sessions(appliance)
+        model.sessions(appliance)
     learned = model.manifest.appliances[appliance]
     if housing and learned.detail:
         return Residual(model, appliance, housing=housing)
@@ -116,7 +117,7 @@ def _loads(scenario: Scenario, folder: Path, device: str) -> dict[str, Load]:
         """One model for each file, however its path is spelled, so that followers find their parents."""
         path = find_manifest(name, folder)
         if path.resolve() not in models:
-            models[path.resolve()] = Model.load(path, device)
+            models[path.resolve()] = load_model(path, device)
         return models[path.resolve()]
 
     housing, library = _library(scenario, model_of)

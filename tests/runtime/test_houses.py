@@ -55,10 +55,10 @@ def test_no_seam_at_midnight_or_where_days_overlap(london):
 def test_a_house_tells_its_days(london):
     load, request = london.loads["Unmetered"], london.request(200, "100d", start="2027-04-05T03:00", seed=1)
     houses, days = load.houses(request.span), request.span.clock.days(0, request.steps)[:100]
-    temperature_c = load.home.temperature(request.span, days)
+    dates = load.home.dates(request.span, days)
     daily_w = london.generate(request).total.reshape(200, 100, 48).mean(axis=2)
-    assert np.median(np.abs(daily_w / houses.daily_w(days, temperature_c) - 1)) < 0.01
-    away, expected_w = houses.is_away(days), houses.expected_w(days, temperature_c)
+    assert np.median(np.abs(daily_w / houses.daily_w(dates) - 1)) < 0.01
+    away, expected_w = houses.is_away(days), houses.expected_w(dates)
     assert daily_w[~away].sum() == pytest.approx(expected_w[~away].sum(), rel=0.02)
     assert daily_w[away].sum() < 0.5 * expected_w[away].sum()
 

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cag_runtime import CagError, Sampler
-from cag_runtime.loader import Model
+from cag_runtime.engine import Model
+from cag_runtime.loader import load_model
 from cag_runtime.model.manifest import Manifest
 from cag_runtime.model.schema import from_plain
 from cag_runtime.times import format_duration, parse_duration
@@ -71,7 +72,7 @@ def test_a_graph_reads_no_other_file(model_copy, monkeypatch):
 @pytest.mark.parametrize("factor", [float("nan"), 1000.0])
 def test_a_graph_whose_values_are_out_of_range_is_refused(model_path, factor):
     onnx = pytest.importorskip("onnx")
-    model = Model.load(model_path)
+    model = load_model(model_path)
     file = model.manifest.appliances["Washer"].generators[0].file
     graph = onnx.load_from_string(model.graphs[file])
     graph.graph.node[-1].output[0] = "sound"
@@ -85,7 +86,7 @@ def test_a_graph_whose_values_are_out_of_range_is_refused(model_path, factor):
 @pytest.fixture(scope="module")
 def small(model_path):
     """A habit with a follower, and a cycle; with their graphs."""
-    model = Model.load(model_path)
+    model = load_model(model_path)
     plain = json.loads(model_path.read_text())
     plain["appliances"] = {name: plain["appliances"][name] for name in ("Desktop", "Monitor", "Server")}
     return json.dumps(plain), model.graphs

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from cag_runtime import CagError, Sampler
 from cag_runtime.events import events_of
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.model.schema import to_json
 
 DAY, HOMES, DAYS = 1440, 120, 28
@@ -141,7 +141,7 @@ def test_a_scenario_runs_in_the_zone_of_its_houses_wherever_they_are_listed(hous
 
 
 def test_a_timer_keeps_its_hours_in_any_house(model_copy):
-    manifest = Model.load(model_copy).manifest
+    manifest = load_model(model_copy).manifest
     washer = manifest.appliances["Washer"]
     timer = replace(washer, schedule=replace(washer.schedule, by_hand=False), away=None, climate=None)
     model_copy.write_text(to_json(replace(manifest, appliances=manifest.appliances | {"Washer": timer})))

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from cag_runtime.engine import Model
 from cag_runtime.errors import CagError
-from cag_runtime.loader import Model
 from cag_runtime.model.generators import Generator
 from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
 from cag_runtime.model.schema import require

@@ -32,7 +32,7 @@ class Queue:
         self._load, self.span, self._day = load, span, -(-DAY_MS // load.period_ms)
         self._reached = span.lo - lags  # Per home: how far it has got in its plan.
         self._planned = plan(load, with_parking(load, span.wider(int(lags.max()) + 1, 0)))
-        minor = load.engine.planner.minor[self._planned.program]  # These are never held.
+        minor = load.model.planner.minor[self._planned.program]  # These are never held.
         self._minors, parts = self._planned.select(minor), self._planned.select(~minor)
         opens = np.ones(len(parts.start), bool)  # Whether a part is the first of its use.
         opens[1:] = (parts.start[1:] != parts.stop[:-1]) | (parts.profile[1:] != parts.profile[:-1])

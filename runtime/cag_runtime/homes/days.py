@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, firsts_of, padded, unroll
+from cag_runtime.arrays import Floats, Ints, padded
 from cag_runtime.clock import weekdays
 from cag_runtime.draws import derive, root
 from cag_runtime.homes.demand import spread_draws
@@ -27,12 +27,10 @@ class DayKinds:
         self._borders = padded([model.borders for model in models], np.inf)
         self.scalable = np.array([model.scalable for model in models])
         self._alternation = np.array([[model.alternation] for model in models])
-        # A term is one of the shared draws in one schedule's sum. A schedule's terms lie together.
+        self._memory = np.array([model.memory for model in models])
+        # Each schedule's weights on the daily draws that a home's appliances share; NaN for none.
         self._names = sorted({name for model in models for name in model.shared})
-        self._term_names = np.array([self._names.index(name) for model in models for name in model.shared])
-        self._term_weights = np.array([[weight] for model in models for weight in model.shared.values()])
-        self._term_counts = np.array([len(model.shared) for model in models])
-        self._first_terms, self._memory = firsts_of(self._term_counts), np.array([x.memory for x in models])
+        self._weights = np.array([[x.shared.get(name, np.nan) for name in self._names] for x in models])
 
     def draw(self, schedule: Ints, home: Home, span: Span, days: Ints, more: Floats | None = None) -> Ints:
         """`more` is the factor on each day's chance not to be empty."""
@@ -46,12 +44,11 @@ class DayKinds:
 
     def empty_below(self, schedule: Ints, home: Home, span: Span, days: Ints) -> Floats:
         """The draw under which a day is empty."""
-        return np.asarray(
-            self._empty[schedule[:, None], weekdays(days)] - self._effects(schedule, home, span, days)
-        )
+        added = self._effects(schedule, home, span, days)
+        return np.asarray(self._empty[schedule[:, None], weekdays(days)] - added)
 
     def _effects(self, schedule: Ints, home: Home, span: Span, days: Ints) -> Floats:
-        added, temperature_c = np.zeros((span.n, len(days))), home.temperature(span, days)
+        added, temperature_c = np.zeros((span.n, len(days))), home.dates(span, days).temperature_c
         for number in np.unique(schedule).tolist():
             model, theirs = self._models[number], schedule == number
             rates = home.parameters.rate[theirs, None] if home.parameters and model.scalable else 1.0
@@ -60,12 +57,12 @@ class DayKinds:
 
     def _draws(self, schedule: Ints, span: Span, days: Ints) -> Floats:
         """Appliances that weight the same draws tend to be busy on the same days."""
-        profile, place = unroll(self._term_counts[schedule])
-        term = self._first_terms[schedule][profile] + place
-        roots = np.concatenate([root(span.seed, name, "day") for name in self._names])
-        keys = derive(roots[self._term_names[term]], span.numbers[profile])
-        draws = lasting_normal(keys, np.append(days[0] - 1, days), self._memory[schedule[profile]])
-        sums = np.add.reduceat(self._term_weights[term] * draws, (place == 0).nonzero()[0])
+        profile, name = np.isfinite(self._weights[schedule]).nonzero()
+        roots = np.concatenate([root(span.seed, each, "day") for each in self._names])
+        keys, own = derive(roots[name], span.numbers[profile]), schedule[profile]
+        draws = lasting_normal(keys, np.r_[days[0] - 1, days], self._memory[own])
+        firsts = profile.searchsorted(np.arange(span.n))
+        sums = np.add.reduceat(self._weights[own, name, None] * draws, firsts)
         alternation = self._alternation[schedule]
         return np.asarray((sums[:, 1:] - alternation * sums[:, :-1]) / np.hypot(1, alternation))
 

@@ -1,7 +1,8 @@
 """The home that an appliance stands in."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -11,14 +12,23 @@ from cag_runtime.homes.climate import draw_temperature
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.span import Span
 from cag_runtime.model.homes import Away, Climate
-from cag_runtime.model.house import House
+from cag_runtime.model.house import HouseModel
+
+
+class Dates(NamedTuple):
+    """Consecutive local days, counted from 1970, and their weather."""
+
+    days: Ints
+    zone: ZoneInfo | None
+    temperature_c: Floats | None = None  # Each day's mean outdoors, if there is a weather or a climate.
+    climate: Climate | None = None
 
 
 class Occupancy(Protocol):
     """When a home's people are in and busy, as `housing.Housing` tells it from a whole house."""
 
     @property
-    def house(self) -> House: ...
+    def house(self) -> HouseModel: ...
     def is_away(self, span: Span, days: Ints) -> Bools: ...
     def demand(self, span: Span, days: Ints) -> Floats: ...
     def activity(self, span: Span, days: Ints) -> Floats: ...
@@ -34,11 +44,11 @@ class Home:
     housing: Occupancy | None = None  # Its days away are then the house's.
     led: bool = False  # Whether the house also says how much, and when, habits are used.
 
-    def temperature(self, span: Span, days: Ints) -> Floats | None:
-        """Each day's mean outdoors, in degrees Celsius; None if there is neither weather nor a climate."""
+    def dates(self, span: Span, days: Ints) -> Dates:
+        """In the span's weather, or else in one that is drawn from the climate."""
         if span.weather:
-            return span.weather.on(days)
-        return draw_temperature(self.climate, span.seed, days) if self.climate else None
+            return Dates(days, span.clock.zone, span.weather.on(days))
+        return Dates(days, span.clock.zone, self.climate and draw_temperature(self.climate, span.seed, days))
 
     def demand(self, span: Span, days: Ints) -> Floats | None:
         """(profiles, days): the factor on how often a habit is used; None if its own tables hold."""

@@ -12,9 +12,10 @@ from cag_runtime.draws import derive, normal
 from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.climate import time_of_year
 from cag_runtime.homes.effects import log_factors, through_the_year
+from cag_runtime.homes.home import Dates
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.traits import draw_traits
-from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, House, Seasons
+from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, HouseModel, Seasons
 from cag_runtime.times import DAY_S
 
 OWN_TRAITS, AWAY, BUSY, WEEKLY, WATTS = range(5)  # What a house's keys are for.
@@ -23,14 +24,14 @@ FULLEST_DAY = 0.6  # Of its peak: no day's mean is higher, unless the house's ow
 EMPTIEST_DAY = 0.8  # Of its watts while away.
 PARTS_OF_DAY = ("night_share", "morning_share", "afternoon_share", "evening_share")  # Six hours each.
 NORMALS = np.linspace(-3, 3, 25)  # For averages over a day's draw.
-NORMAL_WEIGHTS = np.exp(-(NORMALS**2) / 2) / np.exp(-(NORMALS**2) / 2).sum()
 HEATING_BELOW_C = 16  # Near the usual bases of degree days.
 COOLING_ABOVE_C = 21
 DEGREES = 10  # A response grows ever more slowly past so many, as it is one of log energy.
 
 
-def covariates(seasons: Seasons, days: Ints, temperature_c: Floats | None) -> Floats:
+def covariates(seasons: Seasons, dates: Dates) -> Floats:
     """(days, COVARIATES): cold, heat, weekend, and two waves of the year. Each is 0 on an average day."""
+    days, temperature_c = dates.days, dates.temperature_c
     table = np.zeros((len(days), len(seasons.centre)))
     if seasons.range_c is not None and temperature_c is not None:
         degrees = np.column_stack([HEATING_BELOW_C - temperature_c, temperature_c - COOLING_ABOVE_C]).clip(0)
@@ -54,33 +55,27 @@ def _is_forward(zone: ZoneInfo | None, day: int) -> bool:
     return (noon.utcoffset() or timedelta()) > min(x.utcoffset() or timedelta() for x in winters)
 
 
-class Houses:
+class DrawnHouses:
     """New houses, one for each key. `days` are consecutive local days, counted from 1970.
 
     A house's day begins at DAY_START_S, so the small hours belong to the date before.
     """
 
-    def __init__(self, house: House, keys: Keys, chance: float = 1.0) -> None:
+    def __init__(self, house: HouseModel, keys: Keys, chance: float = 1.0) -> None:
         """`chance` is the share that they keep of the variance that lasts for only a day."""
         self.house, self.keys, self._chance = house, keys, chance
         self.table = draw_traits(house.traits, derive(keys, OWN_TRAITS))  # (houses, traits)
         self._of = dict(zip(house.traits.names, self.table.T[..., None], strict=True))  # Each (houses, 1).
+        # What runs through a usual day's quietest hours, the mean above that, and the mean while away.
+        self.base_w: Floats = self._of["mean_w"] * self._of["base_share"].clip(max=0.98)
+        self.active_w: Floats = self._of["mean_w"] - self.base_w
+        self._away_w = self._of["mean_w"] * (self._of["base_share"] * self._of["away_ratio"]).clip(1e-3, 1)
 
     def traits(self) -> dict[str, Floats]:
         """Each house's TRAITS, and the shares of its energy in the four PARTS_OF_DAY."""
         weekday, weekend = self.routine().transpose(1, 0, 2)
         parts = (5 * weekday + 2 * weekend).reshape(len(self.keys), len(PARTS_OF_DAY), -1).sum(axis=2) / 7
         return {name: self._of[name][:, 0] for name in TRAITS} | dict(zip(PARTS_OF_DAY, parts.T, strict=True))
-
-    @property
-    def base_w(self) -> Floats:
-        """(houses, 1): what runs through a usual day's quietest hours."""
-        return np.asarray(self._of["mean_w"] * self._of["base_share"].clip(max=0.98))
-
-    @property
-    def active_w(self) -> Floats:
-        """(houses, 1): the mean watts above that."""
-        return np.asarray(self._of["mean_w"] - self.base_w)
 
     def routine(self) -> Floats:
         """(houses, 2, steps): each step's usual share of a weekday and of a weekend day, from 00:00."""
@@ -94,30 +89,27 @@ class Houses:
         """(houses, days)."""
         return draw_away(derive(self.keys, AWAY), days, self._of["away_share"], self.house.away_days)
 
-    def expected_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
+    def expected_w(self, dates: Dates) -> Floats:
         """(houses, days): the mean watts to expect of a day at home, from its date and weather alone."""
         gains = np.hstack([self._of[name] for name in GAINS])
         on_average = np.exp(_weighted(gains, self.house.typical_days.T)).mean(axis=1, keepdims=True)
         share = self._of["away_share"].clip(max=0.9)
-        at_home_w = (self._of["mean_w"] - share * self._away_w()) / (1 - share)
-        logs = _weighted(gains, covariates(self.house.seasons, days, temperature_c).T[: len(GAINS)])
-        logs += log_factors(self.house.effects, days, temperature_c)
+        at_home_w = (self._of["mean_w"] - share * self._away_w) / (1 - share)
+        logs = _weighted(gains, covariates(self.house.seasons, dates).T[: len(GAINS)])
+        logs += log_factors(self.house.effects, dates.days, dates.temperature_c)
         expected: Floats = np.exp(logs) * (at_home_w / on_average)
         return expected
 
-    def daily_w(self, days: Ints, temperature_c: Floats | None) -> Floats:
+    def daily_w(self, dates: Dates) -> Floats:
         """(houses, days): the mean watts that each day turns out to have: busy, quiet or away."""
         shares = self._variance_shares()
-        usual = self._factors(NORMALS * np.sqrt(shares.sum(axis=0))) * NORMAL_WEIGHTS
-        factors = self._factors((self._busyness(days) * np.sqrt(shares)).sum(axis=0))
-        at_home_w = self.expected_w(days, temperature_c) * factors / usual.sum(axis=1, keepdims=True)
-        away_w = self._away_w()
+        possible = self._factors(NORMALS * np.sqrt(shares.sum(axis=0)))
+        usual = np.average(possible, axis=1, weights=np.exp(-(NORMALS**2) / 2), keepdims=True)
+        factors = self._factors((self._busyness(dates.days) * np.sqrt(shares)).sum(axis=0))
+        at_home_w = self.expected_w(dates) * factors / usual
         most_w = np.maximum(FULLEST_DAY * self._of["peak_w"], 1.5 * self._of["mean_w"])
-        return np.where(self.is_away(days), away_w, at_home_w.clip(EMPTIEST_DAY * away_w, most_w))
-
-    def _away_w(self) -> Floats:
-        share = (self._of["base_share"] * self._of["away_ratio"]).clip(1e-3, 1)
-        return np.asarray(self._of["mean_w"] * share)
+        at_home_w = at_home_w.clip(EMPTIEST_DAY * self._away_w, most_w)
+        return np.where(self.is_away(dates.days), self._away_w, at_home_w)
 
     def _factors(self, busyness: Floats) -> Floats:
         spread = np.where(busyness > 0, self._of["busy_spread"], self._of["quiet_spread"])

@@ -10,8 +10,7 @@ from cag_runtime.draws import Choices, derive, normal, uniform
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.homes.span import Span
 from cag_runtime.homes.traits import draw_traits
-from cag_runtime.model.manifest import LARGEST_SHIFT_H, Appliance, Make, Population
-from cag_runtime.model.schedules import Habit
+from cag_runtime.model.manifest import LARGEST_SHIFT_H, Make, Population
 
 FOR_TASTES, FOR_PHASES = 1, 2  # What its keys are for.
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
@@ -51,11 +50,6 @@ class HomeParameters(NamedTuple):
     def _strays(self, purpose: int, numbers: Ints, reach: Floats) -> Floats:
         draws = uniform(derive(derive(self.keys, purpose)[:, None], numbers))
         return np.asarray(np.exp(reach[:, None] * (2 * draws - 1)))
-
-
-def by_hand(make: Appliance) -> bool:
-    """Whether people start it, and not a timer or a thermostat."""
-    return isinstance(make.schedule, Habit) and make.schedule.by_hand
 
 
 def _kinds(population: Population, span: Span) -> Ints:

@@ -62,7 +62,7 @@ class Seasons:
 
 
 @dataclass(frozen=True, eq=False)
-class House:
+class HouseModel:
     """Its appliance has one generator, which shares out a day's energy over the day's steps."""
 
     traits: Traits

@@ -14,7 +14,7 @@ from cag_runtime.arrays import firsts_of
 from cag_runtime.model.detail import Detail
 from cag_runtime.model.generators import Cluster, Generator, Standby
 from cag_runtime.model.homes import Away, Climate, DayEffects
-from cag_runtime.model.house import House, day_width
+from cag_runtime.model.house import HouseModel, day_width
 from cag_runtime.model.parking import Parking
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Cycle, Following, Habit, Windows
@@ -46,7 +46,7 @@ class Appliance:
     affinity: Matrix | None = None
     schedule: Habit | Cycle | Windows | None = None  # None if it starts no use of its own.
     following: Following | None = None
-    house: House | None = None  # Whole houses.
+    house: HouseModel | None = None  # Whole houses.
     population: "Population | None" = None  # Makes, each an appliance with uses of its own.
     detail: Detail | None = None  # The rest of the manifest's `house`.
     power_w: Range | None = None  # The ratings that homes draw from, as by the key of a scenario.
@@ -76,6 +76,11 @@ class Appliance:
     def makes(self) -> tuple["Appliance", ...]:
         """The appliances that render it: those of its population, or else itself."""
         return tuple(make.appliance for make in self.population.makes) if self.population else (self,)
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether people start it, and not a timer or a thermostat."""
+        return isinstance(self.schedule, Habit) and self.schedule.by_hand
 
     @property
     def day_effects(self) -> list[DayEffects]:

@@ -1,16 +1,14 @@
 """The watts of whole houses: a generator shares out each day's energy, and the days fade into one another."""
 
-from zoneinfo import ZoneInfo
-
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import DAY_MS, weekdays
 from cag_runtime.draws import derive
-from cag_runtime.homes.home import Home
-from cag_runtime.homes.houses import WATTS, Houses, covariates, summer_time
+from cag_runtime.homes.home import Dates, Home
+from cag_runtime.homes.houses import WATTS, DrawnHouses, covariates, summer_time
 from cag_runtime.homes.span import Span
-from cag_runtime.model.house import COVARIATES, DAY_START_S, TRAITS, House, day_width
+from cag_runtime.model.house import COVARIATES, DAY_START_S, TRAITS, HouseModel, day_width
 from cag_runtime.rendering.generators import Session
 from cag_runtime.times import DAY_S
 
@@ -22,7 +20,7 @@ DATE_INPUTS = COVARIATES + 1 + 7
 DAY_INPUTS = len(DAY_COLUMNS) + DATE_INPUTS
 
 
-def describe_houses(house: House, traits: Floats) -> Floats:
+def describe_houses(house: HouseModel, traits: Floats) -> Floats:
     """(houses, traits): the input `traits`, as scores. Routines stay amounts, since their shapes add up."""
     columns, knots = [], house.traits
     for name, own, scores, values in zip(knots.names, traits.T, knots.scores, knots.values, strict=True):
@@ -34,18 +32,18 @@ def describe_houses(house: House, traits: Floats) -> Floats:
     return np.column_stack(columns).astype(np.float32)
 
 
-def describe_dates(house: House, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None) -> Floats:
+def describe_dates(house: HouseModel, dates: Dates) -> Floats:
     """(days, DATE_INPUTS): the columns of the input `day` that all houses share."""
-    usual = house.seasons.summer_time
-    if temperature_c is not None and house.seasons.range_c is not None:
-        temperature_c = temperature_c.clip(*house.seasons.range_c)  # A network does not extrapolate well.
+    seasons = house.seasons
+    if dates.temperature_c is not None and seasons.range_c is not None:  # A network does not extrapolate.
+        dates = dates._replace(temperature_c=dates.temperature_c.clip(*seasons.range_c))
     # It says nothing unless both were recorded.
-    forward = (summer_time(zone, days) - usual) * (0 < usual < 1)
-    columns = covariates(house.seasons, days, temperature_c), forward[:, None], np.eye(7)[weekdays(days)]
+    forward = (summer_time(dates.zone, dates.days) - seasons.summer_time) * (0 < seasons.summer_time < 1)
+    columns = covariates(seasons, dates), forward[:, None], np.eye(7)[weekdays(dates.days)]
     return np.hstack(columns, dtype=np.float32)
 
 
-def describe_days(house: House, traits: Floats, daily_w: Floats, away: Bools) -> Floats:
+def describe_days(house: HouseModel, traits: Floats, daily_w: Floats, away: Bools) -> Floats:
     """(..., DAY_COLUMNS), for traits along the first axis that broadcast against the days.
 
     `level` is the day's mean over the house's. `base` and `peak` are the house's, over the day's mean.
@@ -57,7 +55,7 @@ def describe_days(house: House, traits: Floats, daily_w: Floats, away: Bools) ->
     return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)
 
 
-def render_houses(houses: Houses, session: Session, home: Home, span: Span, out: Floats) -> None:
+def render_houses(houses: DrawnHouses, session: Session, home: Home, span: Span, out: Floats) -> None:
     """Fill `out`, (profiles, steps), for a span at the model's period.
 
     Houses live by the wall clock: they skip the hour that spring skips, and repeat autumn's.
@@ -65,34 +63,36 @@ def render_houses(houses: Houses, session: Session, home: Home, span: Span, out:
     steps = houses.house.steps
     places = (span.clock.wall_times(np.arange(span.lo, span.hi)) - DAY_START_S * 1000) // (DAY_MS // steps)
     overlap = day_width(steps) - steps
-    days = np.arange((places.min() - overlap) // steps, places.max() // steps + 1)
-    watts = house_days(houses, session, days, home.temperature(span, days), span.clock.zone)
-    watts.take(places - days[0] * steps, axis=1, out=out, mode="clip")
+    dates = home.dates(span, np.arange((places.min() - overlap) // steps, places.max() // steps + 1))
+    joined_days(houses, session, dates).take(places - dates.days[0] * steps, axis=1, out=out, mode="clip")
 
 
-def house_days(
-    houses: Houses, session: Session, days: Ints, temperature_c: Floats | None, zone: ZoneInfo | None
-) -> Floats:
+def joined_days(houses: DrawnHouses, session: Session, dates: Dates) -> Floats:
     """(houses, days * steps) watts. The first day lacks what the one before it would add."""
-    house, steps = houses.house, houses.house.steps
-    daily_w = houses.daily_w(days, temperature_c)
-    own = describe_days(house, houses.table.T[..., None], daily_w, houses.is_away(days))
-    own = own.reshape(daily_w.size, -1)
-    dates = describe_dates(house, days, temperature_c, zone)
-    scores = describe_houses(house, houses.table)
-    keys, sums_w = derive(houses.keys, WATTS), (daily_w * steps).astype(np.float32).reshape(-1, 1)
+    count, steps = len(houses.keys), houses.house.steps
+    watts = generate_days(houses, session, dates, np.tile(np.arange(len(dates.days)), (count, 1)))
+    watts[:, 1:, : day_width(steps) - steps] += watts[:, :-1, steps:]
+    return watts[..., :steps].reshape(count, -1)
 
-    watts = np.empty((daily_w.size, day_width(steps)), np.float32)
+
+def generate_days(houses: DrawnHouses, session: Session, dates: Dates, places: Ints) -> Floats:
+    """(houses, days, width) watts that fade in and out, on the dates at each house's row of `places`."""
+    house, keys = houses.house, derive(houses.keys, WATTS)
+    daily_w = np.take_along_axis(houses.daily_w(dates), places, axis=1)
+    away = np.take_along_axis(houses.is_away(dates.days), places, axis=1)
+    own = describe_days(house, houses.table.T[..., None], daily_w, away).reshape(places.size, -1)
+    shared, scores = describe_dates(house, dates), describe_houses(house, houses.table)
+    sums_w = (daily_w * house.steps).astype(np.float32).reshape(-1, 1)
+
+    watts = np.empty((places.size, day_width(house.steps)), np.float32)
     for first in range(0, len(watts), ROWS):
         count = min(ROWS, len(watts) - first)
         rows = np.arange(first, first + count + -count % ROW_MULTIPLE).clip(max=len(watts) - 1)
-        owner, day = np.divmod(rows, len(days))
+        owner, place = rows // places.shape[1], places.take(rows)
         inputs = {
-            "noise": session.noise.draw(keys[owner], keys[owner], days[day]),
+            "noise": session.noise.draw(keys[owner], keys[owner], dates.days[place]),
             "traits": scores.take(owner, axis=0),
-            "day": np.hstack([own.take(rows, axis=0), dates.take(day, axis=0)]),
+            "day": np.hstack([own.take(rows, axis=0), shared.take(place, axis=0)]),
         }
         watts[first : first + count] = (session.run(inputs) * sums_w[rows])[:count]
-    by_day = watts.reshape(*daily_w.shape, -1)
-    by_day[:, 1:, : day_width(steps) - steps] += by_day[:, :-1, steps:]
-    return by_day[..., :steps].reshape(len(daily_w), -1)
+    return watts.reshape(*places.shape, -1)

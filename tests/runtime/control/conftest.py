@@ -3,14 +3,14 @@ import json
 import pytest
 
 from cag_runtime import Sampler
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.model.schema import to_plain
 
 
 @pytest.fixture(scope="session")
 def varied(model_path, tmp_path_factory):
     """The tests' model, with a server as a heat pump, a desktop as a car, and minor uses of the kettle."""
-    model, folder = Model.load(model_path), tmp_path_factory.mktemp("varied")
+    model, folder = load_model(model_path), tmp_path_factory.mktemp("varied")
     plain = to_plain(model.manifest)
     plain["appliances"]["Server"]["route"] = "intermittent"
     for program in plain["appliances"]["Kettle"]["programs"][::2]:

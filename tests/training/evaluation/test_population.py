@@ -8,7 +8,7 @@ from click.testing import CliRunner
 import planted
 from cag_runtime import Sampler
 from cag_runtime.errors import CagError
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation import detector, membership
@@ -89,7 +89,7 @@ def test_the_detectors_find_days_of_the_wrong_texture():
 
 
 def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not(scenario, model_path):
-    street, manifest = scenario(*STREET), Model.load(model_path).manifest
+    street, manifest = scenario(*STREET), load_model(model_path).manifest
     homes, held = plugs(street, 11), plugs(street, 12)  # Not the seeds of their twins.
     for home in [*homes.values(), *held.values()]:
         add_total(home, by_mains=False)
@@ -153,7 +153,7 @@ def test_a_private_model_states_its_guarantee_and_is_only_refitted_privately(str
 
 
 def test_a_make_of_one_home_keeps_privacy_from_being_good_though_the_test_passes(released):
-    manifest = Model.load(released / "format2" / "makes.json").manifest
+    manifest = load_model(released / "format2" / "makes.json").manifest
     name, appliance = next(iter(manifest.appliances.items()))
     entries = {name: {"measures": {"members": {"model": 0.5, "limit": 0.6, "off": False, "refit": True}}}}
     verdicts = []

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import joblib
 
 from cag_runtime.errors import CagError
-from cag_runtime.loader import Model
+from cag_runtime.loader import load_model
 from cag_runtime.model.loading import find_manifest
 from cag_runtime.model.schema import require
 from cag_runtime.progress import progress
@@ -57,7 +57,7 @@ def evaluate(
         whole_number(days, "days", 1, 10**6)
     workers = joblib.cpu_count() if jobs is None else check_jobs(jobs)
     path = find_manifest(manifest)
-    model = Model.load(path)
+    model = load_model(path)
     sampler, known = Sampler.of(model), list(model.manifest.appliances)
 
     given = {name: value for name, value in options.items() if value is not None}

@@ -7,19 +7,23 @@ import torch
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.draws import derive, root
-from cag_runtime.homes.houses import Houses
+from cag_runtime.homes.home import Dates
+from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.model.homes import DayEffects
-from cag_runtime.model.house import SIZE, House
-from cag_runtime.rendering.houses import ROWS, describe_dates, describe_days, describe_houses
+from cag_runtime.model.house import SIZE, HouseModel
+from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.houses import describe_dates, generate_days
+from cag_training.fitted import unexported
+from cag_training.graphs import to_onnx
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.traits import CROWD
-from cag_training.houses.days import Dates
+from cag_training.houses.days import fade
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import crowded_dates
 from cag_training.houses.training import Examples
 
 TRIAL_HOUSES = 5000  # For up to a year. More dates get fewer, which bounds the memory.
-TRIAL_DAYS = 30  # Of each new house, in a round.
+TRIAL_SHAPE = (800, 90)  # The houses that are generated in each round, and the days of each.
 # Each round's shift of the plans, over the error in log watts. Only some of the load answers to a shift, so
 # the first steps are long. The last ones settle.
 PACES = (4, 4, 3, 3, 2, 1.5, 1)
@@ -28,16 +32,17 @@ PACES = (4, 4, 3, 3, 2, 1.5, 1)
 class MeanDays:
     """Regresses the shape of the homes' summed day on the generator's inputs for the date."""
 
-    def __init__(self, house: House, dates: Dates, recorded: Floats) -> None:
+    def __init__(self, house: HouseModel, dates: Dates, recorded: Floats) -> None:
         """`recorded` says how much each date counts."""
-        self.inputs = describe_dates(house, dates.days, dates.temperature_c, dates.zone)
+        self.inputs = describe_dates(house, dates)
         weighted = self.inputs.T * (recorded / recorded.max())
         ridge = np.eye(len(weighted)) / 3  # The inputs are collinear, so each starts from a third of a day.
         self.regression = np.linalg.solve(weighted @ self.inputs + ridge, weighted)
 
     def of(self, places: Ints, watts: Floats) -> Floats:
         """(dates, width), each over its own mean, from rows of watts and their places among the dates."""
-        sums = np.column_stack([totals(places, step, len(self.inputs)) for step in watts.T])
+        watts = watts.reshape(places.size, -1)
+        sums = np.column_stack([totals(places.ravel(), step, len(self.inputs)) for step in watts.T])
         sums += watts.mean(axis=0) * 1e-3  # For a date that has no row.
         shapes: Floats = self.inputs @ (self.regression @ (sums / sums.mean(axis=1, keepdims=True)))
         return shapes.clip(0.02)
@@ -49,37 +54,29 @@ class MeanDays:
         network.clock.weight += torch.from_numpy(pace * self.regression @ errors).T
 
 
-@torch.no_grad()
-def generate_days(
-    network: HouseDay, houses: Houses, dates: Dates, places: Ints, rng: np.random.Generator
-) -> Floats:
-    """(houses, days, width) watts, on the dates at each house's row of `places`."""
-    daily_w = np.take_along_axis(houses.daily_w(dates.days, dates.temperature_c), places, axis=1)
-    away = np.take_along_axis(houses.is_away(dates.days), places, axis=1)
-    own = describe_days(houses.house, houses.table.T[..., None], daily_w, away)
-    shared = describe_dates(houses.house, dates.days, dates.temperature_c, dates.zone)[places]
-    traits = describe_houses(houses.house, houses.table).repeat(places.shape[1], axis=0)
-    days = np.dstack([own, shared]).reshape(places.size, -1)
-    levels = [
-        network.levels(network.noise(torch.zeros(len(day), 1), rng), of_house, day).T
-        for of_house, day in zip(*(torch.split(torch.tensor(x), ROWS) for x in (traits, days)), strict=True)
-    ]
-    return np.asarray(torch.cat(levels).numpy().reshape(*places.shape, -1) * daily_w[..., None])
+def trial_days(
+    network: HouseDay, house: HouseModel, dates: Dates, among: Ints, seed: int
+) -> tuple[Ints, Floats]:
+    """Days of new houses: their places in the dates, drawn `among` these, and their watts."""
+    places = np.random.default_rng(seed).choice(among, TRIAL_SHAPE)
+    houses = DrawnHouses(house, derive(root(seed, "days"), np.arange(len(places))))
+    session = Session(unexported([network])[0], to_onnx(network))
+    return places, generate_days(houses, session, dates, places) / fade(house.steps)
 
 
-def trial_houses(house: House, dates: Dates, most: int = TRIAL_HOUSES) -> Houses:
+def trial_houses(house: HouseModel, dates: Dates) -> DrawnHouses:
     """New houses, from which a fit sees what it still has to make up."""
-    count = min(most, TRIAL_HOUSES, TRIAL_HOUSES * 366 // len(dates.days))
-    return Houses(house, derive(root(0, "trial"), np.arange(count)))
+    count = TRIAL_HOUSES * 366 // max(len(dates.days), 366)
+    return DrawnHouses(house, derive(root(0, "trial"), np.arange(count)))
 
 
-def summed_energy(house: House, dates: Dates) -> Floats:
+def summed_energy(house: HouseModel, dates: Dates) -> Floats:
     """The energy of many new houses on each date, over that of their mean watts."""
     trial = trial_houses(house, dates)
-    return np.asarray(trial.daily_w(dates.days, dates.temperature_c).sum(axis=0) / trial.table[:, SIZE].sum())
+    return np.asarray(trial.daily_w(dates).sum(axis=0) / trial.table[:, SIZE].sum())
 
 
-def with_effects(house: House, dates: Dates, wanted: Floats, recorded: Floats) -> House:
+def with_effects(house: HouseModel, dates: Dates, wanted: Floats, recorded: Floats) -> HouseModel:
     """With the shared effects that bring its `summed_energy` to `wanted`."""
     made, crowded = summed_energy(replace(house, effects=DayEffects()), dates), crowded_dates(recorded)
     known_c = None if dates.temperature_c is None else dates.temperature_c[crowded]
@@ -88,7 +85,9 @@ def with_effects(house: House, dates: Dates, wanted: Floats, recorded: Floats) -
     return replace(house, effects=replace(fitted.effects, recorded_c=recorded_c))
 
 
-def calibrate(network: HouseDay, house: House, dates: Dates, examples: Examples, sizes_w: Floats) -> House:
+def calibrate(
+    network: HouseDay, house: HouseModel, dates: Dates, examples: Examples, sizes_w: Floats
+) -> HouseModel:
     """The houses that add up to the recorded days' energy. This shifts `network` towards their shapes.
 
     `sizes_w` are the recorded homes' means. One huge home weighs no more than the next few.
@@ -98,11 +97,9 @@ def calibrate(network: HouseDay, house: House, dates: Dates, examples: Examples,
     recorded = totals(examples.date, examples.weight)
     house = with_effects(house, dates, real_w / usual_w.clip(1e-9), recorded)
 
-    mean_days, rng = MeanDays(house, dates, recorded), np.random.default_rng(0)
+    mean_days = MeanDays(house, dates, recorded)
     wanted = mean_days.of(examples.date, examples.watts * weights[:, None].astype(np.float32))
-    houses = trial_houses(house, dates, 10 * len(sizes_w))
-    for pace in PACES:
-        places = rng.choice(examples.date, (len(houses.keys), TRIAL_DAYS))
-        watts = generate_days(network, houses, dates, places, rng).reshape(places.size, -1)
-        mean_days.correct(network, wanted, mean_days.of(places.ravel(), watts), pace)
+    for seed, pace in enumerate(PACES):
+        made = mean_days.of(*trial_days(network, house, dates, examples.date, seed))
+        mean_days.correct(network, wanted, made, pace)
     return house

@@ -9,8 +9,8 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
+from cag_runtime.homes.home import Dates
 from cag_runtime.homes.weather import Weather
-from cag_runtime.model.homes import Climate
 from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
 from cag_runtime.model.schema import require
 from cag_runtime.times import DAY_S, format_duration
@@ -45,33 +45,20 @@ class HomeDays:
         return np.asarray(np.r_[pairs, False] | np.r_[False, pairs])
 
 
-@dataclass(frozen=True, eq=False)
-class Dates:
-    """The consecutive days that a fit covers."""
-
-    days: Ints
-    zone: ZoneInfo
-    temperature_c: Floats | None = None  # Each day's mean.
-    climate: Climate | None = None
-
-    @classmethod
-    def of(cls, recorded: Ints, weathers: list[Weather], zone: ZoneInfo) -> "Dates":
-        """The span of the `recorded` days. Each has the mean of the weathers, or else a usual temperature."""
-        days = np.arange(recorded.min(), recorded.max() + 1)
-        if not weathers:
-            return cls(days, zone)
-        daily = [DailyWeather.of(weather, zone) for weather in weathers]
-        means_c = np.ma.array([x.on(days) for x in daily], mask=[~x.covers(days) for x in daily]).mean(axis=0)
-        lacking = days[np.ma.getmaskarray(means_c)]
-        share = np.isin(np.unique(recorded), lacking, invert=True).mean()
-        require(share >= 0.5, f"the weather covers only {share:.0%} of the recorded days; give more, or none")
-        if share < 0.99:
-            log.warning("The weather lacks %s of the recorded days, which count as usual", f"{1 - share:.0%}")
-        climate = fit_climate(DailyWeather(int(days[0]), tuple(means_c.filled(0)), tuple(lacking)))
-        return cls(days, zone, means_c.filled(draw_temperature(replace(climate, sd_c=0), 0, days)), climate)
-
-    def places(self, days: Ints) -> Ints:
-        return days - int(self.days[0])
+def dates_of(recorded: Ints, weathers: list[Weather], zone: ZoneInfo) -> Dates:
+    """The span of the `recorded` days. Each has the mean of the weathers, or else a usual temperature."""
+    days = np.arange(recorded.min(), recorded.max() + 1)
+    if not weathers:
+        return Dates(days, zone)
+    daily = [DailyWeather.of(weather, zone) for weather in weathers]
+    means_c = np.ma.array([x.on(days) for x in daily], mask=[~x.covers(days) for x in daily]).mean(axis=0)
+    lacking = days[np.ma.getmaskarray(means_c)]
+    share = np.isin(np.unique(recorded), lacking, invert=True).mean()
+    require(share >= 0.5, f"the weather covers only {share:.0%} of the recorded days; give more, or none")
+    if share < 0.99:
+        log.warning("The weather lacks %s of the recorded days, which count as usual", f"{1 - share:.0%}")
+    climate = fit_climate(DailyWeather(int(days[0]), tuple(means_c.filled(0)), tuple(lacking)))
+    return Dates(days, zone, means_c.filled(draw_temperature(replace(climate, sd_c=0), 0, days)), climate)
 
 
 def house_period_s(period_s: float) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import months_of
-from cag_runtime.model.house import SIZE, House
+from cag_runtime.homes.home import Dates
+from cag_runtime.model.house import SIZE, HouseModel
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
@@ -19,7 +20,7 @@ from cag_training.fitted import Fitted, check_finite, repeatable, unexported
 from cag_training.homes.weights import balanced, home_weights, rough
 from cag_training.houses.calibration import calibrate
 from cag_training.houses.choosing import choose_homes, tone_down
-from cag_training.houses.days import Dates, HomeDays, at_period, house_period_s
+from cag_training.houses.days import HomeDays, at_period, dates_of, house_period_s
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_population
 from cag_training.houses.training import Examples, train
@@ -65,7 +66,7 @@ class HouseJob:
         weights = balanced(weights, np.array([home.daily_w.mean() for home in cut.values()]))
         homes = tone_down(list(cut.values()))
         weathers = [x for x in dict.fromkeys(dataset.weather for dataset in datasets.values()) if x]
-        dates = Dates.of(np.concatenate([home.days for home in homes]), weathers, zone)
+        dates = dates_of(np.concatenate([home.days for home in homes]), weathers, zone)
         judged = [datasets[name] for name in cut][:: math.ceil(len(cut) / JUDGED_HOMES)]
         # The manifest states the epochs, so they must not count the homes.
         usual_epochs = int(np.clip(EPOCHS_PER_HOME * rough(weights.sum()), *EPOCHS_RANGE))
@@ -94,7 +95,7 @@ class HouseJob:
 
 
 def house_appliance(
-    house: House, network: HouseDay, dates: Dates, days: Ints, summary: dict[str, Any]
+    house: HouseModel, network: HouseDay, dates: Dates, days: Ints, summary: dict[str, Any]
 ) -> Appliance:
     """The manifest's entry, for houses that stand for these days."""
     return Appliance(

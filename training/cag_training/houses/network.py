@@ -8,11 +8,11 @@ from cag_runtime.model.generators import NoiseSlice
 from cag_runtime.model.house import COVARIATES, TRAITS, day_width
 from cag_runtime.rendering.houses import DATE_INPUTS, DAY_COLUMNS, DAY_INPUTS
 from cag_training.generators.networks.generator import GeneratorNetwork
+from cag_training.generators.networks.shaped import UNIT
 from cag_training.houses.days import fade
 
 HIDDEN = 64
 DAY_WORDS = 3  # Of noise that decides a day's course.
-UNIT = 3**0.5 / 128  # Gives random bytes a variance of 1.
 # Three layers of load lie on the base. At first, each is briefer, rarer and higher than the one before.
 FIRST_TAPS = ((0.1, 0.3, 0.5, 0.6, 0.5, 0.3, 0.1), (0, 0, 0.4, 0.8, 0.4, 0, 0), (0, 0, 0, 1, 0.3, 0, 0))
 LAYERS, TAPS = np.shape(FIRST_TAPS)

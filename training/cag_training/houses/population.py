@@ -8,12 +8,13 @@ from sklearn.preprocessing import normalize
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.homes.climate import time_of_year
+from cag_runtime.homes.home import Dates
 from cag_runtime.homes.houses import covariates, summer_time
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
-from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, House, Seasons, routine_names
+from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, HouseModel, Seasons, routine_names
 from cag_training.homes.away import spell_lengths
 from cag_training.homes.traits import CROWD, DIGITS, fit_traits
-from cag_training.houses.days import Dates, HomeDays
+from cag_training.houses.days import HomeDays
 from cag_training.houses.measuring import mean_days, measure_busyness, measure_standard_time, measure_watts
 
 MOST_ROUTINES = 20
@@ -21,12 +22,14 @@ HOMES_PER_ROUTINE = 10  # With fewer, a shape of the day could be one home's.
 GAIN_PRIOR_DAYS = 3  # How strongly a home's gains are drawn towards the population's, and those towards 0.
 
 
-def fit_population(homes: list[HomeDays], weights: Floats, dates: Dates, seed: int) -> tuple[House, Floats]:
+def fit_population(
+    homes: list[HomeDays], weights: Floats, dates: Dates, seed: int
+) -> tuple[HouseModel, Floats]:
     """The houses, as yet without shared effects; and (homes, traits) those of the recorded homes."""
-    places = [dates.places(home.days) for home in homes]
+    places = [home.days - dates.days[0] for home in homes]
     recorded = totals(np.concatenate(places), weights.repeat([len(own) for own in places]))
     seasons = fit_seasons(dates, recorded)
-    known = covariates(seasons, dates.days, dates.temperature_c)[:, : len(GAINS)]
+    known = covariates(seasons, dates)[:, : len(GAINS)]
 
     at_home = [
         (known[own[~x.away]], np.log(x.daily_w[~x.away])) for x, own in zip(homes, places, strict=True)
@@ -44,7 +47,7 @@ def fit_population(homes: list[HomeDays], weights: Floats, dates: Dates, seed: i
     table = np.hstack([[[row[name] for name in TRAITS] for row in rows], amounts])
 
     names = TRAITS + routine_names(amounts.shape[1])
-    house = House(
+    house = HouseModel(
         traits=fit_traits(dict(zip(names, table.T, strict=True)), seed, weights),
         seasons=seasons,
         typical_days=typical_days(known, recorded),
@@ -68,7 +71,7 @@ def fit_seasons(dates: Dates, recorded: Floats) -> Seasons:
     if dates.temperature_c is not None:
         range_c = np.quantile(dates.temperature_c[crowded], [0, 1]).round(1)
     plain = Seasons(np.ones(SEASON_PARTS), np.zeros(COVARIATES), 0, range_c)
-    centre = np.average(covariates(plain, dates.days, dates.temperature_c), axis=0, weights=recorded)
+    centre = np.average(covariates(plain, dates), axis=0, weights=recorded)
     forward = np.average(summer_time(dates.zone, dates.days), weights=recorded)
     seen = np.isin(np.arange(SEASON_PARTS), parts).astype(float)
     return Seasons(seen, centre.round(DIGITS), round(float(forward), 2), range_c)

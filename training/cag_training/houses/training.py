@@ -1,7 +1,6 @@
 """Training the generator of days against a discriminator."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, softplus
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.house import House
+from cag_runtime.homes.home import Dates
+from cag_runtime.model.house import HouseModel
 from cag_runtime.rendering.houses import DAY_COLUMNS, describe_dates, describe_days, describe_houses
-from cag_training.houses.days import Dates, HomeDays
+from cag_training.fitted import Losses
+from cag_training.houses.days import HomeDays
 from cag_training.houses.network import HIDDEN, HouseDay
 
 BATCH = 128  # Recorded days. Each gets two generated twins.
@@ -40,19 +41,14 @@ class Examples:
 
     @classmethod
     def gather(
-        cls, homes: list[HomeDays], weights: Floats, traits: Floats, house: House, dates: Dates
+        cls, homes: list[HomeDays], weights: Floats, traits: Floats, house: HouseModel, dates: Dates
     ) -> "Examples":
         owner = np.arange(len(homes)).repeat([len(home.days) for home in homes])
-        columns = zip(*((x.watts, x.daily_w, x.away, dates.places(x.days)) for x in homes), strict=True)
+        columns = zip(*((x.watts, x.daily_w, x.away, x.days - dates.days[0]) for x in homes), strict=True)
         watts, daily_w, away, date = map(np.concatenate, columns)
         own = describe_days(house, traits[owner].T, daily_w, away)
-        day = np.hstack([own, describe_dates(house, dates.days, dates.temperature_c, dates.zone)[date]])
+        day = np.hstack([own, describe_dates(house, dates)[date]])
         return cls(watts, daily_w, day, date, weights[owner], owner, describe_houses(house, traits))
-
-    @cached_property
-    def chances(self) -> Floats:
-        """Cumulated: how often each row is trained on."""
-        return self.weight.cumsum()
 
 
 def describe(watts: Tensor, daily_w: Tensor, peak_w: Tensor) -> list[tuple[Tensor, float]]:
@@ -82,31 +78,29 @@ def _ranked(values: Tensor) -> Tensor:
 
 def train(
     network: HouseDay, examples: Examples, epochs: int, rng: np.random.Generator, device: str
-) -> dict[str, list[float]]:
+) -> Losses:
     """Train in place, one batch an epoch, and return the loss curves.
 
     The logistic losses of Eq. 6-7 are steadied by a proper score (CRPS) on each feature, as for appliances.
     """
+    batches = rng.choice(len(examples.weight), (epochs + 1, BATCH), p=examples.weight / examples.weight.sum())
     weights = list(network.to(device).parameters())
-    critic = _discriminator(_batch(network, examples, rng, device)[0].shape[1]).to(device)
-    optimisers = [
-        torch.optim.Adam(own, rate, betas=(0.5, 0.99), fused=True)
-        for own, rate in ((weights, LEARNING_RATE), (critic.parameters(), LEARNING_RATE / 2))
-    ]
-    fadings = [torch.optim.lr_scheduler.CosineAnnealingLR(x, max(epochs, 1)) for x in optimisers]
-    losses: dict[str, list[float]] = {"generator": [], "discriminator": [], "score": []}
-    for _ in range(epochs):
-        days, score = _batch(network, examples, rng, device)
+    critic = _discriminator(_batch(network, examples, batches[0], rng, device)[0].shape[1]).to(device)
+    optimiser = torch.optim.Adam(weights, LEARNING_RATE, betas=(0.5, 0.99), fused=True)
+    optimiser.add_param_group({"params": critic.parameters(), "lr": LEARNING_RATE / 2})
+    fading = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(epochs, 1))
+    losses: Losses = {"generator": [], "discriminator": [], "score": []}
+    for rows in batches[1:]:
+        days, score = _batch(network, examples, rows, rng, device)
         on_real, on_made = critic(days).tensor_split([BATCH])
         fooling = softplus(-on_made).mean()
         telling = (softplus(-on_real).mean() + softplus(on_made).mean()) / 2
+        optimiser.zero_grad()
         torch.autograd.backward(score + ADVERSARIAL_WEIGHT * fooling, inputs=weights, retain_graph=True)
         torch.autograd.backward(telling, inputs=list(critic.parameters()))
         nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-        for optimiser, fading in zip(optimisers, fadings, strict=True):
-            optimiser.step()
-            optimiser.zero_grad()
-            fading.step()
+        optimiser.step()
+        fading.step()
         for curve, loss in zip(losses.values(), (fooling, telling, score), strict=True):
             curve.append(loss.item())
     network.cpu().eval()
@@ -125,10 +119,9 @@ def _discriminator(inputs: int) -> nn.Module:
 
 
 def _batch(
-    network: HouseDay, examples: Examples, rng: np.random.Generator, device: str
+    network: HouseDay, examples: Examples, rows: Ints, rng: np.random.Generator, device: str
 ) -> tuple[Tensor, Tensor]:
     """What the discriminator sees of some real days and then of two twins for each, and the twins' score."""
-    rows = examples.chances.searchsorted(rng.random(BATCH) * examples.chances[-1])
     traits = rng.normal(examples.traits[examples.home[rows]], BLUR / len(examples.traits) ** 0.5)
     traits, day, daily_w, real_w = (
         torch.tensor(x, dtype=torch.float32, device=device)

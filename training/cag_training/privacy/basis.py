@@ -6,9 +6,9 @@ from scipy.fft import dct
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.climate import time_of_year
+from cag_runtime.homes.home import Dates
 from cag_runtime.homes.houses import COOLING_ABOVE_C, DEGREES, HEATING_BELOW_C
 from cag_runtime.times import DAY_S
-from cag_training.houses.days import Dates
 
 PERIOD_S = 1800  # London's, whatever the meters' own.
 STEPS = DAY_S // PERIOD_S
@@ -54,7 +54,7 @@ class DateCurves:
         """(days, curves), for days that it covers."""
         if self.dates.temperature_c is None:
             return _plain_curves(days, None) @ self._unmix
-        return self.table[self.dates.places(days)]
+        return self.table[days - self.dates.days[0]]
 
 
 def _plain_curves(days: Ints, temperature_c: Floats | None) -> Floats:

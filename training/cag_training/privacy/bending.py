@@ -5,33 +5,32 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.homes.houses import Houses, covariates
+from cag_runtime.homes.home import Dates
+from cag_runtime.homes.houses import covariates
 from cag_runtime.model.homes import DayEffects
-from cag_runtime.model.house import BASE, GAINS, PEAK, SIZE, TRAITS, House, day_width
+from cag_runtime.model.house import BASE, GAINS, PEAK, SIZE, TRAITS, HouseModel, day_width
 from cag_training.homes.traits import DIGITS
 from cag_training.houses.calibration import (
     PACES,
     MeanDays,
-    generate_days,
     summed_energy,
+    trial_days,
     trial_houses,
     with_effects,
 )
-from cag_training.houses.days import Dates, HomeDays
+from cag_training.houses.days import HomeDays
 from cag_training.houses.network import HouseDay
 from cag_training.houses.population import fit_seasons, typical_days
 from cag_training.privacy.basis import DAY_WAVES, STEPS, DateCurves
 from cag_training.privacy.estimating import PERCENTILES, mean_pattern, parts_of
 from cag_training.privacy.release import USUAL_EXTREMES, Sums, home_terms
 
-TRIAL_SHAPE = (800, 90)  # The houses that are generated in each round, and the days of each.
 
-
-def moved_to(london: House, dates: Dates) -> House:
+def moved_to(london: HouseModel, dates: Dates) -> HouseModel:
     """London's houses in another weather and time zone, without the seasons that they have in common."""
     equally = np.ones(len(dates.days))
     seasons = replace(fit_seasons(dates, equally), centre=london.seasons.centre)  # The generator knows that.
-    known = covariates(seasons, dates.days, dates.temperature_c)[:, : len(GAINS)]
+    known = covariates(seasons, dates)[:, : len(GAINS)]
     values, usual = london.traits.values.copy(), trial_houses(london, dates).table.mean(axis=0)
     for gain in map(TRAITS.index, ("january_gain", "april_gain")):  # January may be summer here.
         values[gain] -= usual[gain]
@@ -39,12 +38,12 @@ def moved_to(london: House, dates: Dates) -> House:
     return _with_values(london, values)
 
 
-def sizes_w(house: House, dates: Dates) -> Floats:
+def sizes_w(house: HouseModel, dates: Dates) -> Floats:
     """The mean watts of its houses, at PERCENTILES."""
     return np.asarray(np.quantile(trial_houses(house, dates).table[:, SIZE], PERCENTILES))
 
 
-def resized(house: House, old_w: Floats, new_w: Floats) -> House:
+def resized(house: HouseModel, old_w: Floats, new_w: Floats) -> HouseModel:
     """Each house takes the new size of its percentile. Its peak changes by as much."""
     values = house.traits.values.copy()
     factors = np.interp(values[SIZE], old_w, new_w / old_w)
@@ -53,20 +52,19 @@ def resized(house: House, old_w: Floats, new_w: Floats) -> House:
     return _with_values(house, values)
 
 
-def measure(house: House, network: HouseDay, curves: DateCurves, seeds: list[int]) -> Sums:
+def measure(house: HouseModel, network: HouseDay, curves: DateCurves, seeds: list[int]) -> Sums:
     """The sums of new houses, measured as the private ones were, so that clipping biases both alike."""
     dates, terms = curves.dates, []
-    for rng in map(np.random.default_rng, seeds):
-        houses = Houses(house, rng.integers(2**64, size=TRIAL_SHAPE[0], dtype=np.uint64))
-        places = rng.integers(len(dates.days), size=TRIAL_SHAPE)
-        days = zip(dates.days[places], generate_days(network, houses, dates, places, rng), strict=True)
-        terms += [home_terms(HomeDays(*own, STEPS), curves) for own in days]
+    for seed in seeds:
+        places, watts = trial_days(network, house, dates, np.arange(len(dates.days)), seed)
+        for days, own_w in zip(dates.days[places], watts, strict=True):
+            terms.append(home_terms(HomeDays(days, own_w, STEPS), curves))
     return Sums.of(np.sum(terms, axis=0))
 
 
 def bend(
-    house: House, network: HouseDay, curves: DateCurves, mix: Floats, wanted: Floats
-) -> tuple[House, Floats]:
+    house: HouseModel, network: HouseDay, curves: DateCurves, mix: Floats, wanted: Floats
+) -> tuple[HouseModel, Floats]:
     """The houses with the `wanted` pattern, and the squares of what they miss. This changes `network` too.
 
     Each round has other houses, and the last rounds take short steps. So the chance in them averages out.
@@ -92,7 +90,7 @@ def _days_of(pattern: Floats, curves: DateCurves) -> tuple[Floats, Floats]:
     return daily[:, 0], (load / daily).clip(0.05)[:, np.arange(day_width(STEPS)) % STEPS]
 
 
-def _with_extremes(house: House, wanted: Floats, made: Floats, step: float) -> House:
+def _with_extremes(house: HouseModel, wanted: Floats, made: Floats, step: float) -> HouseModel:
     (peak, trough), (made_peak, made_trough) = (parts_of(x)[0] + USUAL_EXTREMES for x in (wanted, made))
     values = house.traits.values.copy()
     values[PEAK] *= np.exp(2 * step * (peak - made_peak))
@@ -100,5 +98,5 @@ def _with_extremes(house: House, wanted: Floats, made: Floats, step: float) -> H
     return _with_values(house, values)
 
 
-def _with_values(house: House, values: Floats) -> House:
+def _with_values(house: HouseModel, values: Floats) -> HouseModel:
     return replace(house, traits=replace(house.traits, values=values.round(DIGITS + 2)))

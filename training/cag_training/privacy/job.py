@@ -10,6 +10,7 @@ import numpy as np
 from cag_runtime.arrays import Ints
 from cag_runtime.extras import require_extra
 from cag_runtime.homes.climate import DailyWeather
+from cag_runtime.homes.home import Dates
 from cag_runtime.homes.weather import WeatherSource, read_weather
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
@@ -17,7 +18,7 @@ from cag_runtime.times import parse_zone
 from cag_training.fitted import Fitted, repeatable
 from cag_training.homes.loading import read_homes
 from cag_training.homes.weights import rough
-from cag_training.houses.days import Dates, house_period_s
+from cag_training.houses.days import dates_of, house_period_s
 from cag_training.houses.job import are_houses, house_appliance
 from cag_training.houses.network import HouseDay
 from cag_training.keywords import ReadKeywords
@@ -113,7 +114,7 @@ def _public_dates(source: WeatherSource | None, tz: str) -> Dates:
     require(not weather.typical, "a private fit needs the weather that the homes had, and not a typical year")
     daily = DailyWeather.of(weather, zone)
     days = daily.first_day + np.arange(len(daily.means_c))
-    return Dates.of(days[daily.covers(days)], [weather], zone)
+    return dates_of(days[daily.covers(days)], [weather], zone)
 
 
 def report_privacy(fitted: Fitted, spent: bool) -> None:

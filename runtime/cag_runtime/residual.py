@@ -8,10 +8,9 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.clock import DAY_MS
 from cag_runtime.draws import derive
-from cag_runtime.homes.parameters import by_hand
+from cag_runtime.engine import Model
 from cag_runtime.homes.span import Span
 from cag_runtime.housing import Housing
-from cag_runtime.loader import Model
 from cag_runtime.loads import Load
 from cag_runtime.model.house import DAY_START_S
 from cag_runtime.model.manifest import Appliance
@@ -82,7 +81,7 @@ def _expected_w(library: Model, span: Span) -> Floats:
             power, busier = (own.power, own.length * own.rate) if own else (1, 1)
             in_use_w = max(make.training.get("mean_w", 0) - _standby_w(make), 0) * power
             total_w[0, owners.rows, 0] += _standby_w(make) * power
-            if by_hand(make) or make.following:
+            if make.by_hand or make.following:
                 total_w[1, owners.rows, 0] += in_use_w * busier
             else:
                 total_w[0, owners.rows, 0] += in_use_w * busier**RESPONSE
