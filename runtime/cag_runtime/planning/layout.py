@@ -87,8 +87,9 @@ class Layout:
         while len(unsettled) and done < TRIES:
             at_once = TRIES - done if len(unsettled) <= FEW_USES else 1
             copies, numbers = uses.select(unsettled.repeat(at_once)), np.arange(done, done + at_once)
-            keys = advance(copies.key, np.tile(numbers, len(unsettled)), TRIES_APART)
-            tried = self._try(copies._replace(key=keys), by_cluster)
+            numbers = np.tile(numbers, len(unsettled))
+            key, level_key = (advance(x, numbers, TRIES_APART) for x in (copies.key, copies.level_key))
+            tried = self._try(copies._replace(key=key, level_key=level_key), by_cluster)
             taken = _first_acceptable(tried.poor.reshape(-1, at_once))
             counts[unsettled] = tried.counts[taken]
             ends = sum(len(x.state) for x in tries) + tried.counts.cumsum()

@@ -87,6 +87,8 @@ class StateSequences:
         for done in range(0, MOST_SEGMENTS, TURNS_AT_ONCE):
             turns = done + np.arange(TURNS_AT_ONCE)
             for_state, for_length, *_ = whole_draws(derive(uses.key.take(use), turns[:, None] + 1))
+            if not done:  # Uses that share their level also begin alike.
+                for_state[0] = whole_draws(derive(uses.level_key, 1))[0]
             states = self._next_states(state, elapsed, length.take(use), for_state.astype(np.int64))
             # These are (uses, turns), so that each use's segments lie together.
             real = (states < self._end).T

@@ -25,7 +25,7 @@ def test_dense_spikes_stay_in_one_segment_and_a_lone_one_does_not():
     levels = np.zeros(600)
     levels[10:300:12] = levels[500] = 1
     found = change_points(
-        levels, 0.01**2 + texture_variances(levels, 0.03, 40, FIRST, np.isfinite(levels)), FIRST, penalty=10
+        levels, 0.01**2 + texture_variances(levels, 0.03, 10, FIRST, np.isfinite(levels)), FIRST, penalty=10
     )
     assert not ((found > 20) & (found < 280)).any() and {500, 501} <= set(found.tolist())
 

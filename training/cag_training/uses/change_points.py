@@ -7,7 +7,8 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_training.uses.rhythm import runs
 
 SPIKE_STEPS = 3  # A spike or a dip lasts no longer than this.
-TEXTURE_SPIKES = 5  # So many in a row are a texture.
+TEXTURE_SPIKES, TEXTURE_GAP = 5, 40  # So many spikes, each within so many steps of the last, are a texture,
+IRREGULAR_GAP_S = 400  # if they keep a rhythm or are also this close.
 
 
 def change_points(levels: Floats, least_variances: Floats, use_starts: Ints, penalty: float) -> Ints:
@@ -44,21 +45,25 @@ def _least_among_neighbours(values: Floats) -> Bools:
     return np.asarray((values < padded[:-2]) & (values <= padded[2:]))
 
 
-def texture_variances(levels: Floats, least_spike: float, gap: int, use_starts: Ints, on: Bools) -> Floats:
+def texture_variances(
+    levels: Floats, least_spike: float, period_s: float, use_starts: Ints, on: Bools
+) -> Floats:
     """Per step: the variance of the spikes around it where they are dense, as a drum's are; 0 elsewhere.
 
-    Dense spikes are at most `gap` steps apart. Counted as noise, they stay within one segment, and its
-    generator makes them. They count at half their size, or they would also hide changes of level.
+    Counted as noise, such spikes stay within one segment, and its generator makes them. They count at half
+    their size, or they would also hide the changes of level among them.
     """
     spikes = levels - median_filter(levels, 2 * SPIKE_STEPS + 1, mode="nearest")
     # Pulses with standby between them are switching, which programs keep exact.
     running = median_filter(on, 4 * SPIKE_STEPS + 1, mode="nearest")
     starts, stops = runs((np.abs(spikes) > least_spike) & running)
     use = use_starts.searchsorted(starts, side="right")
-    close = (starts[1:] - stops[:-1] <= gap) & (use[1:] == use[:-1])
+    gaps = starts[1:] - stops[:-1]
+    regular = (gaps == np.roll(gaps, 1)) | (gaps == np.roll(gaps, -1))
+    close = (gaps <= TEXTURE_GAP) & (regular | (gaps * period_s <= IRREGULAR_GAP_S)) & (use[1:] == use[:-1])
     variances = np.zeros(len(levels))
     for first, last in zip(*runs(close), strict=True):
         if last - first + 1 >= TEXTURE_SPIKES:
             zone = slice(starts[first], stops[last])
-            variances[zone] = uniform_filter1d((spikes[zone] / 2) ** 2, 2 * gap + 1).clip(0)
+            variances[zone] = uniform_filter1d((spikes[zone] / 2) ** 2, 2 * TEXTURE_GAP + 1).clip(0)
     return variances

@@ -16,7 +16,6 @@ from cag_training.uses.rhythm import STEPWISE_S
 
 FLOOR = 0.08  # Of the peak: below it, a change counts by its watts and not by its ratio.
 METER_W = 0.5  # A plug meter's own flicker, which is no change in a small appliance.
-TEXTURE_GAP_STEPS, TEXTURE_GAP_S = 40, 400  # Spikes that are closer than both are a texture, as a drum's are.
 # Long uses are cut into pieces, which the schedule chains. By rhythm: the least and the most seconds in one.
 PIECE_S = {"cycle": (9000, 9000), "steady": (3600, 6 * 3600)}
 FEWEST_PIECES = 24  # They are shorter where the recording would give fewer than this to choose from.
@@ -149,8 +148,7 @@ class EdgeCutter:
             return use_starts
         flicker = METER_W / np.exp(levels.max())
         resolution = float(np.clip(flicker, self.resolution, 5 * self.resolution))
-        gap = int(min(TEXTURE_GAP_STEPS, TEXTURE_GAP_S / period_s))
-        noise = resolution**2 + texture_variances(levels, 3 * resolution, gap, use_starts, on)
+        noise = resolution**2 + texture_variances(levels, 3 * resolution, period_s, use_starts, on)
         return change_points(levels, noise, use_starts, self.penalty)
 
 

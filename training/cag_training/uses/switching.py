@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.model.generators import Cluster, Edges
+from cag_training.uses.grouping import group_means
 from cag_training.uses.occasions import fewest_of, second_highest
 from cag_training.uses.segmenting import CutUses
 
@@ -56,7 +56,8 @@ def peak_w(cut: CutUses) -> float:
 
 def keeps_its_level(cut: CutUses, labels: Ints) -> bool:
     """Whether a use that is high within its clusters is mostly followed by another, as a server's are."""
-    ranks = pd.Series(cut.segments.means(cut.segments.watts)).groupby(labels).rank(pct=True).to_numpy()
-    of_uses = totals(cut.owners, ranks * cut.segments.lengths) / cut.lengths
+    levels = np.log1p(cut.segments.means(cut.segments.watts))
+    above = levels - group_means(levels[:, None], labels)[labels, 0]
+    of_uses = totals(cut.owners, above * cut.segments.lengths) / cut.lengths
     # A correlation above a half.
     return bool(np.mean(np.diff(of_uses) ** 2) < of_uses.var())
