@@ -1,6 +1,6 @@
 """Control's rebounds and speed, and the memory of a city's sum. Rewrites them in the docs.
 
-python benchmarks/control.py [--only sum|control|rebounds|cars] [DATA]
+python benchmarks/control.py [--only sum|control|requests|rebounds|cars] [DATA]
 
 The part `cars` needs the folder of the public recordings. The times need Linux or macOS, and an
 otherwise idle machine.
@@ -8,6 +8,8 @@ otherwise idle machine.
 
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,14 @@ CASES = [
     (["Dishwasher"], []),
     (["Dishwasher"], ["Dishwasher"]),
     (["Dishwasher", "WashingMachine"], ["Refrigerator"]),
+]
+# A model, its appliance, for how long, and a cap in watts that it often meets.
+REQUESTS = [
+    ("household", "Dishwasher", "1d", 1000),
+    ("household", "Refrigerator", "1d", 50),
+    ("town", "WashingMachine", "7d", 1000),
+    ("heatpump", "HeatPump", "28d", 500),
+    ("cars", "Car", "28d", 1400),
 ]
 
 
@@ -57,6 +67,32 @@ def control() -> str:
             [*(", ".join(names) or "none" for names in case), duration(each.mean()), duration(each.max())]
         )
     return markdown(["Held", "Limited", "Mean step", "Slowest"], rows)
+
+
+def requests() -> str:
+    rows = []
+    for model, name, length, cap_w in REQUESTS:
+        sampler = Sampler.load(model)
+        request = sampler.request(HOMES, length, seed=0, appliances=[name])
+        evening = abs(np.arange(request.steps) * request.period_s / 3600 % 24 - 19) < 2
+        limits = np.where(evening, cap_w, np.inf), cap_w
+        signals: list[dict[str, Any]] = [
+            {},
+            {"hold": {name: evening}},
+            *({"limit": {name: x}} for x in limits),
+        ]
+        free, *controlled = (
+            min(
+                timeit.repeat(
+                    partial(sampler.generate, request, **x), timer=time.process_time, repeat=3, number=1
+                )
+            )
+            for x in signals
+        )
+        rows.append(
+            [f"`{model}`: {name}, {length}", duration(free), *(f"{x / free:.1f}" for x in controlled)]
+        )
+    return markdown(["1,000 homes", "Free", "Held in the evening", "Capped then", "Always capped"], rows)
 
 
 def city() -> str:
@@ -134,13 +170,22 @@ def cars(data: Path) -> str:
 
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default=DOCS.parents[1] / "shared" / "data")
-@click.option("--only", type=click.Choice(["sum", "control", "rebounds", "cars"]), multiple=True)
+@click.option("--only", type=click.Choice(["sum", "control", "requests", "rebounds", "cars"]), multiple=True)
 def command(data: Path, only: tuple[str, ...]) -> None:
     # The sum comes first, since the peak memory of a child includes what its parent has held.
-    parts = {"sum": city, "control": control, "rebounds": rebounds, "cars": lambda: cars(data)}
+    parts = {
+        "sum": city,
+        "control": control,
+        "requests": requests,
+        "rebounds": rebounds,
+        "cars": lambda: cars(data),
+    }
     for name in only or parts:
         click.echo(found := parts[name]())
-        rewrite(DOCS / ("results/speed.md" if name in ("sum", "control") else "control.md"), {name: found})
+        rewrite(
+            DOCS / ("results/speed.md" if name in ("sum", "control", "requests") else "control.md"),
+            {name: found},
+        )
 
 
 if __name__ == "__main__":
