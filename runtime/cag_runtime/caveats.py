@@ -18,11 +18,13 @@ log = logging.getLogger(__name__)
 
 
 def note_caveats(loads: Mapping[str, Load], request: Request) -> None:
-    """Warn of months that were never recorded, and of given weather that is extrapolated to or ignored."""
+    """Warn of failed training, of months never recorded, and of weather that is extrapolated or ignored."""
     days = request.span.clock.days(request.offset, request.offset + request.steps)
     by_model: dict[str, dict[str, Appliance]] = defaultdict(dict)
-    for load in (loads[name] for name in request.appliances):  # In a house, it follows the house's days too.
-        houses = load.housing.model.manifest.appliances if load.housing else {}
+    for load in (loads[name] for name in request.appliances):
+        if load.learned.training.get("collapsed"):
+            warn_once(f"{load.appliance}: its generators collapsed in training, so its watts vary too little")
+        houses = load.housing.model.manifest.appliances if load.housing else {}  # It follows their days.
         by_model[f"the model {load.model.manifest.folder}"] |= {load.appliance: load.learned, **houses}
     for model, appliances in by_model.items():
         _note_months(model, appliances, set(months_of(days[:366]).tolist()))
@@ -31,9 +33,8 @@ def note_caveats(loads: Mapping[str, Load], request: Request) -> None:
 
 
 def _note_months(model: str, appliances: dict[str, Appliance], asked: set[int]) -> None:
-    if lacking := {
-        name: set(x.months) for name, x in appliances.items() if x.months and asked - set(x.months)
-    }:
+    dated = {name: set(x.months) for name, x in appliances.items() if x.months}
+    if lacking := {name: seen for name, seen in dated.items() if asked - seen}:
         name, seen = next(iter(lacking.items()))
         new, old = (", ".join(month_abbr[x] for x in sorted(months)) for months in (asked - seen, seen))
         others = f"; {len(lacking) - 1} more of its appliances lack a month too" * (len(lacking) > 1)
@@ -45,9 +46,8 @@ def _note_weather(model: str, appliances: Iterable[Appliance], given_c: Floats) 
     if not seen_c:
         warn_once(f"{model} learned no response to temperature, so it ignores the weather")
     elif given_c.min() < np.min(seen_c) or given_c.max() > np.max(seen_c):
-        warn_once(
-            f"{model} is extrapolating beyond its days of {np.min(seen_c):.0f} to {np.max(seen_c):.0f} °C"
-        )
+        saw = f"{np.min(seen_c):.0f} to {np.max(seen_c):.0f} degrees Celsius"
+        warn_once(f"{model} saw days of {saw}, and is extrapolating to weather beyond that")
 
 
 @lru_cache(maxsize=64)  # Not at every call of a loop.

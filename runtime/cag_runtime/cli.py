@@ -11,7 +11,7 @@ from cag_runtime.console import HELP_SETTINGS, run_command
 from cag_runtime.files import free_name
 from cag_runtime.rendering.generators import DEVICES
 from cag_runtime.request import Request
-from cag_runtime.sampler import DEFAULT_START, Sampler, load_sampler
+from cag_runtime.sampler import DEFAULT_START, load_sampler
 from cag_runtime.times import format_duration
 from cag_runtime.writers import PIPE, write
 from cag_runtime.writers.formats import FORMATS
@@ -69,19 +69,11 @@ def command(
             )
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         return
-    _caveats(sampler, request)
-    places = ["standard output"] * (out == PIPE) + [str(file) for file in files]
-    log.info("Wrote %s: %s", ", ".join(places), _describe(request))
-
-
-def _caveats(sampler: Sampler, request: Request) -> None:
-    loads = {name: sampler.loads[name] for name in request.appliances}
-    for name, load in loads.items():
-        if load.learned.training.get("collapsed"):
-            log.warning("%s: its generators collapsed in training, so its watts vary too little", name)
-    if timeless := [name for name, load in loads.items() if not load.model.manifest.clock]:
+    if timeless := [name for name in request.appliances if not sampler.loads[name].model.manifest.clock]:
         model = "model of " + ", ".join(timeless) if sampler.has_clock else "model"
         log.info("The %s has no clock: it saw no timestamps, so the time of day changes nothing", model)
+    places = ["standard output"] * (out == PIPE) + [str(file) for file in files]
+    log.info("Wrote %s: %s", ", ".join(places), _describe(request))
 
 
 def _describe(request: Request) -> str:

@@ -120,7 +120,7 @@ class Stream:
         if not solar or step < 0:
             return np.zeros(self._request.n, np.float32)
         if not 0 <= step - self._solar_lo < self._solar_w.shape[1]:
-            steps = min(self._next_midnight(step) - step, self._buffer.steps)
+            steps = min(max(self._midnight - step, 1), self._buffer.steps)  # The weather may end then.
             self._solar_w = solar.watts(replace(self._request, offset=step, steps=steps).span)
             self._solar_lo = step
         return self._solar_w[:, step - self._solar_lo].copy()
@@ -168,9 +168,5 @@ class Stream:
         """Warn, or raise for a lack of weather, when these steps reach a new day."""
         if self._position + steps > self._midnight:
             note_caveats(self._loads, self._next(steps))
-            self._midnight = self._next_midnight(self._position + steps - 1)
-
-    def _next_midnight(self, step: int) -> int:
-        """The first step after this one that begins on a later day, or holds its beginning."""
-        clock = self._request.span.clock
-        return max(int(clock.steps((clock.days(step, step + 1)[-1:] + 1) * DAY_MS)[0]), step + 1)
+            clock, end = self._request.span.clock, self._position + steps
+            self._midnight = int(clock.steps((clock.days(end - 1, end)[-1:] + 1) * DAY_MS)[0])

@@ -52,12 +52,15 @@ class Queue:
         self._length = parts.stop - self._due
         self._holdable = opens[~dropped][self._left] & (self._due == parts.start)
         self._start = np.full(len(self._due), NEVER)  # Until it starts.
+        self._end = span.lo  # Until which it is sure to need no review.
 
     def end(self, step: int) -> int:
         """How far it can run from `step`: to the end of its span, or to a review that may give up a use."""
-        first_overdue = step - int(self.lags(step).max()) + LONGEST_WAIT_DAYS * self._day
-        review = -(-max(first_overdue, step, self.span.lo + 1) // self._day) * self._day
-        return min(review, self.span.hi)
+        if step == self._end:
+            first_overdue = step - int(self.lags(step).max()) + LONGEST_WAIT_DAYS * self._day
+            review = -(-max(first_overdue, step, self.span.lo + 1) // self._day) * self._day
+            self._end = min(review, self.span.hi)
+        return self._end
 
     def given_up_w(self, step: int) -> Floats | None:
         """Per home: the sum of the watts of the uses that are given up at this step, if any are."""
@@ -74,7 +77,9 @@ class Queue:
         """The next steps' watts, (profiles, steps)."""
         self._start_uses(lo, hi, held)
         watts = self._planned_w[:, lo - self.span.lo : hi - self.span.lo]  # No step is run twice.
-        late = np.flatnonzero((self._start != self._due) & (self._due < hi))
+        late = np.flatnonzero(
+            (self._start != self._due) & (self._due < hi) & (self._start + self._length > lo)
+        )
         part, home, step = self._steps_of(late, self._due, lo, hi)
         if len(part):  # Standby fills the time for which they were planned.
             watts[home, step - lo] = self._between_w[home, step - self.span.lo]
@@ -92,8 +97,8 @@ class Queue:
 
     def _steps_of(self, parts: Ints, starts: Ints, lo: int, hi: int) -> tuple[Ints, Ints, Ints]:
         """For each step from `lo` to `hi` that these parts take, given such starts: part, home, step."""
-        start, stop = starts[parts].clip(lo, hi), (starts[parts] + self._length[parts]).clip(lo, hi)
-        which, into = unroll(stop - start)
+        start, stop = np.maximum(starts[parts], lo), np.minimum(starts[parts] + self._length[parts], hi)
+        which, into = unroll(np.maximum(stop - start, 0))
         return parts[which], self._parts.profile[parts[which]], start[which] + into
 
     def _start_uses(self, lo: int, hi: int, held: Bools) -> None:
