@@ -8,7 +8,7 @@ from cag_training.uses.rhythm import runs
 
 SPIKE_STEPS = 3  # A spike or a dip lasts no longer than this.
 TEXTURE_SPIKES, TEXTURE_GAP = 5, 40  # So many spikes, each within so many steps of the last, are a texture,
-IRREGULAR_GAP_S = 400  # if they keep a rhythm or are also this close.
+IRREGULAR_GAP_S = 120  # if they keep a rhythm or are also this close.
 
 
 def change_points(levels: Floats, least_variances: Floats, use_starts: Ints, penalty: float) -> Ints:
