@@ -1,4 +1,4 @@
-"""The default recipe's scores on three data sets, over three seeds. Rewrites docs/results/realism.md.
+"""The default recipe's scores on four data sets, over three seeds. Rewrites docs/results/realism.md.
 
 python benchmarks/realism.py [DATA]
 
@@ -30,9 +30,33 @@ from pages import markdown, rewrite
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNS, PAGE = ROOT / "runs" / "realism", ROOT / "docs" / "results" / "realism.md"
-DAYS = {"tracebase": 1400, "refit": 7000, "eco": 700}  # Generated per appliance.
+DAYS = {"plugs": 700, "tracebase": 1400, "refit": 7000, "eco": 700}  # Generated per appliance.
+# By kind, the plugs of DATA/plugs that are not tracebase's 14, and that no setting was chosen on.
+UNTUNED = {
+    "CoffeeMaker": (3,),
+    "Desktop": (3, 6),
+    "Freezer": (1,),
+    "Fridge": (2, 4, 5, 7),
+    "Kettle": (1, 2),
+    "Lamp": (1, 3),
+    "Laptop": (3,),
+    "Microwave": (1,),
+    "Television": (2, 4, 5),
+}
 SEEDS = (0, 1, 2)
 MEASURES = ("energy", "spread", "starts", "on", "off", "clock", "days", "detector", "members", "reach")
+
+
+def split_plugs(data: Path) -> Path:
+    """A folder like the other sets', with every third day of each plug held out."""
+    folder = RUNS / "plugs"
+    for name in (f"{kind}-{number}" for kind, numbers in UNTUNED.items() for number in numbers):
+        watts = pd.read_parquet(data / "plugs" / f"{name}.parquet").iloc[:, 0].dropna().to_frame(name)
+        held_out = pd.factorize(watts.index.normalize())[0] % 3 == 1
+        for part, rows in (("train", ~held_out), ("holdout", held_out)):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+            watts[rows].to_parquet(folder / part / f"{name}.parquet")
+    return folder
 
 
 def network_auc(recording: Recording, comparison: Comparison, held: Comparison) -> float:
@@ -131,7 +155,7 @@ def command(
     # A trial has runs of its own, so that it costs the whole benchmark none of its fits.
     runs = RUNS if not appliances and epochs is None else RUNS / f"trial-{epochs}"
     for name in sets or DAYS:
-        folder, frames, manifests = data / name, [], []
+        folder, frames, manifests = split_plugs(data) if name == "plugs" else data / name, [], []
         for seed in seeds or SEEDS:
             options = {"seed": seed, "epochs": epochs, "appliances": appliances, "jobs": jobs}
             run = cag_training.fit(folder / "train", runs / f"{name}-{seed}", **options)

@@ -1,4 +1,4 @@
-"""Whether the default recipe keeps each plug's energy, on sets that it was not tuned on.
+"""Whether the default recipe keeps each plug's energy, on every plug of two sets.
 
 python benchmarks/untouched.py [DATA] [--seed N]
 
