@@ -49,7 +49,7 @@ class Stream:
         self._midnight = self._solar_lo = request.offset
         self._solar_w: Floats = np.zeros((request.n, 0))  # From step `_solar_lo` on.
         self._check(1)
-        self._buffer = PrefetchBuffer([loads[name] for name in self.appliances], request.span)
+        self._buffer = PrefetchBuffer([loads[name] for name in self.appliances], self._next(1).span)
         self._controls: dict[str, ControlledLoad] = {}
         for name in self.appliances:
             if saved := (state.control or {}).get(name):

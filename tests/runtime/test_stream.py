@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cag_runtime import CagError, Sampler, batches, prefetch
+from cag_runtime import CagError, Sampler, prefetch
 
 OPTIONS = {"seed": 3, "first": 5, "start": "2027-01-04T22:00", "appliances": ["Monitor", "Fridge"]}
 
@@ -32,7 +32,7 @@ def expected(sampler):
 def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expected, moves):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(prefetch, "AHEAD_STEPS", 300)
-        patch.setattr(batches, "BATCH_UNITS", 2)
+        patch.setattr(prefetch, "AHEAD_VALUES", 16 * 600)  # Two profiles are refilled together.
         live, at = sampler.stream(3, **OPTIONS), 0
         for move, steps in moves:
             if move == "skip":
@@ -50,7 +50,7 @@ def test_a_stream_gives_the_values_of_sample_however_it_is_stepped(sampler, expe
 @pytest.mark.parametrize(("model", "period"), [("household", "10s"), ("town", "15min"), ("london", "1h")])
 def test_many_small_buffers_give_the_values_of_sample(model, period, monkeypatch):
     monkeypatch.setattr(prefetch, "AHEAD_STEPS", 150)
-    monkeypatch.setattr(batches, "BATCH_VALUES", 7000)
+    monkeypatch.setattr(prefetch, "AHEAD_VALUES", 40_000)
     sampler, n = Sampler.load(model), 40
     live = sampler.stream(n, seed=0, period=period, first=3)
     made = sampler.sample(n, 160 * live.period_s, seed=0, period=period, first=3)
