@@ -6,8 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats
-from cag_runtime.times import DAY_S, YEAR_S
+from cag_runtime.times import DAY_S
 
 _SPACE = "[ \N{NARROW NO-BREAK SPACE}]"
 OFFSET = r"(?:[zZ]|[+-][01]\d(?::?\d\d)?)"
@@ -81,12 +80,3 @@ def _parse_day(text: str, order: str, stated: bool) -> float:
 
 def _longest_jump_s(days_s: tuple[float, ...]) -> float:
     return float(np.nanmax(np.diff(np.unique(days_s)), initial=0))
-
-
-def are_strays(times_s: Floats) -> Bools:
-    """The few times that lie over a year from the rest: mistyped, or from a clock that was not set."""
-    ordered = np.sort(times_s[~np.isnan(times_s)], kind="stable")
-    eras = np.split(ordered, np.flatnonzero(np.diff(ordered) > YEAR_S) + 1)
-    most = max(map(len, eras))
-    strays = [era for era in eras if len(era) < most and len(era) <= max(2, most / 100)]
-    return np.isin(times_s, np.concatenate([[], *strays]))

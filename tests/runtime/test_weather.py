@@ -43,7 +43,6 @@ FORMS = {
     "a title and empty rows": "Weather of 2024\nlatitude,52.5\n\n" + table() + ",\n\n2024-11-01 00:00,\n",
     "more columns": table(header="wind,time,dew_point,temperature_2m", row="9,{},1,{}"),
     "a code for no reading": table() + "2024-11-01 00:00,-999\n",
-    "a mistyped year": table() + "9024-10-28 00:00,5\n",
     "a stated offset, and a second table": "latitude,utc_offset_seconds,timezone\n1.5,-18000,X\n\n"
     + table("%FT%R", "time,apparent_temperature (°C),temperature_2m (°C)", "{},9,{}", shown_in("Etc/GMT+5"))
     + "\ntime,rain_sum (mm)\n2024-10-27,30\n",
@@ -106,6 +105,7 @@ def test_a_pair_of_times_and_degrees(times):
             "Fahrenheit",
         ),
         ("date,tavg\n2024-02-20,21\n2024-02-21,27\n", "Fahrenheit or Celsius"),
+        (table() + "9024-10-28 00:00,5\n", "to 9024-10-27.*check its years"),
         (table() + "2024-11-01 00:00,mild\n", "row 32"),
         (table() + "2024-11-31 00:00,3\n", "cannot read the time '2024-11-31"),
         (table().replace(".", ","), "row 2"),

@@ -95,7 +95,7 @@ import sys
 from cag_training.cli import command
 for recipe in ("default", "paper"):
     command(["inspect", "home.csv", "--recipe", recipe], standalone_mode=False)
-print("torch" in sys.modules)
+print(bool({"torch", "sklearn"} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert "Kettle" in done.stdout and done.stdout.split()[-1] == "False"
@@ -103,7 +103,7 @@ print("torch" in sys.modules)
 
 def test_tables_show_the_chosen_recipe(run):
     text = run("--recipe", "paper").stdout
-    assert "The paper recipe (thresholds: prefix 100" in text and "Table 4" in text
+    assert "The paper recipe" in text and "Table 4" in text
     assert text.count("Kettle") == 5 and "None" not in text and "NaN" not in text
 
 

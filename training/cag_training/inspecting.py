@@ -14,13 +14,11 @@ from cag_training.keywords import Names, ReadKeywords
 from cag_training.paper.clustering import ShapeClusterer
 from cag_training.paper.routing import PaperRouter
 from cag_training.reading import Data
-from cag_training.reading.notes import listed
+from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset, Recording
 from cag_training.uses.routing import Routing
 from cag_training.windows import PAPER_STEPS, cut_windows
-
-THRESHOLD = "threshold_"  # Begins the name of a routing statistic that is a setting of the router.
 
 
 def inspect(
@@ -141,51 +139,36 @@ def _sweep(recording: Recording, settings: Settings) -> dict[str, Any]:
     }
 
 
-def format_csv(result: dict[str, Any]) -> str:
+def _rows(result: dict[str, Any]) -> pd.DataFrame:
     """A row per appliance. A nested key is named like `sweep.k2`."""
-    rows = [{"appliance": name} | appliance for name, appliance in result["appliances"].items()]
-    table = pd.json_normalize(rows)
-    if "uses" in table:
-        table["uses"] = table["uses"].astype("Int64")  # Whole numbers, though some are missing.
-    return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
+    table = pd.json_normalize([{"appliance": name} | own for name, own in result["appliances"].items()])
+    return table.set_index("appliance").astype({"uses": "Int64"} if "uses" in table else {})
+
+
+def format_csv(result: dict[str, Any]) -> str:
+    return _rows(result).to_csv(lineterminator="\n").rstrip("\n")
 
 
 def format_tables(result: dict[str, Any]) -> str:
-    appliances = pd.DataFrame.from_dict(result["appliances"], orient="index")
-    tables = {"What each column was taken for": _column_table(result["columns"], result["homes"] > 1)}
-    if result["weather"]:
-        tables["The temperature outdoors"] = pd.DataFrame(result["weather"], [""])
-    if result["homes"] > 1:
-        tables[f"What was read of {result['homes']:,} homes"] = appliances
-    else:
-        routing, paper, sweep = (
-            pd.DataFrame(appliances[part].tolist(), appliances.index)
-            for part in ("routing", "paper", "sweep")
-        )
-        appliances["uses"] = appliances["uses"].map(lambda uses: "-" if pd.isna(uses) else f"{uses:.0f}")
-        chosen = appliances[["route", "schedule", "follows", "uses", "segments", "clusters"]]
-        tables |= {
-            "What was read": appliances[["period_s", "hours", "stretches", "mean_w", "max_w"]],
-            f"The {result['recipe']} recipe": chosen.join(routing),
-            "The paper's routing, Eq. 1-2": paper,
-            "The paper's sweep, Table 4: silhouettes of windows by K": sweep,
-        }
-    return "\n\n".join(_format_table(title, table) for title, table in tables.items())
+    rows = _rows(result).rename_axis(None)
+    sections = {  # Each title, and a pattern for the keys of its table.
+        f"What was read of {counted(result['homes'], 'home')}": r"^(homes|period_s|hours|stretches|\w+_w)$",
+        f"The {result['recipe']} recipe": r"^(route|schedule|follows|uses|segments|clusters)$|^routing\.",
+        "The paper's routing, Eq. 1-2": r"^paper\.",
+        "The paper's sweep, Table 4: silhouettes of windows by K": r"^sweep\.",
+    }
+    columns = pd.DataFrame(result["columns"]).T
+    if result["homes"] > 1:  # A row for each verdict.
+        columns = columns.fillna("").value_counts(sort=False).reset_index(name="columns").set_index("meaning")
+    tables = {
+        "What each column was taken for": columns,
+        "The temperature outdoors": pd.DataFrame(result["weather"], [""]),
+        **{title: rows.filter(regex=keys) for title, keys in sections.items()},
+    }
+    return "\n\n".join(f"{title}\n{_as_text(x)}" for title, x in tables.items() if not x.empty)
 
 
-def _column_table(columns: dict[str, Any], many_homes: bool) -> pd.DataFrame:
-    """A row per column; or, for many homes, per verdict."""
-    if many_homes:
-        alike: dict[tuple[Any, ...], list[str]] = {}
-        for header, column in columns.items():
-            alike.setdefault(tuple(column.values()), []).append(header)
-        columns = {listed(headers, 2): columns[headers[0]] for headers in alike.values()}
-    return pd.DataFrame.from_dict(columns, orient="index")
-
-
-def _format_table(title: str, table: pd.DataFrame) -> str:
-    """Thresholds are the same in every row, so they go into the title."""
-    thresholds = [column for column in table if str(column).startswith(THRESHOLD)]
-    values = ", ".join(f"{str(c).removeprefix(THRESHOLD)} {table[c].iloc[0]:g}" for c in thresholds)
-    text = table.drop(columns=thresholds).fillna(np.nan).to_string(na_rep="-", float_format="{:.2f}".format)
-    return f"{title} (thresholds: {values})\n{text}" if values else f"{title}\n{text}"
+def _as_text(table: pd.DataFrame) -> str:
+    """Thresholds are the same in every row, and are left to JSON and CSV."""
+    table = table.rename(columns=lambda key: key.split(".")[-1]).filter(regex="^(?!threshold_)")
+    return table.astype(object).fillna("-").to_string(float_format="{:.2f}".format)

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import logging
 import os
 import re
 import unicodedata
@@ -11,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
@@ -22,10 +22,8 @@ from cag_runtime.arrays import Floats, totals
 from cag_runtime.errors import CagError
 from cag_runtime.model.schema import require
 from cag_runtime.names import words_of
-from cag_runtime.stamps import CLOCK, are_strays, is_clock, is_date, is_time, parse_clock, parse_days
+from cag_runtime.stamps import CLOCK, is_clock, is_date, is_time, parse_clock, parse_days
 from cag_runtime.times import DAY_S, YEAR_S, in_typical_year, parse_zone
-
-log = logging.getLogger(__name__)
 
 PLAUSIBLE_C = (-70, 60)  # The coldest and the hottest that towns have seen.
 FORM = "give a CSV file of time,temperature_c, with rows like 2024-01-31 18:00,4.5"
@@ -34,6 +32,7 @@ NO_READING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "u
 
 # 2024013118 and 20240131:1800. As Unix times they would lie in 2030 or later.
 _DIGITS = re.compile(r"((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:[T:]?([0-2]\d)([0-5]\d)?)?")
+_YEAR = re.compile(r"(19|20)\d\d(\d{4}[\dT:]*)?")  # Alone, or at the start of such digits.
 # The rest match the words of a header, in lower case and joined by spaces.
 _TEMPERATURE = r"(out|au(ss|ß)en|luft|air)?temp([eé]ratur[ea]?)?[cfk]?|t|t2m|tavg|tmean|tmk|tt|dry ?bulb"
 _PLAIN = r"air|mean|avg|average|hourly|daily|in|tu|10|deg(rees|[cf])?|[cfk]|celsius|fahrenheit|kelvin"
@@ -126,21 +125,15 @@ def read_weather(source: WeatherSource, zone: str | ZoneInfo) -> Weather:
 
 
 def _checked(times_s: Floats, degrees: Floats, where: str, typical: bool = False) -> Weather:
-    strays = are_strays(times_s)
-    for moment in times_s[strays][:1]:
-        log.warning(f"{where}: left out the reading of {_shown(moment)}, which is over a year from the rest")
-    known = ~(strays | np.isnan(times_s + degrees))
+    known = ~np.isnan(times_s + degrees)
     degrees = degrees[known]
     times_s, moment = np.unique(times_s[known], return_inverse=True)
     if len(times_s) < 2:
         raise CagError(f"{where}: holds fewer than two temperatures; {FORM}")
-    if np.ptp(times_s) > 200 * YEAR_S:  # Every day between them would take memory.
+    if np.ptp(times_s) > 200 * YEAR_S:  # A mistyped year. Every day up to it would take memory.
         raise CagError(f"{where}: runs from {_shown(times_s[0])} to {_shown(times_s[-1])}; check its years")
     if degrees.min() < PLAUSIBLE_C[0] or degrees.max() > PLAUSIBLE_C[1] or degrees.mean() > HOTTEST_MEAN_C:
-        raise CagError(
-            f"{where}: temperatures from {degrees.min():g} to {degrees.max():g} are not plausible degrees "
-            "Celsius outdoors; convert Fahrenheit or kelvins, and leave missing readings empty"
-        )
+        raise CagError(f"{where}: {degrees.min():g} to {degrees.max():g} are not plausible °C outdoors")
     means = totals(moment, degrees) / np.bincount(moment)
     if np.mean(np.abs(degrees - means[moment]) > 0.1) > 0.1:
         raise CagError(f"{where}: has several temperatures for the same times; keep those of one place")
@@ -203,11 +196,11 @@ def scale_of(label: str, degrees: Floats, times_s: Floats) -> str | None:
 
 @lru_cache(maxsize=1)  # Calls in a loop name the same file, and parsing it can take longer than sampling.
 def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
-    if not (blocks := _blocks(_with_usual_headers(_split(text)))):
+    rows = _with_usual_headers(_split(text))
+    if not (tables := _tables(rows)):
         raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
-    header = max(blocks, key=lambda names: (any(map(_is_air, names)), len(blocks[names])))
-    numbered, facts = blocks.pop(header), _facts(blocks, text)
-    rows = list(numbered.values())
+    header = max(tables, key=lambda names: (any(map(_is_air, names)), len(tables[names])))
+    facts, numbered, rows = _facts(rows), tables[header], list(tables[header].values())
     timed = _time_columns(header, rows[0])
     if not (columns := _temperature_columns(header, timed)):
         raise CagError(f"{where}: no one column is the air's mean temperature; call it temperature_c")
@@ -223,10 +216,7 @@ def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
     if (known := ~np.isnan(degrees)).any():
         label = f"{header[columns[0]]} {rows[known.argmax()][columns[0]]}"
         if not (scale := scale_of(label, degrees[known], times_s[known])):
-            raise CagError(
-                f"{where}: temperatures of up to {degrees[known].max():g} may be Fahrenheit or Celsius; "
-                "call their column temperature_f or temperature_c"
-            )
+            raise CagError(f"{where}: may be Fahrenheit or Celsius; call it temperature_f or temperature_c")
         degrees = np.polyval(TO_CELSIUS[scale], degrees)
     # A typical year runs once from January to December, with each month from a year of its own.
     jumps, runs_on = np.abs(np.diff(times_s)) > YEAR_S / 2, np.diff(in_typical_year(times_s)) > -2 * DAY_S
@@ -236,7 +226,6 @@ def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
     for halves, pattern in enumerate(_IRRADIANCE):
         for column in (at for at, name in enumerate(header) if re.fullmatch(pattern, _spaced(name))):
             ghi_w_m2 = np.array([_number(row[column]) for row in rows], float)
-            ghi_w_m2[are_strays(times_s)] = np.nan
             return replace(weather, irradiance=_irradiance(times_s, ghi_w_m2, halves / 2, facts, typical))
     return weather
 
@@ -291,28 +280,19 @@ def _with_usual_headers(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _blocks(rows: list[Row]) -> dict[Header, dict[int, Row]]:
-    """The tables in a file, by their headers. Each has its rows, by their numbers."""
-    blocks: dict[Header, dict[int, Row]] = {}
+def _tables(rows: list[Row]) -> dict[Header, dict[int, Row]]:
+    """The tables in a file, by their headers. Each has its rows with a time or a year, by their numbers."""
+    tables: dict[Header, dict[int, Row]] = {}
     header: Header = ()
-    for number, row in enumerate(rows, start=1):
-        filled = list(filter(None, row))
-        if header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
+    for number, row in ((n, row) for n, row in enumerate(rows, start=1) if any(row[1:])):
+        if any(is_time(cell) or _YEAR.fullmatch(cell) for cell in row):
+            header = header or tuple("time" if is_time(cell) else "value" * bool(cell) for cell in row)
+            tables.setdefault(header, {})[number] = row + [""] * (len(header) - len(row))
+        elif header and any(re.fullmatch(r"[(\[]?(°|deg) ?[CF][)\]]?", cell) for cell in row):  # Units.
             header = tuple(f"{x} {unit}".strip() for x, unit in zip(header, [*row, *header], strict=False))
-        elif len(filled) > 1 and _is_data(filled, header):
-            header = header or ("",) * len(row)
-            blocks.setdefault(header, {})[number] = row + [""] * (len(header) - len(row))
-        elif len(filled) > 1 and all(_number(cell) is None and not is_time(cell) for cell in filled):
+        elif all(_number(cell) is None for cell in row if cell):
             header = tuple(row)
-    return blocks
-
-
-def _is_data(cells: Row, header: Header) -> bool:
-    """It begins with a time or two numbers. After a station's name, it has a number and a time or a year."""
-    if is_time(cells[0]) or all(re.fullmatch(r"-?\d[\d.,]*", cell) for cell in cells[:2]):
-        return True
-    timed = any(is_time(x) or _DIGITS.fullmatch(x) for x in cells) or "year" in map(str.lower, header)
-    return timed and any(_number(cell) is not None for cell in cells)
+    return tables
 
 
 def _time_columns(header: Header, row: Row) -> list[int]:
@@ -335,7 +315,7 @@ def _time_text(cells: Row) -> str:
 
 def _temperature_columns(header: Header, timed: list[int]) -> list[int]:
     """The air's temperature, or the day's lowest and highest, whose mean stands for it. Or else none."""
-    names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and (x or not any(header))}
+    names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and x}
     if air := [at for at in names if _is_air(names[at])]:
         air = [at for at in air if re.fullmatch(r"temperature( 2m)?( mean)?( c)?", names[at])] or air
         return air[:1] if len({re.sub(" [cf]$", "", names[at]) for at in air}) == 1 else []
@@ -346,10 +326,10 @@ def _temperature_columns(header: Header, timed: list[int]) -> list[int]:
     return unnamed if len(unnamed) == 1 else []
 
 
-def _facts(blocks: dict[Header, dict[int, Row]], text: str) -> dict[str, float]:
-    """The numbers that a file states beside its readings: in a table of their own, or as "latitude: 52.5"."""
-    pairs = [pair for header, rows in blocks.items() for pair in zip(header, rows[min(rows)], strict=False)]
-    pairs += re.findall(r"^\W*([A-Za-z][^:;,\t\n]*)[:;,\t] *(-?[\d.,]*\d)\W*$", text[:5000], re.MULTILINE)
+def _facts(rows: list[Row]) -> dict[str, float]:
+    """The numbers that a file states above its readings: under their names, or as "latitude: 52.5"."""
+    pairs = [pair for names, cells in pairwise(rows[:9]) for pair in zip(names, cells, strict=False)]
+    pairs += [pair for row in rows[:9] for pair in re.findall(r"^(.+?)[:,] *(.+?),*$", ",".join(row))]
     facts = [(_spaced(name).removesuffix(" decimal degrees"), _number(cell)) for name, cell in pairs]
     return {name: value for name, value in facts if value is not None and np.isfinite(value)}
 

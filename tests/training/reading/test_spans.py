@@ -175,3 +175,10 @@ def test_the_sessions_of_several_users_are_homes(sessions):
         "Ada": (3600, 12),
         "Bo": (7200, 12),
     }
+
+
+def test_a_session_without_an_end_charges_at_its_power(sessions):
+    ends = sessions.out.where(sessions.index != 4)
+    table = pd.DataFrame({"Start": sessions.start, "End": ends, "kWh": sessions.kwh, "kW": 3.6})
+    (car,) = read(table).appliances.values()
+    assert car.watts.sum() / 12_000 == pytest.approx(sessions.kwh.sum())

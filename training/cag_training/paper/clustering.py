@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import silhouette_score
-from sklearn.preprocessing import StandardScaler
+from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.paper.features import shape_features
@@ -17,7 +16,12 @@ def silhouette(features: Floats, labels: Ints) -> float | None:
     some = np.random.default_rng(0).permutation(len(labels))[:MOST_FITTED]  # It compares every pair.
     if not 1 < len(np.unique(labels[some])) < len(some):
         return None
-    return float(silhouette_score(features[some], labels[some]))
+    # By hand, since importing scikit-learn would take most of the time of `inspect`.
+    features, members = features[some], labels[some, None] == np.unique(labels[some])  # (windows, clusters)
+    others = members.sum(axis=0) - members
+    distances = cdist(features, features) @ members / others.clip(1)
+    own, nearest = distances[members], np.where(members, np.inf, distances).min(axis=1)
+    return float(np.mean((others[members] > 0) * (nearest - own) / np.maximum(own, nearest).clip(1e-12)))
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,9 @@ class ShapeClusterer:
 
     def sweep(self, windows: Floats, seed: int) -> Sweep:
         """Eq. 4 for every K, on (n, L) watts. Of equal silhouettes, the first wins."""
-        features = StandardScaler().fit_transform(shape_features(windows))
+        features = shape_features(windows)
+        spread = features.std(axis=0)
+        features = (features - features.mean(axis=0)) / np.where(spread > 1e-9, spread, 1)
         found = {count: k_means(features, count, seed) for count in self.counts}
         scores = {k: silhouette(features, x) if x.max() + 1 == k else None for k, x in found.items()}
         defined = {count: score for count, score in scores.items() if score is not None}

@@ -22,11 +22,11 @@ from cag_runtime.homes.weather import Weather, read_weather, says_outdoors
 from cag_runtime.names import same_name
 from cag_training.reading import sources
 from cag_training.reading.cadence import fill_in_off
-from cag_training.reading.channel import MAINS, Channel, Meter
+from cag_training.reading.channel import MAINS, Channel
 from cag_training.reading.grid import Grid, choose_grid
 from cag_training.reading.joining import Parts, by_home, for_each, join
 from cag_training.reading.mains import check_roles, consumption, find_mains, with_phases_added
-from cag_training.reading.notes import Notes, column_options, counted, listed, stop
+from cag_training.reading.notes import Notes, counted, listed, stop
 from cag_training.reading.options import ReadOptions, matches
 from cag_training.reading.totals import balanced
 from cag_training.recording import Dataset
@@ -53,7 +53,7 @@ def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
     files, parts = sources.read_data(data, options, notes)
     _check(parts, options, notes)
     temperatures = [channel for part in parts for channel in part if channel.quantity == "temperature"]
-    channels = by_home(parts, options, notes)
+    channels = by_home(parts, options)
     del parts
     # A temperature that is no home's own, as in a file that holds nothing else, is that of all.
     common = [channel for channel in temperatures if channel.home not in channels]
@@ -61,7 +61,7 @@ def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
         options = replace(options, appliances=())
     meters = for_each(channels, join, notes)
     grid = choose_grid(list(meters.values()), options, notes)
-    made = for_each(meters, lambda own: _dataset(list(filter(grid.fill, own)), grid, options), notes)
+    made = for_each(meters, lambda own: _dataset(list(map(grid.fill, own)), grid, options), notes)
     homes = {name: x for name, x in made.items() if x.appliances or (x.mains and not options.appliances)}
     if not homes:
         raise notes.nothing_read()
@@ -91,9 +91,9 @@ def _check(parts: Parts, options: ReadOptions, notes: Notes) -> None:
         raise stop(f"no appliance is called {name!r}; the data has {listed(notes.names)}")
 
 
-def _dataset(meters: list[Meter], grid: Grid, options: ReadOptions) -> Dataset:
+def _dataset(meters: list[Channel], grid: Grid, options: ReadOptions) -> Dataset:
     """A home's appliances and its consumption, such that the first fit into the second."""
-    meters = with_phases_added(meters)
+    meters = with_phases_added([meter for meter in meters if meter.role != "ignore"])
     mains = find_mains(meters)
     check_roles(meters, mains, grid)
     if mains and not (mains := consumption(mains, meters)):
@@ -102,7 +102,7 @@ def _dataset(meters: list[Meter], grid: Grid, options: ReadOptions) -> Dataset:
     for meter in (meter for meter in meters if meter.role in ("generation", "export") and not mains):
         meter.take_for("ignore", f"it is {meter.role}, and there is no mains")
     plugs = [meter for meter in meters if meter.role == "appliance" and options.wants(meter.name)]
-    if plugs and not plugs[0].first.generated:
+    if plugs and not plugs[0].generated:
         if grid.origin_ms is not None:
             fill_in_off([*plugs, mains] if mains else plugs, grid.period_ms / 1000, options.max_gap is None)
         plugs, mains = balanced(plugs, mains, grid.period_ms / 1000)
@@ -133,9 +133,9 @@ def _logged_weather(channels: list[Channel]) -> Weather | None:
     best = max(channels, key=lambda channel: (bool(channel.told.role), says_outdoors(channel.name)))
     own = [channel for channel in channels if channel.name == best.name]
     for channel in channels:
-        channel.report("temperature" if channel.name == best.name else "ignore")
+        channel.take_for("temperature" if channel.name == best.name else "ignore")
     times_s = np.concatenate([channel.times_ms for channel in own]) / 1000
     try:
         return read_weather((times_s, np.concatenate([channel.values for channel in own])), "UTC")
     except CagError as error:
-        raise best.source.stop(f"{best.name!r} as {error}", *column_options(best.name, "ignore")) from None
+        raise best.doubt(f"as {error}") from None

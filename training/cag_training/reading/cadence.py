@@ -6,7 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import DAY_MS, HOUR_MS
-from cag_training.reading.channel import Cadence, Channel, Meter
+from cag_training.reading.channel import Cadence, Channel
 from cag_training.reading.faults import IDLE_W, runs_of
 
 ROUND_PERIODS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
@@ -111,21 +111,21 @@ def marked_if_only_while_on(part: list[Channel]) -> list[Channel]:
     return part
 
 
-def fill_in_off(meters: list[Meter], period_s: float, guess: bool) -> None:
+def fill_in_off(meters: list[Channel], period_s: float, guess: bool) -> None:
     """Put 0 W where a plug was silent for being off, and the home's mains or its fullest meter ran on."""
     running = max(meters, key=lambda meter: (meter.role == "mains", len(meter.watts)))
     for plug in (x for x in meters if x.role == "appliance" and len(x.watts) < len(running.watts)):
-        if plug.first.silence == "off":
+        if plug.silence == "off":
             steps = running.watts.index
-        elif guess and not plug.first.silence and (span := _socket_span(plug, running, period_s)):
+        elif guess and not plug.silence and (span := _socket_span(plug, running, period_s)):
             steps = running.watts.loc[span[0] : span[1]].index
         else:
             continue
         plug.watts = plug.watts.reindex(plug.watts.index.union(steps), fill_value=0)
-        plug.first.note(f"logged only while on, so it counts as off while {running.name} runs on")
+        plug.note(f"logged only while on, so it counts as off while {running.name} runs on")
 
 
-def _socket_span(plug: Meter, running: Meter, period_s: float) -> tuple[int, int] | None:
+def _socket_span(plug: Channel, running: Channel, period_s: float) -> tuple[int, int] | None:
     """The first and last step of a plug that reports only in short spells of use, as its socket is on."""
     if len(plug.watts) > len(running.watts) / 2:
         return None

@@ -1,5 +1,6 @@
 """The form that every source is brought to: one meter's readings, as they were logged."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -27,7 +28,7 @@ class Cadence:
     on_change: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Channel:
     name: str
     source: Input
@@ -48,29 +49,8 @@ class Channel:
     sessions: Floats | None = None  # As in `Recording`.
     timed: bool = True  # If not, the rows carried no times, and `times_ms` only puts them in order.
     generated: bool = False  # By cag-sample, so that there is nothing to doubt.
-
-    def note(self, text: str) -> None:
-        self.source.notes.add(self.name, text)
-
-    def report(self, meaning: str, reason: str = "") -> None:
-        """Record what it was taken for."""
-        named = self.name in self.column or not self.column
-        label = (self.column or self.name) if named else f"{self.name}: {self.column}"
-        self.source.notes.columns[one_line(label)] = Column(meaning, self.unit or "W", reason)
-
-
-@dataclass
-class Meter:
-    """The channels of one name, from all the files."""
-
-    name: str
-    role: str
-    channels: list[Channel]  # Once it has `watts`, these only describe it, and hold no readings.
-    watts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float32))  # By rising step.
-
-    @property
-    def first(self) -> Channel:
-        return self.channels[0]
+    # Its means by rising step. They take the place of the readings, which saves memory.
+    watts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float32))
 
     @property
     def steps(self) -> Ints:
@@ -81,21 +61,23 @@ class Meter:
     def sample(self) -> "pd.Series[float]":
         return self.watts.iloc[:: len(self.watts) // SAMPLE + 1]
 
-    def take_for(self, role: str, reason: str) -> None:
-        """The numbers have shown that it is not what its name says. The role "ignore" leaves it out."""
-        for channel in self.channels:
-            channel.report(role, reason)
-        verdict = f"left out {self.name!r}" if role == "ignore" else f"took {self.name!r} for {role}"
-        remedy = column_options(self.name, self.role)[0]
-        self.first.source.note(f"{verdict}, since {reason}; to undo that, give {remedy}")
+    def note(self, text: str) -> None:
+        self.source.notes.add(self.name, text)
+
+    def take_for(self, role: str, reason: str = "") -> None:
+        """Record what it is, and why if its name does not say so. The role "ignore" leaves it out."""
+        label = self.column if self.name in self.column else f"{self.name}: {self.column}".removesuffix(": ")
+        self.source.notes.columns[one_line(label)] = Column(role, self.unit or "W", reason)
+        if reason and role != self.role:
+            verdict = f"left out {self.name!r}" if role == "ignore" else f"took {self.name!r} for {role}"
+            remedy = column_options(self.name, self.role)[0]
+            self.source.note(f"{verdict}, since {reason}; to undo that, give {remedy}")
         self.role = role
 
-    def doubt(self, cause: str, *meanings: str) -> CagError:
-        """An error that asks which of these meanings it has."""
-        ways_out = column_options(self.first.name, *meanings, "ignore")
-        if meanings[:1] in (("kW",), ("kWh",)):
-            ways_out += [f"--unit {unit}  # for every column that names none" for unit in meanings]
-        return self.first.source.stop(f"{self.name!r} {cause}", *ways_out)
+    def doubt(self, cause: str, *meanings: str, also: Iterable[str] = ()) -> CagError:
+        """An error that asks which of these meanings it has. `also` are other ways out."""
+        ways_out = column_options(self.name, *meanings, "ignore")
+        return self.source.stop(f"{self.name!r} {cause}", *ways_out, *also)
 
 
 def in_order(channel: Channel) -> Channel:
@@ -107,8 +89,6 @@ def in_order(channel: Channel) -> Channel:
         advice = "add a column that says whose each row is, and name it with --homes if they are homes"
         raise channel.source.stop(f"{channel.name} has several readings for the same times; {advice}")
     means = pd.Series(channel.values).groupby(times).mean()
-    if len(means) < len(times):
-        channel.source.note("has rows of the same time, which are averaged")
     return replace(channel, times_ms=means.index.to_numpy(), values=means.to_numpy(channel.values.dtype))
 
 

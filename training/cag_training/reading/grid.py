@@ -12,10 +12,10 @@ from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.times import format_duration, parse_duration, parse_zone
 from cag_training.reading.cadence import LONGEST_HOLD_MS, held_too_long, in_steady_runs
-from cag_training.reading.channel import Channel, Meter
+from cag_training.reading.channel import Channel
 from cag_training.reading.faults import MOST_W, SMALL, SOCKET_W, WIRED_W, goes_negative, spikes_in
-from cag_training.reading.joining import not_one_meter
-from cag_training.reading.notes import Notes, column_options, counted
+from cag_training.reading.joining import Logs, not_one_meter
+from cag_training.reading.notes import Notes, counted
 from cag_training.reading.options import ReadOptions
 from cag_training.recording import Recording, with_samples
 
@@ -31,25 +31,26 @@ class Grid:
     origin_ms: int | None  # None without timestamps.
     tz: str
 
-    def recording(self, meter: Meter) -> Recording:
+    def recording(self, meter: Channel) -> Recording:
         if negative := np.count_nonzero(meter.watts < 0):
-            meter.first.note(f"read {counted(negative, 'negative value')} as 0 W")
+            meter.note(f"read {counted(negative, 'negative value')} as 0 W")
         origin_s = None if self.origin_ms is None else self.origin_ms / 1000
-        empty = Recording(meter.name, (), self.period_ms / 1000, origin_s, self.tz, (), meter.first.sessions)
+        empty = Recording(meter.name, (), self.period_ms / 1000, origin_s, self.tz, (), meter.sessions)
         return with_samples(empty, meter.steps, meter.watts.to_numpy(np.float32).clip(0))
 
-    def fill(self, meter: Meter) -> bool:
-        """Give the meter its `watts` in place of its readings, which saves memory. False if it has none."""
-        for channel in sorted(meter.channels, key=lambda x: x.cadence.period_ms):  # The finest goes first.
-            watts = self._averaged(_spans_of(channel), meter.name)
-            both = meter.watts.index.intersection(watts.index)
-            if len(both) > 24 and not np.isclose(watts[both].mean(), meter.watts[both].mean(), rtol=0.2):
-                raise not_one_meter(channel, meter.first)
-            meter.watts = meter.watts.combine_first(watts) if len(meter.watts) else watts
-        meter.channels = [replace(x, times_ms=np.zeros(0, int), values=np.zeros(0)) for x in meter.channels]
-        if meter.watts.empty:
-            meter.take_for("ignore", "none of its steps is half recorded")
-        return not meter.watts.empty
+    def fill(self, logs: Logs) -> Channel:
+        """The meter with its `watts`, from the finest log that has each step. Uses up the readings."""
+        watts = logs[0].watts
+        for log in sorted(logs, key=lambda log: log.cadence.period_ms):
+            own = self._averaged(_spans_of(log), log.name)
+            both = watts.index.intersection(own.index)
+            if len(both) > 24 and not np.isclose(own[both].mean(), watts[both].mean(), rtol=0.2):
+                raise not_one_meter(log, logs[log is logs[0]])
+            watts = watts.combine_first(own) if len(watts) else own
+            log.times_ms, log.values = np.zeros(0, int), np.zeros(0)
+        if watts.empty:
+            logs[0].take_for("ignore", "none of its steps is half recorded")
+        return replace(logs[0], watts=watts)
 
     def _averaged(self, spans: Spans, name: str) -> "pd.Series[float]":
         """The mean watts of every step of which the spans cover half or more. Gaps cost no memory."""
@@ -71,11 +72,11 @@ class Grid:
         return pd.Series(watts.astype(np.float32, copy=False), index, copy=False)
 
 
-def choose_grid(homes: list[list[Meter]], options: ReadOptions, notes: Notes) -> Grid:
+def choose_grid(homes: list[list[Logs]], options: ReadOptions, notes: Notes) -> Grid:
     """One grid for all the homes. It follows their appliances, and the mains of those that have none."""
     every, leading = [], []
     for home in homes:
-        own = [channel for meter in home for channel in meter.channels]
+        own = [channel for logs in home for channel in logs]
         plugs, mains = ([channel for channel in own if channel.role == x] for x in ("appliance", "mains"))
         every += own
         leading += plugs or ([] if options.appliances else mains or own)
@@ -119,7 +120,7 @@ def _spans_of(channel: Channel) -> Spans:
     if counter := energy and _is_counter(channel):
         sound = ~np.isnan(values)
         sound[sound] = ~_dropouts(values[sound])
-        times, values = times[sound], _increments(values[sound], channel)
+        times, values = times[sound], _increments(values[sound])
     intervals = np.diff(times)
     held = _held(channel, intervals, values[:-1] if counter else None)
     if counter:
@@ -129,8 +130,7 @@ def _spans_of(channel: Channel) -> Spans:
     lengths = _lengths(intervals[order], held[order], channel.cadence.step_ms, energy)[order]
     starts, judged = times - lengths if backwards else times, values
     if energy:
-        each_row = f"the energy of the interval that each row {'ends' if backwards else 'begins'}"
-        channel.note(f"converted to power from {'a counter of energy' if counter else each_row}")
+        channel.note(f"converted to power from {'a counter' if counter else 'the energy of each row'}")
         # A tick or two in a short interval is a large power, but only the meter's resolution.
         ticks = values <= 3 * np.min(values[values > 0], initial=COARSEST_TICK_WH)
         values = values * HOUR_MS / lengths
@@ -142,13 +142,8 @@ def _spans_of(channel: Channel) -> Spans:
 
 def _lengths(intervals: Ints, held: Bools, step_ms: int, energy: bool) -> Ints:
     """Of each reading. Before an outage, energy is at its run's own rate, which may not be the usual one."""
-    lengths = np.append(intervals, 0)
-    last = np.flatnonzero(~np.append(held, False))  # The readings that end a run.
-    lengths[last] = step_ms
-    if energy:
-        follows = last[(last > 0) & ~np.isin(last - 1, last)]
-        lengths[follows] = lengths[follows - 1]
-    return lengths
+    lengths, held = np.append(np.where(held, intervals, step_ms), step_ms), np.append(held, False)
+    return np.where(~held & np.roll(held, 1), np.roll(lengths, 1), lengths) if energy else lengths
 
 
 def _false_readings(channel: Channel, watts: Floats) -> Bools:
@@ -162,8 +157,7 @@ def _false_readings(channel: Channel, watts: Floats) -> Bools:
     highest = np.nanmax(watts[~false], initial=0)
     if highest > MOST_W["appliance" if is_appliance else "mains"] and not channel.told.unit:
         units = {"kW": ("W", "kW"), "kWh": ("Wh", "kWh"), "Wh": ("Wh",)}.get(channel.unit or "", ("mW", "W"))
-        cause = f"{channel.name!r} reaches {highest / 1000:,.0f} kW, which is too much for a home"
-        raise channel.source.stop(cause, *column_options(channel.name, *units, "ignore"))
+        raise channel.doubt(f"reaches {highest / 1000:,.0f} kW, which is too much for a home", *units)
     return false
 
 
@@ -181,12 +175,9 @@ def _held(channel: Channel, intervals: Ints, rises_wh: Floats | None) -> Bools:
             held |= (abs(rises_wh) <= np.nanmax(rises_wh[held], initial=0)) & (intervals <= LONGEST_HOLD_MS)
     if cadence.on_change:
         held &= max_gap is not None or ~held_too_long(channel.values, intervals)
-        channel.note("logged on change, so each value holds until the next; --max-gap limits that")
-    elif np.any(held & (intervals > 1.5 * cadence.step_ms)):
-        longest = format_duration(intervals[held].max() / 1000)
-        channel.note(f"bridged silences of up to {longest}; --max-gap sets the limit")
-    if not held.all():
-        channel.note("has gaps, which are left out; if silence means no change, give --max-gap")
+    if not held.all() or intervals.max(initial=0) > 1.5 * cadence.step_ms:
+        longest = format_duration(intervals[held].max(initial=cadence.step_ms) / 1000)
+        channel.note(f"readings hold for up to {longest}, and longer silences are gaps; --max-gap sets that")
     return held
 
 
@@ -221,16 +212,13 @@ def _dropouts(totals: Floats) -> Bools:
     return np.asarray(np.pad(dips, 1)[np.cumsum(changed) - 1])
 
 
-def _increments(totals: Floats, channel: Channel) -> Floats:
+def _increments(totals: Floats) -> Floats:
     """The energy from each reading of a counter to the next; NaN where that is not known."""
     increments = np.diff(totals, append=np.nan)
     falls = increments < 0
     if np.count_nonzero(runs := falls[1:] & falls[:-1]) > 2:  # Only a net counter falls on and on.
         falls &= increments < 3 * increments[1:][runs].min()
-    if falls.any():
-        # After a reset it counts from zero. Any other fall is a correction, or a new meter.
-        after = totals[np.flatnonzero(falls) + 1]
-        reset = (after <= totals[falls] / 2) & (after <= 2 * np.nanmax(increments))
-        increments[falls] = np.where(reset, after, np.nan)
-        channel.note(f"its counter was reset {counted(falls.sum(), 'time')}")
-    return increments
+    # After a reset it counts from zero. Any other fall is a correction, or a new meter.
+    after = np.roll(totals, -1)
+    reset = (after <= totals / 2) & (after <= 2 * np.nanmax(increments, initial=0))
+    return np.where(falls, np.where(reset, after, np.nan), increments)

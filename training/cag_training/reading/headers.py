@@ -70,6 +70,7 @@ _SPELLED_UNIT = re.compile(
     re.IGNORECASE,
 )
 _LAST_WORD = re.compile(r"[\s_.,:/(\[\uff08-]*([^\W_]+)[\s)\]\uff09]*$")
+_REPEAT = re.compile(r" \(no\. (\d+)\)")  # As `distinct` writes it.
 _DATE = re.compile(r"\d{4}([-_.]?\d\d){1,2}([-_T ]?\d\d([-_.:]?\d\d){1,2})?|\d\d[-_.]\d\d[-_.]\d{4}")
 HOME_WORDS = word_set("house home household building dwelling customer dataid lclid nmi mprn mpan haus")
 # The last word decides for these, so that "Cabin mains" is a mains and "Solar pump" an appliance.
@@ -86,7 +87,7 @@ _EXPORT = re.compile(
 )
 _FILLER = word_set(
     "power p energy active real ac consumption usage load demand electricity smart meter panel panels output "
-    "today from leistung interval register"
+    "today from leistung interval register wh"
 )
 # A part of a whole is a phase, a leg, a tariff's register or one roof's panels.
 PHASE = re.compile(r"(?i)[\s_(\[-]*(?<![a-z])(?:l|leg|phase)(?:[ _]?\d|[ _][abc])(?![a-z\d])[)\]]?")
@@ -115,7 +116,10 @@ def _with_symbols(text: str) -> str:
 
 def parse_header(text: str, beside: Collection[str] = ()) -> Header:
     """`beside` are the table's other headers: next to "V", "A" is no plug's name."""
+    repeat, text = _REPEAT.findall(text), _REPEAT.sub("", text)
     text = re.sub(r"\b[kK] (Wh?)\b", r"k\1", _with_symbols(one_line(text)))
+    # A letter in brackets after the unit is a phase, as in Shelly's "Active energy Wh (A)" and "... (B)".
+    text = re.sub(r"(?<= Wh) \(([ABC])\)$", r" phase \1" * any(x.endswith(" Wh (B)") for x in beside), text)
     unit = next(filter(None, map(unit_of, reversed(words_of(text, keep_case=True)))), None)
     words = [word for word in words_of(text) if not unit_of(word)]
     stems = [re.sub(r"(?<!^id)(?<!\d)\d+$", "", word) for word in words]  # "ID7" is someone, and no id.
@@ -131,11 +135,7 @@ def parse_header(text: str, beside: Collection[str] = ()) -> Header:
         or (text in ("A", "I") and bool({"V", "U"}.intersection(beside)))
         or (words[:1] == ["gas"] and _GENERIC.issuperset(words[1:]))
     )
-    # A letter in brackets after the unit is a phase, as in Shelly's "Active energy Wh (A)".
-    if unit and (phase := re.search(r"\(([ABC])\)$", text)) and _GENERIC.issuperset(words[:-1]):
-        others = any(re.search(rf"\((?!{phase[1]})[ABC]\)$", header) for header in beside)
-        return Header(f"Phase {phase[1]}" if others else "", unit, quantity, other)
-    name = "" if _GENERIC.issuperset(words) else _without_quantity(text, quantity)
+    name = "" if _GENERIC.issuperset(words) else " ".join([_without_quantity(text, quantity), *repeat])
     return Header(name, unit, quantity, other)
 
 
@@ -169,9 +169,9 @@ def without_dates(text: str) -> str:
 
 
 def distinct(headers: list[str]) -> list[str]:
-    """Headers that can key a table: repeats differ by trailing spaces, and an empty one says so."""
+    """Headers that can key a table: a second "Fan" is "Fan (no. 2)", and an empty one says so."""
     named = [" ".join(header.split()) or f"Unnamed {at + 1}" for at, header in enumerate(headers)]
-    return [name + " " * named[:at].count(name) for at, name in enumerate(named)]
+    return [f"{x} (no. {named[:at].count(x) + 1})" if x in named[:at] else x for at, x in enumerate(named)]
 
 
 def role_of(name: str, alone: bool = False) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cag_runtime.arrays import Floats
 from cag_runtime.homes.weather import NO_READING
+from cag_runtime.stamps import is_date
 from cag_training.reading.headers import Unit, unit_of
 from cag_training.reading.options import Input
 
@@ -18,16 +19,10 @@ Cells: TypeAlias = "pd.Series[Any]"  # Of one column, under its header and by ro
 TEXT = pd.StringDtype("pyarrow")
 CHUNK_ROWS = 50_000  # Parsing makes several copies of the text, so it takes this many rows at a time.
 
-_CELL = re.compile(r"([-+]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?)\s*([a-z]*)", re.IGNORECASE)
-_NUMBER = {
-    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?")
+_CELL = re.compile(r"([-+]?[.,]?\d(?:[\d.,' ]*\d)?\.?(?:e[-+]?\d+)?)\s*([a-z]*)", re.IGNORECASE)
+_NUMBER = {  # By its decimal mark. The other mark may stand between thousands.
+    mark: rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other}' ]\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
     for mark, other in (".,", ",.")
-}
-# Numbers in which the mark cannot stand between thousands.
-_PROOF = {
-    mark: rf"^ *[-+]?(?:(?:0?|[0-9]{{4,}}|[0-9]+[^0-9{mark}][0-9]{{3}})[{mark}][0-9]+"
-    rf"|[0-9]+[{mark}](?:[0-9][0-9]?|[0-9]{{4,}}|[0-9]+[eE].*))[ a-zA-Z]*$"
-    for mark in ".,"
 }
 
 
@@ -37,7 +32,7 @@ def sample_of(cells: Cells) -> Cells:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_CELL.fullmatch(_signed(cell)))
+    return bool(_CELL.fullmatch(_signed(cell))) and not is_date(cell)
 
 
 def holds_words(cells: Cells) -> bool:
@@ -57,24 +52,22 @@ def plain_numbers(cells: Cells) -> Floats:
 
 def _signed(cell: str) -> str:
     """With a plain minus in front, for the other ways in which spreadsheets write one."""
-    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-").replace("\u2019", "'")
     return re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", cell)
 
 
 def with_decimal_mark(frame: pd.DataFrame, source: Input) -> Input:
-    """Assuming the mark that the table's own cells prove."""
-    doubt = None
+    """Assuming the mark that the table's own cells prove, by being numbers only under that one."""
+    unclear = pd.Series(dtype=TEXT)
     for cells in (frame[x] for x in frame.columns if frame[x].dtype == TEXT and not source.options.decimal):
-        for mark in ".,":
-            marked = cells.str.contains(mark, regex=False, na=False)
-            if marked.any() and cells.str.contains(_PROOF[mark], na=False).any():
-                return source.assuming(decimal=mark)
-            if marked.any() and (mark == "," or not (source.commas or marked.sum() == cells.count())):
-                unclear = cells[cells.str.contains(rf"^ *[0-9]+[{mark}][0-9]{{3}}[ a-zA-Z]*$", na=False)]
-                doubt = unclear if len(unclear) else doubt
-    if doubt is not None:
-        cause = f"{doubt.iloc[0]!r} may hold a decimal mark or a thousands mark"
-        raise source.stop(cause, "--decimal .", "--decimal ,", row=doubt.index[0])
+        point, comma = (cells.str.fullmatch(f" *{_NUMBER[mark]}[ a-zA-Z]*", na=False) for mark in ".,")
+        if (proof := point[point != comma]).size:
+            return source.assuming(decimal="." if proof.iloc[0] else ",")
+        # Points are decimal marks between commas, and where every number has one.
+        marks = "," if source.commas or cells[point].str.contains(r"\.").all() else "[.,]"
+        unclear = unclear if len(unclear) else cells[point & cells.str.contains(marks, na=False)]
+    for row, cell in unclear.items():
+        raise source.stop(f"{cell!r} may have a thousands mark", "--decimal .", "--decimal ,", row=row)
     return source.assuming(decimal=".")
 
 
@@ -91,9 +84,9 @@ def parse_numbers(cells: Cells, unit: Unit | None, source: Input) -> tuple[Float
         match = _CELL.fullmatch(_signed(spelling))
         if not match or (match[2] and not unit_of(match[2])):
             continue
-        if _NUMBER[mark].fullmatch(match[1]):
+        if re.fullmatch(_NUMBER[mark], match[1]):
             values[code] = float(re.sub(rf"[^\deE+{mark}-]", "", match[1]).replace(",", "."))
-        elif any(number.fullmatch(match[1]) for number in _NUMBER.values()):
+        elif any(re.fullmatch(number, match[1]) for number in _NUMBER.values()):
             cause = f"{spelling!r} does not fit the decimal mark {mark!r}; write all numbers one way"
             raise source.stop(f"{cause}, or give --decimal", row=cells.index[codes == code][0])
         if named := unit_of(match[2]):

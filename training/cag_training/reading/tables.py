@@ -1,6 +1,6 @@
 """From a table to one channel per meter. In a long one, columns of labels say whose reading each row is."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.weather import NO_READING, TO_CELSIUS, is_plain_temperature, says_outdoors, scale_of
 from cag_runtime.names import same_name, words_of
+from cag_runtime.times import parse_duration
 from cag_training.reading.channel import Channel
 from cag_training.reading.faults import SMALL, codes_in
 from cag_training.reading.headers import (
@@ -99,10 +100,9 @@ def _value_columns(frame: pd.DataFrame, long: bool, sessions: bool, source: Inpu
             chosen[column] = Header(column, None, "temperature", other=False)
         elif told or not (header.other or aside):
             chosen[column] = replace(header, other=False)
-        elif holds_words(frame[column]):
-            source.leave_out(column, "it holds no numbers")
         else:
-            source.leave_out(column, _NOT_POWER, "temperature" if "temp" in column.lower() else "W")
+            meaning = "temperature" if "temp" in column.lower() else "W"
+            source.leave_out(column, _NOT_POWER, *([] if holds_words(frame[column]) else [meaning]))
     return chosen
 
 
@@ -158,10 +158,15 @@ def _read_watts(
     if len(odd := cells[rows][np.isnan(values[rows])]):
         example = f"row {odd.index[0]}: {odd.iloc[0]!s:.40}"
         source.note(f"{column!r} has a gap at {counted(len(odd), 'cell')} without a reading ({example})")
-    ms, tz = (np.arange(len(values)), None) if times is None else (unix_ms(times)[rows], zone_of(times))
     values = values[rows].astype(np.float32 if unit.quantity == "power" else np.float64)
-    channel = Channel(header.name, source, ms, values, unit.quantity, tz, column=column, told=told)
-    return replace(channel, unit=stated.symbol if stated else None, timed=times is not None)
+    channel = Channel(header.name, source, np.arange(0), values, unit.quantity, column=column, told=told)
+    channel.unit = stated.symbol if stated else None
+    if times is not None:
+        return replace(channel, times_ms=unix_ms(times)[rows], tz=zone_of(times))
+    if source.options.period is None:
+        raise source.stop("has no column of dates and times", "--period 10s  # or the true time between rows")
+    step_ms = round(parse_duration(source.options.period) * 1000)
+    return replace(channel, times_ms=np.arange(len(values)) * step_ms, step_ms=step_ms, timed=False)
 
 
 def _read_temperature(cells: Cells, told: Meaning, times: Moments | None, source: Input) -> Channel | None:
@@ -193,42 +198,27 @@ def _is_like_outdoors(celsius: Floats, ms: Ints) -> bool:
     return bool(high - low > 6 and (low < 12 or (low < 25 and (by_day.max() - by_day.min()).median() > 7)))
 
 
-def _without_other_numbers(channels: list[Channel]) -> list[Channel]:
+def _without_other_numbers(channels: list[Channel]) -> Iterator[Channel]:
     """One table's channels, less those that repeat another, or that lack the unit that others state."""
-
-    def whose(channel: Channel) -> str:
-        return channel.name if channel.role in ("appliance", "mains") else channel.role
-
-    powered = {whose(channel) for channel in channels if channel.quantity == "power"}
+    whose = [channel.name if channel.role in ("appliance", "mains") else channel.role for channel in channels]
+    powered = {name for name, channel in zip(whose, channels, strict=True) if channel.quantity == "power"}
     stated = {x.quantity for x in channels if x.unit and not x.told.unit and x.quantity != "temperature"}
-    kept: list[Channel] = []
-    for channel in channels:
-        bare = channel.role == "appliance" and not (channel.unit or channel.told)
-        if channel.quantity == "energy" and whose(channel) in powered:
+    for name, channel in zip(whose, channels, strict=True):
+        bare = channel.role == "appliance" and not (channel.unit or channel.told or names_a_load(name))
+        if channel.quantity == "energy" and name in powered:
             channel.source.leave_out(channel.column, "its power is there too")
-        elif bare and stated and not _shows_a_load(channel, stated):
+        elif bare and stated and not ("power" in stated and _switches(channel.values)):
             channel.source.leave_out(channel.column, "it has no unit, as others have", "W", "kW", "kWh")
-        elif any(_is_coarser_copy(channel, other) for other in channels if other.name == channel.name):
-            channel.source.leave_out(channel.column, "its energy is there in shorter steps too")
         else:
-            kept.append(channel)
-    return kept
+            yield channel
 
 
-def _shows_a_load(channel: Channel, stated: Collection[str]) -> bool:
-    """By its name; or, beside columns of power, by resting at a low level and jumping to a high one."""
-    watts = channel.values[~np.isnan(channel.values)]
-    if names_a_load(channel.name) or "power" not in stated or watts.max(initial=0) < SMALL:
-        return names_a_load(channel.name)
-    spread = np.ptp(watts)
-    rests = np.mean(watts < watts.min() + spread / 50) > 0.1 and spread > watts.min()
-    return bool(rests and np.diff(watts).max() > spread / 4)
-
-
-def _is_coarser_copy(channel: Channel, other: Channel) -> bool:
-    own, its = (pd.Series(each.values, copy=False) for each in (channel, other))
-    energies = channel.quantity == other.quantity == "energy"
-    return bool(energies and own.count() < its.count() and np.isclose(own.sum(), its.sum(), rtol=0.03))
+def _switches(numbers: Floats) -> bool:
+    """Whether they rest at a low level and jump to a high one, as a load's watts do."""
+    watts = pd.Series(numbers).dropna()
+    low, spread = watts.min(), watts.max() - watts.min()
+    rests = (watts < low + spread / 50).mean() > 0.1
+    return bool(rests and spread > max(low, SMALL) and watts.diff().max() > spread / 4)
 
 
 def chosen_rows(frame: pd.DataFrame, source: Input) -> pd.DataFrame:
@@ -340,7 +330,4 @@ def _spelled_alike(cells: Cells) -> Cells:
     codes, found = pd.factorize(cells.astype(TEXT).fillna("").str.replace(r"^(\d+)\.0$", r"\1", regex=True))
     names = [" ".join([*words_of(column)[:1], name]) if name.isdigit() else name.strip() for name in found]
     usual = names if _is_unit(column) else [first.setdefault(same_name(name), name) for name in names]
-    return pd.Series(
-        usual,
-        dtype=TEXT,
-    ).iloc[codes]
+    return pd.Series(usual, dtype=TEXT).iloc[codes]

@@ -11,8 +11,8 @@ import pandas as pd
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.names import words_of
-from cag_runtime.stamps import CLOCK, OFFSET, are_strays, is_clock, is_date, parse_clock, parse_days
-from cag_runtime.times import DAY_S, UNITS_S, parse_zone
+from cag_runtime.stamps import CLOCK, OFFSET, is_clock, is_date, parse_clock, parse_days
+from cag_runtime.times import DAY_S, UNITS_S, YEAR_S, parse_zone
 from cag_training.reading.channel import MOST_ODD_ROWS, Channel
 from cag_training.reading.headers import parse_header, word_set
 from cag_training.reading.notes import column_options, counted, one_line, option
@@ -109,13 +109,6 @@ def _clocks(cells: Cells) -> Floats:
     return np.array(list(map(parse_clock, clocks.tolist())))[clock]
 
 
-def without_strays(moments: Moments, source: Input) -> Moments:
-    strays = are_strays(_ms(moments) / 1000)
-    for day in moments[strays][:1].date:
-        source.note(f"set aside {counted(strays.sum(), 'row')} dated over a year from the rest, as {day} is")
-    return Moments(moments.where(~strays))
-
-
 def in_zone(moments: Moments, source: Input) -> Moments:
     """Place wall-clock times in the zone of --tz. The rows must be one meter's, in the order of the file."""
     tz = source.options.tz
@@ -161,14 +154,14 @@ def pop_times(frame: pd.DataFrame, source: Input) -> Times | None:
     starts = _checked(_parse(stamps[first], source), stamps[first], source)
     clocks = frame[first[-1]].head(3000).astype(TEXT).str  # Those that run to 24:00, and not from 00:00, end.
     stamps_end = first in ends or bool(clocks.match("24:00").any() and not clocks.match("0?0:00").any())
-    lengths: dict[tuple[str, ...], Floats] = {}
-    for column in (column for column in kinds if kinds[column] == "duration"):
-        lengths[column,] = _durations_ms(frame[column], starts)
+    durations = [column for column in kinds if kinds[column] == "duration"]
+    lengths: dict[tuple[str, ...], Floats] = {(x,): _durations_ms(frame[x], starts) for x in durations}
     for columns in (x for x in fine if x != first and (x in ends or len(frame) < CHUNK_ROWS)):
         length_ms = _ms(in_zone(_parse(stamps[columns], source), source)) - _ms(in_zone(starts, source))
         if columns[0] == first[0]:  # They share a date, so an end before its start is on the next day.
             length_ms[length_ms < 0] += DAY_MS
-        if columns in ends or _ends_sessions(length_ms, _ms(starts)):
+        # Under any header, times are ends if they come minutes after the starts, and not by a fixed delay.
+        if columns in ends or (np.mean(length_ms >= 60_000) > 0.9 and len(np.unique(length_ms)) > 2):
             lengths[columns] = length_ms
     for column in set(first).union(*lengths):
         del frame[column]
@@ -204,14 +197,13 @@ def _stamps(frame: pd.DataFrame, kinds: dict[str, str | None], source: Input) ->
     whole = [column for kind in ("unix", "date", "days") for column in kinds if kinds[column] == kind]
     stamps: dict[tuple[str, ...], Cells] = {(column,): frame[column] for column in whole}
     dates = [column for column in whole if kinds[column] == "date"]
-    with_clock = [x for x in dates if re.search(r"[1-9]\d?:|:\d?[1-9]", sample_of(frame[x]).to_csv())]
     for clock in (column for column in kinds if dates and kinds[column] == "clock"):
-        edge = _edge(source, clock)  # "End time" goes with "End date", or else with the first plain date.
-        date = max(dates, key=lambda x: (_edge(source, x) == edge, x not in with_clock))
-        if date not in with_clock or edge == "end":
-            days = frame[date].astype(TEXT).str.replace(f"[ T]{CLOCK}$", "", regex=True)
-            stamps[date, clock] = days.str.cat(frame[clock].astype(TEXT), sep=" ").rename(f"{date} {clock}")
-            stamps = {key: cells for key, cells in stamps.items() if key != (date,) or date in with_clock}
+        # "End time" goes with "End date", or else with the first date.
+        date = max(dates, key=lambda date: _edge(source, date) == _edge(source, clock))
+        days = frame[date].astype(TEXT).str.replace(f"[ T]{CLOCK}$", "", regex=True)
+        stamps[date, clock] = days.str.cat(frame[clock].astype(TEXT), sep=" ").rename(f"{date} {clock}")
+        if not re.search(r"[1-9]\d?:|:\d?[1-9]", sample_of(frame[date]).to_csv()):  # It has no time of day.
+            stamps.pop((date,), None)
     named = [x for x in kinds if _TIME_WORDS.issuperset(words_of(x)) and frame[x].dtype == TEXT]
     # Times in an unknown form are an error, and no reason to read the table without times.
     return stamps or {(x,): frame[x] for x in named if re.search(r"\d{4}.*\d[:-]\d", str(frame[x].iloc[0]))}
@@ -256,14 +248,15 @@ def _checked(moments: Moments, cells: Cells, source: Input) -> Moments:
         if bad.count() > max(3, MOST_ODD_ROWS * len(cells)) or len(bad) == len(cells):
             raise source.stop(f"has {rows}; write times like 2024-01-31 18:30, or mend --date-order")
         source.note(f"left out {rows}")
-    return without_strays(moments, source)
-
-
-def _ends_sessions(lengths_ms: Floats, starts_ms: Floats) -> bool:
-    """Under any header, times end sessions if they come minutes after a start, and before the next."""
-    lengths = pd.Series(lengths_ms, starts_ms).sort_index()
-    fit = lengths.iloc[:-1].between(60_000, np.diff(lengths.index))
-    return bool(fit.mean() > 0.9 and lengths.nunique() > 2)
+    # A few times that lie over a year from the rest are mistyped, or from a clock that was not set.
+    ordered = np.sort(unix_ms(moments.dropna()), kind="stable")
+    eras = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1000 * YEAR_S) + 1)
+    most = max(map(len, eras))
+    for era in (era for era in eras if len(era) < most and len(era) <= max(2, most / 100)):
+        day = from_ms(era)[0].date()
+        source.note(f"set aside {counted(len(era), 'row')} dated over a year from the rest, as {day} is")
+        moments = Moments(moments.where(~np.isin(unix_ms(moments), era)))
+    return moments
 
 
 def _durations_ms(cells: Cells, starts: Moments) -> Floats:
@@ -320,19 +313,15 @@ def from_sessions(columns: list[Channel], lengths_ms: Floats, source: Input) -> 
         ways_out = [way for x in columns for way in column_options(x.column, "kWh", "Wh", "kW", "W")]
         raise source.stop("its rows are sessions, but no column states a unit of energy or power", *ways_out)
     for column in (column for column in columns if column is not main):
-        column.report("ignore", f"{main.column!r} has each session's {main.quantity}")
-    means_ms = pd.DataFrame(lengths_ms).mean().to_numpy()
-    stay_ms, charge_ms = lengths_ms[:, np.nanargmax(means_ms)], lengths_ms[:, np.nanargmin(means_ms)]
-    if np.nanmin(means_ms) > 0.9 * np.nanmax(means_ms):
-        charge_ms = np.full(len(stay_ms), np.nan)
-        if energy and power:
-            power.report("appliance", "it is the power at which each session charges")
-            charge_ms = energy.values * HOUR_MS / np.where(power.values > 0, power.values, np.nan)
-    charge_ms = np.fmin(np.where(charge_ms > 0, charge_ms, np.nan), stay_ms)
+        column.take_for("appliance" if column is power else "ignore")
+    stay_ms = np.fmax.reduce(lengths_ms, axis=1)
+    charge_ms = np.fmin.reduce(np.where(lengths_ms > 0, lengths_ms, np.nan), axis=1)
+    if energy and power:
+        needed_ms = HOUR_MS * np.where(energy.values * power.values > 0, energy.values, np.nan) / power.values
+        charge_ms = np.where(charge_ms < 0.9 * stay_ms, charge_ms, np.fmin(needed_ms, stay_ms))
     rows = pd.DataFrame({"start": main.times_ms, "stay": stay_ms, "charge": charge_ms, "watts": main.values})
     rows = rows[(rows.charge >= 1000) & (rows.watts >= 0)].drop_duplicates().sort_values("start")
-    if lost := len(stay_ms) - len(rows):
-        source.note(f"left out {counted(lost, 'session')} without an end or a reading, or listed twice")
+    source.note(f"of its {len(stay_ms):,} rows, {len(rows):,} are whole sessions, between which it is off")
     if energy:
         rows["watts"] *= HOUR_MS / rows.charge.round()
     starts, ends = rows.start.to_numpy(), (rows.start + rows.charge.round()).to_numpy(np.int64)
@@ -342,7 +331,6 @@ def from_sessions(columns: list[Channel], lengths_ms: Floats, source: Input) -> 
         raise source.stop("its sessions overlap, so they are not those of one car or charger", *ways_out)
     changes = pd.Series(np.r_[rows.watts, -rows.watts]).groupby(np.r_[starts, ends]).sum()
     stays_s = (rows.assign(end=rows.start + rows.stay)[["start", "end"]].dropna() / 1000).to_numpy()
-    source.note("its rows are sessions, and it is off between them")
     watts = changes.cumsum().round(3).abs().to_numpy(np.float32)
     made = replace(main, times_ms=changes.index.to_numpy(), values=watts, quantity="power", sessions=stays_s)
     return replace(made, role=main.told.role or "appliance", silence="unchanged")

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.optimize import nnls
 
 from cag_runtime.arrays import Ints
-from cag_training.reading.channel import Meter
+from cag_training.reading.channel import Channel
 from cag_training.reading.faults import IDLE_W, SMALL, WIRED_W
 from cag_training.reading.headers import home_number, names_a_load
 from cag_training.reading.notes import column_options, listed
@@ -22,7 +22,7 @@ ACCURACY = 0.03  # Two meters agree on energy to within this share.
 class EdgeSample:
     """Every meter's watts at the same steps, and a step before those: at each one's edges, and all over."""
 
-    def __init__(self, meters: list[Meter]) -> None:
+    def __init__(self, meters: list[Channel]) -> None:
         edges = {meter.name: _edges(meter) for meter in meters}
         spread = [x.watts.index[:: len(x.watts) * len(meters) // (20 * MOST_EDGES) + 1] for x in meters]
         steps = np.unique(np.concatenate([*edges.values(), *spread]))
@@ -77,7 +77,7 @@ class EdgeSample:
         return found if found and self.rest(upper, found) < ACCURACY / 3 else []
 
 
-def _edges(meter: Meter) -> Ints:
+def _edges(meter: Channel) -> Ints:
     """The steps at which it switches by the most."""
     steps, sizes = meter.steps, np.abs(np.diff(meter.watts.to_numpy()))
     at = np.flatnonzero((sizes > IDLE_W / 10) & (np.diff(steps) == 1))
@@ -87,7 +87,9 @@ def _edges(meter: Meter) -> Ints:
     return np.asarray(steps[1:][at[sizes[at] > np.sort(sizes[at])[-FEWEST_EDGES] / 4]])
 
 
-def balanced(plugs: list[Meter], mains: Meter | None, period_s: float) -> tuple[list[Meter], Meter | None]:
+def balanced(
+    plugs: list[Channel], mains: Channel | None, period_s: float
+) -> tuple[list[Channel], Channel | None]:
     """The plugs, less any that hold others; and the mains, which one of those may turn out to be."""
     _check_one_home(plugs, bool(mains))
     if len(plugs) + bool(mains) < 2:
@@ -95,9 +97,9 @@ def balanced(plugs: list[Meter], mains: Meter | None, period_s: float) -> tuple[
     sample, kept = EdgeSample([*plugs, mains] if mains else plugs), list(plugs)
     for meter in sorted(plugs, key=lambda meter: -meter.watts.mean()):
         name, others = meter.name, [other.name for other in kept if other is not meter]
-        if mains and not meter.first.unit:
+        if mains and not meter.unit:
             _check_scale(meter, sample.response(mains.name, name), period_s)
-        if meter.first.told.role or not (others or mains):
+        if meter.told.role or not (others or mains):
             continue
         addends = sample.addends(name, others)
         if not (parts := addends if len(addends) > 1 else _parts_of(meter, others, mains, sample)):
@@ -117,7 +119,7 @@ def balanced(plugs: list[Meter], mains: Meter | None, period_s: float) -> tuple[
     return kept, mains
 
 
-def _parts_of(meter: Meter, others: list[str], mains: Meter | None, sample: EdgeSample) -> list[str]:
+def _parts_of(meter: Channel, others: list[str], mains: Channel | None, sample: EdgeSample) -> list[str]:
     """Those of the other plugs whose watts pass through this meter too."""
     name, held = meter.name, [other for other in others if sample.holds(meter.name, other)]
     if mains and sample.addends(name, [mains.name]) and not sample.covers(mains.name, [name, *others]):
@@ -130,7 +132,7 @@ def _parts_of(meter: Meter, others: list[str], mains: Meter | None, sample: Edge
     return held if held and sample.rest(name, held) > CLOSE else []
 
 
-def _check_scale(plug: Meter, response: float, period_s: float) -> None:
+def _check_scale(plug: Channel, response: float, period_s: float) -> None:
     """The mains shows the unit of numbers that name none. Small factors may be chance."""
     factors = {"kW": 1e3, "mW": 1e-3, "Wh": 3600 / period_s, "kWh": 3.6e6 / period_s}
     units = [unit for unit, x in factors.items() if 2 / 3 < response / x < 3 / 2 and not 0.1 < x < 10]
@@ -138,30 +140,27 @@ def _check_scale(plug: Meter, response: float, period_s: float) -> None:
         raise plug.doubt(f"names no unit, and each 1 of it moves the mains by {response:.4g} W", *units, "W")
 
 
-def _check_against_mains(plugs: list[Meter], mains: Meter) -> None:
+def _check_against_mains(plugs: list[Channel], mains: Channel) -> None:
     means = pd.Series({plug.name: plug.watts.mean() for plug in plugs})
     if means.sum() > (1 + ACCURACY) * (whole := mains.watts.mean()):
-        cause = f"the appliances add up to {means.sum():.0f} W, but {mains.name!r} to only {whole:.0f} W"
-        ways_out = column_options(str(means.idxmax()), "ignore", "generation")
-        ways_out += column_options(mains.first.name, "ignore", "appliance", *["kW"] * (not mains.first.unit))
-        raise mains.first.source.stop(cause, *ways_out)
+        cause = f"averages {whole:.0f} W, but the appliances add up to {means.sum():.0f} W"
+        largest = column_options(str(means.idxmax()), "ignore", "generation")
+        raise mains.doubt(cause, also=[*largest, *column_options(mains.name, "appliance", "kW")])
 
 
-def _check_one_home(plugs: list[Meter], has_mains: bool) -> None:
+def _check_one_home(plugs: list[Channel], has_mains: bool) -> None:
     """Columns of whole homes are no appliances of one large one."""
-    plugs = [plug for plug in plugs if not plug.first.told.role]
+    plugs = [plug for plug in plugs if not plug.told.role]
     numbered = {home_number(plug.name) for plug in plugs} - {None}
     too_large = len(plugs) > 2 and sum(plug.watts.mean() for plug in plugs) > WIRED_W
     like_homes = sum(map(_is_like_a_home, plugs)) > max(1, 2 * len(plugs) / 3)
     if len(numbered) > 1 or (not has_mains and (too_large or like_homes)):
         cause = f"{listed((plug.name for plug in plugs), 3)} look like several homes"
-        ways_out = column_options("*", "appliance")
-        if len(plugs) <= 3:  # They may be phases.
-            ways_out.append(" ".join(column_options(plug.name, "mains")[0] for plug in plugs))
-        raise plugs[0].first.source.stop(cause, "--homes columns", *ways_out)
+        meanings = ("appliance", "mains") if len(plugs) <= 3 else ("appliance",)  # Three may be phases.
+        raise plugs[0].source.stop(cause, "--homes columns", *column_options("*", *meanings))
 
 
-def _is_like_a_home(plug: Meter) -> bool:
+def _is_like_a_home(plug: Channel) -> bool:
     """Never off, and yet far from steady."""
     low, usual, high = plug.sample.quantile([0.05, 0.5, 0.999])
     return bool(low > SMALL and high > max(500, 2 * usual) and not names_a_load(plug.name))

@@ -36,6 +36,7 @@ _TYPES = {
     "battery_out": "battery generation",
 }
 MOST_BYTES = 8 * 2**30  # Of one array. A file of a few kilobytes can declare any size.
+_SUMS = ("_total", "_mains", "_solar")  # What a profile may hold besides its appliances.
 FACTS = ("period_s", "start", "tz")
 
 
@@ -47,13 +48,11 @@ def read_parquet(path: Path, source: Input) -> list[Channel]:
 
 def read_frame(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """Leaves `frame` as it was. Its index counts as a column, unless it only numbers the rows."""
-    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
+    frame = frame.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame
+    index = frame.index
     numbered = index.name is None and index.dtype.kind in "iu" and not (np.asarray(index) > 10**8).any()
-    levels = [] if numbered else range(index.nlevels)
-    columns = [(index.names[at] or "index", index.get_level_values(at).array) for at in levels]
-    columns += [(header, cells.array) for header, cells in frame.items()]
-    headers = distinct([" ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x, _ in columns])
-    frame = pd.DataFrame(dict(zip(headers, (cells for _, cells in columns), strict=True)), copy=False)
+    frame = frame.reset_index(drop=numbered, allow_duplicates=True)
+    frame.columns = distinct([" ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in frame])
     frame.index += 1
     return read_any_table(typed(frame), source)
 
@@ -97,7 +96,7 @@ def _upright(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:
     """Utilities often write a row per day, with a column for each time of day, range of times or hour."""
-    starts = {x: start for x in frame.columns if is_clock(start := re.split(r" ?- ?| to ", x)[0])}
+    starts = {x: start for x in frame.columns if is_clock(start := re.split(r" ?- ?| to | \(no", x)[0])}
     hours = [column for column in frame.columns if re.fullmatch(r"(?i)(he?|hour|hora) ?\d\d?", column)]
     starts = starts or {column: f"{at}:00" for at, column in enumerate(hours) if len(hours) == 24}
     if len(clocks := list(starts.values())) < 12:
@@ -105,8 +104,8 @@ def _with_a_row_per_step(frame: pd.DataFrame) -> pd.DataFrame:
     if clocks[-1].startswith(("0:00", "00:00", "24:00")):  # Each header is its interval's end.
         clocks = ["00:00", *clocks[:-1]]
     others = [column for column in frame.columns if column not in starts]
-    frame = frame.rename(columns=dict(zip(starts, distinct(clocks), strict=True)))
     rows = frame.melt(others, var_name="time of day", value_name="reading ", ignore_index=False)
+    rows["time of day"] = np.repeat(clocks, len(frame))
     return typed(rows.sort_index(kind="stable").reset_index(drop=True))
 
 
@@ -184,41 +183,36 @@ def check_size(size: int, where: str) -> None:
 
 
 def from_arrays(arrays: Mapping[str, Floats], facts: dict[str, Any], source: Input) -> list[Channel]:
-    watts = {name: arrays[name] for name in arrays if not name.startswith("_")}
-    mains = arrays["_mains"] if "_mains" in arrays else np.sum(list(watts.values()), axis=0, dtype=np.float32)
-    mains = np.asarray(mains + arrays.get("_solar", 0))  # What the home consumed.
-    if any(each.shape != mains.shape for each in watts.values()) or not np.isfinite(mains).all():
-        raise ValueError("its arrays are not all finite and of one shape")
+    arrays = {name: arrays[name] for name in arrays if name in _SUMS or not name.startswith("_")}
+    ((profiles, steps),) = {array.shape for array in arrays.values()}
     start, step_ms = pd.Timestamp(facts["start"]).tz_convert(facts["tz"]), round(facts["period_s"] * 1000)
-    times = pd.date_range(start, periods=mains.shape[1], freq=f"{step_ms}ms")
-    meters = [*watts.items(), (MAINS, mains)]
-    profiles = (_profile(n, times, [(name, x[n]) for name, x in meters], source) for n in range(len(mains)))
-    return [replace(channel, step_ms=step_ms, tz=facts["tz"]) for profile in profiles for channel in profile]
+    times = pd.date_range(start, periods=steps, freq=f"{step_ms}ms")
+    made = (_profile(n, times, {name: x[n] for name, x in arrays.items()}, source) for n in range(profiles))
+    return [replace(channel, step_ms=step_ms, tz=facts["tz"]) for profile in made for channel in profile]
 
 
 def _read_profile_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     """Columns `profile,time,<appliances>,total`, and then perhaps `solar`, `mains` and others."""
-    columns = {column.lower(): column for column in frame.columns}
-    appliances = frame.columns[2 : list(frame).index(columns["total"])]
     if not (times := pop_times(frame.iloc[:, 1:2].copy(), source)):
         raise source.stop("its time column holds no dates; write times like 2024-01-31 18:30:00")
-    derived = [name for name in frame.columns[len(appliances) + 3 :] if name in (MAINS, "solar")]
-    cells = frame[[*appliances, *(derived if MAINS in derived else [columns["total"]])]]
-    source = with_decimal_mark(cells, source)
-    values = [parse_numbers(cells[x], None, source)[0].astype(np.float32) for x in cells.columns]
-    mains = np.sum(values[len(appliances) :], axis=0)  # With its solar, what the home consumed.
+    total = [column.lower() for column in frame.columns].index("total")
     # The apostrophe keeps a spreadsheet from running a name as a formula.
-    meters = [*zip((re.sub(r"^'(?=[=+@-])", "", x) for x in appliances), values, strict=False)]
-    channels = []
+    names = {column: re.sub(r"^'(?=[=+@-])", "", column) for column in frame.columns[2:total]}
+    names |= {column: name for column in frame.columns[total:] if (name := f"_{column.lower()}") in _SUMS}
+    source, channels = with_decimal_mark(frame[list(names)], source), []
+    watts = {name: parse_numbers(frame[x], None, source)[0].astype(np.float32) for x, name in names.items()}
     for number, rows in enumerate(frame.groupby(frame.columns[0], sort=False).indices.values()):
         when = in_zone(times.moments[rows], source)
-        own = [(name, watts[rows][when.notna()]) for name, watts in [*meters, (MAINS, mains)]]
-        channels += _profile(number, when.dropna(), own, source)
+        channels += _profile(number, when.dropna(), {x: watts[x][rows][when.notna()] for x in watts}, source)
     return channels
 
 
-def _profile(number: int, times: Moments, meters: list[tuple[str, Floats]], source: Input) -> list[Channel]:
-    """The last of the meters is the mains."""
-    facts: dict[str, Any] = {"tz": zone_of(times), "home": f"profile {number}", "generated": True}
-    *plugs, mains = (Channel(name, source, unix_ms(times), watts, **facts) for name, watts in meters)
-    return [*plugs, replace(mains, role="mains")]
+def _profile(number: int, times: Moments, watts: dict[str, Floats], source: Input) -> list[Channel]:
+    """Its appliances, and a mains of what the home consumed."""
+    if any(np.isinf(each).any() for each in watts.values()):
+        raise source.stop("holds watts that are not finite")
+    plugs = {name: each for name, each in watts.items() if name not in _SUMS}
+    mains = watts.get("_mains", watts.get("_total", sum(plugs.values()))) + watts.get("_solar", 0)
+    whole = Channel(MAINS, source, unix_ms(times), np.asarray(mains), tz=zone_of(times), generated=True)
+    whole.home = f"profile {number}"
+    return [*(replace(whole, name=name, values=x) for name, x in plugs.items()), replace(whole, role="mains")]

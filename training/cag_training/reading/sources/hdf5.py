@@ -24,7 +24,6 @@ from cag_training.reading.headers import role_of
 from cag_training.reading.notes import opening
 from cag_training.reading.options import Input
 from cag_training.reading.sources.exports import FACTS, check_size, from_arrays, read_frame
-from cag_training.reading.times import unix_ms, without_strays, zone_of
 
 
 def read_hdf5(path: Path, source: Input) -> list[Channel]:
@@ -38,8 +37,6 @@ def read_hdf5(path: Path, source: Input) -> list[Channel]:
         if buildings := {int(key[8:]): store[key] for key in named}:
             return _read_nilmtk(buildings, attribute(store, "metadata") or {}, source)
         frames = _frames(store, source, set())
-    if not frames:
-        source.note("holds no table")
     channels = []
     for key, frame in frames.items():
         own = replace(source, where=f"{path}, {key}", name=Path(key).name or source.name)
@@ -58,7 +55,7 @@ def _frames(group: h5py.Group, source: Input, seen: set[h5py.Group]) -> dict[str
         if isinstance(item, h5py.Group):
             frames |= {} if item in seen else _frames(item, source, seen)
         elif not isinstance(item, h5py.Dataset) or item.ndim != 1:
-            source.note(f"left out {name}, which is not a column")
+            source.leave_out(name, "it is not a column")
         elif item.dtype.names:
             rows = load(item)
             frames[item.name] = pd.DataFrame({field: decoded(rows[field]) for field in item.dtype.names})
@@ -99,23 +96,20 @@ def _read_building(building: h5py.Group, generated: bool, source: Input) -> list
         elif role != "appliance" or source.options.wants(name):
             for leg in legs:
                 own, whole = (f"{name} L{leg}", name) if len(legs) > 1 else (name, "")
-                if channel := _read_meter(building[f"elec/meter{leg}"], own, source):
-                    channels.append(replace(channel, role=role, told=told, whole=whole))
+                found = _read_meter(building[f"elec/meter{leg}"], replace(source, name=own))
+                channels += [replace(x, role=role, told=told, whole=whole, column=own) for x in found]
     return channels
 
 
-def _read_meter(group: h5py.Group, name: str, source: Input) -> Channel | None:
+def _read_meter(group: h5py.Group, source: Input) -> list[Channel]:
+    """Its active power, or else its apparent. NILMTK keeps UTC, whether or not the index says so."""
     frame = _load_table(group)
-    column = next((key for key in (("power", "active"), ("power", "apparent")) if key in frame), None)
-    if column is None:
-        source.leave_out(name, "its meter logs no power")
-        return None
-    if column[1] == "apparent":
-        source.notes.add(name, "has only apparent power, whose VA count as W")
-    # NILMTK keeps UTC, whether or not the index says so.
-    times = without_strays(pd.DatetimeIndex(frame.index), source)
-    watts = frame[column].replace([np.inf, -np.inf], np.nan).to_numpy(np.float32)[times.notna()]
-    return Channel(name, source, unix_ms(times.dropna()), watts, tz=zone_of(times) if times.tz else None)
+    for kind in (kind for kind in ("active", "apparent") if ("power", kind) in frame):
+        source.notes.add(source.name, f"read its {kind} power")
+        watts = frame["power", kind].to_frame("Power (W)")
+        return read_frame(watts.rename_axis("time (UTC)"), source)
+    source.leave_out(source.name, "its meter logs no power")
+    return []
 
 
 def _named(meters: list[int], site: list[int], appliances: list[dict[str, Any]]) -> dict[str, list[int]]:

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import accumulate, chain, islice, repeat, zip_longest
+from itertools import accumulate, chain, compress, islice, pairwise, repeat, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,7 +42,8 @@ _REMARKS = ("#group", "#datatype", "#default")  # InfluxDB writes such rows abov
 _AS_IS: dict[str, Any] = {"keep_default_na": False, "na_values": [""], "skip_blank_lines": False}
 _AS_IS |= {"skipinitialspace": True, "chunksize": CHUNK_ROWS, "low_memory": False}
 
-Rows = list[list[str]]
+Row = list[str]
+Rows = list[Row]
 
 
 def read_workbook(path: Path, source: Input) -> list[Channel]:
@@ -82,26 +83,34 @@ def _load(file: IO[str], source: Input, separator: str = "") -> tuple[pd.DataFra
         return _from_nem12(_cells(chain(lines, file), separator)), source
     if not any(map(_is_value, chain(*rows[header_row:]))):
         return pd.DataFrame(), source
-    header, first = _find_header(rows, header_row)
-    # pandas may parse only the numbers that it cannot misread.
-    columns = enumerate(zip_longest(*rows[first:], fillvalue=""))
-    plain = {at for at, x in columns if source.commas and decimal != "," and all(map(_PLAIN.fullmatch, x))}
-    body = _read_body(file, separator, first, plain)
-    return _named(body, None, source) if header is None else _in_blocks(body, rows, header, source), source
+    full = [row for row in rows if any(map(_is_value, row))]
+    usual = max(full[len(full) // 2 :], key=lambda row: sum(map(_is_value, row)))  # A whole row of data.
+    if (header := header_row - 1 if header_row else _find_header(rows, usual)) is None:
+        source.note("has no header, so its columns are named after the file; --header-row gives one")
+        meters = [at for at, cell in enumerate(usual) if cell and not (at < 2 and is_time(cell))]
+        own = {at: f"{source.name} {n}" if meters[1:] else source.name for n, at in enumerate(meters, 1)}
+        names = [own.get(at, "time" if cell else "") for at, cell in enumerate(usual)]
+        return _named(_read_body(file, separator, rows, 0, source), names, source), source
+    below = next(at for at in range(header + 1, len(rows)) if any(rows[at]))
+    units = rows[below] if _are_units(rows[below]) else []
+    body = _read_body(file, separator, rows, below + bool(units), source)
+    return _in_blocks(body, rows[header - 1] if header else [], rows[header], units, source), source
 
 
 def _cells(lines: Iterable[str], separator: str) -> Rows:
-    return [
-        list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    ]
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [list(map(str.strip, row)) for row in rows]
 
 
-def _read_body(file: IO[str], separator: str, first: int, plain: set[int]) -> pd.DataFrame:
+def _read_body(file: IO[str], separator: str, head: Rows, first: int, source: Input) -> pd.DataFrame:
     """The rows from `first` on, numbered as in the file. A later header may be wider than the first."""
     file.seek(0)
     widths = Counter(map(str.count, file, repeat(separator)))
     columns = range(1 + min(max(widths), widths.most_common(1)[0][0] + HEAD_ROWS))
-    types = {at: TEXT for at in columns if at not in plain}
+    types = dict.fromkeys(columns, TEXT)
+    for at, cells in zip(columns, zip_longest(*head[first:], fillvalue=""), strict=False):
+        if source.commas and source.options.decimal != "," and all(map(_PLAIN.fullmatch, cells)):
+            del types[at]  # pandas may parse only the numbers that it cannot misread.
     file.seek(0)
     chunks = []
     with progress("Reading rows", widths.total()) as advance:
@@ -116,11 +125,8 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     lines = [line for line in lines if any(map(str.isdigit, line))]
     bare_commas = decimal == "," and not any('"' in line for line in lines)
     for mark in SEPARATORS.replace(",", "") if bare_commas else SEPARATORS:
-        fits, cut = all if mark == " " else any, 0
-        for line in (line for line in lines if mark in line.strip(" \r\n")):
-            cells = map(str.strip, next(csv.reader([line], delimiter=mark, skipinitialspace=True)))
-            cut += fits(map(_is_value, filter(None, cells)))
-        if cut >= max(1, len(lines) / 2):
+        rows = _cells((line for line in lines if mark in line.strip(" \r\n")), mark)
+        if sum(len(row) > 1 and any(map(_is_value, row)) for row in rows) >= max(1, len(lines) / 2):
             return mark
     return ";" if bare_commas else ","
 
@@ -129,41 +135,20 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or is_time(cell)
 
 
-def _find_header(rows: Rows, header_row: int | None) -> tuple[int | None, int]:
-    """The row of the header, if there is one, and the first of the data, both counted from 0.
+def _find_header(rows: Rows, usual: list[str]) -> int | None:
+    """The wordiest row above the data, which begins where two rows in turn have the usual row's time."""
+    tests = (is_date, is_time, is_number)
+    test, key = next((test, at) for test in tests for at, cell in enumerate(usual) if test(cell))
+    is_data = {at: key < len(row) and test(row[key]) for at, row in enumerate(rows) if any(row)}
+    first = next((at for at, after in pairwise(is_data) if is_data[at] and is_data[after]), len(rows))
+    # Above rows with times, a first cell alone is a title.
+    above = [at for at in range(first) if any(rows[at][test is not is_number :]) and not is_data[at]]
 
-    The data begins with the first row that is like the later ones. Its header is the wordiest row above.
-    """
-    filled = [{at for at, cell in enumerate(row) if cell} for row in rows]
-    values = [{at for at, cell in enumerate(row) if _is_value(cell)} for row in rows]
-    candidates = [at for at in range(header_row or 0, len(rows)) if values[at]]
-    later = candidates[len(candidates) // 2 :]
-    counts = Counter(column for at in later for column in values[at])
-    numeric = {column for column, count in counts.items() if count > len(later) / 2}
-    dated = {column for column in values[later[0]] & numeric if is_date(rows[later[0]][column])}
-    timed = dated or ({0} if is_time(rows[later[0]][0]) else set())
+    def merit(at: int) -> tuple[int, bool, int]:
+        cells = [cell for cell in compress(rows[at], usual) if cell and not is_number(cell)]
+        return len(cells), not _are_units(rows[at]), at
 
-    def has_time(at: int) -> bool:
-        return any((is_date if dated else is_time)(rows[at][x]) for x in timed & values[at])
-
-    def is_data(at: int) -> bool:
-        if len(filled[at]) < min(2, len(numeric)):
-            return False
-        all_values = filled[at] & numeric <= values[at]
-        if not timed:
-            return all_values and not any(map(is_date, rows[at]))
-        # A word among the numbers is a bad cell, if the next row has a time too.
-        return has_time(at) and (all_values or has_time(min(at + 1, len(rows) - 1)))
-
-    first = candidates[0] if header_row else next(filter(is_data, candidates), later[0])
-    above = [at for at in range(header_row - 1 if header_row else 0, first) if filled[at]]
-    units = above.pop() if len(above) > 1 and not values[above[-1]] and _are_units(rows[above[-1]]) else None
-    used = set().union(*(filled[at] for at in later))
-    header = max(reversed(above), key=lambda at: len(filled[at] & used - values[at]), default=None)
-    header = header_row - 1 if header_row else header
-    if header is None or (filled[header] == {0} and len(numeric) > 1 and timed):  # That is a title.
-        return None, first
-    return header, (units or header) + 1
+    return max(above, key=merit, default=None)
 
 
 def _from_nem12(rows: Rows) -> pd.DataFrame:
@@ -181,7 +166,7 @@ def _from_nem12(rows: Rows) -> pd.DataFrame:
     return pd.DataFrame(table, columns=["time", "NMI", "channel", "value"], dtype=TEXT)
 
 
-def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
+def _names(groups: list[str], header: list[str], units: list[str]) -> list[str]:
     """The header, completed by the row of groups above it and the row of units below it."""
     # "Power" may stand under "Fridge" and under "Kettle".
     if len(list(filter(None, groups))) > 1 and any(count > 1 for x, count in Counter(header).items() if x):
@@ -193,47 +178,33 @@ def _names(header: list[str], groups: list[str], units: list[str]) -> list[str]:
 
 def _are_units(row: list[str]) -> bool:
     filled = [cell for cell in row[1:] or row if any(map(str.isalpha, cell))]
-    return 2 * sum(bool(unit_of(cell) or _OTHER_UNIT.match(cell)) for cell in filled) >= len(filled)
+    units = [cell for cell in filled if unit_of(cell) or _OTHER_UNIT.match(cell)]
+    return 2 * len(units) >= len(filled) and not any(map(_is_value, row))
 
 
-def _in_blocks(body: pd.DataFrame, rows: Rows, header: int, source: Input) -> pd.DataFrame:
+def _in_blocks(body: pd.DataFrame, title: Row, header: Row, units: Row, source: Input) -> pd.DataFrame:
     """The body under its header, which may come again, changed. Blocks under different titles are series."""
-    title, units = rows[header - 1] if header else [], rows[body.index[0] - 2]
-    names = _names(rows[header], title, [] if units is rows[header] else units)
-    body = body[~body[0].isin(_REMARKS)] if body[0].dtype == TEXT else body
-    at, word = next(((at, cell) for at, cell in enumerate(rows[header]) if cell), (0, "0"))
-    starts = (
-        [] if _is_value(word) or body[at].dtype != TEXT else np.flatnonzero(body[at].isin([word])).tolist()
-    )
-    blocks, titles = [], []
-    for start, stop in zip([-1, *starts], [*starts, len(body)], strict=True):
-        own = rows[header]
+    body = body[~body[0].isin(_REMARKS)]
+    at, word = next(((at, cell) for at, cell in enumerate(header) if cell and not _is_value(cell)), (0, ""))
+    blocks, titles, own, names = [], [], header, _names(title, header, units)
+    for start, stop in pairwise([-1, *np.flatnonzero(body[at].isin([word])).tolist(), len(body)]):
         if start >= 0:
             title, own = (list(body.iloc[x].astype(TEXT).fillna("").str.strip()) for x in (start - 1, start))
-        same = list(filter(None, own)) == list(filter(None, rows[header]))
+        same = list(filter(None, own)) == list(filter(None, header))
         blocks.append(_named(body.iloc[start + 1 : stop], names if same else own, source))
         titles.append("" if any(map(is_time, title)) else without_dates(" ".join(filter(None, title))))
     if all(titles) and len(set(titles)) > 1:
-        blocks = [block.iloc[:-1] for block in blocks[:-1]] + blocks[-1:]  # That is the next one's title.
         blocks = [block.assign(**{"series name": title}) for block, title in zip(blocks, titles, strict=True)]
     return pd.concat(blocks)
 
 
-def _named(body: pd.DataFrame, headers: list[str] | None, source: Input) -> pd.DataFrame:
+def _named(body: pd.DataFrame, headers: list[str], source: Input) -> pd.DataFrame:
     """Under these headers, and without empty rows or columns."""
     empty = body.isna()
-    if headers is None:
-        source.note("has no header, so its columns are named after the file; --header-row gives one")
-        filled = [at for at in body if not empty[at].all()]
-        timed = [at for at in filled[:2] if is_time(str(body[at].dropna().iloc[0]))]
-        rest = [at for at in filled if at not in timed]
-        names = {at: f"{source.name} {n + 1}" if len(rest) > 1 else source.name for n, at in enumerate(rest)}
-        headers = ["time" if at in timed else names.get(at, "") for at in body]
     if (beyond := ~empty.iloc[:, len(headers) :].all(axis=1)).any():
         ways_out = ["--decimal ,  # if a decimal comma cuts numbers in two"] * source.commas
         ways_out.append(f"--header-row {beyond.idxmax()}  # if this row is the header")
         raise source.stop("has more cells than the header; name them", *ways_out, row=beyond.idxmax())
     body = body.iloc[:, : len(headers)].set_axis(distinct(headers), axis=1)
     body = body.drop(columns=[x for at, x in enumerate(body) if not headers[at] and empty[at].all()])
-    blank = empty.all(axis=1)
-    return body[~blank] if blank.any() else body
+    return body[~empty.all(axis=1)]
