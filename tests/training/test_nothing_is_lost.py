@@ -176,6 +176,20 @@ def test_a_run_of_format_1_is_kept_from_other_data_and_takes_in_a_part(released)
     assert Sampler.load(cag_training.export(run)).sample(seed=0).total.all()
 
 
+@pytest.mark.parametrize("out", [None, HOME])
+def test_a_run_of_format_1_knows_a_part_of_its_own_data_and_keeps_the_rest(released, out):
+    earlier = Run.open(shutil.copytree(released / "run", HOME))
+    run = fit(recording(14, names=["Kettle"]), out, tz="Europe/Berlin")
+    assert (run.path, list(run.sound_fits()), changed(earlier, run)) == (HOME, earlier.appliances, ["Kettle"])
+
+
+def test_a_run_of_format_1_is_not_passed_over_when_its_file_has_changed(released):
+    index = shutil.copytree(released / "run", HOME) / "run.json"
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"data": ["home.csv"]}))
+    with pytest.raises(CagError, match="has changed"):
+        fit(saved(recording(seed=1)))
+
+
 def test_a_failed_refit_keeps_the_earlier_fit(caplog):
     first = fit(recording())
     with failing("Kettle", "1 of 2.*earlier fit of Kettle"):

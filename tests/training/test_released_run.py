@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import cag_training
+import planted
 from cag_runtime import CagError, Sampler
 
 
@@ -19,6 +20,14 @@ def test_it_exports_the_model_that_it_gave_then(released, tmp_path, run, model):
     assert list(now) == list(then)
     for name in then:
         assert now[name].mean(axis=1) == pytest.approx(then[name].mean(axis=1), rel=1e-3)
+
+
+def test_a_run_of_format_1_is_no_safer_to_share_for_being_exported_again(released, tmp_path, caplog):
+    model = cag_training.export(released / "run", tmp_path / "model.json")
+    assert "Kettle keeps every recorded use" in caplog.text
+    result = cag_training.evaluate(model, planted.home(14)[["Kettle"]], days=28, jobs=1)
+    assert (result["privacy"]["verdict"], result["refit"]) == ("off", False)
+    assert "keeps every recorded use" in result["privacy"]["holds"]
 
 
 def test_a_run_of_a_later_release_asks_for_an_upgrade(released, tmp_path):

@@ -33,6 +33,8 @@ def export(run: str | PathLike[str] | None = None, manifest: str | PathLike[str]
         )
         if fitted.appliance.training.get("collapsed"):
             log.warning("%s is not sound: its generators collapsed, and the manifest says so", name)
+        if fitted.appliance.training.get("keeps_uses"):
+            log.warning("%s keeps every recorded use (format 1); fit it again before you share it", name)
     with progress("Exporting", len(fits)) as advance:
         model = as_model(fits, index.period_s, index.tz, advance)
     provenance = {"cag": version("cag-synth"), "settings": index.settings}

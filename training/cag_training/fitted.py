@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from cag_runtime.errors import CagError
 from cag_runtime.model.generators import Generator
 from cag_runtime.model.manifest import Appliance
+from cag_training.recording import Recording
 
 if TYPE_CHECKING:
     from cag_training.generators.networks.generator import GeneratorNetwork
@@ -44,6 +45,11 @@ class Fitted:
             curves = {name: _thinned(curve) for name, curve in losses.items() if curve}
             training |= {"epochs": max(map(len, losses.values())), "losses": curves}
         return cls(replace(appliance, training=training), networks, losses)
+
+
+def summarise(recording: Recording) -> dict[str, float]:
+    """What an appliance's `training` says of the data that it was fitted on."""
+    return {"hours": round(recording.hours, 2), "mean_w": round(float(recording.watts.mean(dtype=float)), 3)}
 
 
 def unexported(networks: "Sequence[GeneratorNetwork]") -> tuple[Generator, ...]:

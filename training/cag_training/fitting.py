@@ -25,7 +25,7 @@ from cag_training.reading import Data
 from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
 from cag_training.running import Jobs, families_of, parents_in, plan_jobs, run_families
-from cag_training.storage.claiming import claim_default, claim_named, run_in
+from cag_training.storage.claiming import claim_default, claim_named, compare, run_in
 from cag_training.storage.fingerprints import fingerprint
 from cag_training.storage.merging import Ties, merged, shared_options, ties_of, with_tied
 from cag_training.storage.origins import Origin
@@ -85,9 +85,9 @@ def fit(
         files = tuple(file.name for file in dataset.files)
         new = Index(RUN_FORMAT, settings.resolved(), period_s, tz, files, {}, {}, origin)
         earlier = run_in(folder) or Run(folder, new)
-        same_home = origin.same_home(earlier.index.origin, dataset)
+        same_files, same_home = compare(earlier, origin, dataset)
         # A part of a home is chosen by name, or by giving only some of its files. The rest of the run stays.
-        partly = by_name or (same_home and not origin.same_files(earlier.index.origin))
+        partly = by_name or (same_home and not same_files)
         staying = [name for name in earlier.appliances if partly and not find_name(name, chosen)]
         same_options = shared_options(earlier.index) == shared_options(new)
         require(

@@ -8,7 +8,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.times import DAY_S
 from cag_training.checking import Miss, worst_miss
 from cag_training.default_method import FEW_DAYS, FEW_USES
-from cag_training.fitted import Fitted, repeatable
+from cag_training.fitted import Fitted, repeatable, summarise
 from cag_training.homes.survey import Role
 from cag_training.recipes import Method
 from cag_training.recording import Recording
@@ -80,6 +80,5 @@ class Job:
         with repeatable(self.seed, self.device):
             fitted = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
         routing = {name: round(float(value), 6) for name, value in self.routing.statistics.items()}
-        hours, mean_w = self.recording.hours, float(self.recording.watts.mean(dtype=float))
-        training = {"hours": round(hours, 2), "mean_w": round(mean_w, 3)} | fitted.appliance.training
+        training = summarise(self.recording) | fitted.appliance.training
         return replace(fitted, appliance=replace(fitted.appliance, routing=routing, training=training))

@@ -101,8 +101,7 @@ def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not
         return Case(name, histories, data, None, held_out, []).judge(days, 0, False)[1]
 
     washer, total = (entry(name, street, held, 2000) for name in ("Washer", TOTAL))
-    # No fit has matched the model to these 40 homes' mean, which has a standard error of 8%.
-    assert not off(washer) and off(total) <= {"energy"} and total["measures"]["energy"]["model"] < 0.16
+    assert not off(washer) and not off(total)
     assert {"days", "homes", "members"} <= set(total["measures"]) & set(washer["measures"])
     assert "sizes" in total["held_out"] and "owners" in washer["held_out"]
 

@@ -46,7 +46,8 @@ class History:
             math.isclose(value, appliance.training.get(key, value), rel_tol=SAME_WITHIN[size], abs_tol=0.01)
             for key, value in found.items()
         )
-        return cls(name, manifest, file_format == 1 and bool(appliance.programs), size, hours, same_data)
+        keeps_uses = "keeps_uses" in appliance.training or (file_format == 1 and bool(appliance.programs))
+        return cls(name, manifest, keeps_uses, size, hours, same_data)
 
     @property
     def appliance(self) -> Appliance:

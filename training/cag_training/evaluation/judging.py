@@ -4,6 +4,7 @@ The *units* are what could as well have been otherwise: the days of one home, or
 halved to find what chance does, and they are what is held out.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from cag_training.evaluation.plots import Pictures, draw
 from cag_training.evaluation.privacy import is_tested
 from cag_training.evaluation.tallies import Tally, beside_halves, differences, tally_days, tally_homes
 from cag_training.evaluation.verdicts import TOTAL, figures_of, weigh
-from cag_training.measures import Score, known_mean, main_scores, peak_score
+from cag_training.measures import Score, known_mean, main_scores, peak_score, scatter_of_homes
 from cag_training.twins import Comparison, Pairing
 
 
@@ -52,7 +53,13 @@ class Case:
         real, generated = self._tally(both.real[None], both), self._tally(both.generated, both)
         tallied = beside_halves(real, generated, self._units(both), len(both.generated), seed)
         refitted = list(tests) if self.refit else []
-        measures, problems, doubts = weigh(main_scores(both) | tallied | tests, self.many, refitted)
+        scores = main_scores(both) | tallied | tests
+        if self.many and not all(x.same_data for x in self.histories):
+            # No fit has matched the model to these very homes, so which ones they are is chance too.
+            for name in scores.keys() & {"energy", "cold", "hot"}:
+                typical = math.hypot(scores[name].typical or 0, scatter_of_homes(both))
+                scores[name] = scores[name]._replace(typical=typical)
+        measures, problems, doubts = weigh(scores, self.many, refitted)
         problems = {name: text for x in self.histories for name, text in x.faults.items()} | problems
         warnings = [text for x in self.histories for text in x.appliance.training.get("warnings", ())]
         if self.many and not is_tested(measures, self.histories):

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from cag_runtime.errors import CagError
 from cag_runtime.files import numbered
 from cag_runtime.model.schema import require
+from cag_training.fitted import summarise
 from cag_training.recording import Dataset
 from cag_training.storage.origins import Origin
 from cag_training.storage.run import INDEX, Run
@@ -29,6 +30,20 @@ def run_in(folder: Path) -> Run | None:
     return None
 
 
+def compare(earlier: Run, origin: Origin, dataset: Dataset) -> tuple[bool, bool]:
+    """Whether the run is of the same files as `dataset`, and whether it is of the same home."""
+    if before := earlier.index.origin:
+        return origin.same_files(before), origin.same_home(before, dataset)
+    # A run of format 1 has no hashes of its data, but it has the files' names and each recording's summary.
+    names = tuple(file.name for file in dataset.files)
+    alike = [
+        summarise(dataset.appliances[name]).items() <= fitted.appliance.training.items()
+        for name, fitted in earlier.sound_fits().items()
+        if name in dataset.appliances
+    ]
+    return bool(names) and names == earlier.index.data, bool(alike) and all(alike)
+
+
 @contextmanager
 def claim_named(folder: Path, seen: Run | None) -> Iterator[Path]:
     """Hold the folder that the user named. `seen` is what it held before the data was read."""
@@ -46,8 +61,9 @@ def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Path]:
         except CagError:
             continue
         with locked(folder / ".lock", wait=False) as held:
-            before = earlier.index.origin if (earlier := run_in(folder)) else None
-            if origin.same_home(before, dataset) or (held and not any(folder.glob("*.h5"))):
+            earlier = run_in(folder)
+            same_files, same_home = compare(earlier, origin, dataset) if earlier else (False, False)
+            if same_home or (held and not any(folder.glob("*.h5"))):
                 require(held, IN_USE.format(folder))
                 if folder != DEFAULT_FOLDER:
                     log.info("%s is taken by other data, so this run is %s", DEFAULT_FOLDER, folder)
@@ -55,7 +71,7 @@ def claim_default(origin: Origin, dataset: Dataset) -> Iterator[Path]:
                 return
             # In a new folder, the user's next commands would go on with the old model unnoticed.
             require(
-                not origin.same_files(before),
+                not same_files,
                 f"the data has changed since {folder} was fitted on it; give `--out {folder}` to replace "
                 "that run, or another --out to keep it",
             )

@@ -56,10 +56,8 @@ class Origin:
         pairs = [(self.paths, earlier.paths), (self.content, earlier.content)] if earlier else []
         return any(mine is not None and mine == theirs for mine, theirs in pairs)
 
-    def same_home(self, earlier: "Origin | None", dataset: Dataset) -> bool:
+    def same_home(self, earlier: "Origin", dataset: Dataset) -> bool:
         """Whether `dataset`, whose origin this is, has the earlier recordings or longer ones."""
-        if earlier is None:  # A run of format 1 has none.
-            return False
         shared = [
             Opening.of(dataset.appliances[name].watts[: opening.steps]) == opening
             for name, opening in earlier.openings.items()

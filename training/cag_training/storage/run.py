@@ -171,6 +171,8 @@ def _migrated(path: Path, description: dict[str, Any]) -> dict[str, Any]:
     appliance: dict[str, Any] = description["appliance"]
     if version == FORMAT:
         return appliance
+    if appliance.get("uses"):  # As format 1 kept them. They stay in whatever format it is exported in.
+        appliance["training"]["keeps_uses"] = True
     index, appliances = Run.open(path.parent).index, {"": appliance}
     if companions := appliance.get("companions"):
         file = path.with_name(index.appliances[companions["parent"]])
