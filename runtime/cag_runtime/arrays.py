@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,18 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Keys = NDArray[np.uint64]
+Table = TypeVar("Table", bound=tuple[Any, ...])  # A named tuple of columns, which are arrays of one length.
 
 LONG_RUN = 2**9  # So many values are copied faster by a slice than by `copy_runs`' items.
+
+
+def select(table: Table, rows: Bools | Ints | slice) -> Table:
+    return type(table)(*[column[rows] for column in table])
+
+
+def stacked(first: Table, *others: Table) -> Table:
+    """The rows of one table after those of another."""
+    return type(first)(*map(np.concatenate, zip(first, *others, strict=True))) if others else first
 
 
 def totals(groups: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
@@ -33,10 +43,10 @@ def firsts_of(counts: Sequence[int] | Ints) -> Ints:
 
 
 def padded(tables: Sequence[Floats], filler: float) -> Floats:
-    """Tables that differ only in their last axis, filled up to the widest and stacked."""
-    stack = np.full((len(tables), *tables[0].shape[:-1], max(x.shape[-1] for x in tables)), float(filler))
+    """The tables, filled up to the largest along each axis, and stacked."""
+    stack = np.full((len(tables), *np.max([table.shape for table in tables], axis=0)), float(filler))
     for row, table in zip(stack, tables, strict=True):
-        row[..., : table.shape[-1]] = table
+        row[tuple(map(slice, table.shape))] = table
     return stack
 
 

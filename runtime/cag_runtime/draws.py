@@ -11,15 +11,21 @@ from numpy.typing import NDArray
 from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
 from cag_runtime.model.schema import MOST_QUANTILES
 
-_GOLDEN = 0x9E3779B97F4A7C15
 # Arrays of no dimension, which NumPy takes up faster than numbers.
 _word = partial(np.array, dtype=np.uint64)
+_GOLDEN = _word(0x9E3779B97F4A7C15)
 _ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB133111EB))
 _LAST_SHIFT = _word(31)
 
 DRAW_BITS = 16  # A key holds four draws.
-SLOT_BITS = 9  # Each row of `RaggedChoices` has 128 slots in its guide.
+GUIDE_SLOTS = 128  # For each row of `RaggedChoices`.
 GUIDED_DRAWS = 64  # For fewer draws, one search is faster than the guide's several steps.
+DRAWS_AT_ONCE, MOST_TURNS_AT_ONCE = 1024, 16
+
+
+def turns_at_once(rows: int) -> int:
+    """For rows that draw at every turn until they end. Few draw ahead, since each NumPy call counts."""
+    return min(DRAWS_AT_ONCE // rows + 1, MOST_TURNS_AT_ONCE)
 
 
 @lru_cache(maxsize=1024)
@@ -28,16 +34,12 @@ def root(*purpose: int | str) -> Keys:
     return np.frombuffer(hashlib.blake2b(json.dumps(purpose).encode(), digest_size=8).digest(), "<u8")
 
 
-def advance(keys: Keys, counters: Ints | int, stride: int = 1) -> Keys:
-    """The states of SplitMix64 generators, `counters` strides after the seeds `keys`; the two broadcast."""
-    states: Keys = keys + np.multiply(counters, _increment(stride)).view(np.uint64)
+def advance(keys: Keys, counters: Ints | int) -> Keys:
+    """The states of SplitMix64 generators, `counters` steps after the seeds `keys`; the two broadcast."""
+    states: Keys = keys + np.multiply(counters, _GOLDEN.view(np.int64)).view(
+        np.uint64
+    )  # Counters are signed.
     return states
-
-
-@lru_cache
-def _increment(stride: int) -> Ints:
-    """Signed, as counters are. The bits come out the same."""
-    return np.asarray(_word(_GOLDEN * stride % 2**64).view(np.int64))
 
 
 def mix(states: Keys) -> Keys:
@@ -55,22 +57,17 @@ def derive(keys: Keys, counters: Ints | int) -> Keys:
     return mix(advance(keys, counters))
 
 
-def whole_draws(keys: Keys) -> NDArray[np.uint16]:
-    """Four independent draws per key, along a new first axis."""
-    return keys[..., None].view(np.uint16).transpose(keys.ndim, *range(keys.ndim))
-
-
 def uniforms(keys: Keys) -> Floats:
-    """The `whole_draws`, as values in (0, 1)."""
-    return as_shares(whole_draws(keys))
+    """Four independent draws per key, along a new first axis. They lie in (0, 1)."""
+    return _as_shares(keys[..., None].view(np.uint16).transpose(keys.ndim, *range(keys.ndim)))
 
 
 def uniform(keys: Keys, which: int = 0) -> Floats:
     """One of the four `uniforms`."""
-    return as_shares(whole_draws(keys)[which])
+    return _as_shares(keys[..., None].view(np.uint16)[..., which])
 
 
-def as_shares(draws: NDArray[np.uint16]) -> Floats:
+def _as_shares(draws: NDArray[np.uint16]) -> Floats:
     values = draws.astype(np.float64, order="C")
     values += 0.5
     values *= 2.0**-DRAW_BITS
@@ -96,46 +93,45 @@ class Choices:
         for first, totals in zip(firsts_of([len(x) for x in sums]), sums, strict=True):
             self._edges[first : first + len(totals), : totals.shape[1]] = totals / totals[:, -1:]
 
-    def draw(self, rows: Ints, uniform: Floats) -> Ints:
+    def draw(self, rows: Ints, uniform: Floats, factors: Floats | None = None) -> Ints:
+        """Each draw may have a row of `factors` on its weights."""
+        edges, marks = self._edges.take(rows, axis=0), uniform[:, None]
+        if factors is None:
+            marks = marks.astype(np.float32)
+        else:
+            edges = (np.diff(edges, prepend=0) * factors).cumsum(axis=1)
+            marks = marks * edges[:, -1:]
         # Comparing whole rows is several times faster than a binary search, whose branches all surprise.
-        chosen: Ints = (self._edges.take(rows, axis=0) >= uniform.astype(np.float32)[:, None]).argmax(axis=1)
-        return chosen
-
-    def draw_tilted(self, rows: Ints, uniform: Floats, factors: Floats) -> Ints:
-        """With each draw's weights multiplied by its own row of `factors`."""
-        totals = (np.diff(self._edges.take(rows, axis=0), prepend=0) * factors).cumsum(axis=1)
-        chosen: Ints = (totals >= uniform[:, None] * totals[:, -1:]).argmax(axis=1)
-        return chosen
+        return np.asarray((edges >= marks).argmax(axis=1))
 
 
 class RaggedChoices:
-    """Like `Choices`, for rows of differing lengths. It takes `whole_draws`."""
+    """Like `Choices`, for rows of differing lengths."""
 
     def __init__(self, rows: Ints, weights: Floats, outcomes: Ints) -> None:
         """Each choice has a row, a weight and an outcome. Every row up to the last needs some weight."""
         order = rows.argsort(kind="stable")
         shares = weights[order] / np.bincount(rows, weights)[rows[order]]
-        # The rows' draws lie on one line, and each choice takes those up to its end.
-        ends = np.rint(shares.cumsum() * 2**DRAW_BITS).astype(np.int64)
+        # Row r's draws lie on one line from r to r + 1, and each choice takes those up to its end.
+        ends = np.rint(shares.cumsum() * 2**DRAW_BITS) / 2**DRAW_BITS
         possible = np.diff(ends, prepend=0) > 0
-        self._lasts, self._outcomes = ends[possible] - 1, outcomes[order][possible]
+        self._ends, self._outcomes = ends[possible], outcomes[order][possible]
 
     @cached_property
     def _guide(self) -> Ints:
         """For each even slot of the line: the first choice that reaches into it."""
-        slots = np.diff(self._lasts >> SLOT_BITS, prepend=-1)
+        slots = np.diff(np.ceil(self._ends * GUIDE_SLOTS), prepend=0).astype(np.intp)
         return np.arange(len(slots), dtype=np.int32).repeat(slots)
 
-    def draw(self, rows: Ints, draws: Ints) -> Ints:
+    def draw(self, rows: Ints, uniform: Floats) -> Ints:
         """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
-        place = rows * 2**DRAW_BITS + draws
+        place = rows + uniform
         if len(place) < GUIDED_DRAWS:
-            chosen = self._lasts.searchsorted(place)
-        else:
-            chosen = self._guide.take(place >> SLOT_BITS).astype(np.intp)
-            beyond = (self._lasts.take(chosen) < place).nonzero()[0]
-            chosen[beyond] = self._lasts.searchsorted(place[beyond])
-        return np.asarray(self._outcomes.take(chosen))
+            return self._outcomes[self._ends.searchsorted(place)]
+        chosen = self._guide.take((place * GUIDE_SLOTS).astype(np.intp)).astype(np.intp)
+        beyond = (self._ends.take(chosen) < place).nonzero()[0]
+        chosen[beyond] = self._ends.searchsorted(place[beyond])
+        return self._outcomes.take(chosen)
 
 
 class Distributions:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cag_runtime.draws import Choices, RaggedChoices, derive, normal, root
 
-EVERY_DRAW = np.arange(2**16)
+EVERY_DRAW = (np.arange(2**16) + 0.5) / 2**16
 WEIGHTS = st.lists(st.floats(1e-9, 1e6), min_size=1, max_size=6)
 
 
@@ -24,13 +24,11 @@ def test_ragged_choices_follow_their_own_rows_weights_for_few_draws_and_many(tab
 
 @pytest.mark.parametrize("narrow", [[1.0, 3.0], [0.0, 0.0]])
 def test_a_narrow_table_never_draws_from_beyond_its_width(narrow):
-    choices, draws = Choices(np.array(narrow), np.ones(5)), (EVERY_DRAW + 0.5) / 2**16
+    choices, draws = Choices(np.array(narrow), np.ones(5)), EVERY_DRAW
     for row, outcomes in enumerate([{0, 1}, {0, 1, 2, 3, 4}]):
         rows = np.full(2**16, row)
         assert set(choices.draw(rows, draws)) == outcomes
-        assert np.array_equal(
-            choices.draw_tilted(rows, draws, np.ones((2**16, 5))), choices.draw(rows, draws)
-        )
+        assert np.array_equal(choices.draw(rows, draws, np.ones((2**16, 5))), choices.draw(rows, draws))
 
 
 def test_normals_are_standard_and_finite_for_any_key():

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cag_runtime import Sampler, batches
-from cag_runtime.planning import layout
+from cag_runtime import Sampler, batches, draws
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.scalers import Scalers
 
@@ -61,9 +60,9 @@ def test_repeatable_whatever_part_of_the_household_is_asked_for(household, first
         assert np.array_equal(watts, whole[name][first : first + n, offset : offset + steps]), name
 
 
-def test_repeatable_whether_the_tries_of_a_use_are_made_together_or_in_turn(household, monkeypatch):
+def test_repeatable_however_many_turns_draw_at_once(household, monkeypatch):
     sampler, whole = household
-    monkeypatch.setattr(layout, "FEW_USES", 0)
+    monkeypatch.setattr(draws, "MOST_TURNS_AT_ONCE", 1)
     in_turn = sampler.generate(replace(whole.request, n=4))
     assert all(np.array_equal(in_turn[name], whole[name][:4]) for name in whole)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, firsts_of
+from cag_runtime.arrays import Floats, Ints, firsts_of, padded
 from cag_runtime.clock import DAY_MS, SATURDAY, weekdays
 from cag_runtime.draws import Choices, Distributions
 from cag_runtime.homes.climate import time_of_year
@@ -13,7 +13,6 @@ from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import Chain
 
-FOR_WAIT, FOR_TYPE, FOR_LENGTH, FOR_GAP = range(4)  # The uniform draws of a use.
 OPENING = 0  # The state before a session. After a use of its chain's type t, the state is t + 1.
 
 
@@ -22,24 +21,18 @@ class Calendar(NamedTuple):
     kinds: Ints  # (profiles, days)
     schedule: Ints  # Per profile: the number of its schedule, and so of its chain.
 
-    def origins(self, profile: Ints) -> Ints:
-        """What to add to a day's number to get its cell in `kinds`, flattened."""
-        return np.asarray(profile * len(self.days) - self.days[0])
+    def cells(self, profile: Ints, now: Ints, slots: int = 1) -> Ints:
+        """The places of these times in a table shaped (profiles, days, `slots` of the day), flattened."""
+        return np.asarray((profile * len(self.days) - self.days[0]) * slots + now * slots // DAY_MS)
 
 
 class Terms(NamedTuple):
-    """What the next use of some blocks depends on, besides their times and states."""
+    """What the next use of some profiles depends on, besides the time and the state."""
 
+    calendar: Calendar
     contexts: Ints  # (profiles, days, slots): the first of the rows of chances that hold in each slot.
-    origins: Ints  # Per block, as `Calendar.origins` gives them.
-    chain: Ints  # Per block: the number of its chain.
-    factors: Floats | None  # (2, blocks): on lengths and on gaps.
-    tastes: Floats | None  # (blocks, types): the factors on the types' chances.
-
-    def select(self, blocks: Ints) -> "Terms":
-        factors = None if self.factors is None else self.factors[:, blocks]
-        tastes = None if self.tastes is None else self.tastes[blocks]
-        return Terms(self.contexts, self.origins[blocks], self.chain[blocks], factors, tastes)
+    factors: Floats  # (2, cells of the calendar): on lengths and on gaps.
+    tastes: Floats | None  # (profiles, types): the factors on the types' chances.
 
 
 class NextUse(NamedTuple):
@@ -51,26 +44,6 @@ class NextUse(NamedTuple):
     state: Ints  # After it.
 
 
-class _SeasonTables:
-    """The factors of several chains' `by_season`, which are 1 for a chain that has none."""
-
-    def __init__(self, chains: Sequence[Chain]) -> None:
-        tables = [np.ones((1, 1, 1)) if x.by_season is None else x.by_season for x in chains]
-        self._seasons, self._slots, _ = np.array([table.shape for table in tables]).T
-        self._firsts = firsts_of(self._seasons * self._slots)
-        self._factors = np.ones((self._seasons @ self._slots, max(len(x.types) for x in chains)))
-        for first, table in zip(self._firsts, tables, strict=True):
-            rows = table.reshape(-1, table.shape[2])
-            self._factors[first : first + len(rows), : rows.shape[1]] = rows
-
-    def at(self, chain: Ints, now: Ints) -> Floats:
-        """(times, types)."""
-        day, time = np.divmod(now, DAY_MS)
-        season, slots = (time_of_year(day) * self._seasons[chain]).astype(np.int64), self._slots[chain]
-        row: Ints = self._firsts[chain] + season * slots + time * slots // DAY_MS
-        return self._factors.take(row, axis=0)
-
-
 class Chains:
     """Several that have the same slots of the day. Their types are numbered in a row."""
 
@@ -80,10 +53,11 @@ class Chains:
         self._slots = chains[0].slots
         tables = [_chances(chain) for chain in chains]
         self._types, self._first_rows = Choices(*tables), firsts_of([len(table) for table in tables])
-        self._by_season = _SeasonTables(chains) if any(x.by_season is not None for x in chains) else None
-        self._by_kind = None  # (2, rows of chances): the factors on the length and on the gap.
-        if any(x.gaps is not None or x.lengths is not None for x in chains):
-            self._by_kind = np.hstack([_factors(x, len(y)) for x, y in zip(chains, tables, strict=True)])
+        seasons = [np.ones((1, 1, len(x.types))) if x.by_season is None else x.by_season for x in chains]
+        self._by_season = padded(seasons, 1) if any(x.by_season is not None for x in chains) else None
+        self._season_shapes = np.array([table.shape for table in seasons])
+        self._lengths_by_kind = padded([_by_kind(x, x.lengths) for x in chains], 1)
+        self._gaps_by_kind = padded([_by_kind(x, x.gaps) for x in chains], 1)
         self._type_counts = np.array([len(chain.types) for chain in chains])
         self._first_types = firsts_of(self._type_counts)
         self._states = np.array(
@@ -103,68 +77,50 @@ class Chains:
                     gaps.append(np.array([rest]) if use_type.closes else gap)
         self._steps = Distributions([*lengths, *gaps])  # Every option's length, and then every option's gap.
 
-    def terms(
-        self, profile: Ints, calendar: Calendar, parameters: HomeParameters | None, cycle: bool
-    ) -> Terms:
-        """For blocks of these profiles."""
-        first_types, factors, tastes = self._first_types[calendar.schedule], None, None
+    def terms(self, calendar: Calendar, parameters: HomeParameters | None, cycle: bool) -> Terms:
+        chain, tastes = calendar.schedule[:, None], None
+        on_lengths, on_gaps = (x[chain, calendar.kinds] for x in (self._lengths_by_kind, self._gaps_by_kind))
         if parameters:
-            on_gaps = 1 / parameters.rate if cycle else np.ones_like(parameters.rate)
-            factors = np.array([parameters.length, on_gaps])[:, profile]
-        if parameters and not cycle and parameters.variety.any():
-            # Beyond a chain's own types these are another's, which have no chance anyway.
-            types = first_types[:, None] + np.arange(self._type_counts.max())
-            tastes = parameters.tastes(self._usual_programs.take(types, mode="clip"))[profile]
-        chain = calendar.schedule[profile]
-        return Terms(self._contexts(calendar), calendar.origins(profile), chain, factors, tastes)
-
-    def settled(self, terms: Terms, now: Ints, draws: Floats) -> Ints:
-        """The state after a use for each row of `draws`, with the time standing still."""
-        rows, state = self._rows(terms, now), np.full(len(now), OPENING)
-        for uniform in draws:
-            state = self._draw(terms, now, rows + state, uniform) + 1
-        return state
-
-    def next_use(self, terms: Terms, now: Ints, state: Ints, draws: Floats) -> NextUse:
-        rows = self._rows(terms, now) + state
-        types = self._first_types.take(terms.chain) + self._draw(terms, now, rows, draws[FOR_TYPE])
-        # The draw for the length first picks the option. What is left of it is still uniform.
-        place = self._counts[types] * draws[FOR_LENGTH] + self._firsts[types]
-        option = place.astype(np.int64)
-        steps = self._steps.at(np.array([place, draws[FOR_GAP] + (option + len(self._programs))]))
-        if self._by_kind is not None:
-            steps *= self._by_kind.take(rows, axis=1)
-        if terms.factors is not None:
-            steps *= terms.factors
-        whole = np.rint(steps).astype(np.int64)
-        return NextUse(self._programs[option], np.maximum(whole[0], 1), whole[1], self._states[types])
-
-    def _draw(self, terms: Terms, now: Ints, rows: Ints, uniform: Floats) -> Ints:
-        """The next type of each, counted within its chain."""
-        factors = terms.tastes
-        if self._by_season:
-            seasonal = self._by_season.at(terms.chain, now)
-            factors = seasonal if factors is None else seasonal * factors
-        if factors is None:
-            return self._types.draw(rows, uniform)
-        return self._types.draw_tilted(rows, uniform, factors)
-
-    def _contexts(self, calendar: Calendar) -> Ints:
-        rows_per_slot = self._type_counts.take(calendar.schedule)[:, None] + 1
+            on_lengths *= parameters.length[:, None]
+            if cycle:
+                on_gaps *= 1 / parameters.rate[:, None]
+            elif parameters.variety.any():
+                # Beyond a chain's own types these are another's, which have no chance anyway.
+                types = self._first_types[chain] + np.arange(self._type_counts.max())
+                tastes = parameters.tastes(self._usual_programs.take(types, mode="clip"))
         days = calendar.kinds * 2 + (weekdays(calendar.days) >= SATURDAY)
-        first_rows = days * (self._slots * rows_per_slot) + self._first_rows.take(calendar.schedule)[:, None]
-        return np.asarray(first_rows[..., None] + (np.arange(self._slots) * rows_per_slot)[:, None])
+        slots = days[..., None] * self._slots + np.arange(self._slots)
+        contexts = self._first_rows[chain, None] + slots * (self._type_counts[chain, None] + 1)
+        return Terms(calendar, contexts, np.array([on_lengths.ravel(), on_gaps.ravel()]), tastes)
 
-    def _rows(self, terms: Terms, now: Ints) -> Ints:
-        """The context of each block at its time."""
-        rows: Ints = terms.contexts.take(terms.origins * self._slots + now * self._slots // DAY_MS)
-        return rows
+    def next_type(self, terms: Terms, profile: Ints, now: Ints, state: Ints, uniform: Floats) -> Ints:
+        """Counted within its chain."""
+        rows = terms.contexts.take(terms.calendar.cells(profile, now, self._slots)) + state
+        factors = None if terms.tastes is None else terms.tastes.take(profile, axis=0)
+        if self._by_season is not None:
+            chain, (day, time) = terms.calendar.schedule[profile], np.divmod(now, DAY_MS)
+            seasons, slots, _ = self._season_shapes[chain].T
+            season = (time_of_year(day) * seasons).astype(np.int64)
+            factors = self._by_season[chain, season, time * slots // DAY_MS] * (
+                1 if factors is None else factors
+            )
+        return self._types.draw(rows, uniform, factors)
+
+    def next_use(self, terms: Terms, profile: Ints, now: Ints, state: Ints, draws: Floats) -> NextUse:
+        for_type, for_length, for_gap = draws
+        types = self._first_types[terms.calendar.schedule[profile]]
+        types += self.next_type(terms, profile, now, state, for_type)
+        # The draw for the length first picks the option. What is left of it is still uniform.
+        place = self._counts[types] * for_length + self._firsts[types]
+        option = place.astype(np.int64)
+        steps = self._steps.at(np.array([place, for_gap + (option + len(self._programs))]))
+        steps *= terms.factors.take(terms.calendar.cells(profile, now), axis=1)
+        length, gap = np.rint(steps).astype(np.int64)
+        return NextUse(self._programs[option], np.maximum(length, 1), gap, self._states[types])
 
 
-def _factors(chain: Chain, rows: int) -> Floats:
-    return np.array(
-        [np.ones(rows) if x is None else x.repeat(rows // len(x)) for x in (chain.lengths, chain.gaps)]
-    )
+def _by_kind(chain: Chain, factors: Floats | None) -> Floats:
+    return np.ones(len(chain.by_kind)) if factors is None else factors
 
 
 def _chances(chain: Chain) -> Floats:

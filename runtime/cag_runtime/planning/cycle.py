@@ -45,7 +45,7 @@ class CyclePlanner:
             parameters = parameters._replace(
                 rate=np.where(self._kinds.scalable[schedule], 1 / parameters.length, parameters.rate)
             )
-        planner = BlockPlanner(self._chains, calendar, step_ms, parameters)
+        planner = BlockPlanner(self._chains, calendar, step_ms, parameters, wait=None)
         uses = planner.plan(Blocks(profile, wall_begin, wall_end, wall_end, block_keys))
 
         scale = _scales(uses, wall_begin, end - begin, step_ms)
@@ -57,7 +57,7 @@ class CyclePlanner:
             profile, origin + start, length, origin + stop, uses.program, uses.key, uses.key
         )
         if self._unplugged.any():
-            kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
+            kind = calendar.kinds.take(calendar.cells(profile, uses.start))
             planned = planned.select(~self._unplugged[schedule[profile], kind])
         return planned.within(span)
 

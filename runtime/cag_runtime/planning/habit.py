@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of, padded
+from cag_runtime.arrays import Bools, Floats, Ints, Keys, firsts_of, padded, select, stacked
 from cag_runtime.clock import DAY_MS, HOUR_MS, SATURDAY, weekdays
 from cag_runtime.draws import derive
 from cag_runtime.homes.climate import time_of_year
@@ -36,10 +36,8 @@ class HabitPlanner:
     def __init__(self, habits: Sequence[Habit], programs: Sequence[tuple[Program, ...]]) -> None:
         """The habits have blocks of the same length."""
         self._chains = Chains([x.chain for x in habits], programs, [x.rest for x in habits])
-        self._kinds, self._row_counts = (
-            DayKinds([x.days for x in habits]),
-            np.array([len(x.hazard) for x in habits]),
-        )
+        self._kinds = DayKinds([x.days for x in habits])
+        self._row_counts = np.array([len(x.hazard) for x in habits])
         # The rows of all the hazards, and the arrivals that each part of a day expects at a rate of 1.
         borders_ms = padded([x.borders_s * 1000 for x in habits for _ in x.hazard], DAY_MS)
         expected = padded([row for x in habits for row in x.hazard], 0) * np.diff(borders_ms) / HOUR_MS
@@ -67,7 +65,7 @@ class HabitPlanner:
         )
         if home.housing:  # A session that runs into a day away ends there.
             profile = blocks.profile[uses.block]
-            kind = calendar.kinds.take(calendar.origins(profile) + uses.start // DAY_MS)
+            kind = calendar.kinds.take(calendar.cells(profile, uses.start))
             kept &= kind != np.where(self._stops_when_away, self._kinds.away, -1)[schedule[profile]]
         return _on_steps(uses.by_block(kept), blocks, span, per_block * DAY_MS)
 
@@ -133,9 +131,9 @@ def _without_clashes(planner: BlockPlanner, blocks: Blocks) -> tuple[BlockUses, 
     kept = ~(leading | clashing)[uses.block]
     if not len(again := (clashing & ~leading & (free < blocks.last_session)).nonzero()[0]):
         return uses, kept
-    redone = planner.plan(blocks._replace(begin=free).select(again))
-    both = zip(uses, redone._replace(block=again[redone.block]), strict=True)
-    return BlockUses._make(map(np.concatenate, both)), np.append(kept, np.ones(len(redone.block), bool))
+    redone = planner.plan(select(blocks._replace(begin=free), again))
+    uses = stacked(uses, redone._replace(block=again[redone.block]))
+    return uses, np.append(kept, np.ones(len(redone.block), bool))
 
 
 def _clashes(uses: BlockUses, blocks: int) -> tuple[Ints, Bools]:

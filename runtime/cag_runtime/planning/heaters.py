@@ -26,7 +26,7 @@ def find_heaters(
     laid = layout.lay(uses)
     make_of, number_of = unroll(np.array([len(own) for own in programs]))  # By program.
     program, cluster = uses.program[laid.use], layout.clusters[laid.state]
-    make, steps = make_of[program], laid.end - laid.begin
+    make, steps = make_of[program], laid.lengths()
 
     by_make = [_levels_w(x.clusters).clip(0, x.top_w) for x in makes]
     ratings_w = np.array(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, totals, unroll
-from cag_runtime.draws import Distributions, advance, derive, root
+from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, select, stacked, totals, unroll
+from cag_runtime.draws import Distributions, advance, derive, root, uniform
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.resizing import whole_steps
 from cag_runtime.homes.span import Span
@@ -20,29 +20,19 @@ from cag_runtime.planning.stages import Runs, Stages, as_weights
 LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
 TRIES = 3
 TRIES_APART = 2**32  # In the counters of a use's draws: more than one try takes.
-FEW_USES = 200  # So few make all their tries side by side, which saves a sixth of the time of one home.
 
 
 class Laid(NamedTuple):
     """Segments, by use and then by time."""
 
     use: Ints
-    state: Ints
-    begin: Ints  # Counted from the start of its use.
-    end: Ints
     turn: Ints  # Its number in its use.
+    state: Ints
+    end: Ints  # Counted from the start of its use.
 
-    @classmethod
-    def of(cls, use: Ints, turn: Ints, state: Ints, end: Ints) -> "Laid":
-        """Each segment begins where the one before it in its use ends."""
-        return cls(use, state, np.roll(end, 1) * (turn > 0), end, turn)
-
-
-class _Try(NamedTuple):
-    counts: Ints  # Per use: its number of segments,
-    poor: Bools  # and whether they fit poorly.
-    state: Ints  # Per segment,
-    end: Ints  # and counted from the start of its use.
+    def lengths(self) -> Ints:
+        """Each begins where the one before it in its use ends."""
+        return np.asarray(self.end - np.append(0, self.end[:-1]) * (self.turn > 0))
 
 
 class Layout:
@@ -63,43 +53,29 @@ class Layout:
         """The segments that overlap `span`, with their clusters counted within their makes."""
         lay = self._lay_resized if parameters and parameters.resizing else self.lay
         laid = lay(uses, parameters)
-        origin = uses.start.take(laid.use)
-        start, stop = origin + laid.begin, np.minimum(origin + laid.end, uses.stop.take(laid.use))
+        length, end = laid.lengths(), uses.start.take(laid.use) + laid.end
+        start, stop = end - length, np.minimum(end, uses.stop.take(laid.use))
         seen = ((start < stop) & (start < span.hi) & (stop > span.lo)).nonzero()[0]
         use = laid.use.take(seen)
         return Segments(
             profile=uses.profile.take(use),
             start=start.take(seen),
-            length=(laid.end - laid.begin).take(seen),
+            length=length.take(seen),
             stop=stop.take(seen),
             cluster=self.clusters.take(laid.state.take(seen)),
             key=derive(uses.key.take(use), -2 - laid.turn.take(seen)),
             use_key=uses.level_key.take(use),
         )
 
-    def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None) -> Laid:
+    def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None, tries: int = TRIES) -> Laid:
         """Each use takes the first of its tries that fits well, or else the last."""
-        by_cluster = parameters.segment_lengths(self.clusters.max() + 1) if parameters else None
-        # Per use: its number of segments, and where they begin among those of all the tries.
-        counts, firsts = np.zeros((2, len(uses.key)), np.int64)
-        tries: list[_Try] = []
-        unsettled, done = np.arange(len(uses.key)), 0
-        while len(unsettled) and done < TRIES:
-            at_once = TRIES - done if len(unsettled) <= FEW_USES else 1
-            copies, numbers = uses.select(unsettled.repeat(at_once)), np.arange(done, done + at_once)
-            numbers = np.tile(numbers, len(unsettled))
-            key, level_key = (advance(x, numbers, TRIES_APART) for x in (copies.key, copies.level_key))
-            tried = self._try(copies._replace(key=key, level_key=level_key), by_cluster)
-            taken = _first_acceptable(tried.poor.reshape(-1, at_once))
-            counts[unsettled] = tried.counts[taken]
-            ends = sum(len(x.state) for x in tries) + tried.counts.cumsum()
-            firsts[unsettled] = ends[taken] - tried.counts[taken]
-            unsettled, done = unsettled[tried.poor[taken]], done + at_once
-            tries.append(tried)
-        use, turn = unroll(counts)
-        taken = firsts.take(use) + turn
-        state, end = np.concatenate([x.state for x in tries]), np.concatenate([x.end for x in tries])
-        return Laid.of(use, turn, state.take(taken), end.take(taken))
+        laid, poor = self._try(uses, parameters)
+        if tries == 1 or not len(again := poor.nonzero()[0]):
+            return laid
+        key, level_key = (advance(x[again], TRIES_APART) for x in (uses.key, uses.level_key))
+        redone = self.lay(uses.select(again)._replace(key=key, level_key=level_key), parameters, tries - 1)
+        both = stacked(select(laid, ~poor[laid.use]), redone._replace(use=again[redone.use]))
+        return select(both, both.use.argsort(kind="stable"))
 
     def _lay_resized(self, uses: PlannedUses, parameters: HomeParameters | None) -> Laid:
         """Lay each use out as it was before it was resized, and then resize its segments one by one."""
@@ -111,17 +87,17 @@ class Layout:
 
         profile, keys = uses.profile.take(laid.use), uses.key.take(laid.use)
         factors = resizing.of_segments(profile, self.clusters.take(laid.state), keys, laid.turn)
-        weights = as_weights((laid.end - laid.begin) * factors)
+        weights = as_weights(laid.lengths() * factors)
         elapsed, whole = running_sums(weights, (laid.turn == 0).nonzero()[0], laid.use)
-        end = whole_steps(elapsed * (uses.length / whole).take(laid.use), derive(keys, 0))
-        return Laid.of(laid.use, laid.turn, laid.state, end)
+        return laid._replace(end=whole_steps(elapsed * (uses.length / whole).take(laid.use), derive(keys, 0)))
 
-    def _try(self, uses: PlannedUses, by_cluster: Floats | None) -> _Try:
-        """Draw states and lengths for each use. `by_cluster` is from `segment_lengths`."""
-        counts, state, for_length = self._sequences.draw(uses)
-        use, turn = unroll(counts)
-        drawn, factors = self._lengths.draw(state, for_length), None
-        if by_cluster is not None:
+    def _try(self, uses: PlannedUses, parameters: HomeParameters | None) -> tuple[Laid, Bools]:
+        """Draw states and lengths for each use, and say whether they fit it poorly."""
+        use, state = self._sequences.draw(uses)
+        turn = unroll(np.bincount(use))[1]
+        drawn, factors = self._lengths.draw(state, uniform(derive(uses.key.take(use), turn + 1), 1)), None
+        if parameters:
+            by_cluster = parameters.segment_lengths(self.clusters.max() + 1)
             factors = by_cluster[uses.profile.take(use), self.clusters.take(state)]
             drawn *= factors
         runs = self._stages.runs(uses, use, turn, state, factors)
@@ -130,13 +106,7 @@ class Layout:
         natural, owner = np.add.reduceat(drawn, runs.firsts), use[runs.firsts]
         poor = totals(owner, np.abs(natural - runs.length)) > LARGEST_MISFIT * uses.length + SLIGHT_MISFIT
         poor[owner[runs.length > LARGEST_STRETCH * natural + SLIGHT_MISFIT]] = True
-        return _Try(counts, poor, state, end)
-
-
-def _first_acceptable(poor: Bools) -> Ints:
-    """For (uses, tries): the flat index of each use's first try that is not poor, or else of its last."""
-    uses, tries = poor.shape
-    return np.asarray(np.arange(uses) * tries + np.where(poor.all(axis=1), tries - 1, poor.argmin(axis=1)))
+        return Laid(use, turn, state, end), poor
 
 
 def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Ints, Keys
+from cag_runtime.arrays import Bools, Ints, Keys, select, stacked
 from cag_runtime.homes.span import Span
 
 NEVER = 2**62  # Later than any step or time.
@@ -31,11 +31,10 @@ class PlannedUses(NamedTuple):
     @classmethod
     def chain(cls, plans: Iterable["PlannedUses"]) -> "PlannedUses":
         """The uses of one plan after those of another."""
-        plans = list(plans) or [cls.none()]
-        return plans[0] if len(plans) == 1 else cls._make(map(np.concatenate, zip(*plans, strict=True)))
+        return stacked(*(list(plans) or [cls.none()]))
 
     def select(self, which: Bools | Ints | slice) -> "PlannedUses":
-        return PlannedUses._make([column[which] for column in self])
+        return select(self, which)
 
     def moved(self, profiles: int) -> "PlannedUses":
         """With its profiles' numbers raised by so many."""

@@ -1,33 +1,19 @@
 """State sequences: which states of its program a use runs through, a segment at each."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, unroll
-from cag_runtime.draws import RaggedChoices, as_shares, derive, whole_draws
+from cag_runtime.draws import RaggedChoices, derive, turns_at_once, uniform
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.plans import PlannedUses
 
-TURNS_AT_ONCE = 16  # Their random numbers are drawn together, and the uses that ended are dropped after them.
 MOST_SEGMENTS = 2**16  # Of one use, which bounds the work that a damaged manifest can ask for.
 # Factors on the chance of leaving a phase before it is due, and after.
 EARLY, LATE = 0.002, 30.0
 EARLIEST_END = 0.5  # A sequence that could go on seldom ends before this share of its use.
 LEAST_AFFINITY = 1e-6  # So that no state is a dead end.
-
-
-class Sequences(NamedTuple):
-    counts: Ints  # Per use: its number of segments.
-    state: Ints  # Per segment, by use and then by time.
-    for_length: Floats  # And a uniform draw for each.
-
-
-class _Transitions(NamedTuple):
-    source: Ints
-    target: Ints
-    weight: Floats
 
 
 class StateSequences:
@@ -59,8 +45,8 @@ class StateSequences:
         rows = np.r_[_row(source, False), _row(source, True)]
         self._next = RaggedChoices(rows, np.r_[early, late], np.tile(target, 2))
 
-    def _transitions(self, programs: Sequence[Program]) -> _Transitions:
-        """A move between two phases allows a transition from each state of one to each state of the other."""
+    def _transitions(self, programs: Sequence[Program]) -> tuple[Ints, Ints, Floats]:
+        """Their sources, targets and weights. A move leads from each state of a phase to each of another."""
         # For each phase of each program, its start and its end included: the first state, and how many.
         phases: list[list[int]] = []
         moves, first_state = [], 0
@@ -78,41 +64,33 @@ class StateSequences:
         move, pair = unroll(from_size * to_size)
         source, target = from_first[move] + pair // to_size[move], to_first[move] + pair % to_size[move]
         state_weight = np.concatenate([*(x.weights for x in programs), np.ones(len(programs) + 1)])
-        return _Transitions(source, target, move_weight[move] * state_weight[target])
+        return source, target, move_weight[move] * state_weight[target]
 
-    def draw(self, uses: PlannedUses) -> Sequences:
-        """Take all uses forward together, a segment at a turn."""
+    def draw(self, uses: PlannedUses) -> tuple[Ints, Ints]:
+        """Each segment's use and state, by use and then by time. All uses go forward a segment at a turn."""
         use, state = np.arange(len(uses.key)), uses.program + self._first_start
-        length, elapsed, found = uses.length.astype(float), np.zeros(len(use)), []
-        for done in range(0, MOST_SEGMENTS, TURNS_AT_ONCE):
-            turns = done + np.arange(TURNS_AT_ONCE)
-            for_state, for_length, *_ = whole_draws(derive(uses.key.take(use), turns[:, None] + 1))
-            if not done:  # Uses that share their level also begin alike.
-                for_state[0] = whole_draws(derive(uses.level_key, 1))[0]
-            states = self._next_states(state, elapsed, length.take(use), for_state.astype(np.int64))
-            # These are (uses, turns), so that each use's segments lie together.
-            real = (states < self._end).T
-            found.append((use.repeat(real.sum(axis=1)), states.T[real], for_length.T[real]))
-            if not len(going := real[:, -1].nonzero()[0]):
-                break
-            use, state, elapsed = use[going], states[-1][going], elapsed[going]
-        use, state, for_length = map(np.concatenate, zip(*found, strict=True))
-        by_use = use.argsort(kind="stable")
-        return Sequences(np.bincount(use), state.take(by_use), as_shares(for_length.take(by_use)))
-
-    def _next_states(self, state: Ints, elapsed: Floats, length: Floats, draws: Ints) -> Ints:
-        """(turns, uses), for each row of `draws`. It adds their steps to `elapsed`."""
-        states = []
-        for turn_draws in draws:
-            elapsed += self._mean_lengths[state]
-            state = self._next.draw(_row(state, elapsed > self._due[state] * length), turn_draws)
-            states.append(state)
-        return np.array(states)
+        elapsed, found = np.zeros(len(use)), list[tuple[Ints, Ints]]()
+        while len(use) and len(found) < MOST_SEGMENTS:
+            turns = np.arange(len(found), min(len(found) + turns_at_once(len(use)), MOST_SEGMENTS))
+            draws = uniform(derive(uses.key.take(use), turns[:, None] + 1))
+            if not found:  # Uses that share their level also begin alike.
+                draws[0] = uniform(derive(uses.level_key, 1))
+            length = uses.length.take(use).astype(float)
+            for turn_draws in draws:
+                elapsed += self._mean_lengths[state]
+                state = self._next.draw(_row(state, elapsed > self._due[state] * length), turn_draws)
+                found.append((use, state))
+            going = (state < self._end).nonzero()[0]
+            use, state, elapsed = use[going], state[going], elapsed[going]
+        use, state = map(np.concatenate, zip(*found, strict=True))
+        real = (state < self._end).nonzero()[0]
+        by_use = real[use[real].argsort(kind="stable")]
+        return use[by_use], state[by_use]
 
 
 def _row(state: Ints, late: Bools | bool) -> Ints:
     """Each state has two rows of chances: for before its phase is due to end, and for after."""
-    return np.asarray(2 * state + late)
+    return np.asarray(state + state + late)  # NumPy adds two arrays sooner than it doubles one.
 
 
 def _affinities(

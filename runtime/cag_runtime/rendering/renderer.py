@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
+from cag_runtime.arrays import Floats, Ints, Keys, firsts_of, stacked
 from cag_runtime.homes.span import Span
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.plans import Segments
@@ -47,7 +47,7 @@ class Renderer:
         if generated.any():
             self._lay_endless(out, units, generated.nonzero()[0], keys[generated])
         if spells:
-            self._lay(out, span, Segments._make(map(np.concatenate, zip(*spells, strict=True))))
+            self._lay(out, span, stacked(*spells))
 
     def _lay_endless(self, out: Floats, units: Units, unit: Ints, keys: Keys) -> None:
         """The standby of each of these units is one endless segment, which starts at step 0."""

@@ -1,15 +1,14 @@
 """Generating segments: running a model's generators and scalers over their blocks."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, unroll
+from cag_runtime.arrays import Floats, Ints, select, unroll
 from cag_runtime.draws import Distributions, derive, uniform, uniforms
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.plans import Segments
-from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator, fill_blocks
+from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator
 from cag_runtime.rendering.buffer import RenderBuffer
 from cag_runtime.rendering.generators import Session
 
@@ -25,7 +24,6 @@ class SegmentGenerator:
             self._sources += own.values()
             self._by_make.append(own)
             of_cluster += [own[cluster.generator] for cluster in make.clusters]
-        self._sources.sort(key=lambda source: source.shape)
         self._widths = np.array([source.width for source in self._sources])
 
         # By cluster.
@@ -64,21 +62,14 @@ class SegmentGenerator:
         room, zero = counts * width, np.empty_like(begin)
         zero[order] = room.cumsum() - room - first_blocks * width - start
         watts = np.empty(room.sum(), np.float32)
-        self._fill(sources, source_rows, self._blocks(segments, order, first_blocks, counts), watts)
+        blocks, unfilled = self._blocks(segments, order, first_blocks, counts), watts
+        for number, rows in zip(sources.tolist(), source_rows.tolist(), strict=True):
+            values = rows * self._sources[number].width
+            self._sources[number].fill(select(blocks, slice(rows)), unfilled[:values].reshape(rows, -1))
+            blocks, unfilled = select(blocks, slice(rows, None)), unfilled[values:]
         if factors is not None:
             watts *= factors.astype(np.float32).take(order).repeat(room)
         return RenderBuffer(watts, segments, zero, begin, end)
-
-    def _fill(self, numbers: Ints, counts: Ints, blocks: Rows, watts: Floats) -> None:
-        """The sources with these numbers have so many blocks each."""
-        each = zip((self._sources[number] for number in numbers.tolist()), counts.tolist(), strict=True)
-        for _, alike in groupby(each, lambda pair: pair[0].shape):
-            sources, own_counts = zip(*alike, strict=True)
-            rows, width = sum(own_counts), sources[0].width
-            fill_blocks(
-                sources, own_counts, blocks.select(slice(rows)), watts[: rows * width].reshape(rows, width)
-            )
-            blocks, watts = blocks.select(slice(rows, None)), watts[rows * width :]
 
     def _blocks(self, segments: Segments, order: Ints, first_blocks: Ints, counts: Ints) -> Rows:
         """So many blocks of each segment, in that order."""

@@ -116,7 +116,7 @@ def laid(program, lengths):
 def test_segments_fill_their_use_and_a_timer_does_not_stretch(lengths):
     three = one_path(np.ones(1), np.arange(3), np.array([[10.0, 30], [40, 40], [5, 50]]))
     segments = laid(replace(three, stiff=np.array([1])), np.array(lengths))
-    steps = (segments.end - segments.begin).reshape(-1, 3)
+    steps = segments.lengths().reshape(-1, 3)
     assert steps.sum(axis=1).tolist() == lengths and steps.min() >= 0
     assert (steps[np.array(lengths) > 40, 1] == 40).all()
 
