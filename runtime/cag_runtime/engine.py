@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from cag_runtime.rendering.renderer import Renderer
 
 @dataclass(eq=False)
 class Model:
-    """`loader` reads one from disk. Its planner and its renderer are built when they are first needed."""
+    """`loader` reads one from disk. Its planner, renderer and sessions are made when first needed."""
 
     manifest: Manifest
     graphs: dict[str, bytes] = field(repr=False)  # By file name.
@@ -32,6 +32,8 @@ class Model:
 
     def __post_init__(self) -> None:
         self._makes, self.first_makes = number_makes(self.manifest.appliances)
+        graphs, device = self.graphs, self.device
+        self._session = cache(lambda generator: Session(generator, graphs[generator.file], device))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions do not pickle, so a copy opens its own."""
@@ -43,13 +45,11 @@ class Model:
 
     @cached_property
     def _renderer(self) -> Renderer:
-        graphs, device = self.graphs, self.device
-        return Renderer(self._makes, lambda generator: Session(generator, graphs[generator.file], device))
+        return Renderer(self._makes, self._session)
 
     def sessions(self, name: str) -> list[Session]:
         """An appliance's generators, opened."""
-        makes = enumerate(self.manifest.appliances[name].makes, self.first_makes[name])
-        return [session for number, _ in makes for session in self._renderer.generator.sessions(number)]
+        return [self._session(x) for make in self.manifest.appliances[name].makes for x in make.generators]
 
     def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
         """For each of the owners: the uses that bear on `span`, which is at the model's period."""

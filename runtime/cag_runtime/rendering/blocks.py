@@ -17,7 +17,7 @@ CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fi
 # depend on what else was asked for. So every call gets a multiple of this many rows.
 ROW_MULTIPLE = 16
 
-OpenSession = Callable[[Generator], Session]
+OpenSession = Callable[[Generator], Session]  # It opens each one once.
 
 
 class Rows(NamedTuple):
@@ -42,11 +42,6 @@ class ScaledGenerator:
         self.width = self._generator.width if self._generator else ROW_MULTIPLE  # Any would do.
 
     @cached_property
-    def session(self) -> Session | None:
-        """It opens when it is first needed."""
-        return self._open_session(self._generator) if self._generator else None
-
-    @cached_property
     def _scalers(self) -> Scalers:
         return Scalers(self._clusters, self._make.peak_w)
 
@@ -56,14 +51,15 @@ class ScaledGenerator:
 
     def fill(self, blocks: Rows, out: Floats) -> None:
         """`out` is (blocks, width)."""
+        session = self._open_session(self._generator) if self._generator else None
         step = max(CALL_VALUES // self.width // ROW_MULTIPLE, 1) * ROW_MULTIPLE
         for at in range(0, len(out), step):
             some, watts = select(blocks, slice(at, at + step)), out[at : at + step]
-            if self.session:
-                noise = self.session.noise.draw(some.key, some.use_key, some.number)
+            if session:
+                noise = session.noise.draw(some.key, some.use_key, some.number)
                 block = some.number.astype(np.float32)
                 inputs = {"noise": noise, "cluster": some.cluster, "length": some.length, "block": block}
-                self._scalers.write(self.session.run(inputs), some.cluster, watts)
+                self._scalers.write(session.run(inputs), some.cluster, watts)
             else:
                 watts[:] = self._constants_w[some.cluster]
             if self._levelled:

@@ -1,10 +1,10 @@
 """Switching edges: an appliance switches within a step, so that step holds some of each level."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints
 from cag_runtime.draws import Distributions, uniforms
 from cag_runtime.model.generators import Cluster, Edges
 from cag_runtime.model.manifest import Appliance
@@ -13,13 +13,19 @@ from cag_runtime.rendering.buffer import RenderBuffer
 
 MARGIN = 1  # Steps beyond each end of a span, which decide how its first and its last are mixed.
 SHORTEST = 3  # A shorter segment is all edge, and its generator shapes it.
-RISING, FALLING, CLOSING = EDGES = range(3)  # The rows of a cluster in the table of shares.
 
 
-def edge_shares(clusters: Sequence[Cluster]) -> Distributions:
-    sharp = Edges(np.ones(1), np.ones(1), np.ones(1))
-    every = (cluster.edges or sharp for cluster in clusters)
-    return Distributions([row for x in every for row in (x.rising, x.falling, x.closing)])
+class EdgeShares(NamedTuple):
+    """The clusters' `Edges`, with a row for each."""
+
+    rising: Distributions
+    falling: Distributions
+    closing: Distributions
+
+    @classmethod
+    def of(cls, clusters: Sequence[Cluster]) -> "EdgeShares":
+        edges = [x.edges or Edges(np.ones(1), np.ones(1), np.ones(1)) for x in clusters]
+        return cls._make(Distributions([getattr(x, kind) for x in edges]) for kind in cls._fields)
 
 
 class EdgeMixer:
@@ -27,7 +33,7 @@ class EdgeMixer:
 
     def __init__(self, makes: Sequence[Appliance]) -> None:
         clusters = [cluster for make in makes for cluster in make.clusters]
-        self._shares = edge_shares(clusters)
+        self._shares = EdgeShares.of(clusters)
         self._shortest = np.array([SHORTEST if cluster.edges else NEVER for cluster in clusters])
         self._standby_w = np.array([_standby_w(make) for make in makes for _ in make.clusters], np.float32)
 
@@ -41,20 +47,15 @@ class EdgeMixer:
 
         at = (long & (buffer.begin == segments.start)).nonzero()[0]
         firsts, cluster = buffer.zero.take(at) + segments.start.take(at), segments.cluster.take(at)
-        before = watts.take(lasts.take(at - 1))
-        opening = (~follows.take(at)).nonzero()[0]
-        before[opening] = self._standby_w.take(cluster.take(opening))
-        row = cluster * len(EDGES) + np.where(before > watts.take(firsts), FALLING, RISING)
-        self._mix(watts, firsts, before, row, for_opening.take(at))
+        own_w, draws = watts.take(firsts), for_opening.take(at)
+        before_w = np.where(follows.take(at), watts.take(lasts.take(at - 1)), self._standby_w.take(cluster))
+        rising, falling = self._shares.rising.draw(cluster, draws), self._shares.falling.draw(cluster, draws)
+        watts[firsts] = own_w + (before_w - own_w) * (1 - np.where(before_w > own_w, falling, rising))
 
         at = (long & ~precedes & (buffer.end == segments.start + segments.length)).nonzero()[0]
-        cluster, draws = segments.cluster.take(at), for_closing.take(at)
-        row = cluster * len(EDGES) + CLOSING
-        self._mix(watts, lasts.take(at), self._standby_w.take(cluster), row, draws)
-
-    def _mix(self, watts: Floats, places: Ints, other_w: Floats, row: Ints, draws: Floats) -> None:
-        own_w = watts.take(places)
-        watts[places] = own_w + (other_w - own_w) * (1 - self._shares.draw(row, draws))
+        own_w, cluster = watts.take(lasts.take(at)), segments.cluster.take(at)
+        closing = self._shares.closing.draw(cluster, for_closing.take(at))
+        watts[lasts.take(at)] = own_w + (self._standby_w.take(cluster) - own_w) * (1 - closing)
 
 
 def _standby_w(make: Appliance) -> float:

@@ -25,7 +25,7 @@ class Renderer:
 
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
         self._makes, self._edges = makes, EdgeMixer(makes)
-        self.generator = SegmentGenerator(makes, open_session)
+        self._generator = SegmentGenerator(makes, open_session)
         self._first_clusters = firsts_of([len(make.clusters) for make in makes])
         # The first of a standby's clusters lies under the others' spells.
         within_make = [x.standby.clusters[0] if x.standby else 0 for x in makes]
@@ -54,7 +54,7 @@ class Renderer:
         lo, hi, zeros = units.span.lo, units.span.hi, np.zeros_like(unit)
         cluster = self._idle_clusters[units.make[unit]]
         segments = Segments(unit, zeros, zeros + IDLE_LENGTH, zeros + hi, cluster, keys, keys)
-        self.generator.generate(segments, zeros + lo, zeros + hi).copy_to(out, units.span)
+        self._generator.generate(segments, zeros + lo, zeros + hi).copy_to(out, units.span)
 
     def lay_uses(self, out: Floats, units: Units, segments: Segments) -> None:
         """Their clusters are counted within their makes."""
@@ -68,7 +68,7 @@ class Renderer:
         if not len(segments.start):
             return
         begin, end = segments.start.clip(span.lo - MARGIN), segments.stop.clip(max=span.hi + MARGIN)
-        buffer = self.generator.generate(segments, begin, end, factors)
+        buffer = self._generator.generate(segments, begin, end, factors)
         self._edges.mix(buffer)
         buffer.copy_to(out, span)
 

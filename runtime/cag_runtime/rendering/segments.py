@@ -10,24 +10,19 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.plans import Segments
 from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator
 from cag_runtime.rendering.buffer import RenderBuffer
-from cag_runtime.rendering.generators import Session
 
 
 class SegmentGenerator:
     """For all the makes of a model, whose clusters are numbered in a row."""
 
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
-        self._sources: list[ScaledGenerator] = []
-        self._by_make, of_cluster = [], []
-        for make in makes:
-            own = {x: ScaledGenerator(make, x, open_session) for x in (*range(len(make.generators)), None)}
-            self._sources += own.values()
-            self._by_make.append(own)
-            of_cluster += [own[cluster.generator] for cluster in make.clusters]
+        # A source is a make's generator, or all its constant clusters.
+        of_cluster = [(make, cluster.generator) for make in makes for cluster in make.clusters]
+        numbers = {source: number for number, source in enumerate(dict.fromkeys(of_cluster))}
+        self._sources = [ScaledGenerator(make, generator, open_session) for make, generator in numbers]
         self._widths = np.array([source.width for source in self._sources])
 
         # By cluster.
-        numbers = {source: number for number, source in enumerate(self._sources)}
         clusters, sizes = [x for make in makes for x in make.clusters], [len(x.clusters) for x in makes]
         sources = np.array([numbers[source] for source in of_cluster], np.int64)
         self._source = sources.astype(np.min_scalar_type(len(self._sources)))  # Small numbers sort fastest.
@@ -36,10 +31,6 @@ class SegmentGenerator:
         self._levelled = np.array([cluster.level_w is not None for cluster in clusters], bool)
         self._levels = Distributions([np.zeros(1) if x.level_w is None else x.level_w for x in clusters])
         self._shared_level = np.repeat([make.shared_level for make in makes], sizes)
-
-    def sessions(self, make: int) -> list[Session]:
-        """Those of one make's generators, opened."""
-        return [source.session for source in self._by_make[make].values() if source.session]
 
     def generate(
         self, segments: Segments, begin: Ints, end: Ints, factors: Floats | None = None

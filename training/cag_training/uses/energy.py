@@ -9,7 +9,7 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.layout import Layout, typical_uses
 from cag_runtime.planning.plans import NEVER
-from cag_runtime.rendering.edges import CLOSING, EDGES, FALLING, RISING, SHORTEST, edge_shares
+from cag_runtime.rendering.edges import SHORTEST, EdgeShares
 from cag_training.uses.segmenting import CutUses
 
 PROGRAM_USES = 1024  # Laid out to measure a program.
@@ -24,10 +24,10 @@ def program_watts(
     segments = Layout([programs], [appliance.affinity]).segments(uses, all_time)
     watts, meeting = cluster_w[segments.cluster], segments.meeting()
     # The step in which it switches is partly at the neighbouring level.
-    mixed = 1 - edge_shares(appliance.clusters).means.reshape(-1, len(EDGES))
+    rising, falling, closing = (1 - x.means[segments.cluster] for x in EdgeShares.of(appliance.clusters))
     drop = np.append(0, watts[:-1] * meeting) - watts
-    at_start = drop * mixed[segments.cluster, np.where(drop > 0, FALLING, RISING)]
-    at_end = -watts * mixed[segments.cluster, CLOSING] * ~np.append(meeting, False)
+    at_start = drop * np.where(drop > 0, falling, rising)
+    at_end = -watts * closing * ~np.append(meeting, False)
     # Where one use runs on into the next, there is one closing edge less, and one opening edge.
     program = uses.program[segments.profile]
     switching = (totals(program_of, ~cut.running_on) / np.bincount(program_of))[program]
