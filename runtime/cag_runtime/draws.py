@@ -127,11 +127,11 @@ class RaggedChoices:
         """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
         place = rows + uniform
         if len(place) < GUIDED_DRAWS:
-            return self._outcomes[self._ends.searchsorted(place)]
+            return np.asarray(self._outcomes[self._ends.searchsorted(place)])
         chosen = self._guide.take((place * GUIDE_SLOTS).astype(np.intp)).astype(np.intp)
         beyond = (self._ends.take(chosen) < place).nonzero()[0]
         chosen[beyond] = self._ends.searchsorted(place[beyond])
-        return self._outcomes.take(chosen)
+        return np.asarray(self._outcomes.take(chosen))
 
 
 class Distributions:
