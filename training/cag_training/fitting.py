@@ -11,6 +11,7 @@ import joblib
 import torch
 
 from cag_runtime.errors import CagError
+from cag_runtime.model.manifest import FORMAT
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED, find_name
 from cag_runtime.rendering.generators import check_device
@@ -24,12 +25,12 @@ from cag_training.privacy.job import read_private, report_privacy
 from cag_training.reading import Data
 from cag_training.reading.notes import counted
 from cag_training.recipes import Settings
-from cag_training.running import Jobs, families_of, parents_in, plan_jobs, run_families
+from cag_training.running import Jobs, parents_in, plan_jobs, run_jobs
 from cag_training.storage.claiming import claim_default, claim_named, compare, run_in
 from cag_training.storage.fingerprints import fingerprint
 from cag_training.storage.merging import Ties, merged, shared_options, ties_of, with_tied
 from cag_training.storage.origins import Origin
-from cag_training.storage.run import RUN_FORMAT, Index, Run, save_fitted, sound_fit
+from cag_training.storage.run import Index, Run, save_fitted, sound_fit
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ def fit(
     with claim_default(origin, dataset) if out is None else claim_named(Path(out), seen) as folder:
         period_s, tz = work[chosen[0]].period_s, next(iter(dataset.appliances.values())).tz
         files = tuple(file.name for file in dataset.files)
-        new = Index(RUN_FORMAT, settings.resolved(), period_s, tz, files, {}, {}, origin)
+        new = Index(FORMAT, settings.resolved(), period_s, tz, files, {}, {}, origin)
         earlier = run_in(folder) or Run(folder, new)
         same_files, same_home = compare(earlier, origin, dataset)
         # A part of a home is chosen by name, or by giving only some of its files. The rest of the run stays.
@@ -127,21 +128,20 @@ def _fit_into(run: Run, work: Jobs, earlier_ties: Ties, workers: int, scheduler:
     """Save each fit that the run's folder lacks. Returns its index, with these jobs' files and failures."""
     files = {name: f"{file_stem(name, fingerprint(job))}.h5" for name, job in work.items()}
     fits = {name: fitted for name in work if (fitted := sound_fit(run.path / files[name]))}
-    families, failures = [x for x in families_of(work) if x.keys() - fits.keys()], {}
-    missing = [name for family in families for name in family]
+    stale = with_tied(work.keys() - fits.keys(), set(parents_in(work).items()))
+    missing, failures = {name: job for name, job in work.items() if name in stale}, {}
     fits = {name: fitted for name, fitted in fits.items() if name not in missing}
     for name, fitted in fits.items():
         _report(name, fitted, "kept from the last fit", is_new=False)
     if missing:
         log.info("Fitting %d of %d appliances", len(missing), len(work))
-    outcomes = run_families(families, "Fitting", workers, scheduler)
-    for done, (name, result, seconds) in enumerate(outcomes, start=1):
+    for done, (name, result) in enumerate(run_jobs(missing, "Fitting", workers, scheduler), start=1):
         if isinstance(result, str):
             failures[name] = result
         else:
             fits[name] = result
             save_fitted(result, run.path / files[name])
-            _report(name, result, f"{seconds:.1f} s [{done}/{len(missing)}]", is_new=True)
+            _report(name, result, f"fitted [{done}/{len(missing)}]", is_new=True)
     for name in sorted(with_tied(failures, earlier_ties | ties_of(fits)) & fits.keys()):
         failures[name] = "it is tied to an appliance whose fit failed"
     return replace(run.index, appliances={x: files[x] for x in files if x not in failures}, failures=failures)

@@ -123,7 +123,7 @@ def _sweep(recording: Recording, settings: Settings) -> dict[str, Any]:
     """Table 4: the silhouette of k-means at each K, against that of the zero/non-zero split."""
     windows = cut_windows(recording, settings.segment_length or PAPER_STEPS)
     sweep = ShapeClusterer().sweep(windows, settings.seed)
-    k = int(sweep.best.labels.max()) + 1
+    k = int(sweep.labels.max()) + 1
     score, split = sweep.silhouettes.get(k), sweep.zero_split
     strategy = None if score is None else "k-means"
     if split is not None and (score is None or split > score):

@@ -1,10 +1,11 @@
 """The recipes: named settings of the one pipeline."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 from cag_runtime.model.schema import require, to_plain
-from cag_runtime.names import match_name
+from cag_runtime.names import find_name, match_name
 from cag_runtime.request import whole_number
 from cag_training.default_method import EdgeMethod
 from cag_training.keywords import Names
@@ -63,6 +64,12 @@ class Settings:
             overruled[name] = "intermittent"
         routings = {name: self.method.router(recording) for name, recording in recordings.items()}
         return {name: replace(r, route=overruled.get(name, r.route)) for name, r in routings.items()}
+
+    def among(self, names: Collection[str]) -> "Settings":
+        """Without the overruled routes of appliances other than these."""
+        continuous = [name for name in self.continuous if find_name(name, names)]
+        intermittent = [name for name in self.intermittent if find_name(name, names)]
+        return replace(self, continuous=continuous, intermittent=intermittent)
 
     def resolved(self) -> dict[str, Any]:
         """Plain data: these choices, and every setting of the recipe that they come to."""

@@ -1,10 +1,8 @@
 """Planning the jobs of a fit, and running them. A job has a `period_s`, and its `run()` gives a `Fitted`."""
 
 import logging
-import time
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import WeatherSource
@@ -24,12 +22,7 @@ from cag_training.workers import map_on_cores
 log = logging.getLogger(__name__)
 
 Jobs = dict[str, Job | HouseJob | PopulationJob | PrivateJob]  # By appliance.
-
-
-class Outcome(NamedTuple):
-    name: str
-    result: Fitted | str  # Its fit, or why there is none.
-    seconds: float
+Outcome = Fitted | str  # A job's fit, or why there is none.
 
 
 def plan_jobs(
@@ -62,40 +55,35 @@ def parents_in(jobs: Jobs) -> dict[str, str]:
     }
 
 
-def families_of(jobs: Jobs) -> list[Jobs]:
-    """Each appliance that follows no other, and after it its followers. A family is fitted in one go."""
+def run_jobs(
+    jobs: Jobs, label: str, workers: int, scheduler: str | None = None
+) -> Iterator[tuple[str, Outcome]]:
+    """Each appliance as it finishes, on this machine's cores or on a Dask cluster."""
     parents = parents_in(jobs)
     families = {name: {name: job} for name, job in jobs.items() if name not in parents}
     for follower, parent in parents.items():
         families[parent][follower] = jobs[follower]
-    return list(families.values())
-
-
-def run_families(families: list[Jobs], label: str, workers: int, scheduler: str | None) -> Iterator[Outcome]:
-    """The outcomes as they finish, on this machine's cores or on a Dask cluster."""
     on_machines = partial(map_on_cluster, scheduler) if scheduler else partial(map_on_cores, workers)
-    with progress(label, sum(map(len, families)), at_once=True) as advance:
-        for outcomes in on_machines(_attempt, [(family,) for family in families]):
-            for outcome in outcomes:
-                if isinstance(outcome.result, str):
-                    log.warning("%s failed: %s", outcome.name, outcome.result)
-                yield outcome
+    with progress(label, len(jobs), at_once=True) as advance:
+        for outcomes in on_machines(_attempt, list(families.items())):
+            for name, outcome in outcomes.items():
+                if isinstance(outcome, str):
+                    log.warning("%s failed: %s", name, outcome)
+                yield name, outcome
                 advance(1)
 
 
-def _attempt(family: Jobs) -> list[Outcome]:
-    outcomes: list[Outcome] = []
+def _attempt(parent: str, family: Jobs) -> dict[str, Outcome]:
+    """Fit an appliance that follows no other, and after it its followers."""
+    outcomes: dict[str, Outcome] = {}
     for name, job in family.items():
-        began = time.perf_counter()
-        result: Fitted | str
         try:
-            if not outcomes:
-                result = job.run()
-            elif isinstance(parent := outcomes[0].result, Fitted) and isinstance(job, Job):
-                result = job.run({outcomes[0].name: parent})
+            if name == parent:
+                outcomes[name] = job.run()
+            elif isinstance(fitted := outcomes[parent], Fitted) and isinstance(job, Job):
+                outcomes[name] = job.run({parent: fitted})
             else:
-                result = f"it follows {outcomes[0].name}, whose fit failed"
+                outcomes[name] = f"it follows {parent}, whose fit failed"
         except Exception as error:  # One appliance's failure must not cost the others.
-            result = str(error) if isinstance(error, CagError) else repr(error)
-        outcomes.append(Outcome(name, result, time.perf_counter() - began))
+            outcomes[name] = str(error) if isinstance(error, CagError) else repr(error)
     return outcomes

@@ -19,13 +19,13 @@ from cag_runtime.sampler import Sampler
 from cag_runtime.times import DAY_S, parse_zone
 from cag_training.diary import has_clock, local_days
 from cag_training.recording import Recording, recorded_steps
+from cag_training.uses.occasions import FEWEST_OCCASIONS
 from cag_training.windows import PAPER_STEPS, stretch_quantile
 
 # Days to generate for one home, at these periods of the model and in between: more where they cost less.
 USUAL_DAYS = {0.001: 0.2, 1: 200, 10: 400, 60: 3000}
 # Many homes get so many twins, whose mean is then within about 2% of the model's; or else so many steps.
 USUAL_TWINS, MOST_STEPS = 1000, 2**25
-FEWEST_PIECES = 4  # Of a recording with no clock, so that it can be compared with itself.
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,8 @@ class Pairing:
         if not weather or start is None:
             return replace(request, steps=steps)
         dates = request.span.clock.days(0, steps)
-        means_c, climates = (
-            weather.on(dates),
-            (x.model.manifest.appliances[x.appliance].climate for x in loads),
-        )
+        means_c = weather.on(dates)
+        climates = (x.model.manifest.appliances[x.appliance].climate for x in loads)
         if climate := next(filter(None, climates), None):
             means_c = np.where(weather.covers(dates), means_c, draw_temperature(climate, seed, dates))
         return replace(request, steps=steps, weather=DailyWeather(int(dates[0]), tuple(means_c.tolist())))
@@ -114,9 +112,7 @@ class Pairing:
     def _generate(self, request: Request, steps: Ints) -> Floats:
         """(n, len(steps)): the watts at these steps. Gaps of over a week are skipped."""
         week = 7 * DAY_S / request.period_s
-        if (
-            self.homes[0].origin_s is None and self.sampler.has_clock
-        ):  # It could be from any time of the week.
+        if self.homes[0].origin_s is None and self.sampler.has_clock:  # It could be from any time of a week.
             per_week = math.ceil(week / request.steps)
             weeks = replace(request, n=math.ceil(request.n / per_week), steps=per_week * request.steps)
             watts = self.sampler.generate(weeks)["total"].reshape(-1, request.steps)
@@ -141,10 +137,10 @@ def places_in_days(grid: Recording, steps: Ints) -> tuple[Ints, Ints, Ints, int]
 def places_in_pieces(grid: Recording, steps: Ints, slots: int | None = None) -> tuple[None, Ints, Ints, int]:
     """As `places_in_days`, but for pieces, which have no dates. Every stretch ends with a piece.
 
-    By default, a piece is as long as the typical stretch, and no more than about a day.
+    By default, a piece is as long as the typical stretch, up to about a day. Each is an occasion.
     """
     day_steps = max(math.ceil(DAY_S / grid.period_s), PAPER_STEPS)
-    slots = slots or min(stretch_quantile(grid, 0.5), day_steps, math.ceil(grid.steps / FEWEST_PIECES))
+    slots = slots or min(stretch_quantile(grid, 0.5), day_steps, math.ceil(grid.steps / FEWEST_OCCASIONS))
     lengths = np.diff(np.flatnonzero(np.diff(steps) > 1), prepend=-1, append=len(steps) - 1)
     piece, slot = np.divmod(np.arange(len(steps)) + (-lengths % slots).cumsum().repeat(lengths), slots)
     return None, piece, slot, slots

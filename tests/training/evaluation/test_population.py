@@ -97,7 +97,7 @@ def test_a_population_of_plugs_passes_against_its_own_homes_and_another_does_not
     def entry(name, sampler, unseen, days):
         parts = street.appliances if name == TOTAL else [name]
         data, held_out = (pair(name, parts, sampler, side) for side in (homes, unseen))
-        histories = [History.of(x, manifest, 2, list(homes.values())) for x in parts]
+        histories = [History(x, manifest, 2, list(homes.values())) for x in parts]
         return Case(name, histories, data, None, held_out, []).judge(days, 0, False)[1]
 
     washer, total = (entry(name, street, held, 2000) for name in ("Washer", TOTAL))
@@ -158,7 +158,8 @@ def test_a_make_of_one_home_keeps_privacy_from_being_good_though_the_test_passes
     verdicts = []
     for warnings in ([], ["1 of its 2 makes rest on fewer than 3 homes, whose routines they show"]):
         appliance.training["warnings"] = warnings
-        history = History(name, manifest, keeps_uses=False, size="homes", hours=1000, same_data=True)
+        history = History(name, manifest, 2, [])
+        history.same_data = True
         verdicts.append(privacy_section([history], entries, many=True)["verdict"])
     assert verdicts == ["good", "caution"]
 

@@ -76,14 +76,14 @@ def test_the_silhouette_finds_three_shapes():
     time = np.linspace(0, 1, 60)
     shapes = np.array([time, 1 - time, np.sin(40 * time) + 1]).repeat(10, axis=0)
     sweep = ShapeClusterer().sweep(100 * shapes + np.random.default_rng(0).random(shapes.shape) / 10, 0)
-    labels = sweep.best.labels.reshape(3, 10)
+    labels = sweep.labels.reshape(3, 10)
     assert sorted(labels[:, 0]) == [0, 1, 2] and (labels == labels[:, :1]).all()
     assert sweep.zero_split is None
 
 
 @pytest.mark.parametrize("windows", [np.zeros((12, 8)), np.full((12, 8), 7.3), np.eye(2), np.ones((1, 1))])
 def test_windows_with_nothing_to_tell_apart_are_one_cluster(windows):
-    assert not ShapeClusterer().sweep(windows, 0).best.labels.any()
+    assert not ShapeClusterer().sweep(windows, 0).labels.any()
 
 
 def test_eq_6_and_7():

@@ -77,7 +77,7 @@ def evaluate(
         if TOTAL in subjects and (many or home.mains):
             add_total(home, by_mains)
     file_format = json.loads(model.paths[0].read_bytes())["format"]
-    histories = {name: History.of(name, model.manifest, file_format, list(homes.values())) for name in known}
+    histories = {name: History(name, model.manifest, file_format, list(homes.values())) for name in known}
 
     tested = sampler  # The model that has not seen `unseen`.
     fitted: Homes = {}  # What that has seen, where it is a refit.

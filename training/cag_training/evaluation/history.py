@@ -1,12 +1,11 @@
 """How a model was fitted and on what, as far as its manifest tells; and so what to try where it is off."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import fields
 
 import numpy as np
 
-from cag_runtime.model.manifest import Appliance, Manifest
+from cag_runtime.model.manifest import Manifest
 from cag_runtime.names import find_name
 from cag_training.generators.settings import TrainingSettings
 from cag_training.homes.effects import FEWEST_WEATHER_DAYS
@@ -21,37 +20,29 @@ OF_GENERATORS = ("training", "spread", "peak", "peaks", "roughness", "detector",
 OF_WEATHER = ("months", "cold", "hot", "weather")
 
 
-@dataclass(frozen=True)
 class History:
     """One appliance of a model, and how the data that it is judged on stands to it."""
 
-    name: str
-    manifest: Manifest
-    keeps_uses: bool  # As format 1 did, so that the recording can be rebuilt from the model.
-    size: str  # The key of its `training` that says how much data it was fitted on: homes or hours.
-    hours: float  # That the data has of it.
-    same_data: bool  # Whether the data is the one that was fitted.
-
-    @classmethod
-    def of(cls, name: str, manifest: Manifest, file_format: int, homes: list[Dataset]) -> "History":
+    def __init__(self, name: str, manifest: Manifest, file_format: int, homes: list[Dataset]) -> None:
         """`file_format` is that of the manifest's file, before loading brought it up to date."""
-        appliance = manifest.appliances[name]
+        self.name, self.manifest = name, manifest
+        self.appliance = appliance = manifest.appliances[name]
+        self.training = training = appliance.training
+        self.privacy = training.get("privacy", {})  # Its epsilon and the rest of its guarantee, if any.
+        # As format 1 did, so that the recording can be rebuilt from the model.
+        self.keeps_uses = "keeps_uses" in training or (file_format == 1 and bool(appliance.programs))
+        # The key of its `training` that says how much data it was fitted on.
+        self.size = size = "homes" if appliance.house or appliance.population else "hours"
+
         recordings = [home.appliances[name] for home in homes if name in home.appliances]
         means_w = [x.watts.mean(dtype=float) for x in recordings]
         means_w = [x for x in means_w if x > 0 or len(homes) == 1]  # The fit counts the homes that use it.
-        hours = sum(x.hours for x in recordings)
-        size = "homes" if appliance.house or appliance.population else "hours"
-        found = {size: len(means_w) if size == "homes" else hours, "mean_w": float(np.mean(means_w or 0))}
-        same_data = (len(means_w) > 1 if size == "homes" else len(means_w) == 1) and all(
-            math.isclose(value, appliance.training.get(key, value), rel_tol=SAME_WITHIN[size], abs_tol=0.01)
+        self.hours = sum(x.hours for x in recordings)
+        found = {size: len(means_w) if size == "homes" else self.hours, "mean_w": np.mean(means_w or 0)}
+        self.same_data = (len(means_w) > 1 if size == "homes" else len(means_w) == 1) and all(
+            math.isclose(value, training.get(key, value), rel_tol=SAME_WITHIN[size], abs_tol=0.01)
             for key, value in found.items()
         )
-        keeps_uses = "keeps_uses" in appliance.training or (file_format == 1 and bool(appliance.programs))
-        return cls(name, manifest, keeps_uses, size, hours, same_data)
-
-    @property
-    def appliance(self) -> Appliance:
-        return self.manifest.appliances[self.name]
 
     @property
     def settings(self) -> Settings:
@@ -60,14 +51,9 @@ class History:
         return Settings(**{x.name: stored[x.name] for x in fields(Settings) if x.name in stored})
 
     @property
-    def privacy(self) -> dict[str, Any]:
-        """Its epsilon and the rest of its guarantee; empty if it has none."""
-        return dict(self.appliance.training.get("privacy", {}))
-
-    @property
     def faults(self) -> dict[str, str]:
         """What is wrong whatever the scores: calibrated scalers give even dead generators the right power."""
-        faults, training = {}, self.appliance.training
+        faults, training = {}, self.training
         if training.get("collapsed"):
             faults["training"] = "Its generators collapsed in training."
         elif self.appliance.generators and training.get("epochs") == 0:
@@ -78,7 +64,7 @@ class History:
 
     def advice(self, measure: str, many: bool) -> str:
         """The likeliest cause comes first: other data, then the user's own options, then too little data."""
-        training, size = self.appliance.training, self.size
+        training, size = self.training, self.size
         if measure not in self.faults and not self.same_data:
             fitted = f"{figure(training.get(size))} {size} at {figure(training.get('mean_w'))} W"
             return (

@@ -61,7 +61,7 @@ class Case:
                 scores[name] = scores[name]._replace(typical=typical)
         measures, problems, doubts = weigh(scores, self.many, refitted)
         problems = {name: text for x in self.histories for name, text in x.faults.items()} | problems
-        warnings = [text for x in self.histories for text in x.appliance.training.get("warnings", ())]
+        warnings = [text for x in self.histories for text in x.training.get("warnings", ())]
         if self.many and not is_tested(measures, self.histories):
             doubts.append("Whether it shows which homes it was fitted on is not tested.")
         return {

@@ -19,7 +19,7 @@ from cag_training.twins import Comparison
 
 COLOURS = {"Real": "#1f5fa8", "Generated": "#d9730d"}
 STYLE = {"axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False}
-SHOWN = (0.2, 0.5, 0.9)  # The days and uses shown are those up to which these shares of the energy are drawn.
+SHOWN = ("Low energy", "Middling energy", "High energy")  # Each stands for an equal share of all the energy.
 
 Pictures = dict[str, str]  # PNG files in base 64, by caption.
 
@@ -57,8 +57,8 @@ def _one_home(both: Comparison, activity: Activity) -> dict[str, Figure]:
     _lines(axes[2], off, title="Length of off-runs", xlabel="Minutes", log=bool(activity.starts))
     _mean_day(axes[3], both)
     return {
-        "Days of low, middling and high energy": _traces(whole_days, both.period_s / 3600, "Hours"),
-        "Single uses of low, middling and high energy": _traces(uses, both.period_s / 60, "Minutes"),
+        "Whole days": _traces(whole_days, both.period_s / 3600, "Hours"),
+        "Single uses": _traces(uses, both.period_s / 60, "Minutes"),
         "Distributions, and the mean day": figure,
     }
 
@@ -68,11 +68,11 @@ def _traces(sides: list[list[Floats]], step: float, unit: str) -> Figure:
     for axes, (side, colour), traces in zip(grid, COLOURS.items(), sides, strict=True):
         ranked = sorted(traces, key=np.nansum) or [np.zeros(1)]
         energies = np.cumsum([np.nansum(watts) for watts in ranked])
-        for ax, share in zip(axes, SHOWN, strict=True):
-            watts = ranked[energies.searchsorted(share * energies[-1])]
+        for column, ax in enumerate(axes):
+            watts = ranked[energies.searchsorted((column + 0.5) / len(SHOWN) * energies[-1])]
             times = np.arange(len(watts) + 1) * step
             ax.plot(times, np.append(watts, watts[-1]), color=colour, drawstyle="steps-post", lw=0.8)
-            ax.set(xlabel=unit, ylabel=f"{side} (W)")
+            ax.set(xlabel=unit, ylabel=f"{side} (W)", title=SHOWN[column] if side == "Real" else "")
             ax.label_outer()
     return figure
 

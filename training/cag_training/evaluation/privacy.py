@@ -25,7 +25,7 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
     if any(test["off"] for test in tests.values()) or any(history.keeps_uses for history in histories):
         verdict = "off"
     else:  # The test looks at all homes together, and so can miss a make that shows one of them.
-        warned = any(x.appliance.population and x.appliance.training.get("warnings") for x in histories)
+        warned = any(x.appliance.population and x.training.get("warnings") for x in histories)
         verdict = "untested" if not tests else "caution" if untested or warned else "good"
     claim = histories[0].privacy if all(history.privacy for history in histories) else {}
     return {

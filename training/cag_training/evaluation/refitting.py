@@ -7,33 +7,31 @@ import numpy as np
 
 from cag_runtime.homes.weather import WeatherSource
 from cag_runtime.model.schema import require
-from cag_runtime.names import find_name
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.history import History
 from cag_training.evaluation.subjects import Homes, with_names
 from cag_training.recording import recorded_steps, with_samples
 from cag_training.twins import places_in_days, places_in_pieces
+from cag_training.uses.occasions import FOLDS
 
 log = logging.getLogger(__name__)
 
-EVERY = 3  # One in so many is held out. It shares no factor with 7, so every weekday has its turn.
-
 
 def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
-    """What to fit on, and the rest. Many homes are split at random, and one home by its days."""
+    """What to fit on, and one fold: a random third of many homes, or every third day of one."""
     if len(homes) > 1:
-        held = set(np.random.default_rng(seed).permutation(list(homes))[1::EVERY])
+        held = set(np.random.default_rng(seed).permutation(list(homes))[1::FOLDS])
         return {x: homes[x] for x in homes if x not in held}, {x: homes[x] for x in homes if x in held}
     ((label, home),) = homes.items()
     first, steps = next(iter(home.appliances.values())), recorded_steps(*home.appliances.values())
     # Recorded days are counted, and not the calendar's, since the data may itself lack every third.
     dates, day, _, _ = places_in_days(first, steps)
-    if first.origin_s is None or len(dates) < EVERY:
+    if first.origin_s is None or len(dates) < FOLDS:
         _, day, _, _ = places_in_pieces(first, steps)
     fitted, unseen = {}, {}
     for name, recording in home.appliances.items():
         own = recorded_steps(recording)
-        held_out = day[steps.searchsorted(own)] % EVERY == 1
+        held_out = day[steps.searchsorted(own)] % FOLDS == 1
         if 0 < held_out.mean() < 1:
             fitted[name] = with_samples(recording, own[~held_out], recording.watts[~held_out])
             unseen[name] = with_samples(recording, own[held_out], recording.watts[held_out])
@@ -44,7 +42,7 @@ def refit_on(homes: Homes, histories: list[History], weather: WeatherSource | No
     """Each appliance with its own settings, where that stands for the model. The error says why none does."""
     from cag_training.graphs import as_model  # Late, as nothing else in an evaluation needs torch.
     from cag_training.privacy.job import check_private
-    from cag_training.running import Jobs, families_of, plan_jobs, run_families
+    from cag_training.running import Jobs, plan_jobs, run_jobs
 
     chosen = [x for x in histories if not x.keeps_uses]
     require(chosen, "this release fits no models of format 1")
@@ -58,13 +56,9 @@ def refit_on(homes: Homes, histories: list[History], weather: WeatherSource | No
         own = with_names(homes, [x.name for x in chosen if x.settings == settings])
         names = {name for home in own.values() for name in home.appliances}
         require(names, "there is too little data to split")
-        continuous = [name for name in settings.continuous if find_name(name, names)]
-        intermittent = [name for name in settings.intermittent if find_name(name, names)]
-        routed = replace(settings, continuous=continuous, intermittent=intermittent)
-        jobs |= plan_jobs({x: own[x] for x in own if own[x].appliances}, routed, "cpu", epsilon, weather)
-    results = {
-        name: result for name, result, _ in run_families(families_of(jobs), "Refitting", workers, None)
-    }
+        owners = {label: home for label, home in own.items() if home.appliances}
+        jobs |= plan_jobs(owners, settings.among(names), "cpu", epsilon, weather)
+    results = dict(run_jobs(jobs, "Refitting", workers))
     fits = {name: result for name in jobs if not isinstance(result := results[name], str)}
     require(fits, f"the refit failed: {results[next(iter(jobs))]}")
     return Sampler.of(as_model(fits, chosen[0].manifest.period_s, chosen[0].manifest.tz))

@@ -8,9 +8,8 @@ from cag_runtime.arrays import Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_training.diary import LEAST_COVERAGE, Diary
 
-DRAWN_SHARE = (
-    0.65  # Of the variance of a day's energy, that its draw brings. Its uses' chance brings the rest.
-)
+# Of the variance of a day's energy, that its draw brings. Its uses' chance brings the rest.
+DRAWN_SHARE = 0.65
 
 
 def shared_days(diaries: dict[str, Diary], away_days: Ints) -> dict[str, dict[str, float]]:

@@ -11,9 +11,8 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 
-FEW_HOMES = (
-    36  # Up to so many, the weights have a standard deviation of 0.5. More homes need less to hide in.
-)
+# Up to so many, the weights have a standard deviation of 0.5. More homes need less to hide in.
+FEW_HOMES = 36
 REBALANCED = 0.4  # Of the weights' lean towards large or small homes. More would show a home's size.
 
 

@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist
 
 from cag_runtime.arrays import Floats, Ints
 from cag_training.paper.features import shape_features
-from cag_training.uses.clustering import Clustering
 from cag_training.uses.grouping import MOST_FITTED, k_means
 
 
@@ -30,7 +29,7 @@ class Sweep:
 
     silhouettes: dict[int, float | None]  # By K. None where the windows do not make K clusters.
     zero_split: float | None  # The silhouette of all-zero windows against the others.
-    best: Clustering  # By k-means.
+    labels: Ints  # Of the windows, by k-means at the best K.
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,4 @@ class ShapeClusterer:
         scores = {k: silhouette(features, x) if x.max() + 1 == k else None for k, x in found.items()}
         defined = {count: score for count, score in scores.items() if score is not None}
         best = found[max(defined, key=defined.__getitem__)] if defined else np.zeros(len(windows), np.int64)
-        return Sweep(
-            scores,
-            silhouette(features, windows.any(axis=1).astype(int)),
-            Clustering(best, features, best >= 0),
-        )
+        return Sweep(scores, silhouette(features, windows.any(axis=1).astype(int)), best)

@@ -10,11 +10,10 @@ from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Windows
 from cag_training.fitted import Fitted, unexported
 from cag_training.paper.branches import Branch, Cut, GanSettings, block_means
-from cag_training.paper.clustering import ShapeClusterer
+from cag_training.paper.clustering import ShapeClusterer, Sweep
 from cag_training.paper.hybrid import HybridBranch
 from cag_training.paper.routing import PaperRouter
 from cag_training.recording import Recording
-from cag_training.uses.clustering import Clustering
 from cag_training.uses.routing import Routing
 
 LEAST_LIVELINESS = 0.1  # Generators whose output spreads less than this share of the real one have collapsed.
@@ -48,8 +47,8 @@ class WindowMethod:
     def cut(self, recording: Recording, routing: Routing) -> Cut:
         return (self.continuous if routing.route == "continuous" else self.intermittent)(recording)
 
-    def cluster(self, recording: Recording, routing: Routing, seed: int) -> Clustering:
-        return self.clusterer.sweep(self.cut(recording, routing).windows, seed).best
+    def cluster(self, recording: Recording, routing: Routing, seed: int) -> Sweep:
+        return self.clusterer.sweep(self.cut(recording, routing).windows, seed)
 
     def survey(self, recordings: dict[str, Recording], *_: object) -> dict[str, None]:
         return dict.fromkeys(recordings)
@@ -59,7 +58,7 @@ class WindowMethod:
         from cag_training.paper.training import liveliness, train_gans
 
         cut = self.cut(recording, routing)
-        labels, length = self.clusterer.sweep(cut.windows, seed).best.labels, cut.windows.shape[1]
+        labels, length = self.clusterer.sweep(cut.windows, seed).labels, cut.windows.shape[1]
         downsample = min(cut.branch.downsample, length)
         groups = [block_means(cut.windows[labels == k], downsample) for k in range(labels.max() + 1)]
         clusters, varying = _clusters(groups), [group for group in groups if np.ptp(group)]

@@ -55,16 +55,12 @@ class PopulationJob:
         own = [make.appliance.training for make in makes]
         training = {
             "clock": any(x["clock"] for x in own),
-            "collapsed": any(x["collapsed"] for x in own),
             "warnings": warnings + list(dict.fromkeys(warning for x in own for warning in x["warnings"])),
         }
         homes = [owner.recording for owner in self.owners]
         months = {month for x in homes if has_clock(x) for month in months_of(Diary.of(x).days).tolist()}
         appliance = Appliance(
             route=commonest.appliance.route,
-            routing={},
-            generators=(),
-            clusters=(),
             peak_w=round(max(x.appliance.peak_w * x.traits.values[0].max() for x in makes), 3),
             population=Population(shares, makes),
             climate=self.climate,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.clock import DAY_MS, HOUR_MS, Clock
+from cag_runtime.clock import DAY_MS, HOUR_MS, THURSDAY, Clock
 from cag_runtime.homes.climate import YEAR_DAYS, DailyWeather
 from cag_runtime.times import DAY_S, parse_zone
 from cag_training.diary import covers_a_year, has_clock
@@ -20,13 +20,12 @@ from cag_training.populations.measuring import Owner
 from cag_training.recording import Recording, Stretch
 
 MOST_STEPS, MOST_WEEKS = 3_000_000, 1000  # Of one make, which bounds the time and the memory of its fit.
-MONDAY = 4  # The first, in days since 1970.
 SEASONAL_WEEKS = 16  # Homes that are typically recorded for less cannot tell a season from a home.
 
 
 class Week(NamedTuple):
     home: int
-    number: int
+    number: int  # From the week that holds day 0, a Thursday.
     stretches: list[Stretch]  # With steps counted from its start.
 
 
@@ -54,7 +53,7 @@ def pool(owners: list[Owner], seed: int) -> tuple[Recording, Ints, DailyWeather 
 
     stretches, homes = [], []
     for place, week in sorted(zip(places.tolist(), weeks, strict=True)):
-        begin = round(((place * 7 + MONDAY) * DAY_S + cut_h * 3600) / period_s)
+        begin = round(((place * 7 - THURSDAY) * DAY_S + cut_h * 3600) / period_s)
         stretches += [Stretch(begin + x.start, x.watts * gains[week.home]) for x in week.stretches]
         homes += [week.home] * len(week.stretches)
     recording = Recording(first.recording.name, tuple(stretches), period_s, 0.0, "UTC", tuple(homes))
@@ -65,7 +64,7 @@ def pool(owners: list[Owner], seed: int) -> tuple[Recording, Ints, DailyWeather 
 
 
 def _days_of(weeks: Ints) -> Ints:
-    return (weeks[:, None] * 7 + MONDAY + np.arange(7)).ravel()
+    return (weeks[:, None] * 7 - THURSDAY + np.arange(7)).ravel()
 
 
 def _weeks(home: int, owner: Owner, cut_h: int) -> list[Week]:
@@ -73,7 +72,7 @@ def _weeks(home: int, owner: Owner, cut_h: int) -> list[Week]:
     clock = Clock.starting(recording.origin_s or 0, recording.period_s, parse_zone(recording.tz))
     days = clock.days(recording.stretches[0].start, recording.stretches[-1].stop)
     numbers = np.arange(days[0] // 7 - 2, days[-1] // 7 + 3)
-    borders = clock.steps((numbers * 7 + MONDAY) * DAY_MS + round((cut_h + owner.shift_h) * HOUR_MS))
+    borders = clock.steps((numbers * 7 - THURSDAY) * DAY_MS + round((cut_h + owner.shift_h) * HOUR_MS))
     longest = 7 * DAY_MS // clock.step - 1  # A step stays free between two weeks.
     found: dict[int, list[Stretch]] = {}
     for stretch in recording.stretches:

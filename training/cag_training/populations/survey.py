@@ -1,14 +1,13 @@
 """The pass over all the homes of a population, which plans a job for each appliance."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, totals
 from cag_runtime.model.homes import Away
 from cag_runtime.model.schema import require
-from cag_runtime.names import find_name, match_name
+from cag_runtime.names import match_name
 from cag_training.diary import Diary
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.survey import away_from_home
@@ -47,7 +46,7 @@ def population_jobs(
     weathers = [weather for home in homes if (weather := home.daily_weather)]
     climate = fit_climate(max(weathers, key=lambda x: len(x.means_c) - len(x.missing))) if weathers else None
     shared = kinds, totals(kinds, weights), common, climate, _mean_away(aways, weights), device
-    return {name: PopulationJob(theirs, _only_for(name, settings), *shared) for name, theirs in makes.items()}
+    return {name: PopulationJob(theirs, settings.among([name]), *shared) for name, theirs in makes.items()}
 
 
 def _survey(
@@ -56,7 +55,7 @@ def _survey(
     """The appliances that were ever on in one home, and its spells away."""
     recordings, weather, usages, responses = home.appliances, home.daily_weather, {}, {}
     for name, recording in recordings.items():
-        routing = _only_for(name, settings).route({name: recording})[name]
+        routing = settings.among([name]).route({name: recording})[name]
         usages[name], responses[name] = find_usage(recording, routing), weather_response(recording, weather)
         # Heating and cooling rest for hours in mild weather, as habits do. They are cycles in every home.
         if usages[name].by_hand and responses[name].follows:
@@ -68,15 +67,6 @@ def _survey(
         name: Owner(number, weight, recordings[name], weather, away_days, own, responses[name])
         for name, own in measures.items()
     }, away
-
-
-def _only_for(name: str, settings: Settings) -> Settings:
-    """Without the overruled routes of other appliances, which some homes lack."""
-    return replace(
-        settings,
-        continuous=[x for x in settings.continuous if find_name(x, [name])],
-        intermittent=[x for x in settings.intermittent if find_name(x, [name])],
-    )
 
 
 def _mean_away(aways: tuple[Away | None, ...], weights: Floats) -> Away | None:

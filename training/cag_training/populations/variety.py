@@ -63,13 +63,11 @@ def fit_make(
 def _factors(owners: list[Owner], make: Measures) -> Floats:
     """(owners, 3): their power, length and rate over the make's. Another rhythm shows only a power."""
     measures = [owner.measures for owner in owners]
-    table = np.array([(x.power_w, x.length, x.rate) for x in measures]) / (
-        make.power_w,
-        make.length,
-        make.rate,
+    table = np.array(
+        [(x.power_w / make.power_w, x.length / make.length, x.rate / make.rate) for x in measures]
     )
     table[[x.rhythm != make.rhythm for x in measures], LENGTH:] = 1
-    return np.asarray(table)
+    return table
 
 
 def _needs(schedule: Habit | Cycle, job: Job, owners: list[Owner], powers: Floats) -> Floats:
@@ -78,10 +76,9 @@ def _needs(schedule: Habit | Cycle, job: Job, owners: list[Owner], powers: Float
     def need_w(recording: Recording, weather: DailyWeather | None, power: float) -> float:
         assert schedule.days.effects
         days = Diary.of(recording).days
-        season = np.exp(
-            log_factors(schedule.days.effects, days, weather.on(days) if weather else None)
-        ).mean()
-        return float(max(recording.watts.mean(dtype=float) / power - job.role.usage.idle_w, 1e-9) / season)
+        factors = np.exp(log_factors(schedule.days.effects, days, weather.on(days) if weather else None))
+        above_standby_w = recording.watts.mean(dtype=float) / power - job.role.usage.idle_w
+        return float(max(above_standby_w, 1e-9) / factors.mean())
 
     own_w = [need_w(x.recording, x.weather, power) for x, power in zip(owners, powers, strict=True)]
     return np.asarray(np.array(own_w) / need_w(job.recording, job.role.setting.weather, 1))
@@ -114,13 +111,11 @@ def _with_mean(traits: Traits, scaling: list[int], wanted: float) -> Traits:
 def common_shares(appliances: list[list[list[Owner]]], homes: int) -> Floats:
     """The shares of the variance in rate and in routine that a home's appliances have in common.
 
-    Each is their mean correlation. An appliance is given as its makes' owners.
+    Each is their mean correlation, but for cycles. An appliance is given as its makes' owners.
     """
     tables = np.full((2, homes, len(appliances)), np.nan)
     for column, makes in enumerate(appliances):
-        for owners in (
-            x for x in makes if x[0].measures.rhythm != "cycle"
-        ):  # People have little say in those.
+        for owners in (x for x in makes if x[0].measures.rhythm != "cycle"):
             logs = np.log([owner.measures.rate for owner in owners])
             tables[:, [x.home for x in owners], column] = logs - logs.mean(), [x.shift_h for x in owners]
     pairs = np.triu_indices(len(appliances), 1)

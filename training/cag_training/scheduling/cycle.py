@@ -11,9 +11,9 @@ from cag_training.scheduling.calibration import calibrate
 from cag_training.scheduling.chain import fit_chain
 from cag_training.scheduling.days import one_kind, sort_days
 from cag_training.scheduling.evidence import Evidence
+from cag_training.uses.rhythm import STEPWISE_S
 
 USES_PER_BLOCK = 16  # A block is stretched by up to half a use, so it should hold many.
-MOST_SLOTS = 96
 
 
 def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
@@ -31,7 +31,7 @@ def fit_cycle(evidence: Evidence) -> tuple[Cycle, tuple[Program, ...]]:
         energy = (diary.daily_w - evidence.usage.idle_w).clip(1e-6) * ~idle
         day_model, kinds = sort_days(evidence, energy, known)
         if cycles.max() == 1:  # Each step is a use of its own, and can keep to its own time of day.
-            slots = int(np.clip(DAY_S // evidence.recording.period_s, 1, MOST_SLOTS))
+            slots = max(int(DAY_S // max(evidence.recording.period_s, STEPWISE_S)), 1)
     chain = fit_chain(evidence, np.zeros(count, bool), day_model, kinds, slots)
     block = int(np.clip(USES_PER_BLOCK * np.average(cycles, weights=cycles**0.5), 2, LONGEST_STEPS))
     unplugged = [0] if day_model.empty.max() > day_model.empty.min() or (kinds == 0).any() else []

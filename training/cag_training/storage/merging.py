@@ -32,16 +32,16 @@ def merged(old: Index, new: Index, staying: Collection[str]) -> Index:
     """The new fits, with the earlier ones of the appliances that are `staying` or whose new fit failed."""
     lasting = {*staying, *new.failures} - new.appliances.keys()
     kept = {name: file for name, file in old.appliances.items() if name in lasting}
+    if not kept:
+        return new
     files = kept | new.appliances
     unmended = {name: cause for name, cause in old.failures.items() if staying and name not in new.appliances}
     settings = {name: old.other_settings.get(name, old.settings) for name in kept}
     return replace(
         new,
-        data=tuple(dict.fromkeys(old.data + new.data)) if kept else new.data,
-        appliances={name: files[name] for name in [*old.appliances, *files] if name in files}
-        if kept
-        else files,
+        data=tuple(dict.fromkeys(old.data + new.data)),
+        appliances={name: files[name] for name in [*old.appliances, *files] if name in files},
         failures=unmended | new.failures,
-        origin=new.origin.added_to(old.origin) if kept and new.origin else new.origin,
+        origin=new.origin.added_to(old.origin) if new.origin else None,
         other_settings={name: own for name, own in settings.items() if own != new.settings},
     )

@@ -20,30 +20,22 @@ from cag_runtime.model.schema import check_format, from_plain, require, to_json,
 from cag_training.fitted import Fitted
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
-from cag_training.generators.networks.generator import GeneratorNetwork
 from cag_training.generators.networks.standby import StandbyNetwork
 from cag_training.graphs import file_stem
 from cag_training.houses.network import HouseDay
 from cag_training.paper.generators import GENERATORS
 from cag_training.storage.origins import Origin
 
-RUN_FORMAT = 3  # The version of run.json. Earlier ones only lack some of its keys.
 INDEX = "run.json"
 STORED = re.compile(r"\w+-[0-9a-f]{16}\.h5", re.ASCII)
 # Every generator that a run may hold, by the name that it is stored under.
-NETWORKS: dict[str, type[GeneratorNetwork]] = {
-    "Burst": Burst,
-    "Flow": Flow,
-    "Standby": StandbyNetwork,  # As released runs name it.
-    "StandbyNetwork": StandbyNetwork,
-    "HouseDay": HouseDay,
-    **GENERATORS,
-}
+NETWORKS = GENERATORS | {kind.__name__: kind for kind in (Burst, Flow, StandbyNetwork, HouseDay)}
+NETWORKS["Standby"] = StandbyNetwork  # As released runs name it.
 
 
 @dataclass(frozen=True)
 class Index:
-    format: int
+    format: int  # That of the release's manifests. Earlier ones only lack some of these keys.
     settings: dict[str, Any]
     period_s: float
     tz: str
@@ -77,7 +69,7 @@ class Run:
             raise CagError(f"{Path(path)} is not a run, as it has no {INDEX}; `cag-train fit` makes one")
         try:
             plain = json.loads(file.read_bytes())
-            check_format(plain, RUN_FORMAT)
+            check_format(plain, FORMAT)
             return cls(Path(path), from_plain(Index, plain))
         except ValueError as error:
             raise CagError(f"{file} cannot be read: {error}") from None

@@ -41,10 +41,8 @@ def split_days(recording: Recording) -> list[Stretch]:
     """The stretches, cut at every midnight."""
     days = []
     for stretch in recording.stretches:
-        cuts = (
-            np.flatnonzero(np.diff(np.floor(local_days(recording, np.arange(stretch.start, stretch.stop)))))
-            + 1
-        )
+        dates = np.floor(local_days(recording, np.arange(stretch.start, stretch.stop)))
+        cuts = np.flatnonzero(np.diff(dates)) + 1
         parts = zip([0, *cuts.tolist()], np.split(stretch.watts, cuts), strict=True)
         days += [Stretch(stretch.start + at, watts) for at, watts in parts]
     return days
