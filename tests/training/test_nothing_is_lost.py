@@ -218,6 +218,13 @@ def test_a_failed_refit_keeps_a_follower_and_its_parent_together(desk, name):
     assert changed(first, run) == ["Kettle"] and list(run.sound_fits()) == list(desk)
 
 
+def test_a_follower_that_keeps_its_earlier_fit_keeps_a_parent_that_has_left_the_data(desk):
+    fit(saved(desk))
+    with failing("Monitor", "earlier fit of Monitor"):
+        fit(saved(desk.drop(columns="Desktop")))
+    assert Sampler.load(cag_training.export()).appliances == list(desk)
+
+
 def test_a_fit_of_a_part_spares_what_an_interrupted_fit_has_finished():
     with failing("Kettle", fault=KeyboardInterrupt):
         fit(recording())

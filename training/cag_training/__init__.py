@@ -4,14 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cag_training.evaluation import evaluate
+    from cag_training.evaluation.evaluating import evaluate
     from cag_training.exporting import export
     from cag_training.fitting import fit
     from cag_training.inspecting import inspect
 
 __all__ = ["evaluate", "export", "fit", "inspect"]
-
-_MODULES = {"evaluate": "evaluation", "export": "exporting", "fit": "fitting", "inspect": "inspecting"}
+_MODULES = dict(zip(__all__, ["evaluation.evaluating", "exporting", "fitting", "inspecting"], strict=True))
 
 
 def _on_first_use(name: str) -> Any:

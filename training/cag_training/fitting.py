@@ -107,6 +107,8 @@ def fit(
         if not earlier.appliances:  # From here on, the folder is known as this data's.
             Run(folder, new).save()
         new = _fit_into(Run(folder, new), work, ties, workers, scheduler)
+        # An earlier fit that stays in place of a failed one needs its parent, though the data may lack that.
+        staying += sorted(with_tied(new.failures, ties).difference(work, staying))
         return _conclude(earlier, new, staying, may_mix=same_options and (same_home or by_name))
 
 

@@ -103,8 +103,7 @@ class Pairing:
         if not weather or start is None:
             return replace(request, steps=steps)
         dates = request.span.clock.days(0, steps)
-        means_c = weather.on(dates)
-        climates = (x.model.manifest.appliances[x.appliance].climate for x in loads)
+        means_c, climates = weather.on(dates), (load.learned.climate for load in loads)
         if climate := next(filter(None, climates), None):
             means_c = np.where(weather.covers(dates), means_c, draw_temperature(climate, seed, dates))
         return replace(request, steps=steps, weather=DailyWeather(int(dates[0]), tuple(means_c.tolist())))

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from cag_training import evaluate
+from cag_training.evaluation import evaluating
 from cag_training.evaluation.refitting import split
 from cag_training.evaluation.report import format_result
 from cag_training.homes.loading import read_home
 from cag_training.job import Job
 from cag_training.recording import recorded_steps
+from planted_houses import meters
 
 
 def test_without_a_holdout_a_refit_gives_the_figures_that_need_one(manifest, home, tmp_path, monkeypatch):
@@ -39,6 +41,14 @@ def test_a_refit_that_fails_costs_only_its_own_figures(manifest, home, monkeypat
 def test_other_data_is_not_refitted(manifest, home):
     result = evaluate(manifest, home(7, 0)[["Heater"]], days=30)
     assert not result["refit"] and "not the data that was fitted" in result["notes"][0]
+
+
+def test_other_homes_are_not_read_again_at_the_models_period(model_path, monkeypatch):
+    """A model of seconds would make gigabytes of a year of smart meters, for a refit that is then refused."""
+    periods, read = [], evaluating.read_homes
+    monkeypatch.setattr(evaluating, "read_homes", lambda x, **y: periods.append(y["period"]) or read(x, **y))
+    result = evaluate(model_path, meters(3, days=3), homes="columns", days=9, jobs=1)
+    assert periods == [1800] and "not the data that was fitted" in result["notes"][0]
 
 
 @pytest.mark.parametrize("form", ["whole", "lacks every third day", "no clock"])

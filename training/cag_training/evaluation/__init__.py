@@ -9,7 +9,3 @@ paper_metrics          the paper's eight
 verdicts, history      from scores to what is off, and what to try
 privacy, report, plots the result as text, and as a page
 """
-
-from cag_training.evaluation.evaluating import evaluate
-
-__all__ = ["evaluate"]

@@ -86,10 +86,13 @@ def evaluate(
             require(refit, "that is turned off")
             as_fitted = period_s == sampler.period_s
             require(many or as_fitted, "the data is read at another period than the model's")
+            chosen = [x for x in histories.values() if not x.keeps_uses]
+            require(chosen, "this release fits no models of format 1")
+            require(chosen := [x for x in chosen if x.same_data], "this is not the data that was fitted")
             fitted, unseen = split(homes, seed)
             finer = fitted if as_fitted else _read(data, reading | {"period": sampler.period_s})
             to_fit = {name: home for name, home in finer.items() if name in fitted}
-            tested = refit_on(to_fit, list(histories.values()), options.get("weather"), workers)
+            tested = refit_on(to_fit, chosen, options.get("weather"), workers)
             note = f"are those of a refit on two {'homes' if many else 'days'} in three"
         except CagError as error:  # The model itself can still be judged.
             fitted, unseen, note = {}, {}, f"need --holdout or a refit, but {error}"

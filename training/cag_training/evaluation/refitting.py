@@ -38,15 +38,12 @@ def split(homes: Homes, seed: int) -> tuple[Homes, Homes]:
     return {label: replace(home, appliances=fitted)}, {label: replace(home, appliances=unseen)}
 
 
-def refit_on(homes: Homes, histories: list[History], weather: WeatherSource | None, workers: int) -> Sampler:
-    """Each appliance with its own settings, where that stands for the model. The error says why none does."""
+def refit_on(homes: Homes, chosen: list[History], weather: WeatherSource | None, workers: int) -> Sampler:
+    """Each appliance with its own settings. Those that fail are left out, and it is an error if all do."""
     from cag_training.graphs import as_model  # Late, as nothing else in an evaluation needs torch.
     from cag_training.privacy.job import check_private
     from cag_training.running import Jobs, plan_jobs, run_jobs
 
-    chosen = [x for x in histories if not x.keeps_uses]
-    require(chosen, "this release fits no models of format 1")
-    require(chosen := [x for x in chosen if x.same_data], "this is not the data that was fitted")
     log.info("Fitting again on two thirds of the data, to judge on the rest; --no-refit skips this")
     if epsilon := chosen[0].privacy.get("epsilon"):
         check_private(epsilon)

@@ -77,8 +77,7 @@ class Run:
     @classmethod
     def latest(cls, folder: Path = Path("runs")) -> "Run":
         found = sorted(folder.glob(f"*/{INDEX}"), key=lambda file: file.stat().st_mtime_ns)
-        if not found:
-            raise CagError(f"there is no run in {folder}/; name one, or make one with `cag-train fit`")
+        require(found, f"there is no run in {folder}/; name one, or make one with `cag-train fit`")
         return cls.open(found[-1].parent)
 
     def save(self) -> None:
