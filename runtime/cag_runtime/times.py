@@ -38,9 +38,7 @@ def parse_duration(value: Duration, what: str = "duration") -> float:
     elif hasattr(value, "__float__"):
         seconds = float(value)
     if not 0.001 <= seconds < math.inf:
-        raise CagError(
-            f"the {what} {value!r} is not a positive time with a unit, such as 10s, 15min, 2h or 7d"
-        )
+        raise CagError(f"the {what} {value!r} is not a positive time with a unit, such as 10s, 15min or 7d")
     return round(seconds, 3)
 
 
@@ -56,9 +54,7 @@ def parse_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError, TypeError):
-        raise CagError(
-            f"unknown time zone {name!r}; give an IANA name, such as Europe/Berlin or UTC"
-        ) from None
+        raise CagError(f"unknown time zone {name!r}; give an IANA name, such as Europe/Berlin") from None
 
 
 def parse_start(value: str | date, zone: ZoneInfo) -> datetime:
@@ -69,9 +65,7 @@ def parse_start(value: str | date, zone: ZoneInfo) -> datetime:
         raise CagError(f"the start {value!r} is not a date such as 2027-01-04 or 2027-01-04T06:30") from None
     if not 1900 <= moment.year <= 9000:
         raise CagError(f"the start {value!r} is out of range; give a year from 1900 to 9000")
-    return datetime.fromtimestamp(
-        (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp(), zone
-    )
+    return datetime.fromtimestamp(moment.replace(tzinfo=moment.tzinfo or zone).timestamp(), zone)
 
 
 def in_typical_year(times_s: Floats) -> Floats:

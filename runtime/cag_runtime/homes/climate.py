@@ -1,7 +1,6 @@
 """Outdoor temperature by day: the request's own, or drawn from a model's climate."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -64,13 +63,9 @@ class DailyWeather:
     def _own(self, days: Ints) -> Ints:
         return (in_typical_year(days * float(DAY_S)) // DAY_S).astype(np.int64) if self.typical else days
 
-    @cached_property
-    def _means_c(self) -> Floats:
-        return np.array(self.means_c)
-
     def on(self, days: Ints) -> Floats:
         """Planning looks at some days beyond a request. Those take the nearest day's temperature."""
-        return self._means_c.take(self._own(days) - self.first_day, mode="clip")
+        return np.take(self.means_c, self._own(days) - self.first_day, mode="clip")
 
     def covers(self, days: Ints) -> Bools:
         days = self._own(days)

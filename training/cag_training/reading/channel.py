@@ -47,7 +47,7 @@ class Channel:
     cadence: Cadence = Cadence(0, 0, 0)  # Known once its meter is joined.
     stamps_end: bool = False  # Each time ends its reading's interval, and does not begin it.
     sessions: Floats | None = None  # As in `Recording`.
-    timed: bool = True  # If not, the rows carried no times, and `times_ms` only puts them in order.
+    timed: bool = True  # If not, the rows carried no times, and `times_ms` at first only numbers them.
     generated: bool = False  # By cag-sample, so that there is nothing to doubt.
     # Its means by rising step. They take the place of the readings, which saves memory.
     watts: "pd.Series[float]" = field(default_factory=lambda: pd.Series(dtype=np.float32))

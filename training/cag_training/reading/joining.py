@@ -14,7 +14,7 @@ from cag_runtime.arrays import Floats
 from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.names import same_name
-from cag_runtime.times import parse_zone
+from cag_runtime.times import parse_duration, parse_zone
 from cag_training.reading.cadence import cadence_of, marked_if_only_while_on
 from cag_training.reading.channel import Channel, in_order
 from cag_training.reading.faults import SAMPLE, SMALL
@@ -39,11 +39,11 @@ def by_home(parts: Parts, options: ReadOptions) -> dict[str, Parts]:
     spellings: dict[str, str] = {}  # So that one home's "kettle" is another's "Kettle".
     for number, part in enumerate([x for x in part if x.quantity != "temperature"] for part in parts):
         for channel in _a_mains_each(part, options) if options.homes == "columns" else part:
-            if options.homes and not channel.home:
+            if options.homes not in (None, "files") and not channel.home:
                 choices = listed(["files", "columns", *channel.source.notes.columns], 11)
                 raise channel.source.stop(f"has no column {options.homes!r} for --homes, only {choices}")
             channel.name = spellings.setdefault(same_name(channel.name), channel.name)
-            own = homes.setdefault(channel.home if options.homes else "home", {})
+            own = homes.setdefault((options.homes and channel.home) or "home", {})
             own.setdefault((number, channel.home), []).append(channel)
     for own in homes.values() if options.homes else ():
         _mark_lone_mains([channel for part in own.values() for channel in part])
@@ -103,6 +103,11 @@ def _chosen(part: list[Channel]) -> list[Channel]:
 
 def _one_after_another(parts: Parts) -> Parts:
     """Move past the part before it each that has no timestamps, and each profile, by whole weeks."""
+    for channel in (channel for part in parts for channel in part if not channel.timed):
+        if not (period := channel.source.options.period):
+            raise channel.source.stop("has no column of dates and times", "--period 10s  # or its true step")
+        channel.step_ms = round(parse_duration(period) * 1000)
+        channel.times_ms = channel.times_ms * channel.step_ms
     for before, part in pairwise(parts):
         first, end_ms = part[0], max(int(channel.times_ms[-1]) for channel in before)
         start_ms, step_ms = int(first.times_ms[0]), first.step_ms or int(np.ptp(first.times_ms[:2])) or 1

@@ -12,7 +12,6 @@ from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.weather import NO_READING, TO_CELSIUS, is_plain_temperature, says_outdoors, scale_of
 from cag_runtime.names import same_name, words_of
-from cag_runtime.times import parse_duration
 from cag_training.reading.channel import Channel
 from cag_training.reading.faults import SMALL, codes_in
 from cag_training.reading.headers import (
@@ -28,8 +27,8 @@ from cag_training.reading.headers import (
 )
 from cag_training.reading.notes import counted, listed, one_line, option
 from cag_training.reading.numbers import TEXT, Cells, holds_words, parse_numbers, sample_of, with_decimal_mark
-from cag_training.reading.options import TEMPERATURES, Input, Meaning, matches
-from cag_training.reading.times import Moments, from_sessions, in_zone, pop_times, unix_ms, zone_of
+from cag_training.reading.options import TEMPERATURES, Input, matches
+from cag_training.reading.times import Moments, from_ms, from_sessions, in_zone, pop_times, unix_ms, zone_of
 from cag_training.recording import Column
 
 _NOT_POWER = "its name does not say power"
@@ -53,18 +52,20 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
     headers = _value_columns(frame, any(labels), sessions_ms is not None, source)
     if sessions_ms is not None:
         frame = frame.astype(object).fillna("-")  # So that every column keeps every row.
-    homes, alone = dict[str, list[Channel]](), len(headers) == len(labels) == 1
+    homes: dict[str, list[Channel]] = {}
     for (home, label), rows in series.items():
-        when = in_zone(times.moments[rows], source) if times else None
-        if when is not None and when.hasnans:
+        when = in_zone(times.moments[rows], source) if times else from_ms(np.arange(len(frame.index[rows])))
+        if when.hasnans:
             rows, when = np.arange(len(frame))[rows][when.notna()], when.dropna()
-        found = []
+        blank = Channel(
+            "", source, unix_ms(when), np.zeros(0), tz=zone_of(when), home=home, timed=bool(times)
+        )
+        blank.stamps_end, found = bool(times and times.stamps_end), []
         for column, header in headers.items():
-            own = _header_for(label, header, len(labels), len(headers))
             cells = frame.pop(column) if len(series) == 1 else frame[column]
-            if channel := _read_series(cells.iloc[rows], label, own, alone, when, source):
-                found.append(replace(channel, home=home, stamps_end=bool(times and times.stamps_end)))
-        if found and sessions_ms is not None:
+            own = _header_for(label, header, len(labels), len(headers))
+            found.append(_read_series(cells.iloc[rows], label, own, len(headers) == len(labels) == 1, blank))
+        if (found := [channel for channel in found if len(channel.values)]) and sessions_ms is not None:
             found = [from_sessions(found, sessions_ms[rows], source)]
         homes.setdefault(home, []).extend(found)
         pa.default_memory_pool().release_unused()  # Or the text's memory is kept to the end.
@@ -119,76 +120,59 @@ def _header_for(label: str, column: Header, labels: int, columns: int) -> Header
     return Header(name, meter.unit or column.unit, quantity, meter.other and not column.quantity)
 
 
-def _read_series(
-    cells: Cells, label: str, header: Header, alone: bool, times: Moments | None, source: Input
-) -> Channel | None:
-    """One label's rows of one column. `alone` says that the table holds no other."""
-    column, name = str(cells.name), header.name or source.name
+def _read_series(cells: Cells, label: str, header: Header, alone: bool, blank: Channel) -> Channel:
+    """One label's rows of one column, at the times of `blank`. It has no values if it is left out."""
+    source, column, name = blank.source, str(cells.name), header.name or blank.source.name
     told = source.meaning(column, label, *([] if header.other else [name]))
-    cells = cells.rename(f"{label} {column}" if label and parse_header(column).name else label or column)
+    channel = replace(blank, name=name, told=told, role=told.role or role_of(name, alone or not header.name))
+    channel.column = f"{label} {column}" if label and parse_header(column).name else label or column.strip()
+    if channel.role == "appliance" and PHASE.search(name) and not told.role:
+        channel.whole = parse_header(PHASE.sub("", name).strip()).name or source.name
     if told.role in TEMPERATURES or (header.quantity == "temperature" and not told):
-        return _read_temperature(cells, told, times, source)
-    if told.role == "ignore" or (header.other and not told):
+        _read_temperature(cells, channel)
+    elif told.role == "ignore" or (header.other and not told):
         source.leave_out(label or column, *(["--column says so"] if told else [_NOT_POWER, "W"]))
-    elif channel := _read_watts(cells, replace(header, name=name), told, times, source):
-        channel = replace(channel, role=told.role or role_of(name, alone or not header.name))
-        if channel.role == "appliance" and PHASE.search(name) and not told.role:
-            return replace(channel, whole=parse_header(PHASE.sub("", name).strip()).name or source.name)
-        return channel
-    return None
+    else:
+        _read_watts(cells.rename(channel.column), header, channel)
+    return channel
 
 
-def _read_watts(
-    cells: Cells, header: Header, told: Meaning, times: Moments | None, source: Input
-) -> Channel | None:
-    """The cells of the meter that `header` names; or None, with a note, if they are no power or energy."""
-    column, usual = str(cells.name).strip(), unit_of(source.options.unit or "")
+def _read_watts(cells: Cells, header: Header, channel: Channel) -> None:
+    source, column, usual = channel.source, channel.column, unit_of(channel.source.options.unit or "")
     usual = usual if usual and header.quantity in (None, usual.quantity) else None
-    numbers, stated = parse_numbers(cells, told.unit or header.unit or usual, source)
-    unit = stated or WATT
+    numbers, stated = parse_numbers(cells, channel.told.unit or header.unit or usual, source)
     if cells.dtype.kind in "bMm" or np.isnan(numbers).all() or holds_words(cells):
-        source.leave_out(column, "it holds no numbers")
-        return None
+        return source.leave_out(column, "it holds no numbers")
     if header.quantity == "energy" and not stated:
-        source.leave_out(column, "it is energy in no stated unit", "kWh", "Wh")
-        return None
+        return source.leave_out(column, "it is energy in no stated unit", "kWh", "Wh")
+    unit = stated or WATT
+    channel.quantity, channel.unit = unit.quantity, stated.symbol if stated else None
     values = np.where(codes_in(numbers, counts=unit.quantity == "energy"), np.nan, numbers * unit.scale)
     # With timestamps, an empty cell is a moment at which only other meters reported.
-    rows = cells.notna().to_numpy() if times is not None and cells.hasnans else slice(None)
+    rows = cells.notna().to_numpy() if channel.timed and cells.hasnans else slice(None)
     if len(odd := cells[rows][np.isnan(values[rows])]):
         example = f"row {odd.index[0]}: {odd.iloc[0]!s:.40}"
         source.note(f"{column!r} has a gap at {counted(len(odd), 'cell')} without a reading ({example})")
-    values = values[rows].astype(np.float32 if unit.quantity == "power" else np.float64)
-    channel = Channel(header.name, source, np.arange(0), values, unit.quantity, column=column, told=told)
-    channel.unit = stated.symbol if stated else None
-    if times is not None:
-        return replace(channel, times_ms=unix_ms(times)[rows], tz=zone_of(times))
-    if source.options.period is None:
-        raise source.stop("has no column of dates and times", "--period 10s  # or the true time between rows")
-    step_ms = round(parse_duration(source.options.period) * 1000)
-    return replace(channel, times_ms=np.arange(len(values)) * step_ms, step_ms=step_ms, timed=False)
+    channel.times_ms = channel.times_ms[rows]
+    channel.values = values[rows].astype(np.float32 if unit.quantity == "power" else np.float64)
 
 
-def _read_temperature(cells: Cells, told: Meaning, times: Moments | None, source: Input) -> Channel | None:
-    """The column in degrees Celsius; or None, with a note, if it may be some other temperature."""
-    column = str(cells.name)
+def _read_temperature(cells: Cells, channel: Channel) -> None:
+    """In degrees Celsius, unless it may be some other temperature than that outdoors."""
+    source, column, told = channel.source, channel.column, channel.told
     plain = cells.str.replace(r"\s*°?\s*[CFK]?$", "", regex=True) if cells.dtype == TEXT else cells
     degrees = parse_numbers(plain, None, source)[0]
     known = (degrees > -90) & (degrees < 900)  # Others are codes.
-    if times is None or np.count_nonzero(known) < 2:
-        source.leave_out(column, "it holds no temperatures with times")
-        return None
-    ms, degrees = unix_ms(times)[known], degrees[known]
-    scale = scale_of(f"{column} {cells[known].iloc[0]} {told.role}", degrees, ms / 1000)
-    celsius = np.polyval(TO_CELSIUS[scale or "°C"], degrees)
-    outdoors = celsius.max() < 55 and (says_outdoors(column) or _is_like_outdoors(celsius, ms))
-    if not (told.role or outdoors):
-        source.leave_out(column, "it may not be the temperature outdoors", "temperature")
-    elif not scale:
-        source.leave_out(column, "it may be Fahrenheit or Celsius", "celsius", "fahrenheit")
-    else:
-        return Channel(column, source, ms, celsius, "temperature", column=column, unit=scale, told=told)
-    return None
+    if not channel.timed or np.count_nonzero(known) < 2:
+        return source.leave_out(column, "it holds no temperatures with times")
+    ms, degrees = channel.times_ms[known], degrees[known]
+    if not (scale := scale_of(f"{column} {cells[known].iloc[0]} {told.role}", degrees, ms / 1000)):
+        return source.leave_out(column, "it may be Fahrenheit or Celsius", "celsius", "fahrenheit")
+    celsius = np.polyval(TO_CELSIUS[scale], degrees)
+    if not (told.role or (celsius.max() < 55 and (says_outdoors(column) or _is_like_outdoors(celsius, ms)))):
+        return source.leave_out(column, "it may not be the temperature outdoors", "temperature")
+    channel.name, channel.quantity, channel.unit = column, "temperature", scale
+    channel.times_ms, channel.values = ms, celsius
 
 
 def _is_like_outdoors(celsius: Floats, ms: Ints) -> bool:

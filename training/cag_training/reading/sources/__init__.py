@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cag_runtime.errors import CagError
+from cag_runtime.model.schema import require
 from cag_runtime.progress import progress
 from cag_training.reading.channel import MAINS, Channel
 from cag_training.reading.headers import name_from_path, role_of
@@ -27,6 +27,7 @@ READERS: dict[str, Callable[[Path, Input], list[Channel]]] = {
     ".npz": exports.read_npz,
 }
 _HOUSE = re.compile(r"(?:clean_|raw_)?house_?(\d+)(?:_part\d+)?(?:\.csv(?:\.\w+)?)?", re.IGNORECASE)
+_ENDING = re.compile(r"(?i)(_part\d+)?(\.[a-z]\w{1,6}){1,2}$")  # The parts of a REFIT house are one home.
 LABELS = "labels.dat"
 _CHANNEL = re.compile(r"channel_(\d+)\.dat(\.\w+)?", re.IGNORECASE)
 _TRACEBASE = re.compile(r"(dev(?:ice)?_\w+?)_\d{4}\.\d\d\.\d\d\.csv(\.\w+)?", re.IGNORECASE)
@@ -35,54 +36,38 @@ _TRACEBASE = re.compile(r"(dev(?:ice)?_\w+?)_\d{4}\.\d\d\.\d\d\.csv(\.\w+)?", re
 def read_data(data: Any, options: ReadOptions, notes: Notes) -> tuple[list[Path], Parts]:
     """Every file that was opened, and the channels of each file, or of a DataFrame."""
     if isinstance(data, pd.DataFrame | pd.Series):
-        files, source = {}, Input("the DataFrame", "power", options, notes)
-        parts = [exports.read_frame(pd.DataFrame(data), source)]
-    else:
-        files, parts = _find([data] if isinstance(data, str | os.PathLike) else [*data], options, notes), []
-        with progress("Reading files", sum(file.stat().st_size for file in files)) as advance:
-            for file in files:
-                parts.append(_read_file(file, Input(str(file), name_from_path(file), options, notes)))
-                advance(file.stat().st_size)
-    if options.homes == "files":
-        homes = files.values() or ["home"]
-        parts = [[replace(x, home=home) for x in part] for home, part in zip(homes, parts, strict=True)]
+        return [], [exports.read_frame(pd.DataFrame(data), Input("the DataFrame", "power", options, notes))]
+    files, parts = _find([data] if isinstance(data, str | os.PathLike) else [*data], options, notes), []
+    top = os.path.commonpath([home.parent for home in files.values()])
+    with progress("Reading files", sum(file.stat().st_size for file in files)) as advance:
+        for file, home in files.items():
+            parts.append(_read_file(file, Input(str(file), name_from_path(file), options, notes)))
+            for channel in parts[-1] if options.homes == "files" else ():
+                channel.home = os.path.relpath(home if home.is_dir() else _ENDING.sub("", str(home)), top)
+            advance(file.stat().st_size)
     return list(dict.fromkeys([*files, *filter(None, map(_labels_of, files))])), parts
 
 
-def _find(given: list[Any], options: ReadOptions, notes: Notes) -> dict[Path, str]:
-    """The files named and those in the folders named, each once, with its home under --homes files."""
+def _find(given: list[Any], options: ReadOptions, notes: Notes) -> dict[Path, Path]:
+    """The files named and those in the folders named, each once, with the file or folder that is its home."""
+    paths = given and all(isinstance(each, str | os.PathLike) for each in given)
+    require(paths, "the data must be a file, a folder, a list of them or a pandas DataFrame")
     weather = Path(options.weather).resolve() if isinstance(options.weather, str | os.PathLike) else None
-    files: dict[Path, tuple[Path, Path]] = {}  # Each file, and the file or folder that is its home.
+    files: dict[Path, tuple[Path, Path]] = {}
     houses: dict[Path, int] = {}
-    for each in given:
-        if not isinstance(each, str | os.PathLike):
-            raise CagError(f"data must be paths or a pandas DataFrame, but it holds a {type(each).__name__}")
-        if not (path := Path(each)).exists():
-            raise CagError(f"{path}: no such file or folder")
+    for path in map(Path, given):
+        require(path.exists(), f"{path}: no such file or folder")
         holds_homes = len(given) == 1 and path.is_dir() and not (path / LABELS).exists()
-        for file in _in_folder(path, notes) if path.is_dir() else [path]:
+        for file in _in_folder(path, weather, notes) if path.is_dir() else [path]:
             home = path / file.relative_to(path).parts[0] if holds_homes else path
-            if file.resolve() != weather or file == path:
-                files.setdefault(file.resolve(), (file, home))
+            files.setdefault(file.resolve(), (file, home.parent.resolve() / home.name))
             if house := next(filter(None, map(_HOUSE.fullmatch, file.relative_to(path.parent).parts)), None):
                 houses[file] = int(house[1])
-    if not files:
-        raise CagError("no data was given; name a file or a folder")
-    names = _home_names(home for _, home in files.values())
-    found = {file: names[home] for file, home in files.values()}
     # REFIT, REDD and UK-DALE number their houses, and use one name for other appliances in each.
     if not houses or (options.homes and options.building is None):
-        return found
+        return dict(files.values())
     chosen = options.choose_building(set(houses.values()), os.path.commonpath(files), "files")
-    return {file: home for file, home in found.items() if houses.get(file, chosen) == chosen}
-
-
-def _home_names(homes: Iterable[Path]) -> dict[Path, str]:
-    """Their names without endings, or their paths where those clash. The parts of a REFIT house share one."""
-    paths = {home: re.sub(r"_part\d+(?=\.csv)", "", str(home), flags=re.IGNORECASE) for home in homes}
-    stems = {x: re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", Path(x).resolve().name) for x in paths.values()}
-    clash = len(set(stems.values())) < len(stems)
-    return {home: path if clash else stems[path] or path for home, path in paths.items()}
+    return {file: home for file, home in files.values() if houses.get(file, chosen) == chosen}
 
 
 def _read_file(path: Path, source: Input) -> list[Channel]:
@@ -98,11 +83,11 @@ def _suffix(path: Path) -> str:
     return (Path(path.stem).suffix.lower() or ".csv") if packed else path.suffix.lower()
 
 
-def _in_folder(folder: Path, notes: Notes) -> list[Path]:
+def _in_folder(folder: Path, weather: Path | None, notes: Notes) -> list[Path]:
     files: list[Path] = []
     for path in sorted(folder.rglob("*")):
         hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
-        if hidden or not path.is_file() or path.name == LABELS:
+        if hidden or not path.is_file() or path.name == LABELS or path.resolve() == weather:
             continue
         # UK-DALE keeps button presses, and a second record of the mains, beside its channels.
         extra = path.suffix == ".dat" and path.with_name(LABELS).is_file() and not _labels_of(path)
@@ -110,8 +95,7 @@ def _in_folder(folder: Path, notes: Notes) -> list[Path]:
             notes.add(str(path), "left out, as not a recording of a known kind")
         else:
             files.append(path)
-    if not files:
-        raise CagError(f"{folder}: holds no recordings; CAG reads {listed(READERS)}")
+    require(files, f"{folder}: holds no recordings; CAG reads {listed(READERS)}")
     return files
 
 
@@ -130,8 +114,8 @@ def _meter_of(path: Path) -> str | None:
     with opening(file, "lines of a channel's number and its name"):
         rows = [line.split(maxsplit=1) for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
         labels = {int(channel): label.strip() for channel, label in rows}
-    if not (label := labels.get(number := int(_CHANNEL.sub(r"\1", path.name)))):
-        raise CagError(f"{file}: does not name channel {number}; add a line such as '{number} kettle'")
+    label = labels.get(number := int(_CHANNEL.sub(r"\1", path.name)), "")
+    require(label, f"{file}: does not name channel {number}; add a line such as '{number} kettle'")
     return f"{label}_{number}" if list(labels.values()).count(label) > 1 else label
 
 
