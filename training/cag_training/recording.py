@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.weather import Weather
 from cag_runtime.times import parse_zone
@@ -87,3 +87,9 @@ def with_samples(recording: Recording, steps: Ints, watts: Floats) -> Recording:
     cuts = np.flatnonzero(np.diff(steps) > 1) + 1
     stretches = map(Stretch, steps[np.append(0, cuts)].tolist(), np.split(watts, cuts))
     return replace(recording, stretches=tuple(stretches))
+
+
+def runs(mask: Bools) -> tuple[Ints, Ints]:
+    """Where each run of True starts and stops."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]

@@ -201,7 +201,7 @@ def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
         raise CagError(f"{where}: holds no row of a time and a temperature in UTF-8; {FORM}")
     header = max(tables, key=lambda names: (any(map(_is_air, names)), len(tables[names])))
     facts, numbered, rows = _facts(rows), tables[header], list(tables[header].values())
-    timed = _time_columns(header, rows[0])
+    timed, form = _time_columns(header, rows[0])
     if not (columns := _temperature_columns(header, timed)):
         raise CagError(f"{where}: no one column is the air's mean temperature; call it temperature_c")
     for number, row in numbered.items():
@@ -212,7 +212,7 @@ def _read_table(text: str, where: str, zone: tzinfo) -> Weather:
     zone = UTC if re.search("(?i)utc|gmt|mess_datum", header[timed[0]]) else zone
     if abs(offset_h := facts.get("time zone", facts.get("utc offset seconds", np.nan) / 3600)) < 24:
         zone = timezone(timedelta(hours=offset_h))  # One offset for the whole file, summer or winter.
-    times_s = _parse_times((_time_text([row[at] for at in timed]) for row in rows), zone, where)
+    times_s = _parse_times((form.format(*[row[at] for at in timed], 0, 0) for row in rows), zone, where)
     if (known := ~np.isnan(degrees)).any():
         label = f"{header[columns[0]]} {rows[known.argmax()][columns[0]]}"
         if not (scale := scale_of(label, degrees[known], times_s[known])):
@@ -295,22 +295,17 @@ def _tables(rows: list[Row]) -> dict[Header, dict[int, Row]]:
     return tables
 
 
-def _time_columns(header: Header, row: Row) -> list[int]:
-    """One column of dates and times, or a date and an hour, or the parts of a date."""
+def _time_columns(header: Header, row: Row) -> tuple[list[int], str]:
+    """One column of times, or a date and an hour, or the parts of a date; and the format that joins them."""
     names, cells = [name.lower() for name in header], row[: len(header)]
     for at in (at for at, cell in enumerate(cells) if is_date(cell)):
-        has_hour = any(map(is_clock, cells[at + 1 : at + 2])) or names[at + 1 : at + 2] == ["hour"]
-        return [at, at + 1] if has_hour else [at]
+        if any(map(is_clock, cells[at + 1 : at + 2])):
+            return [at, at + 1], "{} {}"
+        return ([at, at + 1], "{} {}:00") if names[at + 1 : at + 2] == ["hour"] else ([at], "{}")
     parts = [at for part in _DATE_PARTS for at, name in enumerate(names) if re.fullmatch(part, name)]
     # A station's number may come before a time that is a number too.
     numbers = [at for at, cell in enumerate(cells) if is_time(cell) or _DIGITS.fullmatch(cell)]
-    return parts if len(parts) >= 3 else numbers[-1:] or [0]
-
-
-def _time_text(cells: Row) -> str:
-    if len(cells) > 2:
-        return "{}-{}-{} {}:{:0>2}".format(*cells, 0, 0)
-    return " ".join(cells) + (":00" if len(cells) == 2 and cells[1].isdigit() else "")
+    return (parts, "{}-{}-{} {}:{:0>2}") if len(parts) >= 3 else (numbers[-1:] or [0], "{}")
 
 
 def _temperature_columns(header: Header, timed: list[int]) -> list[int]:

@@ -7,7 +7,8 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import DAY_MS, HOUR_MS
 from cag_training.reading.channel import Cadence, Channel
-from cag_training.reading.faults import IDLE_W, runs_of
+from cag_training.reading.faults import IDLE_W
+from cag_training.recording import runs
 
 ROUND_PERIODS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
 BRIDGED_MS = 120_000  # Wireless plugs drop out for this long all the time; NILMTK bridges the same.
@@ -86,7 +87,7 @@ def held_too_long(watts: Floats, intervals: Ints) -> Bools:
     Uses are ordinary up to the first that, among the longest quarter, lasts three times as long as the next.
     """
     on = watts[:-1] > np.nanmin(watts) + IDLE_W + np.nanmax(watts) / 50
-    starts, stops = runs_of(on)
+    starts, stops = runs(on)
     elapsed_ms = np.append(0, intervals.cumsum())
     uses_ms = np.sort(elapsed_ms[stops] - elapsed_ms[starts])
     longest_ms = uses_ms[max(1, len(uses_ms) * 3 // 4 - 1) :]
@@ -115,18 +116,15 @@ def fill_in_off(meters: list[Channel], period_s: float, guess: bool) -> None:
     """Put 0 W where a plug was silent for being off, and the home's mains or its fullest meter ran on."""
     running = max(meters, key=lambda meter: (meter.role == "mains", len(meter.watts)))
     for plug in (x for x in meters if x.role == "appliance" and len(x.watts) < len(running.watts)):
-        if plug.silence == "off":
-            steps = running.watts.index
-        elif guess and not plug.silence and (span := _socket_span(plug, running, period_s)):
-            steps = running.watts.loc[span[0] : span[1]].index
-        else:
-            continue
-        plug.watts = plug.watts.reindex(plug.watts.index.union(steps), fill_value=0)
-        plug.note(f"logged only while on, so it counts as off while {running.name} runs on")
+        span = _socket_span(plug, running, period_s) if guess and not plug.silence else None
+        if span or plug.silence == "off":
+            steps = running.watts.loc[span or slice(None)].index
+            plug.watts = plug.watts.reindex(plug.watts.index.union(steps), fill_value=0)
+            plug.note(f"logged only while on, so it counts as off while {running.name} runs on")
 
 
-def _socket_span(plug: Channel, running: Channel, period_s: float) -> tuple[int, int] | None:
-    """The first and last step of a plug that reports only in short spells of use, as its socket is on."""
+def _socket_span(plug: Channel, running: Channel, period_s: float) -> slice | None:
+    """The steps that bound a plug that reports only in short spells of use, as its socket is on."""
     if len(plug.watts) > len(running.watts) / 2:
         return None
     steps, watts = plug.steps, plug.watts.to_numpy()
@@ -136,8 +134,8 @@ def _socket_span(plug: Channel, running: Channel, period_s: float) -> tuple[int,
     if len(heads) < 2 or np.median(lengths) * period_s > LONGEST_SPELL_S or in_use.mean() < 0.7:
         return None
     longest_silence = int(np.diff(steps).max())
-    span = int(steps[0]) - longest_silence, int(steps[-1]) + longest_silence
-    beside = running.watts.loc[span[0] : span[1]]
+    span = slice(steps[0] - longest_silence, steps[-1] + longest_silence)
+    beside = running.watts.loc[span]
     heard = beside.index.isin(steps)
     if not 0 < heard.mean() < 0.5:
         return None

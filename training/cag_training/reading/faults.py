@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.arrays import Bools, Floats
+from cag_training.recording import runs
 
 # Nines, and the ends of 16- and 32-bit registers, which may count tenths.
 _CODES = (9999, 9999.9, 99_999, 999_999, 3276.7, 6553.5, 32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
@@ -28,7 +29,7 @@ def codes_in(numbers: Floats, counts: bool) -> Bools:
     if -low in (1, 9, 99, 99.9, 999, 999.9, *_CODES):
         coded, others = numbers == low, numbers[(numbers < 0) & (numbers != low)]
         stands_apart = others.min(initial=0) > low / 2 or len(others) < coded.sum() / 10
-        starts, stops = runs_of(coded)
+        starts, stops = runs(coded)
         # A meter that idles at 0 W may flicker to -1, but never for long, nor in the midst of a use.
         in_use = np.minimum(numbers[starts - 1], numbers[stops % len(numbers)]) > IDLE_W
         flickers = low == -1 and len(starts) > 3 and np.mean(stops - starts) < 3 and not in_use.any()
@@ -45,7 +46,7 @@ def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
     cuts = (levels[1:] > 3 * levels[:-1]) | ((levels[1:] > ceiling) & (levels[:-1] <= ceiling))
     for highest_kept, lowest_lost in zip(levels[:-1][cuts], levels[1:][cuts], strict=True):
         above = watts > highest_kept
-        starts, stops = runs_of(above)
+        starts, stops = runs(above)
         # Where the rest is only standby, the large readings are what the appliance is for.
         has_uses = highest_kept > 2 * np.nanmin(watts) + SMALL
         rare = len(starts) <= max(3, RARE * len(watts) * has_uses)
@@ -58,8 +59,3 @@ def spikes_in(watts: Floats, is_appliance: bool) -> Bools:
         if false:
             return np.asarray(above)
     return np.zeros(len(watts), bool)
-
-
-def runs_of(mask: Bools) -> tuple[Ints, Ints]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]

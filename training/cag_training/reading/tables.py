@@ -57,10 +57,8 @@ def read_table(frame: pd.DataFrame, source: Input) -> list[Channel]:
         when = in_zone(times.moments[rows], source) if times else from_ms(np.arange(len(frame.index[rows])))
         if when.hasnans:
             rows, when = np.arange(len(frame))[rows][when.notna()], when.dropna()
-        blank = Channel(
-            "", source, unix_ms(when), np.zeros(0), tz=zone_of(when), home=home, timed=bool(times)
-        )
-        blank.stamps_end, found = bool(times and times.stamps_end), []
+        blank, found = Channel("", source, unix_ms(when), np.zeros(0), tz=zone_of(when), home=home), []
+        blank.timed, blank.stamps_end = bool(times), bool(times and times.stamps_end)
         for column, header in headers.items():
             cells = frame.pop(column) if len(series) == 1 else frame[column]
             own = _header_for(label, header, len(labels), len(headers))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cag_runtime.arrays import Floats, Ints
+from cag_runtime.arrays import Floats
 from cag_runtime.clock import HOUR_MS
 from cag_runtime.errors import CagError
 from cag_runtime.homes.weather import says_outdoors
@@ -145,26 +145,21 @@ def _held(channel: Channel, end_ms: int, source: Input) -> Channel:
     """Hold the last state to the end of the export, and drop the hourly means that stand for older days."""
     times, values = channel.times_ms, channel.values
     if (means := int(np.append(times % HOUR_MS == 0, False).argmin())) >= 3:
-        hours, watts = _every_hour(times[:means], values[:means])
+        # The export leaves out a mean that has come twice already. Any other missing hour is a gap.
+        given = pd.Series(values[:means], times[:means])
+        hours = np.arange(times[0], times[means - 1] + 1, HOUR_MS)
+        repeated = given.where((given.diff() == 0) | (given == given.min())).reindex(hours, method="ffill")
+        watts = given.reindex(hours).fillna(repeated).to_numpy()
         hours -= HOUR_MS * (np.datetime64(end_ms, "ms") >= STAMPED_AT_END_FROM)
         if means == len(times):
             return replace(channel, times_ms=hours, values=watts, step_ms=HOUR_MS)
         if parse_duration(source.options.period or 1) * 1000 < HOUR_MS:
-            count = counted(means, "hourly mean")
-            channel.note(f"left out {count}, which show no single uses; --period 1h keeps them")
+            channel.note(f"left out {means:,} hourly means, which show no uses; --period 1h keeps them")
             hours, watts = hours[:0], watts[:0]
         times, values = np.append(hours, times[means:]), np.append(watts, values[means:])
     if times[-1] < end_ms:
         times, values = np.append(times, end_ms), np.append(values, values[-1])
     return replace(channel, times_ms=times, values=values, silence="unchanged")
-
-
-def _every_hour(times: Ints, means: Floats) -> tuple[Ints, Floats]:
-    """The export leaves out a mean that has come twice already. Any other missing hour is a gap."""
-    hours = np.arange(times[0], times[-1] + 1, HOUR_MS)
-    last = np.searchsorted(times, hours, side="right") - 1
-    repeats = (np.diff(means, prepend=np.nan) == 0) | (means <= np.nanmin(means))
-    return hours, np.where((times[last] == hours) | repeats[last], means[last], np.nan).astype(means.dtype)
 
 
 def read_npz(path: Path, source: Input) -> list[Channel]:
