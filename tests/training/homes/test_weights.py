@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cag_training.homes.traits import fit_traits
-from cag_training.homes.weights import home_weights
+from cag_training.homes.weights import home_weights, narrowed
 
 READINGS = list(np.random.default_rng(0).integers(0, 3000, (36, 200)).astype(np.float32))
 
@@ -31,3 +31,11 @@ def test_no_knot_is_a_plain_mean_of_homes_and_no_share_is_a_count():
     ]
     assert np.abs(traits.values[0][:, None] / plain_means - 1).min() > 1e-3
     assert len(traits.weights) > 1 and np.abs(traits.weights * 36 - np.rint(traits.weights * 36)).min() > 0.01
+
+
+def test_weights_keep_the_mean_of_a_few_unlike_homes_and_stay_as_they_are_for_many():
+    mean_w = np.array([1.0, 2, 5, 6, 41])
+    drawn = [narrowed(home_weights(READINGS[:5], seed), mean_w) for seed in range(200)]
+    assert max(abs(np.average(mean_w, weights=x) / mean_w.mean() - 1) for x in drawn) < 0.25
+    many = home_weights(READINGS, 0)
+    assert np.allclose(narrowed(many, np.linspace(50, 150, len(many))), many)

@@ -13,6 +13,7 @@ from cag_runtime.arrays import Floats
 
 # Up to so many, the weights have a standard deviation of 0.5. More homes need less to hide in.
 FEW_HOMES = 36
+MOST_SCATTER = 0.06  # The standard deviation that the weights may give an appliance's mean power.
 REBALANCED = 0.4  # Of the weights' lean towards large or small homes. More would show a home's size.
 
 
@@ -34,6 +35,12 @@ def balanced(weights: Floats, mean_w: Floats) -> Floats:
     sizes = np.log(mean_w)
     sizes = (sizes - sizes.mean()) / (sizes.std() + 1e-9)
     return np.asarray(weights * np.exp(-REBALANCED * np.average(sizes, weights=weights) * sizes))
+
+
+def narrowed(weights: Floats, mean_w: Floats) -> Floats:
+    """Drawn towards their mean where a few unlike homes would let chance move the mean power too far."""
+    scatter = mean_w.std() / mean_w.mean() / np.sqrt(len(mean_w)) / 2  # Under weights that vary by a half.
+    return np.asarray(weights.mean() + (weights - weights.mean()) * MOST_SCATTER / max(scatter, MOST_SCATTER))
 
 
 def rough(figure: float) -> float:

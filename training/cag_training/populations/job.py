@@ -34,7 +34,7 @@ class PopulationJob:
     makes: list[list[Owner]]
     settings: Settings
     kinds: Ints  # Of each home.
-    kind_weights: Floats  # The summed weight of each kind's homes.
+    home_weights: Floats
     common: Floats  # As `common_shares` gives them.
     climate: Climate | None
     away: Away | None
@@ -43,6 +43,10 @@ class PopulationJob:
     @property
     def owners(self) -> list[Owner]:
         return [owner for make in self.makes for owner in make]
+
+    @property
+    def kind_weights(self) -> Floats:
+        return totals(self.kinds, self.home_weights)
 
     @property
     def period_s(self) -> float:
@@ -93,6 +97,8 @@ class PopulationJob:
         owned, chances = self._chances(self.owners), np.array([make.chances for make in makes]) + 1e-9
         kept = sum(self.kind_weights @ x for x in chances)
         require(kept >= (1 - MOST_LOST) * (self.kind_weights @ owned), "; ".join(causes))
+        homes = [owner.home for owner in self.owners]
+        owned = totals(self.kinds[homes], self.home_weights[homes], len(owned)) / self.kind_weights
         # Rounded down, so that a kind's chances add up to no more than 1.
         chances = np.floor(chances * owned / chances.sum(axis=0) * 1e6 + 1e-3) / 1e6
         warnings = [f"a make is left out, as {cause}" for cause in causes]

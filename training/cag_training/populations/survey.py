@@ -1,10 +1,11 @@
 """The pass over all the homes of a population, which plans a job for each appliance."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, totals
+from cag_runtime.arrays import Floats
 from cag_runtime.model.homes import Away
 from cag_runtime.model.schema import require
 from cag_runtime.names import match_name
@@ -12,7 +13,7 @@ from cag_training.diary import Diary
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.survey import away_from_home
 from cag_training.homes.traits import CROWD
-from cag_training.homes.weights import balanced, home_weights
+from cag_training.homes.weights import balanced, home_weights, narrowed
 from cag_training.populations.job import PopulationJob
 from cag_training.populations.measuring import Owner, measure, weather_response
 from cag_training.populations.sorting import sort_kinds, sort_makes
@@ -37,7 +38,7 @@ def population_jobs(
     weights = balanced(home_weights(readings, settings.seed), mean_w + 1)
     owned, aways = zip(*(_survey(x, n, weights[n], settings) for n, x in enumerate(homes)), strict=True)
     owners = {name: [own[name] for own in owned if name in own] for name in names}
-    makes = {name: sort_makes(theirs) for name, theirs in owners.items() if theirs}
+    makes = {name: sort_makes(_narrowed(theirs)) for name, theirs in owners.items() if theirs}
     require(makes, "no appliance is ever on in any of the homes")
     if idle := [name for name in names if name not in makes]:
         log.warning("Left out, as never on in any home: %s", ", ".join(idle))
@@ -45,7 +46,7 @@ def population_jobs(
     kinds, common = sort_kinds([*makes.values()], len(homes)), common_shares([*makes.values()], len(homes))
     weathers = [weather for home in homes if (weather := home.daily_weather)]
     climate = fit_climate(max(weathers, key=lambda x: len(x.means_c) - len(x.missing))) if weathers else None
-    shared = kinds, totals(kinds, weights), common, climate, _mean_away(aways, weights), device
+    shared = kinds, weights, common, climate, _mean_away(aways, weights), device
     return {name: PopulationJob(theirs, settings.among([name]), *shared) for name, theirs in makes.items()}
 
 
@@ -67,6 +68,11 @@ def _survey(
         name: Owner(number, weight, recordings[name], weather, away_days, own, responses[name])
         for name, own in measures.items()
     }, away
+
+
+def _narrowed(owners: list[Owner]) -> list[Owner]:
+    weights = narrowed(*np.array([(x.weight, x.recording.watts.mean()) for x in owners]).T)
+    return [replace(owner, weight=weight) for owner, weight in zip(owners, weights, strict=True)]
 
 
 def _mean_away(aways: tuple[Away | None, ...], weights: Floats) -> Away | None:
