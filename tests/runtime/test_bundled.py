@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cag_runtime import Sampler
-from cag_runtime.loader import parse_manifest
+from cag_runtime.loader import load_model
 from cag_runtime.model.loading import BUNDLED, find_manifest
 from cag_runtime.model.manifest import FORMAT
 from cag_runtime.model.schema import to_json
@@ -47,7 +47,7 @@ def test_plain_artifacts(name):
         json.loads(text),
         {file.name: file.read_bytes() for file in path.with_suffix("").iterdir()},
     )
-    makes = [make for x in parse_manifest(path.read_bytes(), path).appliances.values() for make in x.makes]
+    makes = [make for x in load_model(path).manifest.appliances.values() for make in x.makes]
     listed = {generator.file: generator.sha256 for make in makes for generator in make.generators}
     assert listed == {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
     assert manifest["format"] == FORMAT
@@ -62,4 +62,4 @@ def test_plain_artifacts(name):
 @pytest.mark.parametrize("name", BUNDLED)
 def test_a_manifest_is_written_back_as_it_was_read(name):
     path = find_manifest(name)
-    assert to_json(parse_manifest(path.read_bytes(), path)) == path.read_text()
+    assert to_json(load_model(path).manifest) == path.read_text()
