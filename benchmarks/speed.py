@@ -96,15 +96,16 @@ def latency(_: Setting) -> str:
 
 
 def years(setting: Setting) -> str:
-    london, town, many, few = Sampler.load("london"), Sampler.load("town"), *map(setting.homes, (1000, 200))
+    london, town, pumps = map(Sampler.load, ("london", "town", "heatpump"))
+    many, few = map(setting.homes, (1000, 200))
+    totals = {"period": "15min", "total": True}
     calls = {
         f"`london`: {many:,} homes": sampled(london, many, "365d")[0],
-        f"`town`: the totals of {few} homes at 15 min": sampled(
-            town, few, "365d", period="15min", total=True
-        )[0],
+        f"`town`: the totals of {few} homes at 15 min": sampled(town, few, "365d", **totals)[0],
+        f"`heatpump`: {few} pumps": sampled(pumps, few, "365d")[0],
     }
     seconds = side_by_side(calls, 2, london.request(many, "365d").values, None)
-    found = [(name, times.min(), n) for (name, times), n in zip(seconds.items(), (many, few), strict=True)]
+    found = [(name, seconds[name].min(), n) for name, n in zip(calls, (many, few, few), strict=True)]
     if find_spec("richardsonpy"):
         found.append((f"richardsonpy {version('richardsonpy')}: one home, once", once(peers.richardson()), 1))
     rows = [[name, duration(best), duration(best / n)] for name, best, n in found]
