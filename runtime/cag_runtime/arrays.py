@@ -1,7 +1,6 @@
 """Array types, and the steps on groups of values that NumPy has no one call for."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -65,17 +64,12 @@ def copy_runs(source: Floats, starts: Ints, target: Floats, places: Ints, length
     the greatest width that fits into it: one from its start, and one up to its end.
     """
     target = target.reshape(-1, copy=False)
-    classes = np.frexp(lengths.clip(0, LONG_RUN).astype(np.float32))[1].astype(np.uint8)  # Their bit lengths.
-    order = classes.argsort(kind="stable")
-    borders = classes.take(order).searchsorted(np.arange(LONG_RUN.bit_length()), "right").tolist()
-    starts, places, lengths = starts.take(order), places.take(order), lengths.take(order)
-    for power, (first, end) in enumerate(pairwise(borders)):
-        if first < end:
-            width, runs = 2**power, slice(first, end)
+    for width in (2**power for power in range(LONG_RUN.bit_length() - 1)):
+        if len(runs := ((lengths >= width) & (lengths < 2 * width)).nonzero()[0]):
             given, wanted = _as_items(source, width), _as_items(target, width)
-            for offset in (0, lengths[runs] - width) if width > 1 else (0,):
+            for offset in (0, lengths[runs] - width):
                 wanted[places[runs] + offset] = given[starts[runs] + offset]
-    long = (column[borders[-1] :].tolist() for column in (starts, places, lengths))
+    long = (column[lengths >= LONG_RUN].tolist() for column in (starts, places, lengths))
     for start, place, length in zip(*long, strict=True):
         target[place : place + length] = source[start : start + length]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cag_runtime.arrays import Floats
+from cag_runtime.arrays import Floats, stacked
 from cag_runtime.clock import DAY_MS
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
@@ -43,12 +43,12 @@ def loads_per_batch(load: Load, span: Span) -> int:
 
 def plan(load: Load, span: Span) -> PlannedUses:
     """The uses that bear on `span`, in steps of the model's own period."""
-    plans = []
+    plans = [PlannedUses.none()]
     for batch in whole_profiles(load, load.own_steps(span)):
         owners = list(load.owners(batch))
         for each, uses in zip(owners, load.model.plan(owners, batch, load.home), strict=True):
             plans.append(uses._replace(profile=each.rows[uses.profile] + batch.first - span.first))
-    return _by_profile(PlannedUses.chain(plans))
+    return _by_profile(stacked(*plans))
 
 
 def render(load: Load, span: Span, uses: PlannedUses) -> Floats:

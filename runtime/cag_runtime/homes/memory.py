@@ -30,10 +30,7 @@ def _gliding(keys: Keys, days: Ints, lasting: int) -> Floats:
     behind, since = np.divmod(days + offsets[:, None], lasting)
     behind += (np.arange(len(keys)) * knots.shape[1] - first)[:, None]
     of_behind, of_ahead = _weights(lasting)
-    values: Floats = knots.take(behind) * of_behind.take(since) + knots.take(behind + 1) * of_ahead.take(
-        since
-    )
-    return values
+    return np.asarray(knots.take(behind) * of_behind[since] + knots.take(behind + 1) * of_ahead[since])
 
 
 def _weights(lasting: int) -> tuple[Floats, Floats]:

@@ -42,9 +42,8 @@ class Days:
     shifts: SignedMatrix | None = None
     # For heating and cooling: a home's own rate scales its days' expected energy, just as the weather does.
     scalable: bool = False
-    alternation: float = (
-        0.0  # A day's draw is less this share of the last day's, as for washing every other day.
-    )
+    # A day's draw is less this share of the last day's, as for washing every other day.
+    alternation: float = 0.0
 
     def __post_init__(self) -> None:
         require(len(self.empty) == len(self.borders) == 7, "empty and borders need a row per weekday")

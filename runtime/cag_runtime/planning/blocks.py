@@ -3,7 +3,6 @@
 Times are wall-clock milliseconds since 1970. Each block belongs to one profile.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,7 @@ from cag_runtime.arrays import Bools, Floats, Ints, Keys, select, stacked
 from cag_runtime.draws import derive, turns_at_once, uniforms
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.planning.chains import OPENING, Calendar, Chains
-
-# From the cells of `Calendar.kinds`, the times from which blocks wait there, and a uniform draw for each:
-# when each starts a session, or the next midnight if it starts none that day; and whether it starts one.
-Waiting = Callable[[Ints, Ints, Floats], tuple[Ints, Bools]]
+from cag_runtime.planning.hazards import Arrivals
 
 
 class Blocks(NamedTuple):
@@ -58,16 +54,18 @@ class BlockPlanner:
         calendar: Calendar,
         step_ms: int,
         parameters: HomeParameters | None,
-        wait: Waiting | None,
+        arrivals: Arrivals | None,
     ) -> None:
-        """Without `wait` they are cycles, whose uses follow on without end."""
-        self._chains, self._terms = chains, chains.terms(calendar, parameters, cycle=not wait)
-        self._step_ms, self._resizing, self._wait = step_ms, parameters and parameters.resizing, wait
+        """Without `arrivals` they are cycles, whose uses follow on without end."""
+        self._chains, self._terms = chains, chains.terms(calendar, parameters, cycle=not arrivals)
+        self._step_ms, self._resizing, self._arrivals = step_ms, parameters and parameters.resizing, arrivals
 
     def plan(self, blocks: Blocks) -> BlockUses:
         """Take all blocks forward together, a use at a turn. Each must begin before its `last_session`."""
         block, state = np.arange(len(blocks.key)), np.full(len(blocks.key), OPENING)
-        if not self._wait:  # A cycle is in mid-run at any time, so its chain first settles for a few uses.
+        if (
+            not self._arrivals
+        ):  # A cycle is in mid-run at any time, so its chain first settles for a few uses.
             for uniform in uniforms(derive(blocks.key, -1)):
                 state = self._chains.next_type(self._terms, blocks.profile, blocks.begin, state, uniform) + 1
         position, found = _Position(block, blocks.begin, state, np.ones(len(block), bool)), list[BlockUses]()
@@ -88,14 +86,16 @@ class BlockPlanner:
     ) -> tuple[BlockUses, _Position]:
         """Each block's next use, and where that leaves it. One that is over, or only waits, has block -1."""
         block, start, state, real = position
-        if self._wait:
-            opening, opens = self._wait(self._terms.calendar.cells(blocks.profile, start), start, draws[0])
+        if self._arrivals:
+            opening, opens = self._arrivals.next(
+                self._terms.calendar.cells(blocks.profile, start), start, draws[0]
+            )
             waiting = position.going & (state == OPENING)
             start, real = np.where(waiting, opening, start), np.where(waiting, opens, real)
         use = self._chains.next_use(self._terms, blocks.profile, start, state, draws[1:])
         if self._resizing:
             drawn = blocks.profile, use.program, use.length
-            gap = use.gap if self._wait else self._resizing.gap(*drawn, use.gap, keys)
+            gap = use.gap if self._arrivals else self._resizing.gap(*drawn, use.gap, keys)
             use = use._replace(length=self._resizing.length(*drawn, keys), gap=gap)
         free = start + (use.length + use.gap) * self._step_ms
         now, state = np.where(real, free, start), np.where(real, use.state, state)

@@ -45,7 +45,7 @@ class CyclePlanner:
             parameters = parameters._replace(
                 rate=np.where(self._kinds.scalable[schedule], 1 / parameters.length, parameters.rate)
             )
-        planner = BlockPlanner(self._chains, calendar, step_ms, parameters, wait=None)
+        planner = BlockPlanner(self._chains, calendar, step_ms, parameters, arrivals=None)
         uses = planner.plan(Blocks(profile, wall_begin, wall_end, wall_end, block_keys))
 
         scale = _scales(uses, wall_begin, end - begin, step_ms)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cag_runtime.arrays import Keys
+from cag_runtime.arrays import Keys, stacked
 from cag_runtime.draws import Choices, Distributions, derive, uniforms
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.resizing import whole_steps
@@ -25,7 +25,7 @@ class FollowingPlanner:
         apart = parent.profile[:, None] * PROFILES_APART
         borders = (np.column_stack([parent.start, parent.stop]) + apart).ravel()
         outside = borders.searchsorted(own.start + own.profile * PROFILES_APART, side="right") % 2 == 0
-        uses = PlannedUses.chain([self._brought(parent, salt, parameters), own.select(outside)])
+        uses = stacked(self._brought(parent, salt, parameters), own.select(outside))
         return uses.select(np.lexsort((uses.start, uses.profile))).cut_by_next()
 
     def _brought(self, parent: PlannedUses, salt: Keys, parameters: HomeParameters | None) -> PlannedUses:

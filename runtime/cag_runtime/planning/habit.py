@@ -60,9 +60,8 @@ class HabitPlanner:
             shapes, rows = self._led(span, home.housing, calendar, rows), np.arange(rows.size)
         arrivals = Arrivals(shapes, rows, expected, days, keys, step_ms)
         blocks = self._blocks(span, keys, schedule, numbers)
-        uses, kept = _without_clashes(
-            BlockPlanner(self._chains, calendar, step_ms, home.parameters, arrivals.next), blocks
-        )
+        planner = BlockPlanner(self._chains, calendar, step_ms, home.parameters, arrivals)
+        uses, kept = _without_clashes(planner, blocks)
         if home.housing:  # A session that runs into a day away ends there.
             profile = blocks.profile[uses.block]
             kind = calendar.kinds.take(calendar.cells(profile, uses.start))

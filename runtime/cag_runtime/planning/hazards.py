@@ -49,7 +49,7 @@ class Arrivals:
         self._first = np.where(expected > 0, -np.log1p(draws * np.expm1(-expected)) * self._spacing, np.inf)
 
     def next(self, cell: Ints, now: Ints, draws: Floats) -> tuple[Ints, Bools]:
-        """The next arrival after `now`, as `blocks.Waiting` describes."""
+        """The next arrival after `now` in each `Calendar.cells`, or else midnight; and whether it is one."""
         midnight, row, first = now // DAY_MS * DAY_MS, self._rows.take(cell), self._first.take(cell)
         passed = self._shapes.share_by(row, now - midnight)
         due = np.where(passed < first, first, passed - np.log(draws) * self._spacing.take(cell))

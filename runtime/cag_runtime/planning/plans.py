@@ -1,11 +1,10 @@
 """What is asked of a schedule, and what it answers."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Bools, Ints, Keys, select, stacked
+from cag_runtime.arrays import Bools, Ints, Keys, select
 from cag_runtime.homes.span import Span
 
 NEVER = 2**62  # Later than any step or time.
@@ -27,11 +26,6 @@ class PlannedUses(NamedTuple):
     def none(cls) -> "PlannedUses":
         empty, no_keys = np.zeros(0, np.int64), np.zeros(0, np.uint64)
         return cls(empty, empty, empty, empty, empty, no_keys, no_keys)
-
-    @classmethod
-    def chain(cls, plans: Iterable["PlannedUses"]) -> "PlannedUses":
-        """The uses of one plan after those of another."""
-        return stacked(*(list(plans) or [cls.none()]))
 
     def select(self, which: Bools | Ints | slice) -> "PlannedUses":
         return select(self, which)

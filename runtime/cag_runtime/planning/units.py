@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Ints, Keys
+from cag_runtime.arrays import Ints, Keys, stacked
 from cag_runtime.draws import derive, root
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.span import Span
@@ -57,4 +57,4 @@ class Units:
 
     def join(self, plans: Sequence[PlannedUses]) -> PlannedUses:
         """The inverse of `split`."""
-        return PlannedUses.chain(plan.moved(first) for plan, first in zip(plans, self._borders, strict=False))
+        return stacked(*map(PlannedUses.moved, plans, self._borders))

@@ -26,12 +26,10 @@ class WindowPlanner:
     def plan(self, span: Span, keys: Keys, schedule: Ints, home: Home) -> PlannedUses:
         length, spacing = self._windows.length, self._windows.spacing
         places = np.arange(span.lo // spacing, (span.hi - 1) // spacing + 1)
-        window_keys = derive(keys[:, None], places).ravel()
-        which, where, *_ = uniforms(window_keys)
+        keys = derive(keys[:, None], places).ravel()
+        which, where, *_ = uniforms(keys)
         start = np.tile(places * spacing, span.n) + (where * (spacing - length + 1)).astype(np.int64)
         cluster = self._clusters.draw(np.zeros_like(start), which)
         profile = np.repeat(np.arange(span.n), len(places))
-        lengths = np.full_like(start, length)
-        return PlannedUses(profile, start, lengths, start + length, cluster, window_keys, window_keys).within(
-            span
-        )
+        uses = PlannedUses(profile, start, np.full_like(start, length), start + length, cluster, keys, keys)
+        return uses.within(span)
