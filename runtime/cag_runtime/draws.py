@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from cag_runtime.arrays import Floats, Ints, Keys, firsts_of
 from cag_runtime.model.schema import MOST_QUANTILES
 
+_GOLDEN = 0x9E3779B97F4A7C15
 # Arrays of no dimension, which NumPy takes up faster than numbers.
 _word = partial(np.array, dtype=np.uint64)
-_GOLDEN = _word(0x9E3779B97F4A7C15)
 _ROUNDS = (_word(30), _word(0xBF58476D1CE4E5B9)), (_word(27), _word(0x94D049BB133111EB))
 _LAST_SHIFT = _word(31)
 
@@ -34,11 +34,10 @@ def root(*purpose: int | str) -> Keys:
     return np.frombuffer(hashlib.blake2b(json.dumps(purpose).encode(), digest_size=8).digest(), "<u8")
 
 
-def advance(keys: Keys, counters: Ints | int) -> Keys:
-    """The states of SplitMix64 generators, `counters` steps after the seeds `keys`; the two broadcast."""
-    states: Keys = keys + np.multiply(counters, _GOLDEN.view(np.int64)).view(
-        np.uint64
-    )  # Counters are signed.
+def advance(keys: Keys, counters: Ints | int, stride: int = 1) -> Keys:
+    """The states of SplitMix64 generators, `counters` strides after the seeds `keys`; the two broadcast."""
+    increment = _word(_GOLDEN * stride % 2**64).view(np.int64)  # Signed, as the counters are.
+    states: Keys = keys + np.multiply(counters, increment).view(np.uint64)
     return states
 
 

@@ -125,7 +125,7 @@ class Load:
         """The profiles that own it, by their make."""
         owned, population = self.owned(span), self.learned.population
         places = draw_makes(population, span, self.appliance, self.instance) if population else owned * 0
-        for place in np.unique(places[owned]).tolist():
+        for place in np.flatnonzero(np.bincount(places[owned])).tolist():
             yield self._owners_of(place, span, np.flatnonzero(owned & (places == place)))
 
     def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:

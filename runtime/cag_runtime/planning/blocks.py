@@ -63,11 +63,9 @@ class BlockPlanner:
     def plan(self, blocks: Blocks) -> BlockUses:
         """Take all blocks forward together, a use at a turn. Each must begin before its `last_session`."""
         block, state = np.arange(len(blocks.key)), np.full(len(blocks.key), OPENING)
-        if (
-            not self._arrivals
-        ):  # A cycle is in mid-run at any time, so its chain first settles for a few uses.
-            for uniform in uniforms(derive(blocks.key, -1)):
-                state = self._chains.next_type(self._terms, blocks.profile, blocks.begin, state, uniform) + 1
+        if not self._arrivals:  # A cycle is in mid-run at any time, so its chain first settles.
+            for draws in uniforms(derive(blocks.key, -1))[:, None].repeat(3, axis=1):  # Only the type counts.
+                state = self._chains.next_use(self._terms, blocks.profile, blocks.begin, state, draws).state
         position, found = _Position(block, blocks.begin, state, np.ones(len(block), bool)), list[BlockUses]()
         while len(blocks.key):  # A round of turns. The blocks that are over are dropped after it.
             keys = derive(blocks.key, len(found) + np.arange(turns_at_once(len(blocks.key)))[:, None])
@@ -87,9 +85,8 @@ class BlockPlanner:
         """Each block's next use, and where that leaves it. One that is over, or only waits, has block -1."""
         block, start, state, real = position
         if self._arrivals:
-            opening, opens = self._arrivals.next(
-                self._terms.calendar.cells(blocks.profile, start), start, draws[0]
-            )
+            cell = self._terms.calendar.cells(blocks.profile, start)
+            opening, opens = self._arrivals.next(cell, start, draws[0])
             waiting = position.going & (state == OPENING)
             start, real = np.where(waiting, opening, start), np.where(waiting, opens, real)
         use = self._chains.next_use(self._terms, blocks.profile, start, state, draws[1:])
@@ -98,8 +95,11 @@ class BlockPlanner:
             gap = use.gap if self._arrivals else self._resizing.gap(*drawn, use.gap, keys)
             use = use._replace(length=self._resizing.length(*drawn, keys), gap=gap)
         free = start + (use.length + use.gap) * self._step_ms
-        now, state = np.where(real, free, start), np.where(real, use.state, state)
-        going = now < np.where(state == OPENING, blocks.last_session, blocks.last_use)
+        if self._arrivals:
+            now, state = np.where(real, free, start), np.where(real, use.state, state)
+            limit = np.where(state == OPENING, blocks.last_session, blocks.last_use)
+        else:
+            now, state, limit = free, use.state, blocks.last_use
         # A block that is over stays at its end, which lies within the calendar.
-        after = _Position(block, np.minimum(now, blocks.last_use), state, going)
+        after = _Position(block, np.minimum(now, blocks.last_use), state, now < limit)
         return BlockUses(np.where(real, block, -1), start, use.length, free, use.program, keys), after

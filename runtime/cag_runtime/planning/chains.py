@@ -93,30 +93,24 @@ class Chains:
         contexts = self._first_rows[chain, None] + slots * (self._type_counts[chain, None] + 1)
         return Terms(calendar, contexts, np.array([on_lengths.ravel(), on_gaps.ravel()]), tastes)
 
-    def next_type(self, terms: Terms, profile: Ints, now: Ints, state: Ints, uniform: Floats) -> Ints:
-        """Counted within its chain."""
-        rows = terms.contexts.take(terms.calendar.cells(profile, now, self._slots)) + state
+    def next_use(self, terms: Terms, profile: Ints, now: Ints, state: Ints, draws: Floats) -> NextUse:
+        """`draws` has a row for the type, one for the length and one for the gap."""
+        cell, chain = terms.calendar.cells(profile, now, self._slots), terms.calendar.schedule[profile]
         factors = None if terms.tastes is None else terms.tastes.take(profile, axis=0)
         if self._by_season is not None:
-            chain, (day, time) = terms.calendar.schedule[profile], np.divmod(now, DAY_MS)
-            seasons, slots, _ = self._season_shapes[chain].T
-            season = (time_of_year(day) * seasons).astype(np.int64)
-            factors = self._by_season[chain, season, time * slots // DAY_MS] * (
-                1 if factors is None else factors
-            )
-        return self._types.draw(rows, uniform, factors)
-
-    def next_use(self, terms: Terms, profile: Ints, now: Ints, state: Ints, draws: Floats) -> NextUse:
-        for_type, for_length, for_gap = draws
-        types = self._first_types[terms.calendar.schedule[profile]]
-        types += self.next_type(terms, profile, now, state, for_type)
+            (seasons, slots, _), (day, time) = self._season_shapes[chain].T, np.divmod(now, DAY_MS)
+            season, slot = (time_of_year(day) * seasons).astype(np.int64), time * slots // DAY_MS
+            factors = self._by_season[chain, season, slot] * (1 if factors is None else factors)
+        types = self._first_types[chain] + self._types.draw(
+            terms.contexts.take(cell) + state, draws[0], factors
+        )
         # The draw for the length first picks the option. What is left of it is still uniform.
-        place = self._counts[types] * for_length + self._firsts[types]
+        place = self._counts[types] * draws[1] + self._firsts[types]
         option = place.astype(np.int64)
-        steps = self._steps.at(np.array([place, for_gap + (option + len(self._programs))]))
-        steps *= terms.factors.take(terms.calendar.cells(profile, now), axis=1)
-        length, gap = np.rint(steps).astype(np.int64)
-        return NextUse(self._programs[option], np.maximum(length, 1), gap, self._states[types])
+        steps = self._steps.at(np.array([place, draws[2] + (option + len(self._programs))]))
+        steps *= terms.factors.take(cell // self._slots, axis=1)
+        whole = np.rint(steps).astype(np.int64)
+        return NextUse(self._programs[option], np.maximum(whole[0], 1), whole[1], self._states[types])
 
 
 def _by_kind(chain: Chain, factors: Floats | None) -> Floats:

@@ -3,6 +3,7 @@
 import io
 import os
 from contextlib import redirect_stdout
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,19 +32,19 @@ class Noise:
     """The random bytes that a generator's slices of noise ask for."""
 
     def __init__(self, slices: tuple[NoiseSlice, ...]) -> None:
-        self._per_use = np.array([[x.per == "use"] for x in slices])
-        self._blocks, self._strides = (
-            np.array([[x.blocks] for x in slices]),
-            np.array([[x.stride] for x in slices]),
-        )
-        self._slice, place = unroll(np.array([x.words for x in slices]))  # Of each word.
-        self._places = advance(np.zeros(1, np.uint64), place + ((self._slice + 1) << 48))[:, None]
+        self._slices, sizes = slices, np.array([x.words for x in slices])
+        self._words = [slice(*ends) for ends in pairwise([0, *sizes.cumsum().tolist()])]
+        number, place = unroll(sizes)
+        self._places = advance(np.zeros(1, np.uint64), place + ((number + 1) << 48))[:, None]
 
     def draw(self, keys: Keys, use_keys: Keys, blocks: Ints) -> Bytes:
         """(rows, 8 * words), for these blocks of the segments with these keys."""
-        by_slice = advance(np.where(self._per_use, use_keys, keys), blocks // self._blocks * self._strides)
-        states = by_slice.take(self._slice, axis=0)
-        states += self._places
+        states = np.empty((len(self._places), len(keys)), np.uint64)
+        for noise, words in zip(self._slices, self._words, strict=True):
+            own = use_keys if noise.per == "use" else keys
+            if noise.stride:
+                own = advance(own, blocks // noise.blocks if noise.blocks > 1 else blocks, noise.stride)
+            np.add(own, self._places[words], out=states[words])
         return np.ascontiguousarray(mix(states).T).view(np.int8)
 
 
