@@ -12,11 +12,11 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.draws import derive, root
 from cag_runtime.engine import Model
+from cag_runtime.errors import CagError
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.homes.span import Span
-from cag_runtime.model.house import DAY_START_S, HouseModel
-from cag_runtime.model.schema import require
+from cag_runtime.model.house import DAY_START_S
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.houses import joined_days
 from cag_runtime.times import DAY_S
@@ -46,7 +46,7 @@ def _per_batch(method: Table) -> Table:
     return part
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Housing:
     """Its methods take consecutive local days, counted from 1970."""
 
@@ -54,27 +54,13 @@ class Housing:
     library: Model  # The appliances that the houses' watts include.
 
     def __post_init__(self) -> None:
-        appliances = list(self.model.manifest.appliances.values())
-        require(
-            len(appliances) == 1 and appliances[0].house,
-            f"{self.model.manifest.folder} is no model of whole houses, such as london; "
-            "`cag-train fit --homes` makes one from homes that have only a mains",
-        )
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.model.manifest.appliances))
-
-    @property
-    def house(self) -> HouseModel:
-        house = self.model.manifest.appliances[self.name].house
-        assert house
-        return house
-
-    @property
-    def outdoors(self) -> Home:
-        """A home with the houses' climate."""
-        return Home(self.model.manifest.appliances[self.name].climate)
+        (self.name, learned), *others = self.model.manifest.appliances.items()
+        if others or not learned.house:
+            raise CagError(
+                f"{self.model.manifest.folder} is no model of whole houses, such as london; "
+                "`cag-train fit --homes` makes one from homes that have only a mains"
+            )
+        self.house, self.outdoors = learned.house, Home(learned.climate)
 
     @property
     def session(self) -> Session:

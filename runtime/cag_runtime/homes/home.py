@@ -21,7 +21,7 @@ class Dates(NamedTuple):
     days: Ints
     zone: ZoneInfo | None
     temperature_c: Floats | None = None  # Each day's mean outdoors, if there is a weather or a climate.
-    climate: Climate | None = None
+    climate: Climate | None = None  # In a fit: the one that these temperatures show.
 
 
 class Occupancy(Protocol):
@@ -48,7 +48,8 @@ class Home:
         """In the span's weather, or else in one that is drawn from the climate."""
         if span.weather:
             return Dates(days, span.clock.zone, span.weather.on(days))
-        return Dates(days, span.clock.zone, self.climate and draw_temperature(self.climate, span.seed, days))
+        drawn_c = draw_temperature(self.climate, span.seed, days) if self.climate else None
+        return Dates(days, span.clock.zone, drawn_c)
 
     def demand(self, span: Span, days: Ints) -> Floats | None:
         """(profiles, days): the factor on how often a habit is used; None if its own tables hold."""

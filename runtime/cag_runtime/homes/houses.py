@@ -1,13 +1,11 @@
 """Whole houses, down to the energy of each day. `rendering.houses` turns the days into watts."""
 
-from datetime import datetime, timedelta
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
-from cag_runtime.clock import SATURDAY, weekdays
+from cag_runtime.clock import SATURDAY, utc_offsets_s, weekdays
 from cag_runtime.draws import derive, normal
 from cag_runtime.homes.away import draw_away
 from cag_runtime.homes.climate import time_of_year
@@ -45,14 +43,9 @@ def covariates(seasons: Seasons, dates: Dates) -> Floats:
 
 def summer_time(zone: ZoneInfo | None, days: Ints) -> Bools:
     """Whether clocks are put forward on each day. People follow them, and daylight and many timers do not."""
-    return np.array([_is_forward(zone, day) for day in days.tolist()])
-
-
-@lru_cache(maxsize=4096)
-def _is_forward(zone: ZoneInfo | None, day: int) -> bool:
-    noon = datetime(1970, 1, 1, 12, tzinfo=zone) + timedelta(days=day)
-    winters = noon.replace(month=1, day=1), noon.replace(month=7, day=1)
-    return (noon.utcoffset() or timedelta()) > min(x.utcoffset() or timedelta() for x in winters)
+    noons_s = (days + np.array([[0], [-91], [91], [182]])) * DAY_S + DAY_S // 2  # And in the other seasons.
+    offsets_s = utc_offsets_s(noons_s.ravel(), zone).reshape(noons_s.shape)
+    return np.asarray(offsets_s[0] > offsets_s.min(axis=0))
 
 
 class DrawnHouses:

@@ -5,14 +5,14 @@ bouts, become the hazard that gives as many starts at the same times.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, firsts_of
+from cag_runtime.arrays import Floats, firsts_of
 from cag_runtime.clock import DAY_MS, SATURDAY, Clock
 from cag_runtime.homes.days import DayKinds
 from cag_runtime.homes.home import Home
@@ -24,10 +24,8 @@ from cag_runtime.planning.habit import HabitPlanner
 from cag_runtime.times import DAY_S
 
 Plain = dict[str, Any]
-# Its cluster, its length, and how far that is redrawn.
-Segment = tuple[int, float, float]
+Segment = tuple[int, float, float]  # Its cluster, its length, and how far that is redrawn.
 
-QUARTERS = 96
 SHORTEST_ELASTIC = 3  # Format 1 never stretched a shorter segment.
 # A triangular draw of standard deviation 1, at the nine quantiles of a distribution.
 WOBBLE = np.array([-2, -1.22, -0.72, -0.33, 0, 0.33, 0.72, 1.22, 2])
@@ -49,7 +47,7 @@ def migrate(old: Plain, appliances: dict[str, Plain], period_s: float) -> Plain:
         for program, gap, sd in zip(programs, chain["gaps"], chain["gap_sd"], strict=False):
             program["gap"] = _quantiles(gap, sd)
         if schedule["kind"] == "habit":
-            new["schedule"] = to_plain(_habit(schedule, programs, period_s, _daily_wh(old)))
+            new["schedule"] = to_plain(_calibrated(schedule, programs, period_s, _daily_wh(old)))
         else:
             new["schedule"] = _cycle(schedule, period_s)
     if old.get("companions"):
@@ -97,16 +95,13 @@ def _programs(old: Plain) -> list[Plain]:
     return [_path(_quantiles(length, sd, 0.5), segments) for length, sd, segments in parts]
 
 
-def _kind_chances(schedule: Plain) -> Floats:
-    """(7, kinds)."""
-    by_weekday = np.array(schedule["days"]["by_weekday"], float)
-    chances: Floats = by_weekday / by_weekday.sum(axis=1, keepdims=True)
-    return chances
+def _shares(rows: list[list[float]]) -> Floats:
+    return np.asarray(rows / np.sum(rows, axis=1, keepdims=True))
 
 
 def _days(schedule: Plain) -> Plain:
     """Format 1 told empty days by their schedule, so its kinds all lie between the empty one and away."""
-    below = _kind_chances(schedule).cumsum(axis=1)[:, :-1].clip(1e-15, 1 - 1e-15)
+    below = _shares(schedule["days"]["by_weekday"]).cumsum(axis=1)[:, :-1].clip(1e-15, 1 - 1e-15)
     borders = [[NormalDist().inv_cdf(share) for share in row] for row in below.tolist()]
     shared = schedule["days"]["shared"]
     return {"empty": [-SURE] * 7, "borders": borders, "noise": 1, "shared": shared, "memory": [1, 0, 0]}
@@ -135,75 +130,60 @@ def _cycle(cycle: Plain, period_s: float) -> Plain:
     return common | {"unplugged": [kind + 1 for kind in cycle["unplugged"]], "block": max(round(block), 2)}
 
 
-def _habit(habit: Plain, programs: list[Plain], period_s: float, daily_wh: float | None) -> Habit:
-    """`daily_wh` is the energy of a mean day's uses, which format 1 had calibrated its habit to."""
-    chances, bouts, times = _kind_chances(habit), np.array(habit["bouts"]), np.array(habit["times"])
-    bouts, times = bouts / bouts.sum(axis=1, keepdims=True), times / times.sum(axis=1, keepdims=True)
-    counts = bouts @ np.arange(bouts.shape[1])  # Per kind of day.
-    starts = (chances * counts) @ times  # Per weekday and quarter hour.
-    rest = habit["rest"]
-    shapes = np.add.reduceat(starts, [0, SATURDAY])
+def _habit(old: Plain, programs: list[Plain], period_s: float) -> Habit:
+    """A first guess, in which no session would find the appliance busy."""
+    counts, starts = _sessions(old)
+    shapes, quarters = np.add.reduceat(starts, [0, SATURDAY]), starts.shape[1]
     longest = max(program["length"][-1] for program in programs)
     plain = {
-        "days": _days(habit),
-        "chain": _chain(habit),
+        "days": _days(old),
+        "chain": _chain(old),
         "rates": np.pad(np.where(counts >= 0.5, np.maximum(counts - 1, 0.02), 0), 1).tolist(),
-        "borders_s": np.linspace(0, DAY_S, QUARTERS + 1).tolist(),
-        "hazard": (shapes / (shapes.sum(axis=1, keepdims=True) + 1e-12) * QUARTERS / 24).tolist(),
-        "rest": rest,
-        "block_days": min(math.ceil((longest + rest) * period_s / DAY_S + 0.1), LONGEST_BLOCK_DAYS),
+        "borders_s": np.linspace(0, DAY_S, quarters + 1).tolist(),
+        "hazard": (shapes / (shapes.sum(axis=1, keepdims=True) + 1e-12) * quarters / 24).tolist(),
+        "rest": old["rest"],
+        "block_days": min(math.ceil((longest + old["rest"]) * period_s / DAY_S + 0.1), LONGEST_BLOCK_DAYS),
     }
-    own = from_plain(tuple[Program, ...], programs[: len(habit["energies"])])
-    by_hour = starts.reshape(7, 24, -1).sum(axis=(0, 2))
-    trial = _Trial(own, np.array(habit["energies"]), period_s)
-    return trial.settle(from_plain(Habit, plain), counts, by_hour, daily_wh)
+    return from_plain(Habit, plain)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A hazard gives fewer starts than it would if the appliance were always free. This makes up for that."""
-
-    programs: tuple[Program, ...]
-    energies_wh: Floats
-    period_s: float
-
-    def settle(self, habit: Habit, counts: Floats, by_hour: Floats, daily_wh: float | None) -> Habit:
-        """Plan with the habit, and adjust it towards these sessions per kind of day and per hour."""
-        days, step_ms = np.arange(TRIAL_DAYS), round(self.period_s * 1000)
-        only = np.zeros(TRIAL_HOMES, np.int64)  # Each home has the planner's one habit.
-        for turn in range(TRIAL_ROUNDS):
-            span = Span(turn, 0, TRIAL_HOMES, 0, TRIAL_DAYS * DAY_MS // step_ms, Clock(step_ms, 0, None))
-            uses = HabitPlanner([habit], [self.programs]).plan(span, span.keys("migration"), only, Home())
-            closing = [x.programs for x in habit.chain.types if x.closes]
-            opens = np.roll(np.isin(uses.program, np.concatenate([[], *closing])), 1) & (uses.start >= 0)
-            day, time = np.divmod(uses.start[opens] * step_ms, DAY_MS)
-            kinds = DayKinds([habit.days]).draw(only, Home(), span, days)
-            seen = np.bincount(kinds[uses.profile[opens], day], minlength=len(habit.rates))
-            of_kinds = np.bincount(kinds.ravel(), minlength=len(habit.rates))
-            wanted, after = np.pad(counts, 1) * of_kinds, habit.chain.after
-            if daily_wh and len(day):  # Met in part by more sessions, and in part by larger uses.
-                energies = self.energies_wh[uses.program[uses.start >= 0]] + 1e-9
-                lack = daily_wh * kinds.size / energies.sum()
-                wanted *= np.clip(lack * len(day) / wanted.sum(), 0.5, 2)
-                sizes = np.array([self.energies_wh[x.programs].mean() for x in habit.chain.types])
-                tilt = np.log(lack) / (energies.var() / energies.mean() ** 2 + 0.05) * (turn > 1)
-                after = after * np.exp(np.clip(tilt / 2, -0.5, 0.5) * (sizes / energies.mean()).clip(max=4))
-            hours = np.bincount(time * 24 // DAY_MS, minlength=24)
-            hourly_lack = (by_hour / max(by_hour.sum(), 1e-9) * len(day) + 5) / (hours + 5)
-            habit = replace(
-                habit,
-                rates=habit.rates * _rate_factors(wanted, seen, of_kinds),
-                hazard=habit.hazard * hourly_lack.repeat(QUARTERS // 24),
-                chain=replace(habit.chain, after=after),
-            )
-        return habit
+def _sessions(habit: Plain) -> tuple[Floats, Floats]:
+    """How many start on each kind of day, and in each quarter hour of each weekday."""
+    counts = _shares(habit["bouts"]) @ np.arange(len(habit["bouts"][0]))
+    return counts, (_shares(habit["days"]["by_weekday"]) * counts) @ _shares(habit["times"])
 
 
-def _rate_factors(wanted: Floats, seen: Ints, days: Ints) -> Floats:
-    """A day's first session is sure, so a rate bears only on those beyond it."""
-    floor = 5 + 0.1 * days
-    factors: Floats = ((wanted - days).clip(0) + floor) / ((seen - days).clip(0) + floor)
-    return factors**1.5
+def _calibrated(old: Plain, programs: list[Plain], period_s: float, daily_wh: float | None) -> Habit:
+    """Plan with the habit, and adjust it towards format 1's sessions, and the `daily_wh` of its uses."""
+    habit, (counts, starts) = _habit(old, programs, period_s), _sessions(old)
+    by_hour, energies_wh = starts.reshape(7, 24, -1).sum(axis=(0, 2)), np.array(old["energies"])
+    own = from_plain(tuple[Program, ...], programs[: len(energies_wh)])
+    closing = [program for x in habit.chain.types if x.closes for program in x.programs]
+    sizes_wh = np.array([energies_wh[x.programs].mean() for x in habit.chain.types])
+    step_ms, only = round(period_s * 1000), np.zeros(TRIAL_HOMES, np.int64)  # The planner has only one habit.
+    for turn in range(TRIAL_ROUNDS):
+        span = Span(turn, 0, TRIAL_HOMES, 0, TRIAL_DAYS * DAY_MS // step_ms, Clock(step_ms, 0, None))
+        uses = HabitPlanner([habit], [own]).plan(span, span.keys("migration"), only, Home())
+        opens = np.roll(np.isin(uses.program, closing), 1) & (uses.start >= 0)
+        day, time = np.divmod(uses.start[opens] * step_ms, DAY_MS)
+        kinds = DayKinds([habit.days]).draw(only, Home(), span, np.arange(TRIAL_DAYS))
+        seen = np.bincount(kinds[uses.profile[opens], day], minlength=len(habit.rates))
+        days = np.bincount(kinds.ravel(), minlength=len(habit.rates))
+        wanted, after = np.pad(counts, 1) * days, habit.chain.after
+        if daily_wh and len(day):  # Met in part by more sessions, and in part by larger uses.
+            made_wh = energies_wh[uses.program[uses.start >= 0]] + 1e-9
+            lack = daily_wh * kinds.size / made_wh.sum()
+            wanted *= np.clip(lack * len(day) / wanted.sum(), 0.5, 2)
+            tilt = np.log(lack) / (made_wh.var() / made_wh.mean() ** 2 + 0.05) * (turn > 1)
+            after = after * np.exp(np.clip(tilt / 2, -0.5, 0.5) * (sizes_wh / made_wh.mean()).clip(max=4))
+        # A day's first session is sure, so a rate bears only on those beyond it.
+        further_wanted, further_seen = (np.array([wanted, seen]) - days).clip(0) + (5 + 0.1 * days)
+        rates = habit.rates * (further_wanted / further_seen) ** 1.5
+        hours = np.bincount(time * 24 // DAY_MS, minlength=24)
+        hourly_lack = (by_hour / max(by_hour.sum(), 1e-9) * len(day) + 5) / (hours + 5)
+        hazard = habit.hazard * hourly_lack.repeat(starts.shape[1] // 24)
+        habit = replace(habit, rates=rates, hazard=hazard, chain=replace(habit.chain, after=after))
+    return habit
 
 
 def _following(old: Plain, parent: Plain, new: Plain) -> Plain:

@@ -13,8 +13,6 @@ from cag_training.uses.quantiles import significant
 
 CROWD = 3  # Every knot and every component stands for at least so many homes.
 LEAST_HOMES = 2 * CROWD
-FARTHEST_SD = 3  # A long tail counts up to here in a score, and by its ranks alone from there on.
-RANK_WEIGHTS = (0.1, 0.5)  # Of the normal scores: for a trait with two humps, and with one.
 RUN_ON = 0.5  # In scores, beyond the outermost groups of homes.
 DIGITS = 4
 
@@ -66,10 +64,8 @@ def _scores(column: Floats, weights: Floats, rng: np.random.Generator) -> Floats
     """A blend of normal scores, which tame a skew, and standard ones, which keep two kinds apart."""
     order = np.lexsort((rng.random(len(column)), column))  # Ties fall by chance.
     normal = ndtri(_percentiles(weights[order]))[order.argsort()]
-    standard = ((column - column.mean()) / (column.std() or 1)).clip(-FARTHEST_SD, FARTHEST_SD)
-    by_rank = np.clip(gap_filling(column) / 2, *RANK_WEIGHTS)
-    scores: Floats = by_rank * normal + (1 - by_rank) * standard
-    return scores
+    by_rank = 1 - 2 / (2 + gap_filling(column))  # A half for a normal trait, and less for one with two humps.
+    return np.asarray(by_rank * normal + (1 - by_rank) * (column - column.mean()) / (column.std() or 1))
 
 
 def _knots(column: Floats, weights: Floats, chances: Floats, grid: Floats) -> tuple[Floats, Floats]:
@@ -86,6 +82,8 @@ def _knots(column: Floats, weights: Floats, chances: Floats, grid: Floats) -> tu
         return np.maximum.accumulate(np.diff(sums) / np.diff(borders))  # Rounding must not let them fall.
 
     scores, values = group_means(np.interp(_percentiles(weights), chances, grid)), group_means(ordered)
+    # A group keeps the lowest value if most of its homes share that, as those that are never away do.
+    values[(borders[:-1] + borders[1:]) / 2 < weights[ordered == ordered[0]].sum()] = ordered[0]
     # The outermost lines run on a little, so that few homes keep their spread, but never past the records.
     slopes = (np.diff(values) / np.diff(scores))[[0, -1]]
     lowest, highest = (np.average(ordered[pair], weights=weights[pair]) for pair in ([0, 1], [-2, -1]))

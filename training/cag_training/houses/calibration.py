@@ -10,7 +10,7 @@ from cag_runtime.draws import derive, root
 from cag_runtime.homes.home import Dates
 from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.model.homes import DayEffects
-from cag_runtime.model.house import SIZE, HouseModel
+from cag_runtime.model.house import PEAK, SIZE, HouseModel
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.houses import describe_dates, generate_days
 from cag_training.fitted import unexported
@@ -18,7 +18,7 @@ from cag_training.graphs import to_onnx
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.traits import CROWD
 from cag_training.houses.days import fade
-from cag_training.houses.network import HouseDay
+from cag_training.houses.network import PAST_KNEE, HouseDay
 from cag_training.houses.population import crowded_dates
 from cag_training.houses.training import Examples
 
@@ -54,25 +54,20 @@ class MeanDays:
         network.clock.weight += torch.from_numpy(pace * self.regression @ errors).T
 
 
-def trial_days(
-    network: HouseDay, house: HouseModel, dates: Dates, among: Ints, seed: int
-) -> tuple[Ints, Floats]:
-    """Days of new houses: their places in the dates, drawn `among` these, and their watts."""
-    places = np.random.default_rng(seed).choice(among, TRIAL_SHAPE)
-    houses = DrawnHouses(house, derive(root(seed, "days"), np.arange(len(places))))
+def trial_days(network: HouseDay, houses: DrawnHouses, dates: Dates, places: Ints) -> Floats:
+    """(houses, days, width) watts, on the dates at each house's row of `places`."""
     session = Session(unexported([network])[0], to_onnx(network))
-    return places, generate_days(houses, session, dates, places) / fade(house.steps)
+    return generate_days(houses, session, dates, places) / fade(houses.house.steps)
 
 
-def trial_houses(house: HouseModel, dates: Dates) -> DrawnHouses:
-    """New houses, from which a fit sees what it still has to make up."""
-    count = TRIAL_HOUSES * 366 // max(len(dates.days), 366)
-    return DrawnHouses(house, derive(root(0, "trial"), np.arange(count)))
+def new_houses(house: HouseModel, count: int, seed: int = 0) -> DrawnHouses:
+    """From them, a fit sees what it still has to make up."""
+    return DrawnHouses(house, derive(root(seed, "trial"), np.arange(count)))
 
 
 def summed_energy(house: HouseModel, dates: Dates) -> Floats:
     """The energy of many new houses on each date, over that of their mean watts."""
-    trial = trial_houses(house, dates)
+    trial = new_houses(house, TRIAL_HOUSES * 366 // max(len(dates.days), 366))
     return np.asarray(trial.daily_w(dates).sum(axis=0) / trial.table[:, SIZE].sum())
 
 
@@ -100,6 +95,19 @@ def calibrate(
     mean_days = MeanDays(house, dates, recorded)
     wanted = mean_days.of(examples.date, examples.watts * weights[:, None].astype(np.float32))
     for seed, pace in enumerate(PACES):
-        made = mean_days.of(*trial_days(network, house, dates, examples.date, seed))
-        mean_days.correct(network, wanted, made, pace)
+        places = np.random.default_rng(seed).choice(examples.date, TRIAL_SHAPE)
+        watts = trial_days(network, new_houses(house, len(places), seed), dates, places)
+        mean_days.correct(network, wanted, mean_days.of(places, watts), pace)
     return house
+
+
+def fit_knee(network: HouseDay, house: HouseModel, dates: Dates, days: int, wanted: float) -> None:
+    """Press down the watts of a generator that peaks too high, as one of few homes does.
+
+    `wanted` is the recorded homes' highest watts in about so many days, over their trait `peak_w`.
+    """
+    houses = new_houses(house, TRIAL_SHAPE[0] // 2)
+    places = np.random.default_rng(0).integers(len(dates.days), size=(len(houses.keys), days))
+    made = trial_days(network, houses, dates, places).max(axis=(1, 2)).sum() / houses.table[:, PEAK].sum()
+    if made > wanted:  # A knee that is much lower than the peak would take too much of the energy.
+        network.knee.fill_(max(wanted - PAST_KNEE * made, wanted / 2) / (1 - PAST_KNEE))

@@ -15,6 +15,7 @@ from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
 from cag_runtime.model.schema import require
 from cag_runtime.times import DAY_S, format_duration
 from cag_training.diary import local_days
+from cag_training.homes.away import QUIET
 from cag_training.homes.climate import fit_climate
 from cag_training.recording import Recording, recorded_steps, with_samples
 
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 
 MOST_MISSING = 0.1  # Of a day. Shorter gaps are bridged by a straight line, and other days are left out.
 LEAST_W = 1.0  # A day's mean counts as at least this, so that it has a logarithm.
-AWAY_SPREAD = 0.3  # A day is empty if its watts vary less than this share of what they do on the median day.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class HomeDays:
     def away(self) -> Bools:
         """Empty days that come two or more in a row. A single one is only a quiet day."""
         spread = self.watts.std(axis=1)
-        empty = spread < AWAY_SPREAD * np.median(spread)
+        empty = spread < QUIET * np.median(spread)
         pairs = empty[:-1] & empty[1:] & (np.diff(self.days) == 1)
         return np.asarray(np.r_[pairs, False] | np.r_[False, pairs])
 

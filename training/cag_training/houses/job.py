@@ -10,7 +10,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import months_of
 from cag_runtime.homes.home import Dates
-from cag_runtime.model.house import SIZE, HouseModel
+from cag_runtime.model.house import PEAK, SIZE, HouseModel
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
@@ -18,7 +18,7 @@ from cag_runtime.times import format_duration, parse_zone
 from cag_training.checking import worst_miss
 from cag_training.fitted import Fitted, check_finite, repeatable, unexported
 from cag_training.homes.weights import balanced, home_weights, rough
-from cag_training.houses.calibration import calibrate
+from cag_training.houses.calibration import calibrate, fit_knee
 from cag_training.houses.choosing import choose_homes, tone_down
 from cag_training.houses.days import HomeDays, at_period, dates_of, house_period_s
 from cag_training.houses.network import HouseDay
@@ -82,6 +82,8 @@ class HouseJob:
             losses = train(network, examples, self.epochs, np.random.default_rng(self.seed), self.device)
             check_finite([network], losses)
             house = calibrate(network, house, dates, examples, traits[:, SIZE])
+            highest = weights @ [home.watts.max() for home in homes] / (weights @ traits[:, PEAK])
+            fit_knee(network, house, dates, len(examples.date) // len(homes), float(highest))
         summary = {
             "homes": round(rough(weights.sum())),
             "hours": rough(24 * examples.weight.sum()),

@@ -6,12 +6,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import SATURDAY, weekdays
 from cag_runtime.homes.houses import ROUTINE_FLOOR
+from cag_runtime.homes.memory import correlations
 from cag_runtime.times import DAY_S
 from cag_training.homes.climate import memory_shares
 from cag_training.houses.days import LEAST_W, HomeDays
 
 QUIET_HOURS = 4  # A day's quietest stretch of so many shows the base, and a few cycles of a fridge.
-CYCLES_PER_STEP = np.linspace(0.05, 0.5, 46)  # Those that are tried.
 PEAK_DAYS = 100
 
 
@@ -31,8 +31,8 @@ def measure_watts(home: HomeDays, mean_w: float) -> dict[str, float]:
     quiet = stretches[np.arange(len(stretches)), stretches.sum(axis=2).argmin(axis=1)].astype(float)
     base_w = max(float(np.median(quiet.mean(axis=1))), LEAST_W)
     swings, depths_w = quiet - quiet.mean(axis=1, keepdims=True), quiet.std(axis=1)
-    waves = np.exp(2j * np.pi * np.arange(quiet.shape[1])[:, None] * CYCLES_PER_STEP)
-    power = (np.abs((swings / (depths_w[:, None] + 1e-3)) @ waves) ** 2).mean(axis=0) + 1e-6
+    spectra = np.fft.rfft(swings / (depths_w[:, None] + 1e-3), 2 * steps)[:, 1:]  # By cycles in two days.
+    power = (np.abs(spectra) ** 2).mean(axis=0) + 1e-6
     at_home = home.watts[~away, :steps]
     low_w, median_w, high_w = np.quantile(home.watts, [0.02, 0.5, 29 / 30])
     peak_w = np.quantile(home.watts.max(axis=1), 1 - 1 / PEAK_DAYS)
@@ -46,7 +46,7 @@ def measure_watts(home: HomeDays, mean_w: float) -> dict[str, float]:
         "roughness": np.abs(np.diff(np.log(home.watts + ROUTINE_FLOOR * mean_w))).mean(),
         "regularity": at_home.mean(axis=0).var() / (at_home.var(axis=1).mean() + 1e-6),
         "cycle_depth": np.median(depths_w) / base_w,
-        "cycle_minutes": DAY_S / steps / 60 / CYCLES_PER_STEP[power.argmax()],
+        "cycle_minutes": 2 * DAY_S / 60 / (power.argmax() + 1),
         "cycle_regularity": power.max() / power.mean(),
         "away_share": away.mean(),
         "away_ratio": np.median(home.daily_w[away]) / base_w if away.any() else np.nan,
@@ -66,15 +66,14 @@ def measure_standard_time(home: HomeDays, forward: Bools) -> dict[str, float]:
 def measure_busyness(days: Ints, residuals: Floats) -> dict[str, float]:
     """The traits of how log energy strays from what the date and the weather explain."""
     strays = residuals - np.median(residuals)
-    _, lasting_days, lasting_weeks = memory_shares(days, residuals)
+    shares = memory_shares(days, residuals)
     scores = (residuals - residuals.mean()) / (residuals.std() + 1e-9)
-    six, seven, eight = (scores[np.isin(days - x, days)] @ scores[np.isin(days + x, days)] for x in (6, 7, 8))
-    # A weekly habit adds its share to the correlation at seven days, and takes a sixth of it from the others.
-    weekly_habit = max(seven - (six + eight) / 2, 0) / len(days) * 6 / 7
+    week_apart = scores[np.isin(days - 7, days)] @ scores[np.isin(days + 7, days)] / len(days)
+    weekly_habit = max(week_apart - correlations(np.array([7]))[0] @ shares, 0)  # Beyond what merely lasts.
     return {
         "busy_spread": np.sqrt(2 * np.mean(strays.clip(min=0) ** 2)),
         "quiet_spread": np.sqrt(2 * np.mean(strays.clip(max=0) ** 2)),
-        "lasting_days": lasting_days,
-        "lasting_weeks": lasting_weeks,
+        "lasting_days": shares[1],
+        "lasting_weeks": shares[2],
         "weekly_habit": weekly_habit,
     }

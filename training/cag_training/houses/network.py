@@ -57,7 +57,7 @@ class HouseDay(GeneratorNetwork):
         shifts = torch.stack([torch.eye(self.step_bytes)[tap : tap + self.width] for tap in range(TAPS)])
         self.register_buffer("shifts", shifts.flatten(1) * UNIT, persistent=False)
         self.register_buffer("fade", torch.from_numpy(fade(steps))[None] / steps, persistent=False)
-        self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. Released runs set it.
+        self.register_buffer("knee", torch.tensor(100.0))  # Over the house's peak. `calibration` sets it.
 
     def example(self, rows: int) -> tuple[Tensor, ...]:
         rng = np.random.default_rng(rows)

@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 from sklearn.preprocessing import normalize
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
@@ -99,13 +98,10 @@ def _regress(homes: list[tuple[Floats, Floats]], weights: Floats, prior: Floats)
 def _fit_routines(shapes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The mean of the homes' days with its principal components, and how much each home has of each.
 
-    A component of few homes would mostly be the most unusual one's day, and so give that home away. So every
-    home counts as equally unusual, and its day is blurred over 24 hours divided by the number of homes.
+    Every home counts as equally unusual, or a component of few homes would be the most unusual one's day.
     """
     mean, homes = np.average(shapes, axis=0, weights=weights), round(weights.sum())
-    strays = (shapes - mean).reshape(len(shapes), 2, -1)
-    blurred = gaussian_filter1d(strays, strays.shape[2] / homes, mode="wrap").reshape(shapes.shape)
-    axes = np.linalg.svd(normalize(blurred) * np.sqrt(weights)[:, None], full_matrices=False).Vh
+    axes = np.linalg.svd(normalize(shapes - mean) * np.sqrt(weights)[:, None], full_matrices=False).Vh
     components = axes[: np.clip(homes // HOMES_PER_ROUTINE, 1, MOST_ROUTINES)]
     return np.vstack([mean, components]), (shapes - mean) @ components.T
 

@@ -24,7 +24,7 @@ RANKS = 18  # Kept of each sorted list.
 LAGS = (1, 2, 3, 4, 6, 8)  # In steps: those at which a day's autocorrelation is scored.
 # Over the root of the number of homes: the noise on their traits. The fewer they are, the more easily the
 # generator would tell which one it is shown, and learn that home by heart.
-BLUR = 3.0
+BLUR = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +122,10 @@ def _batch(
     network: HouseDay, examples: Examples, rows: Ints, rng: np.random.Generator, device: str
 ) -> tuple[Tensor, Tensor]:
     """What the discriminator sees of some real days and then of two twins for each, and the twins' score."""
-    traits = rng.normal(examples.traits[examples.home[rows]], BLUR / len(examples.traits) ** 0.5)
+    noisy = rng.normal(examples.traits[examples.home[rows]], BLUR / len(examples.traits) ** 0.5)
     traits, day, daily_w, real_w = (
         torch.tensor(x, dtype=torch.float32, device=device)
-        for x in (traits, examples.day[rows], examples.daily_w[rows, None], examples.watts[rows])
+        for x in (noisy, examples.day[rows], examples.daily_w[rows, None], examples.watts[rows])
     )
     noise = network.noise(torch.zeros(2 * BATCH, 1, device=device), rng)
     made_w = network.levels(noise, traits.repeat(2, 1), day.repeat(2, 1)).T * daily_w.repeat(2, 1)

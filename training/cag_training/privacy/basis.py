@@ -13,7 +13,6 @@ from cag_runtime.times import DAY_S
 PERIOD_S = 1800  # London's, whatever the meters' own.
 STEPS = DAY_S // PERIOD_S
 SIZE_BINS_W = 25 * 2.0 ** np.arange(11)
-MIDDLE_SIZE_W = 1000
 # (waves, steps): a constant, and then ever faster cosines over the day. Each has a mean square of 1.
 DAY_WAVES = dct(np.eye(STEPS), axis=0, norm="ortho") * STEPS**0.5
 
@@ -27,7 +26,7 @@ def size_bins(mean_w: Floats) -> Floats:
 
 def size_classes(mean_w: Floats) -> Floats:
     """(homes, 2): how far each home is a small one and a large one. A row has a norm of 1."""
-    angle = np.arctan(mean_w / MIDDLE_SIZE_W)
+    angle = np.arctan(mean_w / np.median(SIZE_BINS_W))
     return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
@@ -54,7 +53,7 @@ class DateCurves:
         """(days, curves), for days that it covers."""
         if self.dates.temperature_c is None:
             return _plain_curves(days, None) @ self._unmix
-        return self.table[days - self.dates.days[0]]
+        return self.table[days - int(self.dates.days[0])]
 
 
 def _plain_curves(days: Ints, temperature_c: Floats | None) -> Floats:

@@ -12,10 +12,12 @@ from cag_runtime.model.house import BASE, GAINS, PEAK, SIZE, TRAITS, HouseModel,
 from cag_training.homes.traits import DIGITS
 from cag_training.houses.calibration import (
     PACES,
+    TRIAL_HOUSES,
+    TRIAL_SHAPE,
     MeanDays,
+    new_houses,
     summed_energy,
     trial_days,
-    trial_houses,
     with_effects,
 )
 from cag_training.houses.days import HomeDays
@@ -31,16 +33,16 @@ def moved_to(london: HouseModel, dates: Dates) -> HouseModel:
     equally = np.ones(len(dates.days))
     seasons = replace(fit_seasons(dates, equally), centre=london.seasons.centre)  # The generator knows that.
     known = covariates(seasons, dates)[:, : len(GAINS)]
-    values, usual = london.traits.values.copy(), trial_houses(london, dates).table.mean(axis=0)
+    values, usual = london.traits.values.copy(), new_houses(london, TRIAL_HOUSES).table.mean(axis=0)
     for gain in map(TRAITS.index, ("january_gain", "april_gain")):  # January may be summer here.
         values[gain] -= usual[gain]
     london = replace(london, seasons=seasons, typical_days=typical_days(known, equally), effects=DayEffects())
     return _with_values(london, values)
 
 
-def sizes_w(house: HouseModel, dates: Dates) -> Floats:
+def sizes_w(house: HouseModel) -> Floats:
     """The mean watts of its houses, at PERCENTILES."""
-    return np.asarray(np.quantile(trial_houses(house, dates).table[:, SIZE], PERCENTILES))
+    return np.asarray(np.quantile(new_houses(house, TRIAL_HOUSES).table[:, SIZE], PERCENTILES))
 
 
 def resized(house: HouseModel, old_w: Floats, new_w: Floats) -> HouseModel:
@@ -56,7 +58,8 @@ def measure(house: HouseModel, network: HouseDay, curves: DateCurves, seeds: lis
     """The sums of new houses, measured as the private ones were, so that clipping biases both alike."""
     dates, terms = curves.dates, []
     for seed in seeds:
-        places, watts = trial_days(network, house, dates, np.arange(len(dates.days)), seed)
+        places = np.random.default_rng(seed).integers(len(dates.days), size=TRIAL_SHAPE)
+        watts = trial_days(network, new_houses(house, len(places), seed), dates, places)
         for days, own_w in zip(dates.days[places], watts, strict=True):
             terms.append(home_terms(HomeDays(days, own_w, STEPS), curves))
     return Sums.of(np.sum(terms, axis=0))

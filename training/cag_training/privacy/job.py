@@ -88,7 +88,7 @@ class PrivateJob:
         assert london.appliance.house and isinstance(network, HouseDay)
         with repeatable(0):
             house = bending.moved_to(london.appliance.house, self.dates)
-            london_w = bending.sizes_w(house, self.dates)
+            london_w = bending.sizes_w(house)
             sizes = estimating.estimate_sizes(released, noise_sd, london_w)
             house = bending.resized(house, london_w, sizes.mean_w)
             londons = bending.measure(house, network, curves, seeds=[0, 1, 2, 3])
