@@ -176,10 +176,12 @@ def test_a_run_of_format_1_is_kept_from_other_data_and_takes_in_a_part(released)
     assert Sampler.load(cag_training.export(run)).sample(seed=0).total.all()
 
 
-@pytest.mark.parametrize("out", [None, HOME])
-def test_a_run_of_format_1_knows_a_part_of_its_own_data_and_keeps_the_rest(released, out):
-    earlier = Run.open(shutil.copytree(released / "run", HOME))
-    run = fit(recording(14, names=["Kettle"]), out, tz="Europe/Berlin")
+@pytest.mark.parametrize(
+    ("source", "days", "out"), [("run", 14, None), ("run", 14, HOME), ("format2/home-run", 21, None)]
+)
+def test_a_released_run_knows_a_part_of_its_own_data_and_keeps_the_rest(released, source, days, out):
+    earlier = Run.open(shutil.copytree(released / source, HOME))
+    run = fit(recording(days, names=["Kettle"]), out, tz="Europe/Berlin")
     assert (run.path, list(run.sound_fits()), changed(earlier, run)) == (HOME, earlier.appliances, ["Kettle"])
 
 

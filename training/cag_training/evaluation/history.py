@@ -40,8 +40,8 @@ class History:
         self.hours = sum(x.hours for x in recordings)
         found = {size: len(means_w) if size == "homes" else self.hours, "mean_w": np.mean(means_w or 0)}
         self.same_data = (len(means_w) > 1 if size == "homes" else len(means_w) == 1) and all(
-            math.isclose(value, training.get(key, value), rel_tol=SAME_WITHIN[size], abs_tol=0.01)
-            for key, value in found.items()
+            math.isclose(found[key], training[key], rel_tol=SAME_WITHIN[size], abs_tol=0.01)
+            for key in found.keys() & training
         )
 
     @property
