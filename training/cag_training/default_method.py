@@ -102,7 +102,7 @@ class EdgeMethod:
         led = np.isin([use.start for use in cut.uses], [use.start for use in companions])
         if (~led).sum() >= 2:
             own, program_of, programs = programs_of(~led)
-            program_w = program_watts(programs, learned, made.mean_w - usage.idle_w, own, program_of)
+            program_w = program_watts(programs, learned, made.mean_w, usage.idle_w, own, program_of)
             evidence = Evidence(
                 recording, usage, role.setting, own, kept_energy, program_of, programs, program_w, seed
             )

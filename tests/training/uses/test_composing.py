@@ -76,3 +76,12 @@ def test_a_level_that_few_uses_hold_for_long_is_not_averaged_with_another(tmp_pa
         day[700 : 700 + len(use)] = use + rng.normal(0, 0.5, len(use))
     made = planted.learn(planted.table(Oven=watts.ravel()), tmp_path).sample(50, "3d", seed=0)["Oven"]
     assert (made > 1300).any() and not ((made > 100) & (made < 1300)).any()
+
+
+@pytest.mark.parametrize("days", [3, 10])
+def test_a_load_that_is_cut_into_pieces_at_its_edges_keeps_its_energy(tmp_path, days):
+    fridge = (
+        planted.table(Fridge=planted.fridge(np.random.default_rng(0), days * DAY)).resample("5min").mean()
+    )
+    made = planted.learn(fridge, tmp_path, continuous=["Fridge"]).sample(50, "7d", seed=0)["Fridge"]
+    assert made.mean() == pytest.approx(fridge["Fridge"].mean(), rel=0.04)

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.recording import Recording
-from cag_training.uses.rhythm import runs
+from cag_training.recording import Recording, runs
 from cag_training.windows import PAPER_STEPS, side_by_side, stretch_quantile
 
 FEWEST_STARTS = 10  # Fewer switch-ons say nothing about how long runs last.

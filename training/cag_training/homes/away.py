@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import expon
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, Away
 from cag_training.diary import LEAST_COVERAGE, Diary
 from cag_training.homes.effects import LEAST_GAIN
-from cag_training.uses.rhythm import runs
+from cag_training.recording import runs
 
 QUIET = 0.25  # On a quiet day, an appliance's hours differ by less than this share of what they usually do.
 # The share of the appliances that must be recorded on a day, and of the evidence that must agree.
@@ -50,6 +49,6 @@ def _quiet_days(diary: Diary) -> "pd.Series[float]":
 
 def spell_lengths(mean_days: float) -> Floats:
     """An exponential distribution, which says nothing of any one spell."""
-    beyond = expon.ppf(np.linspace(0, 0.97, 9)) * max(round(mean_days) - SHORTEST_DAYS, 0.5)
+    beyond = -np.log1p(-np.linspace(0, 0.97, 9)) * max(round(mean_days) - SHORTEST_DAYS, 0.5)
     lengths: Floats = (SHORTEST_DAYS + beyond).clip(max=LONGEST_AWAY_DAYS).round(1)
     return lengths

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.stats import variation
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.homes.days import day_shifts
@@ -152,6 +151,6 @@ def _with_extreme_kinds(schedule: Schedule, trial: Trial) -> Schedule:
     if isinstance(schedule, Cycle):
         return replace(schedule, days=days, chain=chain)
     # A habit's uses also grow, as far as their lengths differ at all. A timer's stay as they are.
-    growth = min(variation(evidence.cut.lengths), 0.5) / 3
+    growth = min(evidence.cut.lengths.std() / evidence.cut.lengths.mean(), 0.5) / 3
     chain = replace(chain, lengths=extended(same, (1 + growth * EXTREMES.clip(0)).round(3)))
     return replace(schedule, days=days, chain=chain, rates=extended(schedule.rates, 2.0**EXTREMES))

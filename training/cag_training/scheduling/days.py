@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, xlogy
-from scipy.stats import norm, rankdata
 
 from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
@@ -62,7 +61,7 @@ def sort_days(evidence: Evidence, energy: Floats, known: Bools) -> tuple[Days, I
 
     count = int(np.clip((~empty).sum() // DAYS_PER_KIND, 1, MOST_KINDS))
     below = np.arange(1, count) / count  # The share of the days below each border.
-    place = (rankdata(energy, "ordinal") - empty.sum() - 0.5) / (~empty).sum()
+    place = (energy.argsort(kind="stable").argsort() - empty.sum() + 0.5) / (~empty).sum()
     kinds = np.where(away, len(below) + 2, -1)
     kinds[counted] = np.where(empty, 0, 1 + below.searchsorted(place))
 
@@ -75,7 +74,8 @@ def sort_days(evidence: Evidence, energy: Floats, known: Bools) -> tuple[Days, I
     # each home gets a size of its own, only what varies within one counts.
     noise = min(unexplained.std() / unit, 1) if scalable else 1
     noise *= DRAWN_SHARE**0.5 if evidence.usage.rhythm == "habit" else 1
-    usual_draw = norm.pdf(empty_below) / norm.sf(empty_below).clip(1e-9)  # On a day that is not empty.
+    density = np.exp(-(empty_below**2) / 2) / np.sqrt(2 * np.pi)
+    usual_draw = density / ndtr(-empty_below).clip(1e-9)  # On a day that is not empty.
     borders = borders - (by_weekday + (1 - noise) * usual_draw)[:, None]
     return replace(
         model, empty=empty_below.round(3), borders=borders.round(3), noise=round(float(noise), 3)

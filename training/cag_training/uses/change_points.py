@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_training.uses.rhythm import runs
+from cag_training.recording import runs
 
 SPIKE_STEPS = 3  # A spike or a dip lasts no longer than this.
 TEXTURE_SPIKES, TEXTURE_GAP = 5, 40  # So many spikes, each within so many steps of the last, are a texture,

@@ -16,21 +16,28 @@ PROGRAM_USES = 1024  # Laid out to measure a program.
 
 
 def program_watts(
-    programs: tuple[Program, ...], appliance: Appliance, cluster_w: Floats, cut: CutUses, program_of: Ints
+    programs: tuple[Program, ...],
+    appliance: Appliance,
+    cluster_w: Floats,
+    idle_w: float,
+    cut: CutUses,
+    program_of: Ints,
 ) -> Floats:
-    """From the segments of many uses of each, and each cluster's generated mean."""
+    """Above standby, from the segments of many uses of each, and each cluster's generated mean."""
     uses = typical_uses(programs, PROGRAM_USES)
     all_time = Span(0, 0, 0, -NEVER, NEVER, Clock(1, 0, None))
     segments = Layout([programs], [appliance.affinity]).segments(uses, all_time)
-    watts, meeting = cluster_w[segments.cluster], segments.meeting()
+    watts, meeting = cluster_w[segments.cluster] - idle_w, segments.meeting()
+    program, count = uses.program[segments.profile], np.bincount(program_of)
+    # A piece that runs on has no closing edge, and the next one opens from its level.
+    closes = totals(program_of, ~cut.running_on) / count
+    last_w = cut.segments.watts[cut.lengths.cumsum() - 1] - idle_w
+    opens_from_w = totals(program_of, np.roll(last_w * cut.running_on, 1)) / count
+
     # The step in which it switches is partly at the neighbouring level.
     rising, falling, closing = (1 - x.means[segments.cluster] for x in EdgeShares.of(appliance.clusters))
-    drop = np.append(0, watts[:-1] * meeting) - watts
+    drop = np.where(np.append(False, meeting), np.roll(watts, 1), opens_from_w[program]) - watts
     at_start = drop * np.where(drop > 0, falling, rising)
-    at_end = -watts * closing * ~np.append(meeting, False)
-    # Where one use runs on into the next, there is one closing edge less, and one opening edge.
-    program = uses.program[segments.profile]
-    switching = (totals(program_of, ~cut.running_on) / np.bincount(program_of))[program]
-    at_start, at_end = at_start * np.where(np.append(False, meeting), 1, switching), at_end * switching
+    at_end = -watts * closing * ~np.append(meeting, False) * closes[program]
     energies = watts * (segments.stop - segments.start) + (at_start + at_end) * (segments.length >= SHORTEST)
     return totals(program, energies) / totals(uses.program, uses.length)

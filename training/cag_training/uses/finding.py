@@ -9,10 +9,10 @@ from scipy.ndimage import uniform_filter1d
 from cag_runtime.arrays import Bools, Floats, Ints, totals, unroll
 from cag_runtime.times import DAY_S
 from cag_training.diary import has_clock
-from cag_training.recording import Recording, Stretch, recorded_steps, with_samples
+from cag_training.recording import Recording, Stretch, recorded_steps, runs, with_samples
 from cag_training.uses.mending import UNKNOWN, Use, across_dropouts, mend_cycle, mend_habit
 from cag_training.uses.occasions import FEWEST_OCCASIONS
-from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, runs, split_days
+from cag_training.uses.rhythm import Rhythm, find_rhythm, on_a_timer, split_days
 from cag_training.uses.routing import Levels, Routing, fit_levels
 
 # An idle time up to this long is a pause within a use: one that people start, and any other.

@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter1d
 from cag_runtime.arrays import Bools, Ints
 from cag_runtime.times import DAY_S
 from cag_training.diary import local_days
-from cag_training.recording import Recording, Stretch
+from cag_training.recording import Recording, Stretch, runs
 from cag_training.uses.occasions import FEWEST_OCCASIONS
 
 Rhythm = Literal["habit", "cycle", "steady"]
@@ -24,12 +24,6 @@ LEFT_ON_S, LEFT_ON_SHARE = 2 * DAY_S, 0.25  # So much of its time on, in runs th
 COARSE_S = 1800  # At so long a period, the uses of a busy appliance run together.
 STEPWISE_S = 900  # At this period or a longer one, each step of a steady load is a piece.
 TIMER_CELL_S = 300
-
-
-def runs(mask: Bools) -> tuple[Ints, Ints]:
-    """Where each run of True starts and stops."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
 
 
 def _run_lengths(mask: Bools) -> Ints:

@@ -138,8 +138,8 @@ class EdgeCutter:
             sizes=np.diff(np.flatnonzero(opens_use), append=len(starts)),
             occasions=occasions_of(recording, uses, usage.clock),
         )
-        # Where a long use was cut into pieces, nothing switched.
-        shares[opens_use & np.roll(cut.running_on, 1)[cut.owners], 0] = np.nan
+        # Where a long use was cut into pieces, nothing switched, unless the cut fell on an edge.
+        shares[opens_use & np.roll(cut.running_on, 1)[cut.owners] & (shares[:, 0] == 1), 0] = np.nan
         shares[cut.running_on[cut.owners], 1] = np.nan
         return cut
 

@@ -7,8 +7,8 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.model.generators import Standby
 from cag_runtime.model.schema import LONGEST_STEPS
+from cag_training.recording import runs
 from cag_training.uses.finding import Usage
-from cag_training.uses.rhythm import runs
 from cag_training.uses.segmenting import METER_W
 
 STEADY_SHARE = 0.9  # A level is a constant if this share of its samples has one value,

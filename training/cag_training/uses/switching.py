@@ -24,7 +24,7 @@ def with_edges(
     """The clusters of the uses get edges, unless the meter catches the switching."""
     segments = cut.segments
     firsts, lasts = (segments.watts[segments.starts + x] for x in (0, segments.lengths - 1))
-    opens = np.diff(cut.owners, prepend=-1) > 0
+    opens = (np.diff(cut.owners, prepend=-1) > 0) & ~np.roll(cut.running_on, 1)[cut.owners]
     jumps = firsts - np.where(opens, standby_w, np.roll(lasts, 1))
     opening, closing = cut.edges.T
     kinds = (opening, jumps), (opening, -jumps), (closing, lasts - standby_w)
