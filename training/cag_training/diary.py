@@ -10,8 +10,6 @@ from cag_runtime.times import DAY_S, parse_zone
 from cag_training.recording import Recording, recorded_steps
 
 HOURS = 24
-NEARLY_WHOLE = 0.95
-FEWEST_WHOLE_DAYS = 4
 FEWEST_HOURS = 6  # Of a day, that a clock can be learned from.
 FEWEST_MONTHS, FEWEST_DAYS_A_MONTH = 10, 7
 LEAST_COVERAGE = 0.5  # A day recorded for less than this says little about how busy it was.
@@ -47,18 +45,6 @@ class Diary:
         """Per day: its recorded share of the hours that were ever recorded."""
         coverage: Floats = self.recorded.sum(axis=1) / self.recorded.any(axis=0).sum()
         return coverage
-
-    def exposure(self, idle_w: float) -> Floats:
-        """Per day: the share of a habit's usual energy that the recording could have seen.
-
-        Where enough days were seen nearly whole, those count as whole and the others not at all.
-        """
-        usual = ((self.mean_w - idle_w).clip(0) * self.recorded).sum(axis=0) / (
-            self.recorded.sum(axis=0) + 1e-9
-        )
-        seen = self.recorded.clip(max=1) @ usual / usual.sum() if usual.any() else self.coverage
-        whole = seen >= NEARLY_WHOLE * seen.max()
-        return whole * 1.0 if whole.sum() >= max(FEWEST_WHOLE_DAYS, len(seen) / 4) else seen
 
     @property
     def daily_w(self) -> Floats:

@@ -9,7 +9,7 @@ from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.model.programs import Program
 from cag_runtime.model.schedules import LONGEST_BLOCK_DAYS, Habit
 from cag_runtime.times import DAY_S
-from cag_training.diary import LEAST_COVERAGE, local_days
+from cag_training.diary import LEAST_COVERAGE, Diary, local_days
 from cag_training.homes.effects import LEAST_GAIN
 from cag_training.scheduling.calibration import calibrate
 from cag_training.scheduling.chain import fit_chain
@@ -22,6 +22,7 @@ from cag_training.uses.quantiles import fit_quantiles, log_likelihood, significa
 RESTS_S = (0, 1800, 3600, 7500, 4 * 3600)  # A use within the rest after another belongs to its session.
 MOST_FOLLOWING = 0.7  # Of the uses. With more in sessions, the clock would have too little say.
 CELL_S = 60
+NEARLY_WHOLE = 0.95
 
 
 def fit_habit(evidence: Evidence) -> tuple[Habit, tuple[Program, ...]]:
@@ -122,8 +123,20 @@ def _daily_energy(evidence: Evidence, followed: Bools, exposure: Exposure) -> tu
     """Each day's energy, and whether that is known. A session's counts for the day on which it starts."""
     diary, opens = evidence.diary, np.r_[True, ~followed[:-1]]
     opened: Floats = evidence.starts[opens][opens.cumsum() - 1]
-    seen = diary.exposure(evidence.usage.idle_w)
+    seen = _share_seen(diary, evidence.usage.idle_w)
     known = seen >= LEAST_COVERAGE * seen.max()
     energy = evidence.by_day(opened, evidence.energies) / np.where(known, seen, 1)
     known &= ~exposure.active | (energy > 0)  # A use that a gap cut shows too little of its day.
     return energy, known
+
+
+def _share_seen(diary: Diary, idle_w: float) -> Floats:
+    """Per day: the share of the usual energy that the recording could have seen.
+
+    Where enough days were seen nearly whole, those count as whole and the others not at all.
+    """
+    above_standby = (diary.mean_w - idle_w).clip(0) * diary.recorded
+    usual = above_standby.sum(axis=0) / (diary.recorded.sum(axis=0) + 1e-9)
+    seen = diary.recorded.clip(max=1) @ usual / usual.sum() if usual.any() else diary.coverage
+    whole = seen >= NEARLY_WHOLE * seen.max()
+    return whole * 1.0 if whole.sum() >= max(FEWEST_OCCASIONS, len(seen) / 4) else seen
