@@ -53,6 +53,11 @@ def refusal(folder, arguments, prelude=""):
     return said
 
 
+def test_an_output_whose_name_begins_with_a_tilde_and_no_user_is_a_plain_file(model_copy):
+    sample(f"--manifest {model_copy.name} --out ~old-profiles.csv")
+    assert (model_copy.parent / "~old-profiles.csv").read_text().startswith("profile,time")
+
+
 def test_no_options_give_one_day_of_one_household_under_a_free_name(tmp_path):
     (tmp_path / "profiles.npz").write_text("earlier")
     out, said = sample(prelude=BASE_INSTALL)

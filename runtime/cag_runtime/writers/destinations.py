@@ -29,7 +29,7 @@ def check_space(path: Path, least_bytes: float) -> None:
     free = shutil.disk_usage(_existing(path)[0]).free
     if least_bytes > free:
         raise CagError(
-            f"{path} needs at least {least_bytes / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} free; "
+            f"{path} needs at least {least_bytes / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free; "
             "ask for a smaller --n, a shorter --duration or a coarser --period"
         )
 

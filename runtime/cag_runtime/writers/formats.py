@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ PLOT_FORMATS = {name: Format((f".{name}",), "plot", "plot") for name in ("png", 
 
 def choose_output(location: Location, formats: Mapping[str, Format], name: str | None = None) -> Output:
     """In the format that is named, or else in the one with the longest ending that the file has."""
-    path = Path(location).expanduser()
+    path = Path(expanduser(location))  # noqa: PTH111, since Path's own raises for a name such as ~old.csv.
     endings = {ending: key for key, format in formats.items() for ending in format.endings}
     found = [ending for ending in endings if path.name.lower().endswith(ending)]
     implied = endings[max(found, key=len)] if found else None
