@@ -52,6 +52,11 @@ def test_a_damaged_model_is_refused(model_copy, message):
     assert "\n" not in str(caught.value)
 
 
+def test_a_name_that_begins_with_a_tilde_is_a_file():
+    with pytest.raises(CagError, match="is missing"):
+        Sampler.load("~old.json")
+
+
 def test_a_graph_reads_no_other_file(model_copy, monkeypatch):
     onnx = pytest.importorskip("onnx")
     path = graph(model_copy)

@@ -114,7 +114,8 @@ def test_a_model_of_one_home_serves_as_a_library(model_path, made, away):
     assert street.tz == "Europe/London" and street.appliances[-1] == "Unmetered"
     profiles = street.sample(HOMES, f"{DAYS}d", period="1d", **START)
     houses = Sampler.load("london").sample(HOMES, f"{DAYS}d", **START).total
-    assert np.corrcoef(profiles["Kettle"].mean(axis=1), houses.mean(axis=1))[0, 1] > 0.6
+    ranks = [watts.mean(axis=1).argsort().argsort() for watts in (profiles["Kettle"], houses)]
+    assert np.corrcoef(ranks)[0, 1] > 0.6  # By rank, since a kettle's use levels off in large houses.
     assert not daily_uses(street, profiles.request, "Washer")[away].any()
     assert profiles["Unmetered"].mean() < made["Unmetered"].mean()  # Its server alone takes 200 W.
 

@@ -9,11 +9,11 @@ from cag_runtime.homes.home import Dates, Home
 from cag_runtime.homes.houses import WATTS, DrawnHouses, covariates, summer_time
 from cag_runtime.homes.span import Span
 from cag_runtime.model.house import COVARIATES, DAY_START_S, TRAITS, HouseModel, day_width
+from cag_runtime.rendering.blocks import ROW_MULTIPLE
 from cag_runtime.rendering.generators import Session
 from cag_runtime.times import DAY_S
 
 ROWS = 512  # Days in one call of the generator: few enough for its arrays to stay in the cache.
-ROW_MULTIPLE = 16  # Calls are padded to this, so that no row takes another path through the kernels.
 # The generator's input `day` has these columns, then the covariates, summer time and a flag per weekday.
 DAY_COLUMNS = ("level", "away", "base", "peak", "cycle_depth", "cycles_per_step")
 DATE_INPUTS = COVARIATES + 1 + 7
