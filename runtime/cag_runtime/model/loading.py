@@ -10,7 +10,7 @@ BUNDLED = ("household", "uvic", "london", "town", "cars", "heatpump")
 def find_manifest(path: str | PathLike[str] | None, beside: Path = Path()) -> Path:
     """The manifest at `path`, or the bundled one of that name."""
     if path is not None and (path not in BUNDLED or (beside / path).is_file()):
-        return beside / expanduser(path)  # Path's own fails on a file such as ~old.json.
+        return beside / expanduser(path)  # noqa: PTH111 (Path's own fails on a name such as ~old.json)
     return bundled_folder() / f"{path or BUNDLED[0]}.json"
 
 
