@@ -20,6 +20,7 @@ from cag_runtime.planning.stages import Runs, Stages, as_weights
 LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
 TRIES = 3
 TRIES_APART = 2**32  # In the counters of a use's draws: more than one try takes.
+FEW_USES = 200  # So few make all their tries side by side, which saves a fifth of the time of one home.
 
 
 class Laid(NamedTuple):
@@ -69,13 +70,21 @@ class Layout:
 
     def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None, tries: int = TRIES) -> Laid:
         """Each use takes the first of its tries that fits well, or else the last."""
+        if len(uses.key) <= FEW_USES:
+            return self._lay_side_by_side(uses, parameters, tries)
         laid, poor = self._try(uses, parameters)
         if tries == 1 or not len(again := poor.nonzero()[0]):
             return laid
-        key, level_key = (advance(x[again], TRIES_APART) for x in (uses.key, uses.level_key))
-        redone = self.lay(uses.select(again)._replace(key=key, level_key=level_key), parameters, tries - 1)
+        redone = self.lay(_later_try(uses.select(again), 1), parameters, tries - 1)
         both = stacked(select(laid, ~poor[laid.use]), redone._replace(use=again[redone.use]))
         return select(both, both.use.argsort(kind="stable"))
+
+    def _lay_side_by_side(self, uses: PlannedUses, parameters: HomeParameters | None, tries: int) -> Laid:
+        use, number = np.divmod(np.arange(len(uses.key) * tries), tries)
+        laid, poor = self._try(_later_try(uses.select(use), number), parameters)
+        acceptable = ~poor | (number == tries - 1)
+        taken = number == acceptable.reshape(-1, tries).argmax(axis=1)[use]
+        return select(laid._replace(use=use[laid.use]), taken[laid.use])
 
     def _lay_resized(self, uses: PlannedUses, parameters: HomeParameters | None) -> Laid:
         """Lay each use out as it was before it was resized, and then resize its segments one by one."""
@@ -107,6 +116,11 @@ class Layout:
         poor = totals(owner, np.abs(natural - runs.length)) > LARGEST_MISFIT * uses.length + SLIGHT_MISFIT
         poor[owner[runs.length > LARGEST_STRETCH * natural + SLIGHT_MISFIT]] = True
         return Laid(use, turn, state, end), poor
+
+
+def _later_try(uses: PlannedUses, later: Ints | int) -> PlannedUses:
+    key, level_key = (advance(keys, later, TRIES_APART) for keys in (uses.key, uses.level_key))
+    return uses._replace(key=key, level_key=level_key)
 
 
 def _fitted(drawn: Floats, fixed: Bools, runs: Runs) -> Ints:
