@@ -11,7 +11,7 @@ from cag_runtime.homes.home import Dates
 from cag_runtime.homes.houses import covariates, summer_time
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
 from cag_runtime.model.house import COVARIATES, GAINS, TRAITS, HouseModel, Seasons, routine_names
-from cag_training.homes.away import spell_lengths
+from cag_runtime.model.schema import MOST_QUANTILES
 from cag_training.homes.traits import CROWD, DIGITS, fit_traits
 from cag_training.houses.days import HomeDays
 from cag_training.houses.measuring import mean_days, measure_busyness, measure_standard_time, measure_watts
@@ -51,7 +51,7 @@ def fit_population(
         seasons=seasons,
         typical_days=typical_days(known, recorded),
         effects=DayEffects(),
-        away_days=spell_lengths(_mean_spell_days([home.days[home.away] for home in homes], weights)),
+        away_days=_fit_spells([home.days[home.away] for home in homes], weights),
         routines=routines.round(DIGITS),
     )
     return house, np.where(np.isnan(table), np.median(house.traits.values, axis=1), table)
@@ -106,8 +106,14 @@ def _fit_routines(shapes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return np.vstack([mean, components]), (shapes - mean) @ components.T
 
 
-def _mean_spell_days(days_away: list[Ints], weights: Floats) -> float:
-    """A spell that is longer than a model's can be counts as several."""
-    lengths = [np.unique(days - np.arange(len(days)), return_counts=True)[1] for days in days_away]
-    spells = weights @ [np.ceil(own / LONGEST_AWAY_DAYS).sum() for own in lengths]
-    return float(weights @ [len(days) for days in days_away] / (spells or 1))
+def _fit_spells(days_away: list[Ints], weights: Floats) -> Floats:
+    """The quantiles of the length of a spell away. None counts as longer than those of a few homes are."""
+    spells = [np.unique(days - np.arange(len(days)), return_counts=True)[1] for days in days_away]
+    lengths, weights = np.concatenate(spells), weights.repeat([len(x) for x in spells])
+    if not len(lengths):
+        return np.array([2.0])
+    longest = min(sorted(int(x.max()) for x in spells if len(x))[-CROWD:][0], LONGEST_AWAY_DAYS)
+    pieces = -(-lengths // longest)  # A longer one counts as several, so that it keeps its days.
+    chances = np.linspace(0, 1, MOST_QUANTILES)
+    days: Floats = np.quantile(lengths / pieces, chances, weights=weights * pieces, method="inverted_cdf")
+    return days.round(1)

@@ -14,7 +14,7 @@ from cag_runtime.draws import Distributions
 from cag_runtime.model.programs import Program
 from cag_training.uses.clustering import BURST_STEPS, Clustering
 from cag_training.uses.grouping import group_means
-from cag_training.uses.occasions import FEWEST_OCCASIONS
+from cag_training.uses.occasions import FEWEST_OCCASIONS, support
 from cag_training.uses.phases import ProgramSegments
 from cag_training.uses.quantiles import fit_quantiles, significant
 from cag_training.uses.segmenting import CutUses, log_levels
@@ -23,6 +23,7 @@ from cag_training.uses.stages import fit_stages
 USUAL_RATIOS = 0.25, 0.9  # By which similar clusters differ in level and in length, as logarithms.
 SWEEPS = 40
 TIMER_SPREAD = 0.03  # A state whose middle half of lengths lies within this share of each other is a timer.
+PACED_SEGMENTS = 3  # A phase that holds so many segments per use ends by time, and not by chance.
 KNOTS = 5  # Of a state's lengths.
 
 
@@ -83,6 +84,7 @@ def fit_states(sequences: ProgramSegments, phase_of: Ints, vocabulary: Vocabular
         stiff=np.flatnonzero(fixed),
         moves=moves,
         stages=fit_stages(sequences, phase_of),
+        due=_due(sequences, phase_of),
     )
 
 
@@ -97,6 +99,16 @@ def _lengths(sequences: ProgramSegments, in_phase: Bools, cluster: int, vocabula
         usual = Distributions([knots := vocabulary.lengths[cluster]]).means[0]
         knots = knots * np.mean([*sequences.lengths[own], usual, usual]) / usual
     return np.interp(np.linspace(0, 1, KNOTS), np.linspace(0, 1, len(knots)), knots)
+
+
+def _due(sequences: ProgramSegments, phase_of: Ints) -> Floats | None:
+    """A phase of many segments would vary too much in length if each could be its last."""
+    time, held = totals(phase_of, sequences.lengths), np.bincount(phase_of)
+    present = support(phase_of, sequences.owners)
+    # Half a segment early, as the last runs over.
+    due = (time.cumsum() - time / held * present / 2) / time.sum()
+    paced = held >= PACED_SEGMENTS * present
+    return (due * paced).round(4) if paced.any() else None
 
 
 def _fit_moves(
