@@ -19,13 +19,13 @@ _LAST_SHIFT = _word(31)
 
 DRAW_BITS = 16  # A key holds four draws.
 GUIDE_SLOTS = 128  # For each row of `RaggedChoices`.
-GUIDED_DRAWS = 64  # For fewer draws, one search is faster than the guide's several steps.
-DRAWS_AT_ONCE, MOST_TURNS_AT_ONCE = 1024, 16
+FEW_ROWS = 200  # Up to so many, NumPy's calls take longer than their values, so it pays to make few calls.
+MOST_TURNS_AT_ONCE = 16
 
 
 def turns_at_once(rows: int) -> int:
     """For rows that draw at every turn until they end. Few draw ahead, since each NumPy call counts."""
-    return min(DRAWS_AT_ONCE // rows + 1, MOST_TURNS_AT_ONCE)
+    return min(FEW_ROWS * MOST_TURNS_AT_ONCE // rows + 1, MOST_TURNS_AT_ONCE)
 
 
 @lru_cache(maxsize=1024)
@@ -125,7 +125,7 @@ class RaggedChoices:
     def draw(self, rows: Ints, uniform: Floats) -> Ints:
         """Most of many draws are settled by a guide table (Chen and Asau, 1974), and the rest by a search."""
         place = rows + uniform
-        if len(place) < GUIDED_DRAWS:
+        if len(place) <= FEW_ROWS:
             return np.asarray(self._outcomes[self._ends.searchsorted(place)])
         chosen = self._guide.take((place * GUIDE_SLOTS).astype(np.intp)).astype(np.intp)
         beyond = (self._ends.take(chosen) < place).nonzero()[0]

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_runtime import Sampler, batches, draws
+from cag_runtime.planning import layout
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.scalers import Scalers
 
@@ -60,9 +61,10 @@ def test_repeatable_whatever_part_of_the_household_is_asked_for(household, first
         assert np.array_equal(watts, whole[name][first : first + n, offset : offset + steps]), name
 
 
-def test_repeatable_however_many_turns_draw_at_once(household, monkeypatch):
+def test_repeatable_however_many_turns_and_tries_draw_at_once(household, monkeypatch):
     sampler, whole = household
     monkeypatch.setattr(draws, "MOST_TURNS_AT_ONCE", 1)
+    monkeypatch.setattr(layout, "FEW_ROWS", 0)
     in_turn = sampler.generate(replace(whole.request, n=4))
     assert all(np.array_equal(in_turn[name], whole[name][:4]) for name in whole)
 

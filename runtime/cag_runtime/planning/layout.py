@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, firsts_of, running_sums, select, stacked, totals, unroll
-from cag_runtime.draws import Distributions, advance, derive, root, uniform
+from cag_runtime.draws import FEW_ROWS, Distributions, advance, derive, root, uniform
 from cag_runtime.homes.parameters import HomeParameters
 from cag_runtime.homes.resizing import whole_steps
 from cag_runtime.homes.span import Span
@@ -20,7 +20,6 @@ from cag_runtime.planning.stages import Runs, Stages, as_weights
 LARGEST_MISFIT, LARGEST_STRETCH, SLIGHT_MISFIT = 0.6, 2.0, 6
 TRIES = 3
 TRIES_APART = 2**32  # In the counters of a use's draws: more than one try takes.
-FEW_USES = 200  # So few make all their tries side by side, which saves a fifth of the time of one home.
 
 
 class Laid(NamedTuple):
@@ -70,7 +69,7 @@ class Layout:
 
     def lay(self, uses: PlannedUses, parameters: HomeParameters | None = None, tries: int = TRIES) -> Laid:
         """Each use takes the first of its tries that fits well, or else the last."""
-        if len(uses.key) <= FEW_USES:
+        if len(uses.key) <= FEW_ROWS:
             return self._lay_side_by_side(uses, parameters, tries)
         laid, poor = self._try(uses, parameters)
         if tries == 1 or not len(again := poor.nonzero()[0]):
@@ -80,6 +79,7 @@ class Layout:
         return select(both, both.use.argsort(kind="stable"))
 
     def _lay_side_by_side(self, uses: PlannedUses, parameters: HomeParameters | None, tries: int) -> Laid:
+        """All the tries at once, which saves a fifth of the time of one home."""
         use, number = np.divmod(np.arange(len(uses.key) * tries), tries)
         laid, poor = self._try(_later_try(uses.select(use), number), parameters)
         acceptable = ~poor | (number == tries - 1)

@@ -1,15 +1,16 @@
 """Turning blocks into watts. A block is the steps of one row of a generator's output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys, select
-from cag_runtime.model.generators import Generator
+from cag_runtime.model.generators import Generator, NoiseSlice
 from cag_runtime.model.manifest import Appliance
-from cag_runtime.rendering.generators import Session
+from cag_runtime.rendering.generators import Bytes, Noise, Session
 from cag_runtime.rendering.scalers import Scalers
 
 CALL_VALUES = 2**16  # Values per call of a generator: its intermediates then fit in the CPU's cache.
@@ -40,6 +41,12 @@ class ScaledGenerator:
         self._clusters = [cluster for cluster in make.clusters if cluster.generator == generator]
         self._levelled = any(cluster.level_w is not None for cluster in self._clusters)
         self.width = self._generator.width if self._generator else ROW_MULTIPLE  # Any would do.
+        self._slices = self._generator.noise if self._generator else (NoiseSlice(1),)
+        self.shape = repr((self.width, self._slices))  # Text, which sorts.
+
+    @cached_property
+    def noise(self) -> Noise:
+        return Noise(self._slices)
 
     @cached_property
     def _scalers(self) -> Scalers:
@@ -49,19 +56,27 @@ class ScaledGenerator:
     def _constants_w(self) -> Floats:
         return np.array([[min(x.scaler_w[0], self._make.peak_w)] for x in self._clusters], np.float32)
 
-    def fill(self, blocks: Rows, out: Floats) -> None:
+    def fill(self, blocks: Rows, noise: Bytes, out: Floats) -> None:
         """`out` is (blocks, width)."""
-        session = self._open_session(self._generator) if self._generator else None
-        step = max(CALL_VALUES // self.width // ROW_MULTIPLE, 1) * ROW_MULTIPLE
-        for at in range(0, len(out), step):
-            some, watts = select(blocks, slice(at, at + step)), out[at : at + step]
-            if session:
-                noise = session.noise.draw(some.key, some.use_key, some.number)
-                block = some.number.astype(np.float32)
-                inputs = {"noise": noise, "cluster": some.cluster, "length": some.length, "block": block}
-                self._scalers.write(session.run(inputs), some.cluster, watts)
-            else:
-                watts[:] = self._constants_w[some.cluster]
-            if self._levelled:
-                watts += some.level_w.repeat(self.width).reshape(watts.shape)
-                watts.clip(0, self._make.top_w, out=watts)
+        if self._generator:
+            block = blocks.number.astype(np.float32)
+            inputs = {"noise": noise, "cluster": blocks.cluster, "length": blocks.length, "block": block}
+            self._scalers.write(self._open_session(self._generator).run(inputs), blocks.cluster, out)
+        else:
+            out[:] = self._constants_w[blocks.cluster]
+        if self._levelled:
+            out += blocks.level_w.repeat(self.width).reshape(out.shape)
+            out.clip(0, self._make.top_w, out=out)
+
+
+def fill_blocks(sources: Sequence[ScaledGenerator], counts: Sequence[int], blocks: Rows, out: Floats) -> None:
+    """Sources of one `shape`, each with so many of the blocks. Those with few draw their noise together."""
+    borders = list(pairwise(accumulate(counts, initial=0)))
+    step = max(CALL_VALUES // out.shape[1] // ROW_MULTIPLE, 1) * ROW_MULTIPLE
+    for at in range(0, len(out), step):
+        some, watts = select(blocks, slice(at, at + step)), out[at : at + step]
+        noise = sources[0].noise.draw(some.key, some.use_key, some.number)
+        for source, (first, end) in zip(sources, borders, strict=True):
+            if first < at + step and end > at:
+                rows = slice(max(first - at, 0), end - at)
+                source.fill(select(some, rows), noise[rows], watts[rows])

@@ -1,6 +1,7 @@
 """Generating segments: running a model's generators and scalers over their blocks."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from cag_runtime.arrays import Floats, Ints, select, unroll
 from cag_runtime.draws import Distributions, derive, uniform, uniforms
 from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.plans import Segments
-from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator
+from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator, fill_blocks
 from cag_runtime.rendering.buffer import RenderBuffer
 
 
@@ -18,13 +19,14 @@ class SegmentGenerator:
     def __init__(self, makes: Sequence[Appliance], open_session: OpenSession) -> None:
         # A source is a make's generator, or all its constant clusters.
         of_cluster = [(make, cluster.generator) for make in makes for cluster in make.clusters]
-        numbers = {source: number for number, source in enumerate(dict.fromkeys(of_cluster))}
-        self._sources = [ScaledGenerator(make, generator, open_session) for make, generator in numbers]
+        found = {source: ScaledGenerator(*source, open_session) for source in dict.fromkeys(of_cluster)}
+        self._sources = sorted(found.values(), key=lambda source: source.shape)
+        numbers = {source: number for number, source in enumerate(self._sources)}
         self._widths = np.array([source.width for source in self._sources])
 
         # By cluster.
         clusters, sizes = [x for make in makes for x in make.clusters], [len(x.clusters) for x in makes]
-        sources = np.array([numbers[source] for source in of_cluster], np.int64)
+        sources = np.array([numbers[found[source]] for source in of_cluster], np.int64)
         self._source = sources.astype(np.min_scalar_type(len(self._sources)))  # Small numbers sort fastest.
         self._rank = np.empty_like(sources)  # Its number among its source's.
         self._rank[sources.argsort(kind="stable")] = unroll(np.bincount(sources))[1]
@@ -53,14 +55,20 @@ class SegmentGenerator:
         room, zero = counts * width, np.empty_like(begin)
         zero[order] = room.cumsum() - room - first_blocks * width - start
         watts = np.empty(room.sum(), np.float32)
-        blocks, unfilled = self._blocks(segments, order, first_blocks, counts), watts
-        for number, rows in zip(sources.tolist(), source_rows.tolist(), strict=True):
-            values = rows * self._sources[number].width
-            self._sources[number].fill(select(blocks, slice(rows)), unfilled[:values].reshape(rows, -1))
-            blocks, unfilled = select(blocks, slice(rows, None)), unfilled[values:]
+        self._fill(sources, source_rows, self._blocks(segments, order, first_blocks, counts), watts)
         if factors is not None:
             watts *= factors.astype(np.float32).take(order).repeat(room)
         return RenderBuffer(watts, segments, zero, begin, end)
+
+    def _fill(self, numbers: Ints, counts: Ints, blocks: Rows, watts: Floats) -> None:
+        """The sources with these numbers have so many blocks each."""
+        each = zip((self._sources[number] for number in numbers.tolist()), counts.tolist(), strict=True)
+        for _, alike in groupby(each, lambda pair: pair[0].shape):
+            sources, own_counts = zip(*alike, strict=True)
+            rows, width = sum(own_counts), sources[0].width
+            out = watts[: rows * width].reshape(rows, width)
+            fill_blocks(sources, own_counts, select(blocks, slice(rows)), out)
+            blocks, watts = select(blocks, slice(rows, None)), watts[rows * width :]
 
     def _blocks(self, segments: Segments, order: Ints, first_blocks: Ints, counts: Ints) -> Rows:
         """So many blocks of each segment, in that order."""
