@@ -12,7 +12,7 @@ import click
 import pandas as pd
 
 from cag_runtime.console import run_command
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from pages import markdown, rewrite
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "results" / "city.md"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 
 
 def markdown(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cag_runtime.loader import load_model
-from cag_runtime.model.manifest import Appliance, Population
+from cag_runtime.model.appliances import Population, RestOfHouse
 from cag_runtime.model.schema import Range, to_json
 from cag_runtime.names import UNMETERED
 from cag_training.homes.loading import read_home
@@ -148,16 +148,15 @@ def move_in(library: Path, data: Path, without: str | None = None) -> None:
     with_mains = [file for file in with_mains if not (without and without in file.stem)]
     detail = fit_detail([read_home(file, period=PERIOD).appliances[UNMETERED] for file in with_mains])
     training = {"homes": len(with_mains), "clock": True, "collapsed": False, "warnings": []}
-    appliances[UNMETERED] = Appliance("continuous", peak_w=detail.peak_w, detail=detail, training=training)
+    appliances[UNMETERED] = RestOfHouse(detail, training=training)
     library.write_bytes(to_json(replace(manifest, appliances=appliances, house=HOUSE)).encode())
 
 
-def _with_share(appliance: Appliance, share: float) -> Appliance:
+def _with_share(population: Population, share: float) -> Population:
     """Each recorded plug counts alike among the makes."""
-    population = appliance.population
-    weights = population.kinds @ population.chances
+    weights = population.home_shares @ population.chances
     chances = np.floor(share * weights / weights.sum() * 1e6) / 1e6
     makes = tuple(
         replace(make, chances=np.array([x])) for make, x in zip(population.makes, chances, strict=True)
     )
-    return replace(appliance, population=Population(np.ones(1), makes), months=())
+    return replace(population, home_shares=np.ones(1), makes=makes, months=())

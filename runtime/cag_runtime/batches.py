@@ -21,7 +21,7 @@ BATCH_UNITS = 4096  # and so does this, since planning takes memory per unit, ho
 def batch_steps(load: Load, span: Span) -> int:
     """How many steps of the span's period fit in a batch, over all its units."""
     most_ms = BATCH_VALUES * min(load.period_ms, span.clock.step)
-    if not load.learned.house:  # That has no plan.
+    if load.learned.makes:  # A house has no plan.
         most_ms = min(most_ms, BATCH_DAYS * DAY_MS)
     return max(most_ms // span.clock.step, 1)
 
@@ -46,7 +46,7 @@ def plan(load: Load, span: Span) -> PlannedUses:
     plans = [PlannedUses.none()]
     for batch in whole_profiles(load, load.own_steps(span)):
         owners = list(load.owners(batch))
-        for each, uses in zip(owners, load.model.plan(owners, batch, load.home), strict=True):
+        for each, uses in zip(owners, load.plan(owners, batch), strict=True):
             plans.append(uses._replace(profile=each.rows[uses.profile] + batch.first - span.first))
     return _by_profile(stacked(*plans))
 
@@ -75,7 +75,7 @@ def fill_batch(out: Floats, loads: Sequence[Load], span: Span, uses: PlannedUses
     units = Units([each for _, each in owners], own)
     rows = np.concatenate([each.rows + number * span.n for number, each in owners])
     if uses is None:
-        uses = units.join(first.model.plan(units.owners, own, first.home))
+        uses = units.join(first.plan(units.owners, own))
     else:
         unit_of = np.zeros(span.n, np.int64)
         unit_of[rows] = np.arange(len(rows))

@@ -11,7 +11,9 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.clock import months_of
 from cag_runtime.loads import Load
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.appliances import Learned, WholeHouse
+from cag_runtime.model.homes import DayEffects
+from cag_runtime.model.schedules import Cycle, Habit
 from cag_runtime.request import Request
 
 log = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ log = logging.getLogger(__name__)
 def note_caveats(loads: Mapping[str, Load], request: Request) -> None:
     """Warn of failed training, of months never recorded, and of weather that is extrapolated or ignored."""
     days = request.span.clock.days(request.offset, request.offset + request.steps)
-    by_model: dict[str, dict[str, Appliance]] = defaultdict(dict)
+    by_model: dict[str, dict[str, Learned]] = defaultdict(dict)
     for load in (loads[name] for name in request.appliances):
         if load.learned.training.get("collapsed"):
             warn_once(f"{load.appliance}: its generators collapsed in training, so its watts vary too little")
@@ -32,7 +34,7 @@ def note_caveats(loads: Mapping[str, Load], request: Request) -> None:
             _note_weather(model, appliances.values(), request.weather.on(days))
 
 
-def _note_months(model: str, appliances: dict[str, Appliance], asked: set[int]) -> None:
+def _note_months(model: str, appliances: dict[str, Learned], asked: set[int]) -> None:
     dated = {name: set(x.months) for name, x in appliances.items() if x.months}
     if lacking := {name: seen for name, seen in dated.items() if asked - seen}:
         name, seen = next(iter(lacking.items()))
@@ -41,13 +43,20 @@ def _note_months(model: str, appliances: dict[str, Appliance], asked: set[int]) 
         warn_once(f"{name} of {model} never saw {new}, so those days are like its days of {old}{others}")
 
 
-def _note_weather(model: str, appliances: Iterable[Appliance], given_c: Floats) -> None:
-    seen_c = [x.recorded_c for own in appliances for x in own.day_effects if x.recorded_c is not None]
+def _note_weather(model: str, appliances: Iterable[Learned], given_c: Floats) -> None:
+    seen_c = [x.recorded_c for own in appliances for x in _day_effects(own) if x.recorded_c is not None]
     if not seen_c:
         warn_once(f"{model} learned no response to temperature, so it ignores the weather")
     elif given_c.min() < np.min(seen_c) or given_c.max() > np.max(seen_c):
         saw = f"{np.min(seen_c):.0f} to {np.max(seen_c):.0f} degrees Celsius"
         warn_once(f"{model} saw days of {saw}, and is extrapolating to weather beyond that")
+
+
+def _day_effects(learned: Learned) -> list[DayEffects]:
+    if isinstance(learned, WholeHouse):
+        return [learned.house.effects]
+    schedules = (make.schedule for make in learned.makes if isinstance(make.schedule, Habit | Cycle))
+    return [schedule.days.effects for schedule in schedules if schedule.days.effects]
 
 
 @lru_cache(maxsize=64)  # Not at every call of a loop.

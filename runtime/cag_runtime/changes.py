@@ -6,10 +6,11 @@ import numpy as np
 
 from cag_runtime.batches import plan
 from cag_runtime.clock import DAY_MS, Clock
+from cag_runtime.errors import require
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import NO_CHANGES, Changes, Load
-from cag_runtime.model.manifest import LARGEST_FACTOR
-from cag_runtime.model.schema import Range, require
+from cag_runtime.model.appliances import LARGEST_FACTOR
+from cag_runtime.model.schema import Range
 
 
 def with_changes(load: Load, changes: Changes) -> Load:
@@ -22,7 +23,7 @@ def with_changes(load: Load, changes: Changes) -> Load:
     )
     if changes.power_w:
         _check_rating(load, changes.power_w)
-    if not load.learned.following:  # Its parent says when it is used.
+    if not load.learned.parent:  # Its parent says when it is used.
         changes = replace(changes, rate=_arrival_rates(replace(load, share=1.0), changes))
     return replace(load, changes=changes)
 

@@ -10,9 +10,8 @@ import numpy as np
 from cag_runtime.arrays import Bools
 from cag_runtime.clock import DAY_MS
 from cag_runtime.draws import uniform
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.homes.span import Span
-from cag_runtime.model.schema import require
 from cag_runtime.times import parse_duration
 
 

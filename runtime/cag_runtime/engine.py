@@ -1,18 +1,15 @@
 """A model at work: its manifest and its graphs, and the planner and the renderer built from them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from cag_runtime.arrays import Floats
-from cag_runtime.homes.home import Home
-from cag_runtime.homes.span import Span
 from cag_runtime.model.manifest import Manifest, number_makes
 from cag_runtime.planning.planner import Planner
 from cag_runtime.planning.plans import PlannedUses
-from cag_runtime.planning.units import Owners, Units
+from cag_runtime.planning.units import Units
 from cag_runtime.rendering.edges import MARGIN
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.renderer import Renderer
@@ -49,11 +46,7 @@ class Model:
 
     def sessions(self, name: str) -> list[Session]:
         """An appliance's generators, opened."""
-        return [self._session(x) for make in self.manifest.appliances[name].makes for x in make.generators]
-
-    def plan(self, owners: Sequence[Owners], span: Span, home: Home) -> list[PlannedUses]:
-        """For each of the owners: the uses that bear on `span`, which is at the model's period."""
-        return self.planner.uses(owners, span.wider(MARGIN, MARGIN), home)
+        return [self._session(generator) for generator in self.manifest.appliances[name].generators]
 
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (units, steps), from a plan that covers the units' span."""

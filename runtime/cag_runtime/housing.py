@@ -16,6 +16,7 @@ from cag_runtime.errors import CagError
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.homes.span import Span
+from cag_runtime.model.appliances import WholeHouse
 from cag_runtime.model.house import DAY_START_S
 from cag_runtime.rendering.generators import Session
 from cag_runtime.rendering.houses import joined_days
@@ -29,10 +30,10 @@ LEAST_ACTIVITY_W, MOST_ACTIVITY_W = 0.01, 1500  # More than that is a heater, an
 CHANCE_LEFT = 0.3
 USUAL_HOUSES = 512  # That are drawn to measure the population.
 
-Table = Callable[..., NDArray[Any]]  # A method of `Housing` that gives a row for each profile.
+PerProfile = Callable[..., NDArray[Any]]  # A method of `Housing` that gives a row for each profile.
 
 
-def _per_batch(method: Table) -> Table:
+def _per_batch(method: PerProfile) -> PerProfile:
     """Every appliance of a batch asks the same of its houses, so it is worked out once, for them all."""
 
     @lru_cache(maxsize=4)
@@ -55,7 +56,7 @@ class Housing:
 
     def __post_init__(self) -> None:
         (self.name, learned), *others = self.model.manifest.appliances.items()
-        if others or not learned.house:
+        if others or not isinstance(learned, WholeHouse):
             raise CagError(
                 f"{self.model.manifest.folder} is no model of whole houses, such as london; "
                 "`cag-train fit --homes` makes one from homes that have only a mains"

@@ -48,7 +48,7 @@ def load_model(path: Path, device: str = "cpu") -> Model:
     # As it was exported, whatever an editor or a checkout on Windows has done to its line ends.
     text = _read(path).removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
     manifest, graphs = _parse(text, path), {}
-    generators = [g for x in manifest.appliances.values() for make in x.makes for g in make.generators]
+    generators = [generator for x in manifest.appliances.values() for generator in x.generators]
     folder = _graph_folder(path, manifest.folder, [generator.file for generator in generators])
     for generator in generators:
         file = folder / generator.file

@@ -1,7 +1,7 @@
 """A load: one appliance of a model or a scenario, and which homes own it."""
 
 import json
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,18 +11,18 @@ from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.draws import normal, uniform
 from cag_runtime.engine import Model
+from cag_runtime.errors import require
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.homes.parameters import HomeParameters, draw_makes, draw_parameters, owning_chances
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.homes.span import Span
 from cag_runtime.housing import Housing
-from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance
+from cag_runtime.model.appliances import LARGEST_FACTOR, MAKE_TRAITS, Learned, Population
 from cag_runtime.model.schedules import Habit
-from cag_runtime.model.schema import Range, require, to_plain
+from cag_runtime.model.schema import Range, to_plain
 from cag_runtime.planning.plans import PlannedUses
 from cag_runtime.planning.units import Owners, Units
-from cag_runtime.rendering.houses import render_houses
+from cag_runtime.rendering.edges import MARGIN
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,12 @@ class Load:
     housing: Housing | None = None
 
     @property
-    def learned(self) -> Appliance:
+    def learned(self) -> Learned:
         return self.model.manifest.appliances[self.appliance]
+
+    @cached_property
+    def population(self) -> Population | None:
+        return self.learned if isinstance(self.learned, Population) else None
 
     @property
     def period_ms(self) -> int:
@@ -84,10 +88,8 @@ class Load:
     @cached_property
     def batch_group(self) -> Hashable:
         """Loads that have the same can be planned and rendered together."""
-        if self.learned.house or self.learned.detail:  # These have no plan, and are rendered each by itself.
-            return self.model, self.housing, self.appliance, self.instance
         days = json.dumps(to_plain([self.home.climate, self.home.away]))
-        has_parameters = bool(self.learned.population or self._power_w or self.changes != NO_CHANGES)
+        has_parameters = bool(self.population or self._power_w or self.changes != NO_CHANGES)
         return self.model, self.housing, bool(self.home.housing), self.home.led, days, has_parameters
 
     @property
@@ -97,7 +99,7 @@ class Load:
 
     def settings(self, identity: Callable[[Model], str]) -> tuple[object, ...]:
         """All that decides its watts. Saved streams hold a hash of this, so what is unset adds nothing."""
-        share = 1.0 if self.share is None and not self.learned.population else self.share
+        share = 1.0 if self.share is None and not self.population else self.share
         parent = self.parent or Load(self.model, self.appliance)
         first = identity(self.model), self.appliance, self.instance, parent.instance, share, self.spread
         windows = [(x.times_ms, x.limit_w, *[x.share] * (x.share != 1)) for x in self.windows]
@@ -113,17 +115,17 @@ class Load:
         if self.one_of:
             draw = uniform(span.keys("one of", self.one_of[0], "owned")) - self.one_of[1]
             return np.asarray((draw >= 0) & (draw < (self.share or 0)))
-        if self.share is None and not self.learned.population:
+        if self.share is None and not self.population:
             return np.ones(span.n, bool)
         # One draw decides for a parent and its followers, so that the monitors go to the desktops.
         draw = uniform((self.parent or self).keys(span, "owned"))
-        if self.share is None and self.learned.population:
-            return np.asarray(draw < owning_chances(self.learned.population, span))
+        if self.share is None and self.population:
+            return np.asarray(draw < owning_chances(self.population, span))
         return np.asarray(draw < (self.share or 0))
 
     def owners(self, span: Span) -> Iterator[Owners]:
         """The profiles that own it, by their make."""
-        owned, population = self.owned(span), self.learned.population
+        owned, population = self.owned(span), self.population
         places = draw_makes(population, span, self.appliance, self.instance) if population else owned * 0
         for place in np.flatnonzero(np.bincount(places[owned])).tolist():
             yield self._owners_of(place, span, np.flatnonzero(owned & (places == place)))
@@ -131,7 +133,7 @@ class Load:
     def _owners_of(self, place: int, span: Span, rows: Ints) -> Owners:
         """`place` is that of their make among this appliance's."""
         make, theirs, parameters = self.model.first_makes[self.appliance] + place, span.only(rows), None
-        if population := self.learned.population:
+        if population := self.population:
             parameters = draw_parameters(population.makes[place], theirs, self.appliance, self.instance)
             if self.home.led:  # The house has a routine of its own.
                 parameters = parameters._replace(shift_h=parameters.shift_h * 0)
@@ -160,15 +162,10 @@ class Load:
         """Of their make, among this appliance's."""
         return owners.make - self.model.first_makes[self.appliance]
 
-    def houses(self, span: Span) -> DrawnHouses | None:
-        """The profiles' houses, if it is a population of whole houses."""
-        house = self.learned.house
-        return DrawnHouses(house, self.keys(span, "house")) if house else None
-
     def traits(self, span: Span) -> dict[str, Floats]:
         """The numbers that were drawn for each profile, by name. They are 0 where it owns none."""
-        own = houses.traits() if (houses := self.houses(span)) else {}
-        if self.learned.population:  # The make, counted from 1, and how a home's own differs from that.
+        own: dict[str, Floats] = {}
+        if self.population:  # The make, counted from 1, and how a home's own differs from that.
             own = {trait: np.zeros(span.n) for trait in ("make", *MAKE_TRAITS)}
             for owners in self.owners(span):
                 own["make"][owners.rows] = self.place_of(owners) + 1
@@ -188,7 +185,7 @@ class Load:
     def running_w(self, span: Span) -> Floats:
         """Per profile: what its heater, charger or compressor draws; 0 for a house, or the rest of one."""
         running_w = np.zeros(span.n, np.float32)
-        for owners in () if self.learned.house or self.learned.detail else self.owners(span):
+        for owners in self.owners(span) if self.learned.makes else ():
             running_w[owners.rows] = self.model.planner.heaters.rating_w[owners.make]
             if own := owners.parameters:
                 running_w[owners.rows] *= own.power * (own.resizing.boost if own.resizing else 1)
@@ -202,9 +199,10 @@ class Load:
         clock = replace(span.clock, step=own)
         return replace(span, lo=span.lo * asked // own, hi=-(-span.hi * asked // own), clock=clock)
 
+    def plan(self, owners: Sequence[Owners], span: Span) -> list[PlannedUses]:
+        """For each of the owners: the uses that bear on `span`, which is at the model's period."""
+        return self.model.planner.uses(owners, span.wider(MARGIN, MARGIN), self.home)
+
     def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
         """Fill `out`, (units, steps), before any rating. The units may be of any loads of its group."""
-        if houses := self.houses(units.span):
-            render_houses(houses, self.model.sessions(self.appliance)[0], self.home, units.span, out)
-        else:
-            self.model.render(units, uses, out)
+        self.model.render(units, uses, out)

@@ -6,8 +6,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats
 from cag_runtime.draws import derive, normal, uniform
+from cag_runtime.errors import require
 from cag_runtime.homes.span import Span
-from cag_runtime.model.schema import Range, require
+from cag_runtime.model.schema import Range
 from cag_runtime.solar import Solar
 
 

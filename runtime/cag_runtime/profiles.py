@@ -8,9 +8,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.batches import BATCH_VALUES
+from cag_runtime.errors import require
 from cag_runtime.extras import require_extra
 from cag_runtime.mains import Mains
-from cag_runtime.model.schema import require
 from cag_runtime.request import Request, whole_number
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from cag_runtime.caveats import note_caveats
 from cag_runtime.clock import Clock
 from cag_runtime.control.signals import ByAppliance, read_signals
 from cag_runtime.engine import Model
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.events import Events, events_of
 from cag_runtime.generation import generate
 from cag_runtime.homes.climate import DailyWeather
@@ -25,8 +25,9 @@ from cag_runtime.homes.weather import WeatherSource, read_weather
 from cag_runtime.loader import load_model
 from cag_runtime.loads import Load
 from cag_runtime.mains import Mains
+from cag_runtime.model.appliances import WholeHouse
 from cag_runtime.model.loading import BUNDLED, find_manifest
-from cag_runtime.model.schema import check_format, from_plain, require
+from cag_runtime.model.schema import check_format, from_plain
 from cag_runtime.names import match_name
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import progress
@@ -48,7 +49,7 @@ class Sampler:
         self.loads, self.mains, self.appliances = dict(loads), mains or Mains(), list(loads)
         self.period_s = max(load.model.manifest.period_s for load in loads.values())
         self.has_clock = any(manifest.clock for manifest in manifests)
-        houses = [x for x in manifests if any(appliance.house for appliance in x.appliances.values())]
+        houses = [x for x in manifests if any(isinstance(y, WholeHouse) for y in x.appliances.values())]
         self.tz = next((x.tz for x in [*houses, *manifests] if x.clock), "UTC")
 
     @classmethod

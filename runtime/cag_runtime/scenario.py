@@ -14,16 +14,17 @@ from cag_runtime.changes import with_changes
 from cag_runtime.control.kinds import check_can_hold
 from cag_runtime.daily_windows import DailyWindow
 from cag_runtime.engine import Model
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
+from cag_runtime.house_loads import HouseLoad, Residual, appliances_of
 from cag_runtime.housing import Housing
 from cag_runtime.loader import load_model
 from cag_runtime.loads import Changes, Load
 from cag_runtime.mains import Mains
+from cag_runtime.model.appliances import RestOfHouse, WholeHouse
 from cag_runtime.model.loading import bundled_folder, find_manifest
-from cag_runtime.model.schema import from_plain, require
+from cag_runtime.model.schema import from_plain
 from cag_runtime.names import UNMETERED, match_name
 from cag_runtime.rendering.generators import check_device
-from cag_runtime.residual import Residual, appliances_of
 
 ScenarioSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -104,9 +105,11 @@ def load_of(model: Model, appliance: str, housing: Housing | None = None) -> Loa
     if model.device != "cpu":  # Fail now, not at the first sample, if there is no such device.
         model.sessions(appliance)
     learned = model.manifest.appliances[appliance]
-    if housing and learned.detail:
+    if isinstance(learned, WholeHouse):
+        return HouseLoad(model, appliance, housing=housing)
+    if housing and isinstance(learned, RestOfHouse):
         return Residual(model, appliance, housing=housing)
-    parent = Load(model, learned.following.parent) if learned.following else None
+    parent = Load(model, learned.parent) if learned.parent else None
     return Load(model, appliance, parent=parent, housing=housing)
 
 

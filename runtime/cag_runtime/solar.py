@@ -8,12 +8,12 @@ import numpy as np
 from cag_runtime.arrays import Floats
 from cag_runtime.clock import HOUR_MS
 from cag_runtime.draws import uniforms
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.extras import require_extra
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.span import Span
 from cag_runtime.homes.weather import Irradiance
-from cag_runtime.model.schema import Range, require
+from cag_runtime.model.schema import Range
 from cag_runtime.times import DAY_S
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Ints
+from cag_runtime.errors import require
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.schema import require
 from cag_runtime.sampler import Sampler
 from cag_training.diary import covers_a_year
 from cag_training.fitted import Fitted

@@ -7,7 +7,7 @@ import numpy as np
 from cag_runtime.arrays import Bools, Ints
 from cag_runtime.clock import months_of
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.programs import Program
 from cag_runtime.times import DAY_S
 from cag_training.diary import Diary
@@ -70,8 +70,7 @@ class EdgeMethod:
         kept_energy = cut.energy / max(whole.energy, 1e-9)
         warnings = _thin_data(recording, usage, len(whole.uses), len(cut.uses), kept_energy)
         learned = Appliance(
-            routing.route,
-            routing={},
+            route=routing.route,
             generators=unexported(made.networks),
             clusters=made.clusters,
             standby=fit_standby(usage, rests, len(made.clusters) - len(rests)),

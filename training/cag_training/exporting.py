@@ -6,7 +6,8 @@ from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
-from cag_runtime.model.schema import require, to_json
+from cag_runtime.errors import require
+from cag_runtime.model.schema import to_json
 from cag_runtime.progress import progress
 from cag_training.graphs import as_model
 from cag_training.storage.publishing import check_target, publish

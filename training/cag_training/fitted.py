@@ -14,8 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cag_runtime.errors import CagError
+from cag_runtime.model.appliances import Learned
 from cag_runtime.model.generators import Generator
-from cag_runtime.model.manifest import Appliance
 from cag_training.recording import Recording
 
 if TYPE_CHECKING:
@@ -30,13 +30,13 @@ _TORCH = threading.RLock()  # Its seed belongs to the process, and a Dask worker
 
 @dataclass(frozen=True)
 class Fitted:
-    appliance: Appliance
+    appliance: Learned
     networks: "Sequence[GeneratorNetwork]"
     losses: Losses
 
     @classmethod
     def of(
-        cls, appliance: Appliance, networks: "Sequence[GeneratorNetwork]", losses: Losses, **facts: Any
+        cls, appliance: Learned, networks: "Sequence[GeneratorNetwork]", losses: Losses, **facts: Any
     ) -> "Fitted":
         """Fills in the appliance's `training`, which also gets these `facts`."""
         check_finite(networks, losses)

@@ -10,9 +10,9 @@ from typing import Any, Unpack
 import joblib
 import torch
 
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.manifest import FORMAT
-from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED, find_name
 from cag_runtime.rendering.generators import check_device
 from cag_runtime.request import check_jobs
@@ -174,11 +174,12 @@ def _conclude(earlier: Run, new: Index, staying: list[str], may_mix: bool) -> Ru
 
 def _report(name: str, fitted: Fitted, status: str, is_new: bool) -> None:
     appliance = fitted.appliance
-    parts = f"{len(appliance.clusters)} clusters"
-    if homes := appliance.training.get("homes"):
-        makes = f"{counted(len(appliance.makes), 'make')} from " if appliance.population else ""
-        parts = f"{makes}about {counted(homes, 'home')}"
-    follows = f", follows {appliance.following.parent}" if appliance.following else ""
+    if isinstance(appliance, Appliance):
+        parts = f"{len(appliance.clusters)} clusters"
+    else:
+        makes = f"{counted(len(appliance.makes), 'make')} from " if appliance.makes else ""
+        parts = f"{makes}about {counted(appliance.training['homes'], 'home')}"
+    follows = f", follows {appliance.parent}" if appliance.parent else ""
     log.info("%s: %s, %s%s, %s", name, appliance.route, parts, follows, status)
     for warning in appliance.training["warnings"]:
         log.warning("%s: %s", name, warning)

@@ -8,15 +8,16 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from cag_runtime.engine import Model
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
+from cag_runtime.model.appliances import Population
 from cag_runtime.model.generators import Generator
-from cag_runtime.model.manifest import FORMAT, Appliance, Manifest
-from cag_runtime.model.schema import require
+from cag_runtime.model.manifest import FORMAT, Manifest
 from cag_runtime.progress import Advance, ignore
 from cag_runtime.rendering.generators import Session
 from cag_training.fitted import Fitted
@@ -30,10 +31,9 @@ def as_model(fits: Mapping[str, Fitted], period_s: float, tz: str, advance: Adva
     """The fits as a model that the runtime can sample, with a checked graph for each network."""
     graphs: dict[str, bytes] = {}
 
-    def with_graphs(name: str, appliance: Appliance, networks: Iterator[GeneratorNetwork]) -> Appliance:
-        if population := appliance.population:  # Its networks are those of its makes, in a row.
-            makes = (replace(x, appliance=with_graphs(name, x.appliance, networks)) for x in population.makes)
-            return replace(appliance, population=replace(population, makes=tuple(makes)))
+    def with_graphs(name: str, appliance: Any, networks: Iterator[GeneratorNetwork]) -> Any:
+        if isinstance(appliance, Population):  # Its networks are those of its makes, in a row.
+            return replace(appliance, makes=tuple(with_graphs(name, x, networks) for x in appliance.makes))
         generators = []
         for generator, network in zip(appliance.generators, networks, strict=False):
             graph = to_onnx(network)

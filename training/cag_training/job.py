@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cag_runtime.errors import CagError
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.times import DAY_S
 from cag_training.checking import Miss, worst_miss
 from cag_training.default_method import FEW_DAYS, FEW_USES
@@ -80,5 +81,6 @@ class Job:
         with repeatable(self.seed, self.device):
             fitted = self.method.learn(self.recording, self.routing, self.role, self.seed, self.device)
         routing = {name: round(float(value), 6) for name, value in self.routing.statistics.items()}
+        assert isinstance(fitted.appliance, Appliance)
         training = summarise(self.recording) | fitted.appliance.training
         return replace(fitted, appliance=replace(fitted.appliance, routing=routing, training=training))

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cag_runtime.model.schema import require, to_plain
+from cag_runtime.errors import require
+from cag_runtime.model.schema import to_plain
 from cag_runtime.names import find_name, match_name
 from cag_runtime.request import whole_number
 from cag_training.default_method import EdgeMethod

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from cag_runtime.errors import require
 from cag_runtime.extras import require_extra
-from cag_runtime.model.schema import require
 from cag_runtime.sampler import load_sampler
 
 require_extra("mosaik", "the mosaik adapter")

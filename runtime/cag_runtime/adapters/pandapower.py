@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cag_runtime.errors import require
 from cag_runtime.extras import require_extra
-from cag_runtime.model.schema import require
 from cag_runtime.request import whole_number
 from cag_runtime.sampler import Sampler
 from cag_runtime.stream import Stream

@@ -14,8 +14,8 @@ from cag_runtime.control.kinds import MOST_OWED_H, Kind, kind_of
 from cag_runtime.control.limits import UNITS_PER_W, cap, in_units
 from cag_runtime.control.queue import Queue
 from cag_runtime.control.signals import Signals
+from cag_runtime.errors import require
 from cag_runtime.homes.span import Span
-from cag_runtime.model.schema import require
 from cag_runtime.planning.plans import NEVER
 from cag_runtime.rendering.periods import resample
 

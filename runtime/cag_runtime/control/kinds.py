@@ -4,7 +4,7 @@ from enum import Enum
 
 from cag_runtime.errors import CagError
 from cag_runtime.loads import Load
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.schedules import Cycle, Habit, Windows
 
 

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from cag_runtime.arrays import Bools, Floats
 from cag_runtime.control.kinds import check_can_hold
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.homes.span import Span
 from cag_runtime.loads import Load
-from cag_runtime.model.schema import require
 from cag_runtime.names import match_name
 from cag_runtime.request import Request
 

@@ -8,11 +8,10 @@ import numpy as np
 from cag_runtime.arrays import Bools, Floats, Ints
 from cag_runtime.clock import HOUR_MS, Clock
 from cag_runtime.draws import root
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.weather import Irradiance, Weather
 from cag_runtime.model.homes import Climate
-from cag_runtime.model.schema import require
 from cag_runtime.times import DAY_S, YEAR_S, in_typical_year
 
 YEAR_DAYS = 365.2425

@@ -10,7 +10,7 @@ from cag_runtime.draws import Choices, derive, normal, uniform
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.homes.span import Span
 from cag_runtime.homes.traits import draw_traits
-from cag_runtime.model.manifest import LARGEST_SHIFT_H, Make, Population
+from cag_runtime.model.appliances import LARGEST_SHIFT_H, Make, Population
 
 FOR_TASTES, FOR_PHASES = 1, 2  # What its keys are for.
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
@@ -54,7 +54,7 @@ class HomeParameters(NamedTuple):
 
 def _kinds(population: Population, span: Span) -> Ints:
     """The appliances of a model hold the same kinds of home, and so draw the same one."""
-    return Choices(population.kinds).draw(np.zeros(span.n, np.int64), uniform(span.keys("kind")))
+    return Choices(population.home_shares).draw(np.zeros(span.n, np.int64), uniform(span.keys("kind")))
 
 
 def owning_chances(population: Population, span: Span) -> Floats:
@@ -64,7 +64,7 @@ def owning_chances(population: Population, span: Span) -> Floats:
 
 def draw_makes(population: Population, span: Span, name: str, instance: int) -> Ints:
     """Per profile: the make that it has if it owns one. A kind that owned none chooses as all others do."""
-    chances = population.chances + 1e-9 * (population.kinds @ population.chances)
+    chances = population.chances + 1e-9 * (population.home_shares @ population.chances)
     return Choices(chances).draw(_kinds(population, span), uniform(span.keys(name, instance, "make")))
 
 

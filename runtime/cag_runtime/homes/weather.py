@@ -19,8 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cag_runtime.arrays import Floats, totals
-from cag_runtime.errors import CagError
-from cag_runtime.model.schema import require
+from cag_runtime.errors import CagError, require
 from cag_runtime.names import words_of
 from cag_runtime.stamps import CLOCK, is_clock, is_date, is_time, parse_clock, parse_days
 from cag_runtime.times import DAY_S, YEAR_S, in_typical_year, parse_zone
@@ -48,7 +47,7 @@ _IRRADIANCE = (  # By where a row's time lies in its step: at the start, in the 
 )
 
 Row = list[str]
-Header = tuple[str, ...]
+ColumnNames = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -280,10 +279,10 @@ def _with_usual_headers(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _tables(rows: list[Row]) -> dict[Header, dict[int, Row]]:
+def _tables(rows: list[Row]) -> dict[ColumnNames, dict[int, Row]]:
     """The tables in a file, by their headers. Each has its rows with a time or a year, by their numbers."""
-    tables: dict[Header, dict[int, Row]] = {}
-    header: Header = ()
+    tables: dict[ColumnNames, dict[int, Row]] = {}
+    header: ColumnNames = ()
     for number, row in ((n, row) for n, row in enumerate(rows, start=1) if any(row[1:])):
         if any(is_time(cell) or _YEAR.fullmatch(cell) for cell in row):
             header = header or tuple("time" if is_time(cell) else "value" * bool(cell) for cell in row)
@@ -295,7 +294,7 @@ def _tables(rows: list[Row]) -> dict[Header, dict[int, Row]]:
     return tables
 
 
-def _time_columns(header: Header, row: Row) -> tuple[list[int], str]:
+def _time_columns(header: ColumnNames, row: Row) -> tuple[list[int], str]:
     """One column of times, or a date and an hour, or the parts of a date; and the format that joins them."""
     names, cells = [name.lower() for name in header], row[: len(header)]
     for at in (at for at, cell in enumerate(cells) if is_date(cell)):
@@ -308,7 +307,7 @@ def _time_columns(header: Header, row: Row) -> tuple[list[int], str]:
     return (parts, "{}-{}-{} {}:{:0>2}") if len(parts) >= 3 else (numbers[-1:] or [0], "{}")
 
 
-def _temperature_columns(header: Header, timed: list[int]) -> list[int]:
+def _temperature_columns(header: ColumnNames, timed: list[int]) -> list[int]:
     """The air's temperature, or the day's lowest and highest, whose mean stands for it. Or else none."""
     names = {at: _spaced(x) for at, x in enumerate(header) if at not in timed and x}
     if air := [at for at in names if _is_air(names[at])]:

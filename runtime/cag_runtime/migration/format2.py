@@ -1,14 +1,18 @@
-"""Format 2, whose appliances and houses each had their own keys for the effects of date and weather."""
+"""Format 2, which had one kind of entry for all appliances, and two sets of keys for the effects of date and
+weather."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
+
+from cag_runtime.model.appliances import Population, RestOfHouse, WholeHouse
 
 Plain = dict[str, Any]
 
 
 def migrate(appliance: Plain) -> Plain:
-    """Change the appliance in place, and return it."""
+    """It uses up `appliance`."""
     if days := (appliance.get("schedule") or {}).get("days"):
         _gather_day_effects(days)
     for program in appliance.get("programs", ()):
@@ -18,9 +22,16 @@ def migrate(appliance: Plain) -> Plain:
             cluster["edges"] = edges
     if house := appliance.get("house"):
         _gather_house_effects(house)
-    for make in (appliance.get("population") or {}).get("makes", ()):
-        migrate(make["appliance"])
-    return appliance
+        return _as(WholeHouse, appliance)
+    if population := appliance.get("population"):
+        makes = [migrate(make.pop("appliance")) | make for make in population["makes"]]
+        return _as(Population, appliance | {"home_shares": population["kinds"], "makes": makes})
+    return _as(RestOfHouse, appliance) if appliance.get("detail") else appliance
+
+
+def _as(kind: Any, appliance: Plain) -> Plain:
+    """Without the keys that only other kinds of entry use."""
+    return {x.name: appliance[x.name] for x in fields(kind) if x.name in appliance} | {"kind": kind.kind}
 
 
 def _gather_day_effects(days: Plain) -> None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cag_runtime.model.schema import LARGEST, QUANTILE_COUNTS, Matrix, Quantiles, Vector, require
+from cag_runtime.errors import require
+from cag_runtime.model.schema import LARGEST, QUANTILE_COUNTS, Matrix, Quantiles, Vector
 
 MOST_PULSES = 6  # In one step of a house.
 

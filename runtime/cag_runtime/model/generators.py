@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from cag_runtime.model.schema import LONGEST_STEPS, Counts, Quantiles, SignedVector, Vector, require
+from cag_runtime.errors import require
+from cag_runtime.model.schema import LONGEST_STEPS, Counts, Quantiles, SignedVector, Vector
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from cag_runtime.model.schema import Quantiles, SignedMatrix, SignedVector, Vector, require
+from cag_runtime.errors import require
+from cag_runtime.model.schema import Quantiles, SignedMatrix, SignedVector, Vector
 
 MEMORY_DAYS = (1, 4, 32)  # A day's draw is a sum of parts that last about so long each.
 LONGEST_AWAY_DAYS = 42

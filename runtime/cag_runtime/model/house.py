@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from cag_runtime.errors import require
 from cag_runtime.model.homes import LONGEST_AWAY_DAYS, SEASON_PARTS, DayEffects
-from cag_runtime.model.schema import Quantiles, SignedMatrix, SignedVector, Vector, require
+from cag_runtime.model.schema import Quantiles, SignedMatrix, SignedVector, Vector
 from cag_runtime.model.traits import Traits
 from cag_runtime.times import DAY_S
 
@@ -63,7 +64,7 @@ class Seasons:
 
 @dataclass(frozen=True, eq=False)
 class HouseModel:
-    """Its appliance has one generator, which shares out a day's energy over the day's steps."""
+    """It comes with one generator, which shares out a day's energy over the day's steps."""
 
     traits: Traits
     seasons: Seasons

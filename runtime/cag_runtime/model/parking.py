@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.schema import Cube, require
+from cag_runtime.errors import require
+from cag_runtime.model.schema import Cube
 from cag_runtime.times import DAY_S
 
 LONGEST_IDLE_H = 72  # Control looks so far back for cars that are still there.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
+from cag_runtime.errors import require
 from cag_runtime.model.schema import (
     LONGEST_STEPS,
     QUANTILE_COUNTS,
@@ -13,7 +14,6 @@ from cag_runtime.model.schema import (
     Quantiles,
     SignedMatrix,
     Vector,
-    require,
 )
 
 

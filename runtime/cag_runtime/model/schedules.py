@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from cag_runtime.errors import require
 from cag_runtime.model.homes import DayEffects, check_memory_shares
 from cag_runtime.model.schema import (
     LONGEST_STEPS,
@@ -15,7 +16,6 @@ from cag_runtime.model.schema import (
     SignedMatrix,
     SignedVector,
     Vector,
-    require,
 )
 from cag_runtime.times import DAY_S
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 
 T = TypeVar("T")
 
@@ -53,11 +53,6 @@ class Range(NamedTuple):
         return self.low + (self.high - self.low) * uniform
 
 
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise CagError(message)
-
-
 def check_format(plain: object, newest: int) -> None:
     """Refuse what a later release wrote, before its unknown keys hide the cause."""
     found = plain.get("format", newest) if isinstance(plain, Mapping) else newest
@@ -67,7 +62,7 @@ def check_format(plain: object, newest: int) -> None:
     )
 
 
-def from_plain(kind: type[T], value: object, place: str = "") -> T:
+def from_plain(kind: type[T] | types.UnionType, value: object, place: str = "") -> T:
     """Build a `kind` from what `json.loads` or `tomllib.loads` returned."""
     built: T = _read(kind, value, place)
     return built

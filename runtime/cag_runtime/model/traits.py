@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cag_runtime.model.schema import SignedMatrix, Vector, require
+from cag_runtime.errors import require
+from cag_runtime.model.schema import SignedMatrix, Vector
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, firsts_of, padded, totals, unroll
 from cag_runtime.homes.resizing import Heaters, number_parts
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.generators import Cluster
-from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.layout import Layout, typical_uses
 

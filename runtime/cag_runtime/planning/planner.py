@@ -15,7 +15,8 @@ from cag_runtime.draws import derive, root
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.resizing import Heaters
 from cag_runtime.homes.span import Span
-from cag_runtime.model.manifest import Appliance, number_makes
+from cag_runtime.model.appliances import Appliance, Learned
+from cag_runtime.model.manifest import number_makes
 from cag_runtime.model.programs import longest_use
 from cag_runtime.model.schedules import Cycle, Habit, Windows
 from cag_runtime.planning.cycle import CyclePlanner
@@ -33,7 +34,7 @@ SchedulePlanner = HabitPlanner | CyclePlanner | WindowPlanner
 class Planner:
     """The programs of all the makes are numbered in a row, and so are their clusters."""
 
-    def __init__(self, appliances: dict[str, Appliance]) -> None:
+    def __init__(self, appliances: dict[str, Learned]) -> None:
         self._makes = makes = number_makes(appliances)[0]
         self._programs = programs = [
             window_programs(x.schedule, x.clusters) if isinstance(x.schedule, Windows) else x.programs

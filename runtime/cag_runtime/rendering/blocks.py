@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys, select
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.generators import Generator, NoiseSlice
-from cag_runtime.model.manifest import Appliance
 from cag_runtime.rendering.generators import Bytes, Noise, Session
 from cag_runtime.rendering.scalers import Scalers
 
@@ -21,7 +21,7 @@ ROW_MULTIPLE = 16
 OpenSession = Callable[[Generator], Session]  # It opens each one once.
 
 
-class Rows(NamedTuple):
+class BlockInputs(NamedTuple):
     """A row for each."""
 
     cluster: Ints  # Counted among its source's.
@@ -56,7 +56,7 @@ class ScaledGenerator:
     def _constants_w(self) -> Floats:
         return np.array([[min(x.scaler_w[0], self._make.peak_w)] for x in self._clusters], np.float32)
 
-    def fill(self, blocks: Rows, noise: Bytes, out: Floats) -> None:
+    def fill(self, blocks: BlockInputs, noise: Bytes, out: Floats) -> None:
         """`out` is (blocks, width)."""
         if self._generator:
             block = blocks.number.astype(np.float32)
@@ -69,7 +69,9 @@ class ScaledGenerator:
             out.clip(0, self._make.top_w, out=out)
 
 
-def fill_blocks(sources: Sequence[ScaledGenerator], counts: Sequence[int], blocks: Rows, out: Floats) -> None:
+def fill_blocks(
+    sources: Sequence[ScaledGenerator], counts: Sequence[int], blocks: BlockInputs, out: Floats
+) -> None:
     """Sources of one `shape`, each with so many of the blocks. Those with few draw their noise together."""
     borders = list(pairwise(accumulate(counts, initial=0)))
     step = max(CALL_VALUES // out.shape[1] // ROW_MULTIPLE, 1) * ROW_MULTIPLE

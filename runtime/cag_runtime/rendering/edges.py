@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.draws import Distributions, uniforms
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.generators import Cluster, Edges
-from cag_runtime.model.manifest import Appliance
 from cag_runtime.planning.plans import NEVER
 from cag_runtime.rendering.buffer import RenderBuffer
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys, firsts_of, stacked
 from cag_runtime.homes.span import Span
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.planning.plans import Segments
 from cag_runtime.planning.standby import standby_spells
 from cag_runtime.planning.units import Units

@@ -7,9 +7,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, select, unroll
 from cag_runtime.draws import Distributions, derive, uniform, uniforms
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.planning.plans import Segments
-from cag_runtime.rendering.blocks import ROW_MULTIPLE, OpenSession, Rows, ScaledGenerator, fill_blocks
+from cag_runtime.rendering.blocks import ROW_MULTIPLE, BlockInputs, OpenSession, ScaledGenerator, fill_blocks
 from cag_runtime.rendering.buffer import RenderBuffer
 
 
@@ -60,7 +60,7 @@ class SegmentGenerator:
             watts *= factors.astype(np.float32).take(order).repeat(room)
         return RenderBuffer(watts, segments, zero, begin, end)
 
-    def _fill(self, numbers: Ints, counts: Ints, blocks: Rows, watts: Floats) -> None:
+    def _fill(self, numbers: Ints, counts: Ints, blocks: BlockInputs, watts: Floats) -> None:
         """The sources with these numbers have so many blocks each."""
         each = zip((self._sources[number] for number in numbers.tolist()), counts.tolist(), strict=True)
         for _, alike in groupby(each, lambda pair: pair[0].shape):
@@ -70,12 +70,12 @@ class SegmentGenerator:
             fill_blocks(sources, own_counts, select(blocks, slice(rows)), out)
             blocks, watts = select(blocks, slice(rows, None)), watts[rows * width :]
 
-    def _blocks(self, segments: Segments, order: Ints, first_blocks: Ints, counts: Ints) -> Rows:
+    def _blocks(self, segments: Segments, order: Ints, first_blocks: Ints, counts: Ints) -> BlockInputs:
         """So many blocks of each segment, in that order."""
         place, number = unroll(counts)
         number += first_blocks.take(place)
         owner = order.take(place)
-        return Rows(
+        return BlockInputs(
             cluster=self._rank.take(segments.cluster).take(owner),
             length=segments.length.astype(np.float32).take(owner),
             number=number,

@@ -9,8 +9,8 @@ from os import fspath
 from pathlib import Path
 
 from cag_runtime.caveats import note_caveats
+from cag_runtime.errors import require
 from cag_runtime.files import replacing
-from cag_runtime.model.schema import require
 from cag_runtime.parallel import map_on_cluster
 from cag_runtime.progress import progress
 from cag_runtime.request import Request, check_jobs

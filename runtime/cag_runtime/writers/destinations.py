@@ -5,8 +5,7 @@ from collections.abc import Collection
 from itertools import permutations
 from pathlib import Path
 
-from cag_runtime.errors import CagError
-from cag_runtime.model.schema import require
+from cag_runtime.errors import CagError, require
 
 
 def check_destinations(files: list[Path], folders: list[Path], inputs: Collection[Path]) -> None:

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from cag_runtime.arrays import Bools
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from cag_runtime.request import Request
 from cag_runtime.sampler import Sampler
 from cag_runtime.writers.source import Source

@@ -121,9 +121,9 @@ def test_a_scenarios_share_replaces_the_recorded_one(folder, made):
 
 def test_a_damaged_make_is_refused(folder):
     manifest = json.loads((folder / "model.json").read_text())
-    manifest["appliances"]["Kettle"]["population"]["makes"][0]["chances"].pop()
+    manifest["appliances"]["Kettle"]["makes"][0]["chances"].pop()
     (folder / "damaged.json").write_text(json.dumps(manifest))
-    with pytest.raises(CagError, match=r"Kettle\.population: each kind needs a chance"):
+    with pytest.raises(CagError, match=r"Kettle: each kind needs a chance"):
         Sampler.load(folder / "damaged.json")
 
 

@@ -8,10 +8,9 @@ from typing import Any, Unpack
 
 import joblib
 
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.loader import load_model
 from cag_runtime.model.loading import find_manifest
-from cag_runtime.model.schema import require
 from cag_runtime.progress import progress
 from cag_runtime.request import check_jobs, whole_number
 from cag_runtime.sampler import Sampler

@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from cag_runtime.model.appliances import Appliance, WholeHouse
 from cag_runtime.model.manifest import Manifest
 from cag_runtime.names import find_name
 from cag_training.generators.settings import TrainingSettings
@@ -30,9 +31,11 @@ class History:
         self.training = training = appliance.training
         self.privacy = training.get("privacy", {})  # Its epsilon and the rest of its guarantee, if any.
         # As format 1 did, so that the recording can be rebuilt from the model.
-        self.keeps_uses = "keeps_uses" in training or (file_format == 1 and bool(appliance.programs))
+        self.keeps_uses = "keeps_uses" in training or (
+            file_format == 1 and any(x.programs for x in appliance.makes)
+        )
         # The key of its `training` that says how much data it was fitted on.
-        self.size = size = "homes" if appliance.house or appliance.population else "hours"
+        self.size = size = "hours" if isinstance(appliance, Appliance) else "homes"
 
         recordings = [home.appliances[name] for home in homes if name in home.appliances]
         means_w = [x.watts.mean(dtype=float) for x in recordings]
@@ -73,7 +76,11 @@ class History:
         if self.keeps_uses:
             return "Fit it again with this release, which keeps no recorded use, before you share it."
         if measure == "members":
-            way_out = "with a small --epsilon" if self.appliance.house else "without this appliance"
+            way_out = (
+                "with a small --epsilon"
+                if isinstance(self.appliance, WholeHouse)
+                else "without this appliance"
+            )
             return f"Fit on more {'homes' if many else 'days'}, or {way_out}, before you share the model."
         if suspects := self._suspect_options(measure):
             return f"Fit without {' and '.join(suspects)}."

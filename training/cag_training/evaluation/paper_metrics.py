@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
 from cag_runtime.arrays import Bools, Floats
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from cag_training.evaluation.activity import MOST_EXAMPLES, MOST_VALUES, Activity, all_windows, as_days
 from cag_training.evaluation.tallies import halvings
 from cag_training.paper.features import shape_features

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cag_runtime.model.appliances import Population
 from cag_training.evaluation.history import History
 from cag_training.evaluation.verdicts import CLEAR_AUC, TOTAL
 
@@ -25,7 +26,7 @@ def privacy_section(histories: list[History], entries: dict[str, Any], many: boo
     if any(test["off"] for test in tests.values()) or any(history.keeps_uses for history in histories):
         verdict = "off"
     else:  # The test looks at all homes together, and so can miss a make that shows one of them.
-        warned = any(x.appliance.population and x.training.get("warnings") for x in histories)
+        warned = any(isinstance(x.appliance, Population) and x.training.get("warnings") for x in histories)
         verdict = "untested" if not tests else "caution" if untested or warned else "good"
     claim = histories[0].privacy if all(history.privacy for history in histories) else {}
     return {
@@ -52,7 +53,7 @@ def _holds(first: History, keeps_uses: bool) -> str:
     shows = "one home: its appliances, mean day, busy weekdays and months, and how often it stands empty"
     if first.size == "homes":
         shows = "the homes together: their sizes, mean days, seasons and response to the weather"
-    if first.appliance.population:
+    if isinstance(first.appliance, Population):
         shows += ". A make that only one or two homes own shows their routines, and fit warns of it"
     return f"The model stores fitted distributions and small networks, and no readings. It describes {shows}."
 

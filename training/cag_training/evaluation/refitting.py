@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cag_runtime.errors import require
 from cag_runtime.homes.weather import WeatherSource
-from cag_runtime.model.schema import require
 from cag_runtime.sampler import Sampler
 from cag_training.evaluation.history import History
 from cag_training.evaluation.subjects import Homes, with_names

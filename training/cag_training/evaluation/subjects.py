@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from cag_runtime.errors import require
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED, find_name
 from cag_runtime.sampler import Sampler
 from cag_runtime.times import parse_zone

@@ -26,8 +26,8 @@ FLOOR_W = 20  # Added before a logarithm, so that nearly nothing is not far from
 HALVINGS = (12, 50)  # The fewest, for much data, and the most.
 
 
-Levels = dict[str, Any]  # By measure: what it compares, which is a number or an array. NaN is unknown.
-Tally = Callable[[Bools], Levels]  # Those of the chosen days or homes, in all rounds.
+Figures = dict[str, Any]  # By measure: what it compares, which is a number or an array. NaN is unknown.
+Tally = Callable[[Bools], Figures]  # Those of the chosen days or homes, in all rounds.
 
 
 def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
@@ -42,7 +42,7 @@ def tally_days(watts: Floats, dates: Ints | None, activity: Activity) -> Tally:
     runs = {"on": day_runs(as_days(watts) > on_above_w), "off": day_runs(as_days(watts) <= on_above_w)}
     persistence = _persistence(daily_w, dates)
 
-    def levels(chosen: Bools) -> Levels:
+    def levels(chosen: Bools) -> Figures:
         first, second = (np.average(x[:, chosen], weights=steps[:, chosen]) for x in (mean_w, squares))
         found = {"spread": np.sqrt(max(second - first**2, 0))}
         found["roughness"] = changes[:, chosen].sum() / max(pairs[:, chosen].sum(), 1)
@@ -66,7 +66,7 @@ def tally_homes(watts: Floats, dates: Ints | None, with_owners: bool) -> Tally:
     persistence = known_mean(_persistence(as_days(daily_w), dates), 1).reshape(mean_w.shape)
     away = _share_away(as_days(np.sqrt((squares - daily_w**2).clip(0)))).reshape(mean_w.shape)
 
-    def levels(chosen: Bools) -> Levels:
+    def levels(chosen: Bools) -> Figures:
         sizes_w, days_w = mean_w[:, chosen].ravel(), daily_w[:, chosen]
         recorded = np.isfinite(days_w[0]).sum(axis=0)  # A date with few of the homes says little.
         found = {
@@ -114,7 +114,7 @@ def beside_halves(real: Tally, generated: Tally, units: Floats, rounds: int, see
     }
 
 
-def differences(real: Levels, other: Levels, scale: Levels) -> dict[str, Score]:
+def differences(real: Figures, other: Figures, scale: Figures) -> dict[str, Score]:
     """Errors are relative to the levels in `scale`. A measure is absent where a side does not show it."""
     found = {x: _difference(x, real[x], other[x], scale[x]) for x in real if x in other and x in scale}
     return {name: score for name, score in found.items() if np.isfinite(score.value)}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from cag_runtime.names import UNMETERED, match_name, same_name
 from cag_training.homes.unmetered import unmetered
 from cag_training.reading import Data, ReadOptions, only_home, read_all

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from cag_runtime.arrays import Floats
-from cag_runtime.model.schema import MOST_QUANTILES, require
+from cag_runtime.errors import require
+from cag_runtime.model.schema import MOST_QUANTILES
 from cag_runtime.model.traits import Component, Traits
 from cag_training.homes.mixtures import fit_mixture, gap_filling
 from cag_training.uses.quantiles import significant

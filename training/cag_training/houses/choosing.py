@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.clock import months_of, weekdays
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from cag_runtime.names import UNMETERED
 from cag_training.homes.traits import CROWD
 from cag_training.houses.days import LEAST_W, HomeDays, cut_days

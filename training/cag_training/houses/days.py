@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
+from cag_runtime.errors import require
 from cag_runtime.homes.climate import DailyWeather, draw_temperature
 from cag_runtime.homes.home import Dates
 from cag_runtime.homes.weather import Weather
 from cag_runtime.model.house import DAY_START_S, PERIODS_S, day_width
-from cag_runtime.model.schema import require
 from cag_runtime.times import DAY_S, format_duration
 from cag_training.diary import local_days
 from cag_training.homes.away import QUIET

@@ -9,10 +9,10 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import months_of
+from cag_runtime.errors import require
 from cag_runtime.homes.home import Dates
+from cag_runtime.model.appliances import WholeHouse
 from cag_runtime.model.house import PEAK, SIZE, HouseModel
-from cag_runtime.model.manifest import Appliance
-from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.times import format_duration, parse_zone
 from cag_training.checking import worst_miss
@@ -98,13 +98,7 @@ class HouseJob:
 
 def house_appliance(
     house: HouseModel, network: HouseDay, dates: Dates, days: Ints, summary: dict[str, Any]
-) -> Appliance:
+) -> WholeHouse:
     """The manifest's entry, for houses that stand for these days."""
-    return Appliance(
-        route="continuous",
-        generators=unexported([network]),
-        house=house,
-        climate=dates.climate,
-        months=tuple(np.unique(months_of(days)).tolist()),
-        training={"clock": True} | summary,
-    )
+    months, training = tuple(np.unique(months_of(days)).tolist()), {"clock": True} | summary
+    return WholeHouse(house, unexported([network]), climate=dates.climate, months=months, training=training)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.generators import Cluster, Standby
-from cag_runtime.model.manifest import Appliance
 from cag_runtime.model.schedules import Windows
 from cag_training.fitted import Fitted, unexported
 from cag_training.paper.branches import Branch, Cut, GanSettings, block_means
@@ -68,7 +68,9 @@ class WindowMethod:
             clusters.append(Cluster(0.0, np.array([round(cut.baseline_w, 4)])))
         standby = Standby(np.array([len(groups)]), np.ones(1)) if cut.spacing else None
         graphs, schedule = unexported(generators), Windows(length, cut.spacing or length)
-        appliance = Appliance(routing.route, {}, graphs, tuple(clusters), standby=standby, schedule=schedule)
+        appliance = Appliance(
+            {}, graphs, tuple(clusters), standby=standby, schedule=schedule, route=routing.route
+        )
 
         warnings, spread = [], liveliness(generators, varying)
         if length < (asked := cut.branch.length):

@@ -7,10 +7,9 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.clock import months_of
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
+from cag_runtime.model.appliances import Make, Population
 from cag_runtime.model.homes import Away, Climate
-from cag_runtime.model.manifest import Appliance, Make, Population
-from cag_runtime.model.schema import require
 from cag_training.checking import worst_miss
 from cag_training.diary import Diary, has_clock
 from cag_training.fitted import Fitted, repeatable
@@ -56,17 +55,17 @@ class PopulationJob:
         fits, makes, warnings = self._fit_makes()
         shares = (self.kind_weights / self.kind_weights.sum()).round(4)
         commonest = fits[np.argmax([shares @ make.chances for make in makes])]
-        own = [make.appliance.training for make in makes]
+        own = [make.training for make in makes]
         training = {
             "clock": any(x["clock"] for x in own),
             "warnings": warnings + list(dict.fromkeys(warning for x in own for warning in x["warnings"])),
         }
         homes = [owner.recording for owner in self.owners]
         months = {month for x in homes if has_clock(x) for month in months_of(Diary.of(x).days).tolist()}
-        appliance = Appliance(
+        appliance = Population(
+            shares,
+            makes,
             route=commonest.appliance.route,
-            peak_w=round(max(x.appliance.peak_w * x.traits.values[0].max() for x in makes), 3),
-            population=Population(shares, makes),
             climate=self.climate,
             away=self.away,
             months=tuple(sorted(months)),
@@ -84,12 +83,12 @@ class PopulationJob:
         for owners in self.makes:
             try:
                 fitted = (job := self._pooled_job(owners)).run()
-                require(fitted.appliance.schedule, "too few of its uses are alike")
+                (own,) = fitted.appliance.makes
+                require(own.schedule, "too few of its uses are alike")
             except CagError as error:
                 causes.append(f"for some homes that are alike, {error}")
                 continue
-            training = _roughly(fitted.appliance.training)
-            bare = replace(fitted.appliance, climate=None, away=None, months=(), training=training)
+            bare = replace(own, climate=None, away=None, months=(), training=_roughly(own.training))
             make = fit_make(bare, job, owners, self.owners, self.common)
             makes.append(replace(make, chances=self._chances(owners)))
             fits.append(fitted)

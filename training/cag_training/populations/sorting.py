@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, squareform
 
 from cag_runtime.arrays import Floats, Ints
-from cag_runtime.model.manifest import LARGEST_SHIFT_H
+from cag_runtime.model.appliances import LARGEST_SHIFT_H
 from cag_training.diary import HOURS
 from cag_training.homes.traits import CROWD, LEAST_HOMES
 from cag_training.populations.measuring import Measures, Owner

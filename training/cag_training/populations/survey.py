@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from cag_runtime.arrays import Floats
+from cag_runtime.errors import require
 from cag_runtime.model.homes import Away
-from cag_runtime.model.schema import require
 from cag_runtime.names import match_name
 from cag_training.diary import Diary
 from cag_training.homes.climate import fit_climate

@@ -1,6 +1,6 @@
 """The distribution of how the homes that own a make differ from it."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from cag_runtime.draws import derive, root
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.traits import draw_traits
-from cag_runtime.model.manifest import LARGEST_FACTOR, MAKE_TRAITS, Appliance, Make
+from cag_runtime.model.appliances import LARGEST_FACTOR, MAKE_TRAITS, Appliance, Make
 from cag_runtime.model.schedules import Cycle, Habit
 from cag_runtime.model.traits import Component, Traits
 from cag_training.diary import Diary
@@ -57,7 +57,15 @@ def fit_make(
         traits = fit_traits(dict(zip(MAKE_TRAITS, columns, strict=True)), job.seed, weights)
     scaling = [POWER, RATE] if schedule.days.scalable else [POWER, LENGTH, RATE]
     traits = _with_mean(traits, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
-    return Make(appliance, np.ones(1), traits, variety, min(size_sd, 1), lateness_sd_h)
+    own = {x.name: getattr(appliance, x.name) for x in fields(appliance)}
+    return Make(
+        **own,
+        chances=np.ones(1),
+        traits=traits,
+        variety=variety,
+        size_sd=min(size_sd, 1),
+        lateness_sd_h=lateness_sd_h,
+    )
 
 
 def _factors(owners: list[Owner], make: Measures) -> Floats:

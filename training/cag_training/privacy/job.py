@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from cag_runtime.arrays import Ints
+from cag_runtime.errors import require
 from cag_runtime.extras import require_extra
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.home import Dates
 from cag_runtime.homes.weather import WeatherSource, read_weather
-from cag_runtime.model.schema import require
+from cag_runtime.model.appliances import WholeHouse
 from cag_runtime.names import UNMETERED
 from cag_runtime.times import parse_zone
 from cag_training.fitted import Fitted, repeatable
@@ -85,7 +86,7 @@ class PrivateJob:
         # From here on, nothing is private.
         london, curves = load_fitted(LONDON), DateCurves(self.dates)
         network = london.networks[0]
-        assert london.appliance.house and isinstance(network, HouseDay)
+        assert isinstance(london.appliance, WholeHouse) and isinstance(network, HouseDay)
         with repeatable(0):
             house = bending.moved_to(london.appliance.house, self.dates)
             london_w = bending.sizes_w(house)

@@ -14,7 +14,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints
 from cag_runtime.clock import months_of
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from cag_training.houses.choosing import LEAST_DAYS, LEAST_HOUSES, note_unusable, usable
 from cag_training.houses.days import HomeDays, cut_days
 from cag_training.houses.population import GAIN_PRIOR_DAYS

@@ -9,9 +9,8 @@ from typing import Any
 
 import click
 
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.homes.weather import WeatherSource
-from cag_runtime.model.schema import require
 from cag_runtime.names import same_name
 from cag_runtime.times import Duration, parse_duration, parse_zone
 from cag_training.reading.headers import Unit, unit_of

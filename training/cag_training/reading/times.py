@@ -36,7 +36,7 @@ Moments = pd.DatetimeIndex  # NaT for a row without a time. A wall clock has no 
 
 
 @dataclass(frozen=True)
-class Times:
+class RowTimes:
     """When a table's rows were read."""
 
     moments: Moments
@@ -138,7 +138,7 @@ def _skips_spring_hour(moments: Moments, tz: str) -> bool:
     return from_ms(holes * HOUR_MS).tz_localize(parse_zone(tz), np.ones(len(holes), bool), "NaT").hasnans
 
 
-def pop_times(frame: pd.DataFrame, source: Input) -> Times | None:
+def pop_times(frame: pd.DataFrame, source: Input) -> RowTimes | None:
     """Take the columns of times out of `frame`, and parse them. None if there is none."""
     _split_ranges(frame)
     kinds = {column: _kind(frame[column], source) for column in frame.columns}
@@ -167,11 +167,11 @@ def pop_times(frame: pd.DataFrame, source: Input) -> Times | None:
         del frame[column]
         source.notes.columns[one_line(column)] = Column("time")
     if not lengths:
-        return Times(_with_numbered_steps(starts, frame, source), stamps_end)
+        return RowTimes(_with_numbered_steps(starts, frame, source), stamps_end)
     lengths_ms = np.stack(list(lengths.values()), axis=1)
     if stamps_end:  # And a duration.
         starts = from_ms(_ms(starts) - lengths_ms[:, 0], starts.tz)
-    return Times(starts, sessions_ms=lengths_ms if _are_sessions(_ms(starts), lengths_ms) else None)
+    return RowTimes(starts, sessions_ms=lengths_ms if _are_sessions(_ms(starts), lengths_ms) else None)
 
 
 def _edge(source: Input, *columns: str) -> str | None:

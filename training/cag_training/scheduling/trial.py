@@ -25,7 +25,7 @@ MOST_MADE_UP = 1.25  # The other uses make up for the energy of those left out, 
 LARGEST_DAY_SHARE = 0.7  # Of the energy in one hour of the day.
 
 
-class Tally(NamedTuple):
+class PlanTotals(NamedTuple):
     """What a plan comes to in the hours that were recorded, or what the recording itself does."""
 
     energy_wh: Floats  # (days, 24): of one profile, on average.
@@ -58,9 +58,9 @@ class Trial:
         counts = np.full((day_model.kinds, len(evidence.programs)), 1e-3 / day_model.kinds)
         at_home = ~np.isin(np.floor(evidence.starts), setting.away_days)
         np.add.at(counts, (evidence.kinds_of_uses(kinds), evidence.program_of), at_home)
-        self.real = Tally(energy_wh, counts)
+        self.real = PlanTotals(energy_wh, counts)
 
-    def hourly_lack(self, planned: Tally) -> Floats:
+    def hourly_lack(self, planned: PlanTotals) -> Floats:
         """Per hour of the day: the logarithm of its recorded share of the energy over the planned.
 
         It is 0 for an hour whose energy is mostly one day's doing, which a model must not show.
@@ -72,7 +72,7 @@ class Trial:
         common = largest <= np.maximum(LARGEST_DAY_SHARE * real, slight / 2 * real.sum())
         return np.asarray(lack * common * (self.evidence.hourly_slots == HOURS))
 
-    def plan(self, schedule: Habit | Cycle, seed: int, size: int) -> Tally:
+    def plan(self, schedule: Habit | Cycle, seed: int, size: int) -> PlanTotals:
         """As many profiles as hold about `size` uses or `size` days, whichever are fewer."""
         profiles = math.ceil(size / max(self._uses_per_day, 1) / len(self.days))
         clock = Clock(self._step_ms, int(self.days[0]) * DAY_MS, None)
@@ -89,7 +89,7 @@ class Trial:
         counts = np.zeros((schedule.days.kinds, len(self.evidence.programs)))
         seen = self.recorded[day, hour] * (uses.start >= 0)
         np.add.at(counts, (kinds[uses.profile, day], uses.program), seen)
-        return Tally(self._hourly_w(uses, profiles) * self.recorded, counts)
+        return PlanTotals(self._hourly_w(uses, profiles) * self.recorded, counts)
 
     def _hourly_w(self, uses: PlannedUses, profiles: int) -> Floats:
         """(days, 24): the profiles' mean power in each hour, with each use at its program's mean."""

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.files import numbered
-from cag_runtime.model.schema import require
 from cag_training.fitted import summarise
 from cag_training.recording import Dataset
 from cag_training.storage.origins import Origin

@@ -12,7 +12,7 @@ Ties = set[tuple[str, str]]  # Pairs of a follower and its parent.
 
 def ties_of(fits: Mapping[str, Fitted]) -> Ties:
     """A follower's fit refers to its parent's, so the two are valid only if they were made together."""
-    return {(name, x.appliance.following.parent) for name, x in fits.items() if x.appliance.following}
+    return {(name, x.appliance.parent) for name, x in fits.items() if x.appliance.parent}
 
 
 def with_tied(names: Collection[str], ties: Ties) -> set[str]:

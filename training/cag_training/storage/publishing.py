@@ -6,8 +6,8 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
+from cag_runtime.errors import require
 from cag_runtime.files import replacing
-from cag_runtime.model.schema import require
 from cag_training.storage.claiming import locked
 
 GRAPH = re.compile(r"\w+-[0-9a-f]{16}\.onnx", re.ASCII)

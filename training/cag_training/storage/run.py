@@ -12,11 +12,12 @@ import h5py
 import numpy as np
 import torch
 
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.files import replacing
 from cag_runtime.migration import migrate_manifest
-from cag_runtime.model.manifest import FORMAT, Appliance
-from cag_runtime.model.schema import check_format, from_plain, require, to_json, to_plain
+from cag_runtime.model.appliances import Learned
+from cag_runtime.model.manifest import FORMAT
+from cag_runtime.model.schema import check_format, from_plain, to_json, to_plain
 from cag_training.fitted import Fitted
 from cag_training.generators.networks.burst import Burst
 from cag_training.generators.networks.flow import Flow
@@ -149,7 +150,7 @@ def load_fitted(path: Path) -> Fitted:
             network.load_state_dict(stored)
             networks.append(network.eval())
         losses = {k.removeprefix("losses/"): v.tolist() for k, v in arrays.items() if k.startswith("losses/")}
-        return Fitted(from_plain(Appliance, _migrated(path, description)), networks, losses)
+        return Fitted(from_plain(Learned, _migrated(path, description)), networks, losses)
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:120]
         raise CagError(f"{path} is missing or damaged ({reason}); run `cag-train fit` again") from None

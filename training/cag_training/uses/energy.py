@@ -5,7 +5,7 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.clock import Clock
 from cag_runtime.homes.span import Span
-from cag_runtime.model.manifest import Appliance
+from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.layout import Layout, typical_uses
 from cag_runtime.planning.plans import NEVER

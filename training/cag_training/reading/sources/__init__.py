@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from cag_runtime.model.schema import require
+from cag_runtime.errors import require
 from cag_runtime.progress import progress
 from cag_training.reading.channel import MAINS, Channel
 from cag_training.reading.headers import name_from_path, role_of

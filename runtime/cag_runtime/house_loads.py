@@ -1,5 +1,6 @@
-"""The rest of a house: its watts, less what its library's appliances are expected to draw of them."""
+"""The loads that have no uses: a whole house, and what a library's appliances leave of one."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,15 +10,16 @@ from cag_runtime.arrays import Floats
 from cag_runtime.clock import DAY_MS
 from cag_runtime.draws import derive
 from cag_runtime.engine import Model
+from cag_runtime.errors import require
+from cag_runtime.homes.houses import DrawnHouses
 from cag_runtime.homes.span import Span
 from cag_runtime.housing import Housing
 from cag_runtime.loads import Load
+from cag_runtime.model.appliances import Appliance, RestOfHouse, WholeHouse
 from cag_runtime.model.house import DAY_START_S
-from cag_runtime.model.manifest import Appliance
-from cag_runtime.model.schema import require
 from cag_runtime.names import UNMETERED
 from cag_runtime.planning.plans import PlannedUses
-from cag_runtime.planning.units import Units
+from cag_runtime.planning.units import Owners, Units
 from cag_runtime.rendering.detail import Detailer
 from cag_runtime.rendering.houses import render_houses
 
@@ -28,18 +30,44 @@ RESPONSE = 0.8
 
 def appliances_of(library: Model) -> list[str]:
     """All but its own rest of the mains, which a house's replaces."""
-    return [name for name in library.manifest.appliances if name != UNMETERED]
+    return [name for name, x in library.manifest.appliances.items() if name != UNMETERED and x.makes]
 
 
 @dataclass(frozen=True)
-class Residual(Load):
-    """It never looks at what the others really draw, so it stays the same whatever is done to them."""
+class HouseLoad(Load):
+    """A `WholeHouse`."""
+
+    @cached_property
+    def batch_group(self) -> Hashable:
+        return self.model, self.housing, self.appliance, self.instance  # Each is rendered by itself.
+
+    def houses(self, span: Span) -> DrawnHouses:
+        assert isinstance(self.learned, WholeHouse)
+        return DrawnHouses(self.learned.house, self.keys(span, "house"))
+
+    def traits(self, span: Span) -> dict[str, Floats]:
+        return self.houses(span).traits() | super().traits(span)
+
+    def plan(self, owners: Sequence[Owners], span: Span) -> list[PlannedUses]:
+        return [PlannedUses.none()] * len(owners)
+
+    def render(self, units: Units, uses: PlannedUses, out: Floats) -> None:
+        session = self.model.sessions(self.appliance)[0]
+        render_houses(self.houses(units.span), session, self.home, units.span, out)
+
+
+@dataclass(frozen=True)
+class Residual(HouseLoad):
+    """A `RestOfHouse`: its house's watts, less what the library's appliances are expected to draw of them.
+
+    It never looks at what they really draw, so it stays the same whatever is done to them.
+    """
 
     housing: Housing = field(kw_only=True)
 
     @cached_property
     def _detailer(self) -> Detailer:
-        assert self.learned.detail
+        assert isinstance(self.learned, RestOfHouse)
         width, left = divmod(DAY_MS // self.housing.house.steps, self.period_ms)
         require(not left, f"the period of {self.appliance} must divide that of its houses")
         return Detailer(self.learned.detail, width)
