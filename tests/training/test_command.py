@@ -43,5 +43,7 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(tmp_path):
 def test_an_export_onto_a_full_disk_ends_in_one_line(released, tmp_path):
     full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
     done = train(["export", released / "run"], tmp_path, full_disk)
-    assert done.returncode == 1 and re.fullmatch(r"Error: .*disk has room.*\n", done.stderr.decode())
+    assert done.returncode == 1 and re.fullmatch(
+        r"(Warning: .*format 1.*\n)*Error: .*disk has room.*\n", done.stderr.decode()
+    )
     assert not list(tmp_path.iterdir())

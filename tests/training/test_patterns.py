@@ -126,7 +126,7 @@ def test_a_gap_is_never_learned_as_if_the_recording_ran_on(tmp_path):
     day[:55] = day[-55:] = 500
     for hour in (4, 8, 12, 16, 19):
         day[hour * 60 : hour * 60 + 60] = 500
-    watts = np.tile(np.r_[day, np.full(DAY, np.nan)], 12)
+    watts = np.tile(np.r_[day, np.full(DAY + 137, np.nan)], 12)  # So that the cuts keep to no time of day.
     sampler = planted.learn(planted.table(Pump=watts * rng.normal(1, 0.01, len(watts))), tmp_path)
     lengths, _ = whole_runs(sampler.sample(50, "7d", seed=0)["Pump"] > 100)
     assert lengths.max() < 80

@@ -11,6 +11,7 @@ import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.draws import derive, normal, uniform
+from cag_runtime.model.generators import SHORTEST_WITH_EDGES
 
 FOR_RESIZING = -(2**41)  # Keeps these draws apart from a use's others.
 LARGEST_DRAW = 3  # In standard deviations, so that a stretched use has a longest length.
@@ -20,6 +21,7 @@ class Heaters(NamedTuple):
     """Each table has a row for each make of a model. Programs and clusters are counted within their make."""
 
     rating_w: Floats
+    edge_steps: Floats  # What a habit's use lacks of its length, as it begins and ends within steps.
     heats: Bools  # By cluster: whether the heater is on,
     top_w: Floats  # and the most that it draws.
     time_share: Floats  # By program: the share of a use for which the heater is on,
@@ -50,8 +52,11 @@ class Resizing(NamedTuple):
         return float((np.exp(LARGEST_DRAW * self.stretch) / self.boost.clip(max=1)).max())
 
     def length(self, profile: Ints, program: Ints, length: Ints, keys: Keys) -> Ints:
-        """The new length of each use."""
-        return np.maximum(whole_steps(length * self.of_uses(profile, program, keys), keys), 1)
+        """The new length of each use. The time that it really runs for is scaled, and its edges are not."""
+        factor, edges = self.of_uses(profile, program, keys), self.heaters.edge_steps[self.make[profile]]
+        running = (length - edges * (length >= SHORTEST_WITH_EDGES)) * factor
+        steps = np.where(factor == 1, length, running + edges * (running + edges >= SHORTEST_WITH_EDGES))
+        return np.maximum(whole_steps(steps, keys), 1)
 
     def gap(self, profile: Ints, program: Ints, length: Ints, gap: Ints, keys: Keys) -> Ints:
         """The new gap after each use of a cycle, which needs the same energy whatever its rating.

@@ -7,6 +7,8 @@ from typing import Literal
 from cag_runtime.errors import require
 from cag_runtime.model.schema import LONGEST_STEPS, Counts, Quantiles, SignedVector, Vector
 
+SHORTEST_WITH_EDGES = 3  # A shorter segment is all edge, and its generator shapes it.
+
 
 @dataclass(frozen=True)
 class NoiseSlice:

@@ -9,6 +9,7 @@ from cag_runtime.homes.resizing import Heaters, number_parts
 from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.generators import Cluster
 from cag_runtime.model.programs import Program
+from cag_runtime.model.schedules import Habit
 from cag_runtime.planning.layout import Layout, typical_uses
 
 USES = 32  # Of each program.
@@ -44,7 +45,12 @@ def find_heaters(
     time_share, parts = np.ones((2, len(makes), number_of.max() + 1))
     time_share[make_of, number_of] = totals(program, steps * heating) / totals(program, steps)
     parts[make_of, number_of] = USES / totals(program, share_of_use * share_of_part)
-    return Heaters(ratings_w, heats, top_w, time_share, parts)
+    return Heaters(ratings_w, np.array(list(map(_edge_steps, makes))), heats, top_w, time_share, parts)
+
+
+def _edge_steps(make: Appliance) -> float:
+    lost = [x.weight * (2 - x.edges.rising.mean() - x.edges.closing.mean()) for x in make.clusters if x.edges]
+    return float(sum(lost)) * isinstance(make.schedule, Habit)
 
 
 def _levels_w(clusters: Sequence[Cluster]) -> Floats:

@@ -7,12 +7,11 @@ import numpy as np
 
 from cag_runtime.draws import Distributions, uniforms
 from cag_runtime.model.appliances import Appliance
-from cag_runtime.model.generators import Cluster, Edges
+from cag_runtime.model.generators import SHORTEST_WITH_EDGES, Cluster, Edges
 from cag_runtime.planning.plans import NEVER
 from cag_runtime.rendering.buffer import RenderBuffer
 
 MARGIN = 1  # Steps beyond each end of a span, which decide how its first and its last are mixed.
-SHORTEST = 3  # A shorter segment is all edge, and its generator shapes it.
 
 
 class EdgeShares(NamedTuple):
@@ -34,7 +33,7 @@ class EdgeMixer:
     def __init__(self, makes: Sequence[Appliance]) -> None:
         clusters = [cluster for make in makes for cluster in make.clusters]
         self._shares = EdgeShares.of(clusters)
-        self._shortest = np.array([SHORTEST if cluster.edges else NEVER for cluster in clusters])
+        self._shortest = np.array([SHORTEST_WITH_EDGES if x.edges else NEVER for x in clusters])
         self._standby_w = np.array([_standby_w(make) for make in makes for _ in make.clusters], np.float32)
 
     def mix(self, buffer: RenderBuffer) -> None:

@@ -202,14 +202,16 @@ def _may_be_kilowatts(meter: Channel, watts: Floats, others: list[Channel]) -> b
     """Small numbers are watts only where they are written like watts, and nothing says otherwise."""
     if meter.role == "mains" or (watts.min() > watts.max() / 3 and watts.max() > 1):  # A router is always on.
         return meter.role == "mains"
-    if large := [numbers for numbers in map(_sample, others) if (numbers >= SMALL).any()]:
-        return _are_fine(watts) and not any(map(_are_fine, large))
-    return _are_fine(watts) or bool(_HUNGRY.search(meter.name) and np.ptp(watts) > 0)
+    samples = list(map(_sample, others))
+    if large := [numbers for numbers in samples if (numbers >= SMALL).any()]:
+        return _has_decimals(watts, 2) and not any(_has_decimals(numbers, 2) for numbers in large)
+    computed = _has_decimals(watts, 5) and watts.max() >= 1 and not samples  # No meter writes so many.
+    return (_has_decimals(watts, 2) and not computed) or bool(_HUNGRY.search(meter.name) and np.ptp(watts))
 
 
-def _are_fine(numbers: Floats) -> bool:
-    """Whether they have more than one decimal place."""
-    return not np.allclose(numbers, numbers.round(1), rtol=1e-6)
+def _has_decimals(numbers: Floats, places: int) -> bool:
+    """Whether they need at least so many."""
+    return not np.allclose(numbers, numbers.round(places - 1), rtol=1e-6)
 
 
 def _sample(meter: Channel) -> Floats:

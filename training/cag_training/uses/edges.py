@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.rendering.edges import SHORTEST
+from cag_runtime.model.generators import SHORTEST_WITH_EDGES
 
 LEAST_JUMP = 0.1  # Of the level, for a switching edge to show in the step that it falls in.
 LEAST_SHARE = 0.05  # Of its jump, by which an edge differs from both levels. Less may be their noise.
@@ -27,7 +27,7 @@ class Sharpened:
         `starts` and `opens_use` are per segment. A load that never `switches` has no edges around its uses.
         """
         lasts = np.append(starts, len(self.watts))[1:] - 1
-        long, closes_use = lasts - starts + 1 >= SHORTEST, np.roll(opens_use, -1)
+        long, closes_use = lasts - starts + 1 >= SHORTEST_WITH_EDGES, np.roll(opens_use, -1)
         remade = np.r_[starts[long], lasts[long & closes_use]]
         watts = self.recorded.copy()
         watts[remade] = self.watts[remade]
@@ -49,13 +49,14 @@ def sharpen(watts: Floats, use_starts: Ints, standby_w: float, scale_w: Floats) 
     # In a use of three steps, the far flank of each edge is the other edge, and says nothing.
     three = np.bincount(use)[use] == 3
     flanks = np.maximum(np.abs(before - shifted(-2)), np.abs(shifted(2) - after)) * ~three
-    nearer = np.minimum((watts - before) * np.sign(jump), (after - watts) * np.sign(jump))
+    opens, ends = np.diff(use, prepend=-1) != 0, np.diff(use, append=-1) != 0
+    least = LEAST_SHARE * np.abs(jump)  # Next to standby, being in the use shows that it is no noise.
     edge: Bools = (
         (np.abs(jump) > LEAST_JUMP * scale_w)
         & (flanks < FLANK * np.abs(jump))
-        & (nearer > np.maximum(flanks / 2, LEAST_SHARE * np.abs(jump)))
+        & ((watts - before) * np.sign(jump) > np.maximum(flanks / 2, least * ~opens))
+        & ((after - watts) * np.sign(jump) > np.maximum(flanks / 2, least * ~ends))
     )
-    ends = np.diff(use, append=-1) != 0
     edge[1:] &= ~edge[:-1] | ends[:-1]  # Of two in a row within a use, the first counts.
     own, other = np.where(ends, before, after), np.where(ends, after, before)
     shares = np.divide(watts - other, own - other, out=np.ones(len(watts)), where=edge)

@@ -6,10 +6,11 @@ from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.clock import Clock
 from cag_runtime.homes.span import Span
 from cag_runtime.model.appliances import Appliance
+from cag_runtime.model.generators import SHORTEST_WITH_EDGES
 from cag_runtime.model.programs import Program
 from cag_runtime.planning.layout import Layout, typical_uses
 from cag_runtime.planning.plans import NEVER
-from cag_runtime.rendering.edges import SHORTEST, EdgeShares
+from cag_runtime.rendering.edges import EdgeShares
 from cag_training.uses.segmenting import CutUses
 
 PROGRAM_USES = 1024  # Laid out to measure a program.
@@ -39,5 +40,6 @@ def program_watts(
     drop = np.where(np.append(False, meeting), np.roll(watts, 1), opens_from_w[program]) - watts
     at_start = drop * np.where(drop > 0, falling, rising)
     at_end = -watts * closing * ~np.append(meeting, False) * closes[program]
-    energies = watts * (segments.stop - segments.start) + (at_start + at_end) * (segments.length >= SHORTEST)
+    of_edges = (at_start + at_end) * (segments.length >= SHORTEST_WITH_EDGES)
+    energies = watts * (segments.stop - segments.start) + of_edges
     return totals(program, energies) / totals(uses.program, uses.length)
