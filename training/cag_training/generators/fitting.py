@@ -78,7 +78,7 @@ def _examples(
         members = np.flatnonzero(clustering.members & (clustering.labels == cluster))
         own, lengths = [cut.segments[i] for i in members.tolist()], cut.segments.lengths[members]
         occasions = cut.occasions[cut.owners[members]]
-        peaks, levels, spreads = np.array([(x.max(), np.median(x), x.std()) for x in own]).T
+        peaks, levels, spreads = np.array([(x.max(), x.mean(), x.std()) for x in own]).T
         apart = lengths.max() > BURST_STEPS and levels.std() > np.median(spreads) / 2
         quantiles.append(
             fit_real_quantiles(levels.astype(float), occasions, lengths).round(2) if apart else None

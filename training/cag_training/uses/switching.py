@@ -12,8 +12,8 @@ from cag_training.uses.segmenting import CutUses
 
 FEWEST_SOFT = 0.12  # With fewer of its edges within a step, a meter catches the switching as it happens.
 LARGE_JUMP = 0.4  # Of a typical one. Smaller jumps hardly show their edges.
-# Switching is as likely at one moment of a step as at another. These shares join a cluster's own, so that a
-# few recorded edges do not fix it.
+# Switching is as likely at one moment of a step as at another. These shares join the appliance's, and as
+# many of those join each cluster's own, so that a few recorded edges do not fix either.
 EVEN_SHARES = (np.arange(6) + 0.5) / 6
 KNOTS = np.linspace(0, 1, 9)
 
@@ -44,8 +44,9 @@ def _edge_quantiles(shares: Floats, jumps_w: Floats, labels: Ints, cut: CutUses)
     known = len(np.unique(cut.occasions[cut.owners[seen]])) >= fewest_of(cut.occasions)
     if not known or (shares[seen] < 1).mean() < FEWEST_SOFT:
         return [np.ones(1) for _ in clusters]
+    usual = np.quantile(np.r_[shares[seen], EVEN_SHARES], EVEN_SHARES)
     own = (shares[of_large_jumps(sizes * (labels == k))] for k in clusters)
-    return [np.quantile(np.r_[x, EVEN_SHARES], KNOTS).round(2) for x in own]
+    return [np.quantile(np.r_[x, usual], KNOTS).round(2) for x in own]
 
 
 def peak_w(cut: CutUses) -> float:
