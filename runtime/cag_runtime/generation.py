@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 
 import numpy as np
 
@@ -69,11 +69,14 @@ def generate(
 def _batches(
     loads: Mapping[str, Load], request: Request, controlled: Container[str]
 ) -> Iterator[tuple[list[str], Span]]:
-    """The appliances in their order. In a small request, neighbours that can share a batch do so."""
-    whole = request.span
-    for _, alike in groupby(request.appliances, lambda x: x if x in controlled else loads[x].batch_group):
-        names = list(alike)
+    """Some homes at a time, since their appliances share the work on their houses.
+
+    The appliances come in their order. In a small request, neighbours that can share a batch do so.
+    """
+    by_group = groupby(request.appliances, lambda x: x if x in controlled else loads[x].batch_group)
+    groups = [list(alike) for _, alike in by_group]
+    for homes, names in product(whole_profiles(loads[groups[0][0]], request.span), groups) if groups else ():
         load, split = loads[names[0]], whole_profiles if names[0] in controlled else batch_spans
-        most = loads_per_batch(load, whole)
+        most = loads_per_batch(load, homes)
         for first in range(0, len(names), most):
-            yield from ((names[first : first + most], span) for span in split(load, whole))
+            yield from ((names[first : first + most], span) for span in split(load, homes))
