@@ -56,11 +56,11 @@ class Pulses(nn.Module):
         self.widths = nn.Parameter(torch.ones(clusters, 1))
 
     def forward(self, cluster: Tensor, first_step: Tensor) -> Tensor:
-        """(rows, WIDTH). A step that a pulse begins or ends in holds its share of the pulse."""
-        period = self.periods.index_select(0, cluster)
-        cycles = (first_step + torch.arange(WIDTH, device=cluster.device)) / period
+        """(WIDTH, rows). A step that a pulse begins or ends in holds its share of the pulse."""
+        period, width = (x.index_select(0, cluster).T for x in (self.periods, self.widths))
+        cycles = (first_step + torch.arange(WIDTH, device=cluster.device)[:, None]) / period
         from_pulse = (cycles - cycles.round()).abs() * period
-        return ((self.widths.index_select(0, cluster) + 1) / 2 - from_pulse).clamp(0, 1)
+        return ((width + 1) / 2 - from_pulse).clamp(0, 1)
 
 
 class Flow(SegmentNetwork):
@@ -144,5 +144,5 @@ class Flow(SegmentNetwork):
         paths = torch.cat([self.paths, angles.cos(), -angles.sin()])
         values = torch.addmm(torch.cat(slow).T.mm(paths), impulses, synthesis)
         if self.pulses is not None:
-            values = values + height.T * self.pulses(cluster, block.T * WIDTH + head[:, -LATENTS, None])
+            values = values + (height * self.pulses(cluster, block * WIDTH + head.T[-LATENTS])).T
         return values
