@@ -110,7 +110,7 @@ def log_levels(watts: Floats) -> Floats:
 @dataclass(frozen=True)
 class EdgeCutter:
     resolution: float = 0.01  # Relative changes smaller than this are left to the generators.
-    penalty: float = 10.0  # The log-likelihood that a cut must gain.
+    penalty: float = 14.0  # The log-likelihood that a cut must gain.
     longest: int | None = None  # Steps. Without it, a segment lasts as long as nothing changes.
 
     def __call__(self, recording: Recording, usage: Usage) -> CutUses:
