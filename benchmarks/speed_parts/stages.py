@@ -3,15 +3,15 @@
 import cProfile
 from collections.abc import Callable
 
-from cag_runtime.engine import Model
+from cag_runtime.loads import Load
 from cag_runtime.planning.layout import Layout
-from cag_runtime.rendering.buffer import RenderBuffer
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
 from cag_runtime.rendering.scalers import Scalers
+from cag_runtime.rendering.segments import RenderBuffer
 
 STAGES = {
-    "Planning uses": Model.plan,
+    "Planning uses": Load.plan,
     "Laying out their segments": Layout.segments,
     "Hashing noise": Noise.draw,
     "The generators, in onnxruntime": Session.run,

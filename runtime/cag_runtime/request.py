@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from cag_runtime.clock import Clock
-from cag_runtime.errors import CagError
+from cag_runtime.errors import CagError, require
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.span import Span
 from cag_runtime.times import parse_zone
@@ -62,8 +62,9 @@ class Request:
         whole_number(self.seed, "the seed", 0, 2**63 - 1)
         whole_number(self.first, "first", 0)
         whole_number(self.n, "n", 1)
-        if self.origin_s + (self.offset + self.steps) * self.period_s > LAST_TIME_S:
-            raise CagError("the profiles would run past the year 9800; ask for a shorter duration")
+        require(self.origin_s > -LAST_TIME_S / 100, "the profiles would start before the year 1900")
+        end_s = self.origin_s + (self.offset + self.steps) * self.period_s
+        require(end_s <= LAST_TIME_S, "the profiles would run past the year 9800; ask for a shorter duration")
         if self.weather:
             self.weather.check_covers(self.span.clock.days(self.offset, self.offset + self.steps))
 

@@ -15,7 +15,7 @@ from cag_training.recipes import RECIPES
 
 
 def train(arguments, folder, prelude="", **environment):
-    code = f"{prelude}\nfrom cag_training.launch import main; main()"
+    code = f"{prelude}\nfrom cag_training.cli import main; main()"
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True)
 

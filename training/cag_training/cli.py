@@ -4,15 +4,17 @@ The libraries behind them take seconds to import, so each command imports only i
 """
 
 import json
+import sys
 from collections.abc import Callable
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
 import cag_training
-from cag_runtime.console import HELP_SETTINGS
+from cag_runtime.console import HELP_SETTINGS, run_command
 from cag_runtime.rendering.generators import DEVICES
 
 Command = Callable[..., None]
@@ -20,6 +22,7 @@ Command = Callable[..., None]
 # The keys of `recipes.RECIPES`, which is too slow to import for a help page.
 RECIPE_NAMES = ("default", "paper", "paper-conv", "paper-hybrid", "cnn-gan", "lstm-gan", "rnn-gan", "wavegan")
 
+LIBRARIES = ("h5py", "matplotlib", "onnx", "pandas", "sklearn", "torch")
 data_argument = click.argument("data", nargs=-1, required=True, type=Path)
 
 
@@ -118,3 +121,12 @@ def evaluate(data: tuple[Path, ...], holdout: tuple[Path, ...], as_json: bool, *
 
     result = cag_training.evaluate(data=data, holdout=holdout or None, **options)
     click.echo(json.dumps(result, indent=2) if as_json else format_result(result))
+
+
+def main() -> None:
+    if missing := [name for name in LIBRARIES if find_spec(name) is None]:  # The command comes without them.
+        sys.exit(
+            f"Error: cag-train needs {', '.join(missing)}; install them with "
+            '`pip install "cag-synth[train]"`, or `pip install ".[train]"` in a checkout'
+        )
+    run_command(command)

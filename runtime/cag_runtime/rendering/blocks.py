@@ -22,7 +22,7 @@ OpenSession = Callable[[Generator], Session]  # It opens each one once.
 
 
 class BlockInputs(NamedTuple):
-    """A row for each."""
+    """A row for each block."""
 
     cluster: Ints  # Counted among its source's.
     length: Floats  # Of its segment.

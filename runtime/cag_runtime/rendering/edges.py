@@ -9,7 +9,7 @@ from cag_runtime.draws import Distributions, uniforms
 from cag_runtime.model.appliances import Appliance
 from cag_runtime.model.generators import SHORTEST_WITH_EDGES, Cluster, Edges
 from cag_runtime.planning.plans import NEVER
-from cag_runtime.rendering.buffer import RenderBuffer
+from cag_runtime.rendering.segments import RenderBuffer
 
 MARGIN = 1  # Steps beyond each end of a span, which decide how its first and its last are mixed.
 

@@ -2,15 +2,32 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from cag_runtime.arrays import Floats, Ints, select, unroll
+from cag_runtime.arrays import Floats, Ints, copy_runs, select, unroll
 from cag_runtime.draws import Distributions, derive, uniform, uniforms
+from cag_runtime.homes.span import Span
 from cag_runtime.model.appliances import Appliance
 from cag_runtime.planning.plans import Segments
 from cag_runtime.rendering.blocks import ROW_MULTIPLE, BlockInputs, OpenSession, ScaledGenerator, fill_blocks
-from cag_runtime.rendering.buffer import RenderBuffer
+
+
+class RenderBuffer(NamedTuple):
+    """Segments in whole blocks. Step t of segment i, from `begin[i]` to `end[i]`, is `watts[zero[i] + t]`."""
+
+    watts: Floats
+    segments: Segments
+    zero: Ints
+    begin: Ints
+    end: Ints
+
+    def copy_to(self, out: Floats, span: Span) -> None:
+        """Write what lies within the span over `out`, which is (profiles, steps)."""
+        begin, end = np.maximum(self.begin, span.lo), np.minimum(self.end, span.hi)
+        places = self.segments.profile * out.shape[1] + (begin - span.lo)
+        copy_runs(self.watts, self.zero + begin, out, places, end - begin)
 
 
 class SegmentGenerator:

@@ -8,7 +8,7 @@ import pytest
 from cag_runtime.homes.effects import log_factors
 from cag_runtime.model.schedules import SURE
 from cag_training.homes.effects import fit_effects
-from cag_training.homes.setting import Setting
+from cag_training.homes.survey import Setting
 from cag_training.recording import Recording, Stretch
 from cag_training.scheduling.chain import Factor, fit_factors, time_kernels
 from cag_training.scheduling.days import sort_days

@@ -31,9 +31,8 @@ class History:
         self.training = training = appliance.training
         self.privacy = training.get("privacy", {})  # Its epsilon and the rest of its guarantee, if any.
         # As format 1 did, so that the recording can be rebuilt from the model.
-        self.keeps_uses = "keeps_uses" in training or (
-            file_format == 1 and any(x.programs for x in appliance.makes)
-        )
+        of_format_1 = file_format == 1 and any(make.programs for make in appliance.makes)
+        self.keeps_uses = of_format_1 or "keeps_uses" in training
         # The key of its `training` that says how much data it was fitted on.
         self.size = size = "hours" if isinstance(appliance, Appliance) else "homes"
 
@@ -76,11 +75,8 @@ class History:
         if self.keeps_uses:
             return "Fit it again with this release, which keeps no recorded use, before you share it."
         if measure == "members":
-            way_out = (
-                "with a small --epsilon"
-                if isinstance(self.appliance, WholeHouse)
-                else "without this appliance"
-            )
+            can_be_private = isinstance(self.appliance, WholeHouse)
+            way_out = "with a small --epsilon" if can_be_private else "without this appliance"
             return f"Fit on more {'homes' if many else 'days'}, or {way_out}, before you share the model."
         if suspects := self._suspect_options(measure):
             return f"Fit without {' and '.join(suspects)}."

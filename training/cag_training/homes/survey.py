@@ -1,24 +1,38 @@
 """The one pass over a whole home, which tells each appliance's fit what it needs to know of the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cag_runtime.arrays import Ints
+from cag_runtime.arrays import Floats, Ints
 from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.model.homes import Away
+from cag_runtime.model.homes import Away, Climate
 from cag_runtime.names import UNMETERED
 from cag_training.diary import LEAST_COVERAGE, Diary
 from cag_training.homes.away import find_away
 from cag_training.homes.climate import fit_climate
 from cag_training.homes.effects import MOST_UNEXPLAINED, fit_effects
 from cag_training.homes.followers import Lead, find_parents, follow
-from cag_training.homes.setting import Setting
 from cag_training.homes.shared_days import shared_days
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage
 
 MOST_DROP = 0.3  # In standard deviations of all days: how much less heating may draw while people are away.
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a home tells each appliance: its weather, its days away, and whose busy days go together."""
+
+    shared: dict[str, float]  # The appliance's weights on the home's daily draws.
+    away_days: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    away: Away | None = None
+    weather: DailyWeather | None = None
+    climate: Climate | None = None
+
+    def temperature(self, days: Ints) -> Floats | None:
+        """NaN on days without readings."""
+        return np.where(self.weather.covers(days), self.weather.on(days), np.nan) if self.weather else None
 
 
 @dataclass(frozen=True)

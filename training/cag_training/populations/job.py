@@ -13,8 +13,7 @@ from cag_runtime.model.homes import Away, Climate
 from cag_training.checking import worst_miss
 from cag_training.diary import Diary, has_clock
 from cag_training.fitted import Fitted, repeatable
-from cag_training.homes.setting import Setting
-from cag_training.homes.survey import Role
+from cag_training.homes.survey import Role, Setting
 from cag_training.homes.traits import CROWD
 from cag_training.homes.weights import rough
 from cag_training.job import Job

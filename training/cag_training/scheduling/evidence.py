@@ -9,7 +9,7 @@ from cag_runtime.arrays import Bools, Floats, Ints, totals
 from cag_runtime.model.programs import Program
 from cag_runtime.times import DAY_S
 from cag_training.diary import HOURS, Diary, covers_a_year
-from cag_training.homes.setting import Setting
+from cag_training.homes.survey import Setting
 from cag_training.recording import Recording
 from cag_training.uses.finding import Usage
 from cag_training.uses.grouping import group_means
