@@ -40,6 +40,7 @@ def lengths_s(uses):
     ("model", "appliance", "power_w"),
     [
         ("town", "Kettle", 1200),
+        ("town", "Kettle", 4000),
         ("household", "Kettle", 4000),
         ("town", "Dishwasher", 3000),
         ("cars", "Car", 7400),

@@ -106,6 +106,9 @@ def test_another_model_or_a_broken_state_is_refused(sampler, released):
         Sampler.load(released / "clockless.json").resume(state)
     with pytest.raises(CagError, match="lacks the key 'request'"):
         sampler.resume({"format": 1, "model": state["model"]})
+    for origin_s in (-1e15, 1e15):
+        with pytest.raises(CagError, match="the year"):
+            sampler.resume(state | {"request": state["request"] | {"origin_s": origin_s}})
 
 
 @pytest.mark.parametrize(
