@@ -47,8 +47,8 @@ def test_plain_artifacts(name):
         json.loads(text),
         {file.name: file.read_bytes() for file in path.with_suffix("").iterdir()},
     )
-    makes = [make for x in load_model(path).manifest.appliances.values() for make in x.makes]
-    listed = {generator.file: generator.sha256 for make in makes for generator in make.generators}
+    appliances = load_model(path).manifest.appliances.values()
+    listed = {generator.file: generator.sha256 for x in appliances for generator in x.generators}
     assert listed == {file: hashlib.sha256(graph).hexdigest() for file, graph in graphs.items()}
     assert manifest["format"] == FORMAT
     assert not re.search(r'"(/|[A-Z]:\\)', text)
