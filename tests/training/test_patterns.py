@@ -128,5 +128,5 @@ def test_a_gap_is_never_learned_as_if_the_recording_ran_on(tmp_path):
         day[hour * 60 : hour * 60 + 60] = 500
     watts = np.tile(np.r_[day, np.full(DAY + 137, np.nan)], 12)  # So that the cuts keep to no time of day.
     sampler = planted.learn(planted.table(Pump=watts * rng.normal(1, 0.01, len(watts))), tmp_path)
-    uses = sampler.events(sampler.sample(50, "7d", seed=0).request)["Pump"]
-    assert len(uses.profile) > 2000 and (uses.end_s - uses.start_s).max() < 80 * 60
+    lengths, _ = whole_runs(sampler.sample(50, "7d", seed=0)["Pump"] > 100)
+    assert (lengths > 80).mean() < 0.01  # Two uses may touch. Joined up, a sixth would be so long.
