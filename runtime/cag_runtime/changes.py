@@ -1,9 +1,12 @@
 """Applying a scenario's `power_w`, `rate` and `stretch` to a load."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from cag_runtime.arrays import Floats
 from cag_runtime.batches import plan
 from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.errors import require
@@ -24,7 +27,9 @@ def with_changes(load: Load, changes: Changes) -> Load:
     if changes.power_w:
         _check_rating(load, changes.power_w)
     if not load.learned.parent:  # Its parent says when it is used.
-        changes = replace(changes, rate=_arrival_rates(replace(load, share=1.0), changes))
+        wanted, before = np.array(changes.rate or (1.0, 1.0)), _count_uses(load, NO_CHANGES, rate=1)
+        rates = arrival_rates(wanted, partial(_count_uses, load, changes), before)
+        changes = replace(changes, rate=Range(*rates.round(2).tolist()))
     return replace(load, changes=changes)
 
 
@@ -40,26 +45,23 @@ def _check_rating(load: Load, power_w: Range) -> None:
     )
 
 
-def _arrival_rates(load: Load, changes: Changes) -> Range | None:
-    """The factors on the arrivals that give the wanted factors on the uses.
+def arrival_rates(wanted: Floats, count_uses: Callable[[float], int], before: int) -> Floats:
+    """The factors on the arrivals that give the wanted factors on the uses, of which there were `before`.
 
     An appliance that is busy cannot start, so twice the arrivals bring less than twice the uses, and longer
     uses bring fewer. As for any counter with a dead time, 1 / uses is a straight line in 1 / arrivals. Two
-    trial plans give that line.
+    trial plans give that line: `count_uses` makes one, with a factor on the arrivals.
     """
-    wanted = changes.rate or Range(1, 1)
-    tried = np.array([1, 2 * max(wanted.high, 1)]).clip(max=LARGEST_FACTOR)
-    counts = np.array([_count_uses(replace(load, changes=replace(changes, rate=Range(x, x)))) for x in tried])
-    before = _count_uses(load)
+    tried = np.array([1, 2 * max(*wanted, 1)]).clip(max=LARGEST_FACTOR)
+    counts = np.array([count_uses(factor) for factor in tried])
     if not (before and 0 < counts[0] < counts[1]):  # It is never used, or never rests.
-        return changes.rate
+        return wanted
     slope, intercept = np.polyfit(before / counts, 1 / tried, 1)
-    arrivals = 1 / (slope / np.array(wanted) + intercept).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
-    return Range(*arrivals.round(2).tolist())
+    return np.asarray(1 / (slope / wanted + intercept).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR))
 
 
-def _count_uses(load: Load) -> int:
-    """In a few weeks of some homes, in spring."""
+def _count_uses(load: Load, changes: Changes, rate: float) -> int:
+    """In a few weeks of some homes that all own it, in spring."""
     clock = Clock(load.period_ms, 90 * DAY_MS, None)
     span = Span(seed=0, first=0, n=64, lo=0, hi=21 * DAY_MS // load.period_ms, clock=clock)
-    return len(plan(load, span).start)
+    return len(plan(replace(load, share=1.0, changes=replace(changes, rate=Range(rate, rate))), span).start)

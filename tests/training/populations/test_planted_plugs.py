@@ -87,6 +87,22 @@ def test_owners_differ_in_energy_as_the_real_ones_do(made, name):
     assert generated.std() == pytest.approx(real.std(), rel=0.3)
 
 
+def test_busy_homes_keep_their_lead_although_a_running_appliance_cannot_start(tmp_path):
+    (tmp_path / "homes").mkdir()
+    rng, real = np.random.default_rng(0), []
+    for number, chance in enumerate(np.geomspace(0.12, 0.8, HOMES)):
+        charger = np.zeros((56, 3, DAY // 3))  # Up to three charges of four hours a day.
+        for day, part in np.argwhere(rng.random((56, 3)) < chance):
+            at = rng.integers(44)
+            charger[day, part, at : at + 48] = rng.normal(3000, 10, 48)
+        planted.table("5min", Charger=charger.ravel()).to_parquet(tmp_path / "homes" / f"{number}.parquet")
+        real.append(charger.mean())
+    sampler = planted.learn(tmp_path / "homes", tmp_path, homes="files", epochs=10)
+    made = sampler.sample(500, "56d", period="56d", seed=0)["Charger"]
+    assert made.mean() == pytest.approx(np.mean(real), rel=0.08)
+    assert made.std() == pytest.approx(np.std(real), rel=0.15)
+
+
 def test_a_large_home_uses_all_its_appliances_more(made):
     owners = made["Washer"].any(axis=1)
     assert np.corrcoef([(made[name][owners] > 100).mean(axis=1) for name in ("Kettle", "Washer")])[0, 1] > 0.5

@@ -1,19 +1,26 @@
 """The distribution of how the homes that own a make differ from it."""
 
 from dataclasses import fields, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
 from cag_runtime.arrays import Floats
+from cag_runtime.changes import arrival_rates
+from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.draws import derive, root
 from cag_runtime.homes.climate import DailyWeather
 from cag_runtime.homes.effects import log_factors
+from cag_runtime.homes.home import Home
+from cag_runtime.homes.parameters import HomeParameters
+from cag_runtime.homes.span import Span
 from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.appliances import LARGEST_FACTOR, MAKE_TRAITS, Appliance, Make
 from cag_runtime.model.schedules import Cycle, Habit
 from cag_runtime.model.traits import Component, Traits
+from cag_runtime.planning.habit import HabitPlanner
 from cag_training.diary import Diary
 from cag_training.homes.traits import LEAST_HOMES, fit_traits
 from cag_training.job import Job
@@ -56,12 +63,18 @@ def fit_make(
         columns = power, length, rate**own_rate, shifts_h * own_shift
         traits = fit_traits(dict(zip(MAKE_TRAITS, columns, strict=True)), job.seed, weights)
     scaling = [POWER, RATE] if schedule.days.scalable else [POWER, LENGTH, RATE]
-    traits = _with_mean(traits, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
+    rates = _mean_rates(traits, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
+    if isinstance(schedule, Habit) and not schedule.days.scalable:
+        count_uses = partial(_count_uses, HabitPlanner([schedule], [appliance.programs]), job.recording)
+        rates = arrival_rates(rates, count_uses, before=count_uses(1))
+    values = traits.values.copy()
+    values[RATE] = significant(rates, 4)
+    values[:-1] = values[:-1].clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
     own = {x.name: getattr(appliance, x.name) for x in fields(appliance)}
     return Make(
         **own,
         chances=np.ones(1),
-        traits=traits,
+        traits=replace(traits, values=values),
         variety=variety,
         size_sd=min(size_sd, 1),
         lateness_sd_h=lateness_sd_h,
@@ -105,15 +118,21 @@ def _spread_around(own: Floats, shifts_h: Floats, everyone: Floats) -> Traits:
     return Traits(MAKE_TRAITS, scores, values, (independent,))
 
 
-def _with_mean(traits: Traits, scaling: list[int], wanted: float) -> Traits:
-    """With the rates scaled, so that the product of the traits that scale the energy has the owners' mean.
+def _mean_rates(traits: Traits, scaling: list[int], wanted: float) -> Floats:
+    """Scaled, so that the product of the traits that scale the energy has the owners' mean.
 
     A distribution that hides its homes keeps neither each trait's mean nor how they offset one another.
     """
-    drawn, values = draw_traits(traits, derive(root(0), np.arange(10_000))), traits.values.copy()
-    values[RATE] = significant(values[RATE] * wanted / drawn[:, scaling].prod(axis=1).mean(), 4)
-    values[:-1] = values[:-1].clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
-    return replace(traits, values=values)
+    drawn = draw_traits(traits, derive(root(0), np.arange(10_000)))
+    return np.asarray(traits.values[RATE] * wanted / drawn[:, scaling].prod(axis=1).mean())
+
+
+def _count_uses(planner: HabitPlanner, pool: Recording, rate: float) -> int:
+    """In a year of some homes that have this factor on the arrivals."""
+    step_ms = round(pool.period_s * 1000)
+    year = Span(seed=0, first=0, n=64, lo=0, hi=364 * DAY_MS // step_ms, clock=Clock(step_ms, 0, None))
+    own = HomeParameters.as_recorded(year.keys("trial"))._replace(rate=np.full(year.n, rate))
+    return len(planner.plan(year, own.keys, np.zeros(year.n, np.int64), Home(parameters=own)).start)
 
 
 def common_shares(appliances: list[list[list[Owner]]], homes: int) -> Floats:
