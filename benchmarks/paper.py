@@ -19,7 +19,7 @@ from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
 from cag_runtime.rendering.generators import DEVICES
 from cag_training.evaluation.paper_metrics import paper_metrics, real_against_real
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 from cag_training.storage.run import Run
 from cag_training.windows import side_by_side
 from pages import rewrite
@@ -54,7 +54,8 @@ class Bench:
 
     def uvic(self) -> dict[str, str]:
         """The page's tables by name. Also draws its plots."""
-        recordings = read_home(self.data / "uvic", period=PERIOD).appliances
+        (home,) = read_homes(self.data / "uvic", period=PERIOD).values()
+        recordings = home.appliances
         real = {n: side_by_side([s.watts for s in r.stretches], WINDOW_STEPS) for n, r in recordings.items()}
         seen = cag_training.inspect(self.data / "uvic", recipe="paper", period=PERIOD)["appliances"]
 

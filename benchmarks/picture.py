@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "real-and-generated.png"
 NAMES = ("Refrigerator", "WaterCooler", "Desktop", "WashingMachine", "Dishwasher")
@@ -28,7 +28,8 @@ def typical_day(watts: Floats) -> Floats:
 @click.command(help=__doc__)
 @click.argument("data", type=Path, default="../shared/data")
 def command(data: Path) -> None:
-    real = read_home(data / "tracebase" / "holdout", appliances=NAMES).appliances
+    (home,) = read_homes(data / "tracebase" / "holdout", appliances=NAMES).values()
+    real = home.appliances
     made = Sampler.load().sample(3, "5d", appliances=NAMES, seed=0)
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     grid = figure.subplots(len(NAMES), 4, sharey="row", sharex="col", width_ratios=[3, 3, 2, 2])

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from cag_training.reading import read
+from cag_training.reading import ReadOptions, read_all
 
 APPLIANCES = 20
 FORMATS = ("csv", "european-csv", "parquet")
@@ -42,7 +42,7 @@ def write_recording(path: Path, days: float, form: str) -> None:
 def measure(path: Path) -> tuple[int, float, float, float]:
     """Values read, seconds, CPU seconds, and the process's peak memory in GB."""
     wall, cpu = time.perf_counter(), time.process_time()
-    dataset = read(path)
+    (dataset,) = read_all(path, ReadOptions()).values()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return sum(recording.steps for recording in dataset.appliances.values()), wall, cpu, peak / 1e9

@@ -23,7 +23,7 @@ from cag_runtime import Sampler
 from cag_runtime.arrays import Floats
 from cag_runtime.console import run_command
 from cag_training.evaluation.activity import Activity, as_days
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 from cag_training.recording import Recording
 from cag_training.twins import Comparison, Pairing
 from pages import markdown, rewrite
@@ -106,7 +106,8 @@ def scores(folder: Path, manifest: Path, seed: int, appliances: Sequence[str] = 
 
 def network_scores(folder: Path, manifest: Path, appliances: Sequence[str]) -> pd.Series:
     sampler, found = Sampler.load(manifest), {}
-    train, holdout = (read_home(folder / part, appliances=appliances) for part in ("train", "holdout"))
+    (train,) = read_homes(folder / "train", appliances=appliances).values()
+    (holdout,) = read_homes(folder / "holdout", appliances=appliances).values()
     for name, recording in train.appliances.items():
         seen, unseen = (
             Pairing(sampler, [name], [x.appliances[name]], [x.daily_weather]) for x in (train, holdout)

@@ -18,7 +18,7 @@ import cag_training
 from cag_runtime import CagError, Sampler
 from cag_runtime.console import run_command
 from cag_training.diary import Diary
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 from cag_training.uses.finding import find_usage
 from cag_training.uses.routing import FittedRouter
 from pages import markdown, rewrite
@@ -39,7 +39,8 @@ def errors(file: Path, seed: int) -> list[dict[str, object]]:
             return [{"name": file.stem, "uses": np.inf, "error": -1.0}]
         sampler = Sampler.load(cag_training.export(Path(folder, "run"), Path(folder, "model.json")))
     rows = []
-    for name, recording in read_home(file).appliances.items():
+    (home,) = read_homes(file).values()
+    for name, recording in home.appliances.items():
         diary, usage = Diary.of(recording), find_usage(recording, FittedRouter()(recording))
         made_w = 0.0
         if name in sampler.appliances:

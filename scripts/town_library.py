@@ -12,7 +12,7 @@ from cag_runtime.loader import load_model
 from cag_runtime.model.appliances import Population, RestOfHouse
 from cag_runtime.model.schema import Range, to_json
 from cag_runtime.names import UNMETERED
-from cag_training.homes.loading import read_home
+from cag_training.homes.loading import read_homes
 from town_detail import fit_detail
 
 PERIOD = "1min"
@@ -146,7 +146,8 @@ def move_in(library: Path, data: Path, without: str | None = None) -> None:
     appliances |= {kind: replace(appliances[kind], power_w=watts) for kind, watts in RATINGS_W.items()}
     with_mains = [file for file in sources(data) if "Aggregate" in pd.read_parquet(file)]
     with_mains = [file for file in with_mains if not (without and without in file.stem)]
-    detail = fit_detail([read_home(file, period=PERIOD).appliances[UNMETERED] for file in with_mains])
+    homes = [home for file in with_mains for home in read_homes(file, period=PERIOD).values()]
+    detail = fit_detail([home.appliances[UNMETERED] for home in homes])
     training = {"homes": len(with_mains), "clock": True, "collapsed": False, "warnings": []}
     appliances[UNMETERED] = RestOfHouse(detail, training=training)
     library.write_bytes(to_json(replace(manifest, appliances=appliances, house=HOUSE)).encode())

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import planted
 from cag_runtime import CagError
 from cag_training.checking import worst_miss
-from cag_training.homes.loading import read_home
 from cag_training.measures import main_scores
 from cag_training.storage.run import Run
 from cag_training.twins import Comparison
+from one_home import read_home
 
 DAYS = 365
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cag_runtime.errors import CagError
-from cag_training.homes.loading import read_home
+from one_home import read_home
 
 STEPS = 1500
 TIMES = pd.date_range("2024-01-01", periods=STEPS, freq="10min")

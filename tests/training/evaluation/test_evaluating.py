@@ -13,8 +13,8 @@ from cag_training import evaluate
 from cag_training.cli import command
 from cag_training.evaluation.evaluating import CASES_PER_WORKER
 from cag_training.evaluation.paper_metrics import METRICS
-from cag_training.homes.loading import read_home
 from cag_training.twins import Pairing
+from one_home import read_home
 
 
 def off(appliance):

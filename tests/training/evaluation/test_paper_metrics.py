@@ -13,8 +13,8 @@ from cag_training.evaluation.paper_metrics import (
     paper_metrics,
     real_against_real,
 )
-from cag_training.homes.loading import read_home
 from cag_training.windows import side_by_side
+from one_home import read_home
 
 STEPS = 48
 

@@ -5,9 +5,9 @@ from cag_training import evaluate
 from cag_training.evaluation import evaluating
 from cag_training.evaluation.refitting import split
 from cag_training.evaluation.report import format_result
-from cag_training.homes.loading import read_home
 from cag_training.job import Job
 from cag_training.recording import recorded_steps
+from one_home import read_home
 from planted_houses import meters
 
 

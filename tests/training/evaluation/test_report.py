@@ -8,7 +8,7 @@ import planted
 from cag_runtime.errors import CagError
 from cag_training import evaluate
 from cag_training.evaluation.activity import Activity
-from cag_training.homes.loading import read_home
+from one_home import read_home
 
 NAME = '<b>"Küche" & $\\x$ 热水器</b>'
 

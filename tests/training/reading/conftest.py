@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cag_runtime.errors import CagError
-from cag_training.homes.loading import read_home
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
+from one_home import read, read_home
 
 
 @pytest.fixture

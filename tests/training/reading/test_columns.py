@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from cag_runtime.errors import CagError
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
 from cag_training.reading.options import read_options
+from one_home import read
 
 
 def said(dataset):

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_runtime.errors import CagError
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
+from one_home import read
 
 
 def oven(values, minutes=None, header="Oven (Wh)", **options):

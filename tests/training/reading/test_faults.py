@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cag_training.reading import read
+from one_home import read
 
 
 def plug(values, period="1min", header="Thing"):

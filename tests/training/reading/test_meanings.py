@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cag_runtime.errors import CagError
-from cag_training.homes.loading import read_home
+from one_home import read_home
 
 MAINS = {
     "a name": lambda h: {"Total usage": h.load},

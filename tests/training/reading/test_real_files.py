@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
+from one_home import read
 
 
 def mean_w(recording):

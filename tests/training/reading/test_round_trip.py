@@ -8,7 +8,8 @@ import pytest
 
 from cag_runtime import Sampler
 from cag_runtime.writers import write
-from cag_training.reading import ReadOptions, read, read_all
+from cag_training.reading import ReadOptions, read_all
+from one_home import read
 
 ENDINGS = ["npz", "csv", "csv.gz", "parquet", "h5", "nilmtk.h5"]
 # Names that would mean something else in anyone else's table.

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cag_runtime.errors import CagError
-from cag_training.homes.loading import read_home, read_homes
-from cag_training.reading import read
+from cag_training.homes.loading import read_homes
+from one_home import read, read_home
 
 
 @pytest.fixture
@@ -90,8 +90,6 @@ def test_homes_share_a_grid_and_keep_their_spans(homes, tmp_path):
         "Unmetered"
     ]
     assert list(read_home(tmp_path / "oak.csv.gz", homes="files").appliances) == ["Kettle", "Unmetered"]
-    with pytest.raises(CagError, match="holds 3 homes"):
-        read_home(tmp_path, homes="files")
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from cag_runtime.errors import CagError
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
+from one_home import read
 
 pytestmark = pytest.mark.filterwarnings("ignore:serializing objects with pickle")
 

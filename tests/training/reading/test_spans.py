@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from cag_runtime.errors import CagError
 from cag_training.homes.loading import read_homes
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
+from one_home import read
 
 
 @pytest.fixture

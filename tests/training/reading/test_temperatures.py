@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from cag_runtime.errors import CagError
-from cag_training.homes.loading import read_home, read_homes
+from cag_training.homes.loading import read_homes
+from one_home import read_home
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cag_runtime.errors import CagError
-from cag_training.reading import ReadOptions, read
+from cag_training.reading import ReadOptions
+from one_home import read
 
 MIDNIGHT = 1_710_374_400  # 14 March 2024, UTC
 

@@ -9,16 +9,11 @@ import numpy as np
 from cag_runtime.errors import require
 from cag_runtime.names import UNMETERED, match_name, same_name
 from cag_training.homes.unmetered import unmetered
-from cag_training.reading import Data, ReadOptions, only_home, read_all
+from cag_training.reading import Data, ReadOptions, read_all
 from cag_training.reading.notes import counted
 from cag_training.recording import Dataset
 
 log = logging.getLogger(__name__)
-
-
-def read_home(data: Data, **options: Any) -> Dataset:
-    """As `read_homes`, for data that holds one home."""
-    return only_home(read_homes(data, **options))
 
 
 def read_homes(data: Data, **options: Any) -> dict[str, Dataset]:

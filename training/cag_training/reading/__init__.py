@@ -31,20 +31,9 @@ from cag_training.reading.options import ReadOptions, matches
 from cag_training.reading.totals import balanced
 from cag_training.recording import Dataset
 
-__all__ = ["Data", "ReadOptions", "only_home", "read", "read_all"]
+__all__ = ["Data", "ReadOptions", "read_all"]
 
 Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
-
-
-def read(data: Data, options: ReadOptions = ReadOptions()) -> Dataset:  # noqa: B008 (it is frozen)
-    """Read the one home in files, folders or a DataFrame."""
-    return only_home(read_all(data, options))
-
-
-def only_home(homes: dict[str, Dataset]) -> Dataset:
-    if len(homes) > 1:
-        raise CagError(f"the data holds {len(homes)} homes, where one is needed; give the data of one")
-    return next(iter(homes.values()))
 
 
 def read_all(data: Data, options: ReadOptions) -> dict[str, Dataset]:
