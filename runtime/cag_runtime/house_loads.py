@@ -95,7 +95,8 @@ class Residual(HouseLoad):
         steady_w, by_hand_w = _expected_w(housing.library, span)
         of_base_w = np.minimum(steady_w, MOST_TAKEN * houses.base_w)
         habits_w = by_hand_w * housing.demand(span, days) ** RESPONSE * ~houses.is_away(days)
-        taken = np.minimum((steady_w - of_base_w + habits_w) / housing.above_base_w(span, days), MOST_TAKEN)
+        above_base_w = housing.above_base_w(houses, span, days)
+        taken = np.minimum((steady_w - of_base_w + habits_w) / above_base_w, MOST_TAKEN)
         base_w = np.minimum(watts, houses.base_w)
         return base_w * (1 - of_base_w / houses.base_w), (watts - base_w) * (1 - taken[:, day - days[0]])
 

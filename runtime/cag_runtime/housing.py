@@ -71,9 +71,8 @@ class Housing:
         """They have the traits and the days away that its model gives by itself for these profiles."""
         return DrawnHouses(self.house, span.keys(self.name, 0, "house"), CHANCE_LEFT)
 
-    def above_base_w(self, span: Span, days: Ints) -> Floats:
-        """(profiles, days): each day's mean watts above its house's base."""
-        houses = self.houses(span)
+    def above_base_w(self, houses: DrawnHouses, span: Span, days: Ints) -> Floats:
+        """(houses, days): each day's mean watts above its house's base."""
         above_w = houses.daily_w(self.outdoors.dates(span, days)) - houses.base_w
         return np.asarray(above_w.clip(LEAST_ACTIVITY_W))
 
@@ -85,8 +84,9 @@ class Housing:
     @_per_batch
     def demand(self, span: Span, days: Ints) -> Floats:
         """(profiles, days): the factor on how often habits are used, by the house's size and its day."""
-        own_w, (usual_w, _) = self.houses(span).active_w, self._usual
-        demand = (own_w / usual_w) ** SIZE_EXPONENT * self.above_base_w(span, days) / own_w
+        houses, (usual_w, _) = self.houses(span), self._usual
+        own_w = houses.active_w
+        demand = (own_w / usual_w) ** SIZE_EXPONENT * self.above_base_w(houses, span, days) / own_w
         return np.asarray(demand.clip(1 / 100, MOST_DEMAND))
 
     @_per_batch
