@@ -103,6 +103,21 @@ def test_busy_homes_keep_their_lead_although_a_running_appliance_cannot_start(tm
     assert made.std() == pytest.approx(np.std(real), rel=0.15)
 
 
+def test_homes_of_an_appliance_that_is_seldom_free_keep_to_its_recorded_energy(tmp_path):
+    (tmp_path / "homes").mkdir()
+    rng = np.random.default_rng(0)
+    for number in range(2):
+        on, off = rng.integers(30, 90, 150), rng.integers(3, 12, 150)  # But never in the small hours.
+        desktop = np.tile([100.0, 0], 150).repeat(np.column_stack([on, off]).ravel())[: 28 * DAY]
+        desktop *= rng.normal(1, 0.01, len(desktop)) * (np.arange(len(desktop)) % DAY > 60)
+        planted.table("5min", Desktop=desktop).to_parquet(tmp_path / "homes" / f"{number}.parquet")
+    sampler = planted.learn(tmp_path / "homes", tmp_path, homes="files", epochs=10)
+    rates = sampler.homes(500, seed=0)["Desktop.rate"]
+    assert 0.5 < rates.min() < rates.max() < 2
+    made = sampler.sample(500, "28d", period="28d", seed=0)["Desktop"]
+    assert made.mean() == pytest.approx(desktop.mean(), rel=0.1)
+
+
 def test_a_large_home_uses_all_its_appliances_more(made):
     owners = made["Washer"].any(axis=1)
     assert np.corrcoef([(made[name][owners] > 100).mean(axis=1) for name in ("Kettle", "Washer")])[0, 1] > 0.5

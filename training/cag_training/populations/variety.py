@@ -66,7 +66,9 @@ def fit_make(
     rates = _mean_rates(traits, scaling, np.average(factors[:, scaling].prod(axis=1), weights=weights))
     if isinstance(schedule, Habit) and not schedule.days.scalable:
         count_uses = partial(_count_uses, HabitPlanner([schedule], [appliance.programs]), job.recording)
-        rates = arrival_rates(rates, count_uses, before=count_uses(1))
+        # One that is seldom free would take endless arrivals, so the correction is at most the rate again.
+        least, most = np.sort([rates, rates**2], axis=0)
+        rates = arrival_rates(rates, count_uses, before=count_uses(1)).clip(least, most)
     values = traits.values.copy()
     values[RATE] = significant(rates, 4)
     values[:-1] = values[:-1].clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
