@@ -16,6 +16,7 @@ import pandas as pd
 
 import cag_training
 from cag_runtime import CagError, Sampler
+from cag_runtime.clock import weekdays
 from cag_runtime.console import run_command
 from cag_training.diary import Diary
 from cag_training.homes.loading import read_homes
@@ -45,7 +46,7 @@ def errors(file: Path, seed: int) -> list[dict[str, object]]:
         made_w = 0.0
         if name in sampler.appliances:
             days = sampler.sample(PROFILES, f"{WEEKS}w", period="1d", seed=seed, appliances=name)[name]
-            mix = np.bincount(diary.weekdays, diary.recorded.sum(axis=1), 7)
+            mix = np.bincount(weekdays(diary.days), diary.recorded.sum(axis=1), 7)
             made_w = np.average(days.reshape(-1, 7).mean(axis=0), weights=mix)
         uses = np.inf if usage.rhythm == "steady" else len(usage.found)
         rows.append(
