@@ -60,13 +60,18 @@ def test_nothing_is_switched_on_in_a_home_that_is_away_and_its_fridge_runs_on(to
     assert np.median((fridge / fridge.mean(axis=1, keepdims=True).clip(1))[away]) > 0.85
 
 
-def test_size_and_routine_show_in_the_appliances(town, made):
+def test_size_shows_in_the_appliances(town, made):
     homes = town.homes(HOMES, seed=1)
     uses = sum(daily_uses(town, made.request, name) for name in BY_HAND).sum(axis=1)
     assert np.corrcoef(uses, homes["Unmetered.house_mean_w"])[0, 1] > 0.5
-    by_hour = sum(made[name] > 50 for name in BY_HAND).reshape(HOMES, DAYS, 24, 60).sum(axis=(1, 3))
+
+
+def test_routine_shows_in_the_appliances(town):
+    n = 600  # Chance moves the correlation by 0.03 for so many homes.
+    on = (town.sample(n, f"{DAYS}d", appliances=name, **START)[name] > 50 for name in BY_HAND)
+    by_hour = sum(x.reshape(n, DAYS, 24, 60).sum(axis=(1, 3)) for x in on)
     evening = by_hour[:, 18:].sum(axis=1) / by_hour.sum(axis=1).clip(1)
-    assert np.corrcoef(evening, homes["Unmetered.house_evening_share"])[0, 1] > 0.5
+    assert np.corrcoef(evening, town.homes(n, seed=1)["Unmetered.house_evening_share"])[0, 1] > 0.5
 
 
 def test_the_half_hours_of_the_houses_do_not_show(made):
