@@ -100,6 +100,17 @@ def test_a_whole_house_by_the_hour_keeps_its_evening_peak(tmp_path):
     assert made.reshape(-1, 24).mean(axis=0) == pytest.approx(real.reshape(-1, 24).mean(axis=0), abs=100)
 
 
+def test_a_peak_that_keeps_its_hour_comes_once_a_day_at_that_hour(tmp_path):
+    right_days = []
+    for hour in (3, 7, 12, 20):
+        shape = np.where(np.arange(24) == hour, 1500, 200)
+        real = (shape * np.random.default_rng(hour).lognormal(0, 0.2, (120, 24))).ravel()
+        (folder := tmp_path / str(hour)).mkdir()
+        peaks = generate(planted.table("1h", House=real), folder)["House"].reshape(-1, 24) > 600
+        right_days.append(peaks[:, hour] & (peaks.sum(axis=1) == 1))
+    assert np.mean(right_days) > 0.955
+
+
 def test_daily_readings_stay_daily_readings(tmp_path):
     real = np.random.default_rng(0).normal(220, 25, 150)
     made = generate(planted.table("1D", Boiler=real), tmp_path)["Boiler"]

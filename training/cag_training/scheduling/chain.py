@@ -51,9 +51,13 @@ class Factor:
         ratios = others[0] / others[1]
         means = (expected * ratios).sum(axis=-1) / (expected.sum(axis=-1) + 1e-12)
         gains = np.tensordot(np.log(ratios / (means[..., None] + 1e-12)), self._seen, axes=3)
-        strength, kernel = np.unravel_index(gains.argmax(), gains.shape)
-        pull, self.gain = STRENGTHS[strength], float(gains.max())
-        self.table = (smooth_seen[kernel].sum(axis=0) + pull) / (smooth_expected[kernel].sum(axis=0) + pull)
+        # The types share the best setting. One that keeps time as a timer does may do clearly better with its
+        # own, by its Poisson log-likelihood.
+        by_type = (self._seen * np.log(ratios) - expected * ratios).sum(axis=(2, 3)).reshape(gains.size, -1)
+        by_type[gains.argmax()] += np.log(self._seen.sum() + 1)
+        strength, kernel = np.unravel_index(by_type.argmax(axis=0), gains.shape)
+        seen, due = (np.choose(kernel, x.sum(axis=1)) for x in (smooth_seen, smooth_expected))
+        self.table, self.gain = (seen + STRENGTHS[strength]) / (due + STRENGTHS[strength]), float(gains.max())
 
 
 def fit_factors(types: Ints, factors: list[Factor]) -> Floats:
