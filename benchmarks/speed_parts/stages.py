@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from cag_runtime.loads import Load
 from cag_runtime.planning.layout import Layout
+from cag_runtime.rendering.blocks import Scalers
 from cag_runtime.rendering.edges import EdgeMixer
 from cag_runtime.rendering.generators import Noise, Session
-from cag_runtime.rendering.scalers import Scalers
 from cag_runtime.rendering.segments import RenderBuffer
 
 STAGES = {

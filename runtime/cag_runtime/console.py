@@ -1,21 +1,20 @@
 """How both commands talk: progress on standard error, and a fault with no traceback."""
 
-import atexit
-import gc
 import io
 import logging
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 import click
 
 from cag_runtime.errors import CagError
+from cag_runtime.parallel import collect_garbage_seldom
 
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 WIPE_LINE = "\033[2K\033[999D"  # Of any progress bar. Off a terminal, click leaves this out.
-NEW_OBJECTS = 100_000  # Between searches for garbage. At Python's own pace, those slow imports by a quarter.
 
 
 class _Handler(logging.Handler):
@@ -25,10 +24,12 @@ class _Handler(logging.Handler):
             click.echo(WIPE_LINE + prefix + record.getMessage(), err=True)
 
 
-def collect_garbage_seldom() -> None:
-    """For CAG's own processes, never for a program that imports it."""
-    gc.set_threshold(NEW_OBJECTS)
-    atexit.register(gc.freeze)  # Spares the last search, which takes half a second with scikit-learn loaded.
+def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that meets an object's finaliser, and h5py runs many of those."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def run_command(command: click.Command) -> None:
@@ -41,6 +42,7 @@ def run_command(command: click.Command) -> None:
         logging.getLogger(package).addHandler(handler)
         logging.getLogger(package).setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, so that scratch files are removed.
+    sys.unraisablehook = _interrupt_again
     try:
         command.main(standalone_mode=False)
         return

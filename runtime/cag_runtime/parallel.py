@@ -1,11 +1,18 @@
 """Running tasks on several cores, or on a Dask cluster. A task is a tuple of arguments for a function."""
 
+import atexit
+import gc
 import logging
+import multiprocessing
 import operator
 import os
+import signal
+import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent import futures
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -18,19 +25,64 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 CONNECT_TIMEOUT_S = 10
+NEW_OBJECTS = 100_000  # Between searches for garbage. At Python's own pace, those slow imports by a quarter.
+
+_inherited: Any  # In a forked worker: the function that it runs, which need not pickle.
 
 
-def map_on_threads(jobs: int, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-    """The results, in order. Threads suffice, since NumPy and onnxruntime release Python's lock."""
+def map_on_cores(
+    jobs: int, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], fork: bool = False
+) -> Iterator[T]:
+    """The results, in order: from threads or, with `fork` and where that is safe, from forked processes."""
     if (jobs := min(jobs, os.cpu_count() or 1)) == 1:
         yield from (function(*task) for task in tasks)
         return
-    with ThreadPoolExecutor(jobs) as threads:  # Its own `map` would run ahead without bound.
-        submitted = (threads.submit(function, *task) for task in tasks)
-        running = deque(islice(submitted, jobs + 1))
-        while running:
-            yield running.popleft().result()
-            running.extend(islice(submitted, 1))
+    pool: futures.Executor = futures.ThreadPoolExecutor(jobs)
+    # Another thread could hold a lock that a worker needs, and a daemon may have no children.
+    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    if fork and alone and sys.platform == "linux":
+        context = multiprocessing.get_context("fork")
+        pool = futures.ProcessPoolExecutor(jobs, context, start_worker, (os.getpid(), function))
+        function = _run_inherited
+    others = set(multiprocessing.active_children())
+    try:
+        with pool:  # Its own `map` would run ahead without bound.
+            submitted = (pool.submit(function, *task) for task in tasks)
+            running = deque(islice(submitted, 2 * jobs))  # So that a long task leaves no core idle.
+            while running:
+                yield running.popleft().result()
+                running.extend(islice(submitted, 1))
+    except (futures.BrokenExecutor, BlockingIOError):
+        for worker in set(multiprocessing.active_children()) - others:  # A pool that cannot fork leaves them.
+            worker.kill()
+            worker.join()
+        raise CagError("a worker was killed or could not start; ask for fewer jobs") from None
+
+
+def start_worker(parent: int, function: Callable[..., Any] | None = None) -> None:
+    """In a new process: leave Ctrl-C to the parent, and end when it does rather than wait for it for ever."""
+    global _inherited
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    _inherited = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
+    collect_garbage_seldom()
+
+
+def collect_garbage_seldom() -> None:
+    """For CAG's own processes, never for a program that imports it."""
+    gc.set_threshold(NEW_OBJECTS)
+    atexit.register(gc.freeze)  # Spares the last search, which takes half a second with scikit-learn loaded.
+
+
+def _run_inherited(*task: Any) -> Any:
+    return _inherited(*task)
 
 
 def map_on_cluster(address: str, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
@@ -61,7 +113,7 @@ def map_on_cluster(address: str, function: Callable[..., T], tasks: Iterable[tup
                 running.update(islice(submitted, 1))
         except distributed.KilledWorker:
             raise CagError("a task killed every worker that tried it; give the workers more memory") from None
-        except CancelledError:
+        except futures.CancelledError:
             raise CagError(f"the Dask scheduler at {address} went away; start it, and try again") from None
         except ImportError as error:
             raise CagError(f"a worker lacks a library ({error}); install the same extras on each") from None

@@ -22,7 +22,8 @@ def progress(label: str, total: float, at_once: bool = False) -> Iterator[Advanc
         return
     from tqdm import tqdm  # Only now, as its import takes longer than a small sample does.
 
-    with tqdm(
-        desc=label, total=total, bar_format=LAYOUT, leave=False, delay=0 if at_once else DELAY_S
-    ) as bar:
+    class Bar(tqdm):  # type: ignore[misc]
+        monitor_interval = 0  # Its thread would keep the sampler from forking.
+
+    with Bar(desc=label, total=total, bar_format=LAYOUT, leave=False, delay=0 if at_once else DELAY_S) as bar:
         yield bar.update

@@ -187,9 +187,7 @@ class Sampler:
             sum=sum,
         )
         with progress("Sampling", request.values) as advance:
-            profiles = generate(
-                self.loads, self.mains, request, jobs, advance=advance, hold=hold, limit=limit
-            )
+            profiles = self.generate(request, jobs, advance=advance, hold=hold, limit=limit)
         note_caveats(self.loads, request)
         return profiles
 

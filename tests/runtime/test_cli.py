@@ -199,6 +199,25 @@ def test_one_failing_output_leaves_no_other(tmp_path):
     assert "uses.csv: File too large" in refusal(tmp_path, arguments, FULL_DISK)
 
 
+def test_an_interrupt_that_meets_a_finaliser_is_not_lost(tmp_path):
+    prelude = """
+import signal, time
+from cag_runtime.writers import npz
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+        time.sleep(0.01)
+def write(*_):
+    Finalised()
+    for _ in range(3000):
+        time.sleep(0.01)
+npz.write = write
+"""
+    process = launch("--manifest home.json --out x.npz", prelude)
+    said = process.communicate()[1]
+    assert process.returncode == 130 and "Traceback" not in said and not list(tmp_path.glob("*x.npz*"))
+
+
 @posix
 @pytest.mark.parametrize(("ending", "name"), [(".npz", "SIGINT"), (".h5", "SIGTERM"), (".csv", "SIGKILL")])
 def test_a_signal_leaves_the_earlier_file(tmp_path, ending, name):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from cag_runtime import Sampler, batches, draws
 from cag_runtime.planning import layout
+from cag_runtime.rendering.blocks import Scalers
 from cag_runtime.rendering.generators import Session
-from cag_runtime.rendering.scalers import Scalers
 
 DAY = 288  # Steps.
 OPTIONS = {"seed": 0, "start": "2027-03-26T17:00", "tz": "Europe/Berlin"}  # Summer time begins within it.

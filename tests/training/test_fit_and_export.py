@@ -234,8 +234,8 @@ def test_workers_end_with_a_killed_parent():
     """They hold its standard output, which therefore closes only when the last of them has gone."""
     code = """
 import os, time
-from cag_training.workers import map_on_cores
-for _ in map_on_cores(2, time.sleep, [(0,), (100,), (100,)]):
+from cag_training.workers import map_in_workers
+for _ in map_in_workers(2, time.sleep, [(0,), (100,), (100,)]):
     os.kill(os.getpid(), 9)
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).returncode == -9

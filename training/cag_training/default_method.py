@@ -13,18 +13,17 @@ from cag_runtime.times import DAY_S
 from cag_training.diary import Diary
 from cag_training.fitted import Fitted, unexported
 from cag_training.generators.settings import TrainingSettings
+from cag_training.homes.followers import fit_following
 from cag_training.homes.survey import Role, survey_home
 from cag_training.recording import Recording
 from cag_training.scheduling.cycle import fit_cycle
 from cag_training.scheduling.evidence import Evidence
-from cag_training.scheduling.following import fit_following
 from cag_training.scheduling.habit import fit_habit
 from cag_training.sessions import fit_parking
 from cag_training.uses.clustering import Clustering, LevelClusterer
-from cag_training.uses.energy import program_watts
 from cag_training.uses.finding import Usage, find_usage
 from cag_training.uses.one_offs import without_one_offs
-from cag_training.uses.programs import fit_programs, sort_uses
+from cag_training.uses.programs import fit_programs, program_watts, sort_uses
 from cag_training.uses.routing import FittedRouter, Routing
 from cag_training.uses.segmenting import CutUses, EdgeCutter
 from cag_training.uses.standby import find_standby, fit_standby

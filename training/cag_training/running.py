@@ -17,7 +17,7 @@ from cag_training.populations.survey import population_jobs
 from cag_training.privacy.job import PrivateJob
 from cag_training.recipes import Settings
 from cag_training.recording import Dataset
-from cag_training.workers import map_on_cores
+from cag_training.workers import map_in_workers
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def run_jobs(
     families = {name: {name: job} for name, job in jobs.items() if name not in parents}
     for follower, parent in parents.items():
         families[parent][follower] = jobs[follower]
-    on_machines = partial(map_on_cluster, scheduler) if scheduler else partial(map_on_cores, workers)
+    on_machines = partial(map_on_cluster, scheduler) if scheduler else partial(map_in_workers, workers)
     with progress(label, len(jobs), at_once=True) as advance:
         for outcomes in on_machines(_attempt, list(families.items())):
             for name, outcome in outcomes.items():

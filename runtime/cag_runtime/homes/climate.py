@@ -1,4 +1,4 @@
-"""Outdoor temperature by day: the request's own, or drawn from a model's climate."""
+"""Outdoor temperature by day, given or drawn, and what it and the date do to a day's energy."""
 
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cag_runtime.arrays import Bools, Floats, Ints
-from cag_runtime.clock import HOUR_MS, Clock
+from cag_runtime.clock import HOUR_MS, Clock, weekdays
 from cag_runtime.draws import root
 from cag_runtime.errors import CagError, require
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.weather import Irradiance, Weather
-from cag_runtime.model.homes import Climate
+from cag_runtime.model.homes import Climate, DayEffects
 from cag_runtime.times import DAY_S, YEAR_S, in_typical_year
 
 YEAR_DAYS = 365.2425
@@ -86,3 +86,22 @@ def draw_temperature(climate: Climate, seed: int, days: Ints) -> Floats:
     usual = climate.mean_c + climate.swing_c * np.cos(2 * np.pi * (time_of_year(days) - climate.warmest))
     drawn: Floats = usual + climate.sd_c * lasting_normal(root(seed, "weather"), days, climate.memory)[0]
     return drawn
+
+
+def through_the_year(by_part: Floats, days: Ints) -> Floats:
+    """Each day's value, from those in the middles of equal parts of the year."""
+    middles = (np.arange(len(by_part)) + 0.5) / len(by_part)
+    values: Floats = np.interp(time_of_year(days), middles, by_part, period=1)
+    return values
+
+
+def log_factors(effects: DayEffects, days: Ints, temperature_c: Floats | None) -> Floats:
+    """Per day: the logarithm of the factor on its expected energy."""
+    logs = np.zeros(len(days))
+    if effects.by_weekday is not None:
+        logs += effects.by_weekday[weekdays(days)]
+    if effects.by_season is not None:
+        logs += through_the_year(effects.by_season, days)
+    if effects.by_temperature is not None and temperature_c is not None:
+        logs += np.interp(temperature_c, *effects.by_temperature)
+    return logs

@@ -7,8 +7,8 @@ import numpy as np
 from cag_runtime.arrays import Floats, Ints, padded
 from cag_runtime.clock import weekdays
 from cag_runtime.draws import derive, root
+from cag_runtime.homes.climate import log_factors
 from cag_runtime.homes.demand import spread_draws
-from cag_runtime.homes.effects import log_factors
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.memory import lasting_normal
 from cag_runtime.homes.span import Span

@@ -8,11 +8,10 @@ from cag_runtime.arrays import Bools, Floats, Ints, Keys
 from cag_runtime.clock import SATURDAY, utc_offsets_s, weekdays
 from cag_runtime.draws import derive, normal
 from cag_runtime.homes.away import draw_away
-from cag_runtime.homes.climate import time_of_year
-from cag_runtime.homes.effects import log_factors, through_the_year
+from cag_runtime.homes.climate import log_factors, through_the_year, time_of_year
 from cag_runtime.homes.home import Dates
 from cag_runtime.homes.memory import lasting_normal
-from cag_runtime.homes.traits import draw_traits
+from cag_runtime.homes.parameters import draw_traits
 from cag_runtime.model.house import DAY_START_S, GAINS, TRAITS, HouseModel, Seasons
 from cag_runtime.times import DAY_S
 

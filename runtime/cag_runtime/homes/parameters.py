@@ -1,4 +1,4 @@
-"""Which make of an appliance each home owns, and how its own differs from that: its `HomeParameters`."""
+"""How homes differ: their traits, the make of an appliance that each owns, and its `HomeParameters`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from cag_runtime.arrays import Floats, Ints, Keys
 from cag_runtime.draws import Choices, derive, normal, uniform
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.homes.span import Span
-from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.appliances import LARGEST_SHIFT_H, Make, Population
+from cag_runtime.model.traits import Traits
 
 FOR_TASTES, FOR_PHASES = 1, 2  # What its keys are for.
 TASTE_REACH = 2.5  # How much further the shares of programs stray than the lengths of phases do.
@@ -66,6 +66,17 @@ def draw_makes(population: Population, span: Span, name: str, instance: int) -> 
     """Per profile: the make that it has if it owns one. A kind that owned none chooses as all others do."""
     chances = population.chances + 1e-9 * (population.home_shares @ population.chances)
     return Choices(chances).draw(_kinds(population, span), uniform(span.keys(name, instance, "make")))
+
+
+def draw_traits(traits: Traits, keys: Keys) -> Floats:
+    """(keys, traits), in the order of `traits.names`. A row depends on its own key alone."""
+    kinds = Choices(traits.weights).draw(np.zeros(len(keys), np.int64), uniform(keys))
+    normals = normal(derive(keys[:, None], np.arange(len(traits.names))))
+    terms = np.array([component.terms for component in traits.components])
+    scores = terms[kinds, 0]
+    for number, column in enumerate(normals.T, start=1):  # A matrix product would round by the batch's size.
+        scores += column[:, None] * terms[kinds, number]
+    return np.column_stack(list(map(np.interp, scores.T, traits.scores, traits.values)))
 
 
 def draw_parameters(make: Make, span: Span, name: str, instance: int) -> HomeParameters:

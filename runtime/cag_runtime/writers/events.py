@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from cag_runtime.arrays import Floats
-from cag_runtime.parallel import map_on_threads
+from cag_runtime.parallel import map_on_cores
 from cag_runtime.progress import progress
 from cag_runtime.request import Request
 from cag_runtime.writers import text
@@ -42,4 +42,4 @@ def write(source: Source, file: BinaryIO) -> None:
     parts = (part for x in alone for part in x.split(max(source.part_rows(x), x.steps)))  # Whole profiles.
     file.write(text.packed(text.cells([*HEADER, *amounts[1:]]) + b"\n", source.ending))
     with progress("Listing uses", request.values) as advance:
-        file.writelines(map_on_threads(source.jobs, lines, zip(parts)))
+        file.writelines(map_on_cores(source.jobs, lines, zip(parts)))

@@ -1,6 +1,7 @@
 """NumPy's .npz: a zip of .npy files. `numpy.savez` needs whole arrays, so they are streamed here."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -29,18 +30,18 @@ def write(source: Source, file: BinaryIO) -> None:
         def member(name: str) -> IO[bytes]:
             return archive.open(f"{name}.npy", "w", force_zip64=True)
 
-        def write_array(name: str, parts: Iterable[Floats]) -> None:
+        def write_array(name: str, pieces: Iterable[Floats]) -> None:
             with member(name) as array:
                 np.lib.format.write_array_header_1_0(array, header)
-                array.writelines(watts.data for watts in parts)
+                array.writelines(watts.data for watts in pieces)
 
-        parts = source.parts(
-            lambda part: part, (part for each in alone for part in each.split(source.part_rows(each)))
-        )
-        for (name,), pieces in groupby(parts, attrgetter("request.names")):
-            write_array(names[name], (piece[name] for piece in pieces))
+        requests = (part for each in alone for part in each.split(source.part_rows(each)))
+        with closing(source.parts(lambda part: part, requests)) as parts:  # After an error, the workers end.
+            for (name,), pieces in groupby(parts, attrgetter("request.names")):
+                write_array(names[name], (piece[name] for piece in pieces))
         for name in source.derived:
-            write_array(f"_{name}", source.parts(attrgetter(name)))
+            with closing(source.parts(attrgetter(name))) as derived:
+                write_array(f"_{name}", derived)
         for key, value in source.metadata.items():
             with member(f"_{key}") as array:
                 np.save(array, value, allow_pickle=False)

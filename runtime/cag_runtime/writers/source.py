@@ -1,13 +1,13 @@
 """What every writer draws from: a request, generated in parts that are small enough to hold."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from cag_runtime.arrays import Floats
-from cag_runtime.generation import generate
+from cag_runtime.generation import fork_pays, generate
 from cag_runtime.mains import Mains
-from cag_runtime.parallel import map_on_threads
+from cag_runtime.parallel import map_on_cores
 from cag_runtime.profiles import Profiles
 from cag_runtime.progress import Advance, ignore, progress
 from cag_runtime.request import Request
@@ -61,12 +61,21 @@ class Source:
         """The most profiles times steps in a part."""
         return int(PART_VALUES / max(len(request.names), request.period_s / self.sampler.period_s))
 
-    def parts(self, encode: Callable[[Profiles], T], parts: Iterable[Request] | None = None) -> Iterator[T]:
+    def parts(self, encode: Callable[[Profiles], T], parts: Iterable[Request] | None = None) -> Generator[T]:
         """Each part in turn, as `encode` leaves it. Without `parts`, they are those of the whole request."""
-        jobs = 1 if self.request.sum else self.jobs
-        tasks = zip(self.request.split(self.part_rows(self.request)) if parts is None else parts)
+
+        def run(part: Request) -> tuple[int, T]:
+            return part.values, encode(self.generate(part))
+
+        fork = fork_pays(self.sampler.loads, self.request)
+        parts = self.request.split(self.part_rows(self.request)) if parts is None else parts
         with progress("Sampling", self.request.values) as advance:
-            yield from map_on_threads(jobs, lambda part: encode(self.generate(part, advance)), tasks)
+            if self.request.sum:
+                yield from (encode(self.generate(part, advance)) for part in parts)
+                return
+            for values, encoded in map_on_cores(self.jobs, run, zip(parts), fork):
+                advance(values)
+                yield encoded
 
     def generate(self, part: Request, advance: Advance = ignore) -> Profiles:
         """Each part of a sum takes every home, so the cores or the cluster share the work within it."""

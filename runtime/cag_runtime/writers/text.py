@@ -82,5 +82,5 @@ def lines(fields: Sequence[Field]) -> bytes:
 
 
 def packed(text: bytes, ending: str) -> bytes:
-    """Gzip files may be joined end to end, so each thread compresses its own part."""
+    """Gzip files may be joined end to end, so each job compresses its own part."""
     return gzip.compress(text, compresslevel=1, mtime=0) if ending.endswith(".gz") else text

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cag_runtime.draws import derive, root
 from cag_runtime.errors import CagError
-from cag_runtime.homes.traits import draw_traits
+from cag_runtime.homes.parameters import draw_traits
 from cag_runtime.model.schema import from_plain, to_json
 from cag_runtime.model.traits import Traits
 from cag_training.homes.traits import fit_traits

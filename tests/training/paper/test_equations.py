@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cag_training.paper.branches import block_means
-from cag_training.paper.clustering import ShapeClusterer, silhouette
-from cag_training.paper.features import normalised, shape_features
+from cag_training.paper.clustering import ShapeClusterer, normalised, shape_features, silhouette
 from cag_training.paper.generators import replicated
 from cag_training.paper.routing import PaperRouter, slope_variance
 from cag_training.paper.training import discriminator_loss, generator_loss

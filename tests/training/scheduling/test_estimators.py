@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cag_runtime.homes.effects import log_factors
+from cag_runtime.homes.climate import log_factors
 from cag_runtime.model.schedules import SURE
 from cag_training.homes.effects import fit_effects
 from cag_training.homes.survey import Setting

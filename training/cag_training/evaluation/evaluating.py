@@ -26,7 +26,7 @@ from cag_training.homes.loading import read_homes
 from cag_training.keywords import ReadKeywords, chosen_names
 from cag_training.privacy.basis import PERIOD_S as METERS_PERIOD_S
 from cag_training.reading import Data
-from cag_training.workers import map_on_cores
+from cag_training.workers import map_in_workers
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def evaluate(
             case.notes.append(f"Nothing of it is held out: the {'refit' if fitted else 'holdout'} lacks it.")
         calls.append((case, days, seed, report is not None))
     entries, plots = {name: dict[str, Any]() for name in subjects}, {}
-    judged = map_on_cores(min(workers, len(calls) // CASES_PER_WORKER), Case.judge, calls)
+    judged = map_in_workers(min(workers, len(calls) // CASES_PER_WORKER), Case.judge, calls)
     with progress("Evaluating", len(calls), at_once=True) as advance:
         for name, entry, pictures in judged:
             entries[name], plots[name] = entry, pictures

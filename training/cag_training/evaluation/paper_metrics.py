@@ -12,7 +12,7 @@ from cag_runtime.arrays import Bools, Floats
 from cag_runtime.errors import require
 from cag_training.evaluation.activity import MOST_EXAMPLES, MOST_VALUES, Activity, all_windows, as_days
 from cag_training.evaluation.tallies import halvings
-from cag_training.paper.features import shape_features
+from cag_training.paper.clustering import shape_features
 from cag_training.twins import Comparison
 from cag_training.windows import PAPER_STEPS
 

@@ -62,10 +62,8 @@ def _findings(tests: dict[str, dict[str, Any]], untested: list[str], examples: s
     if not tests:
         return f"Membership was not tested. That needs the fitted {examples}, and a --holdout or a refit."
     name, worst = max(tests.items(), key=lambda item: item[1]["model"] - item[1]["limit"])
-    whose, outcome = (
-        "a refit's" if worst["refit"] else "the model's",
-        "could" if worst["off"] else "could not",
-    )
+    whose = "a refit's" if worst["refit"] else "the model's"
+    outcome = "could" if worst["off"] else "could not"
     return (
         f"A membership test tried to tell fitted {examples} from held-out ones by {whose} output, and "
         f"{outcome}. It scored {worst['model']:.2f} at worst, on {name}, where 0.5 is guessing, 1 is a "

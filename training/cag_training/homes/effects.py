@@ -13,7 +13,7 @@ import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, totals
 from cag_runtime.clock import SATURDAY, weekdays
-from cag_runtime.homes.effects import through_the_year
+from cag_runtime.homes.climate import through_the_year
 from cag_runtime.model.homes import SEASON_PARTS, DayEffects
 from cag_training.diary import covers_a_year
 from cag_training.uses.occasions import held_out

@@ -11,12 +11,10 @@ from cag_runtime.arrays import Floats
 from cag_runtime.changes import arrival_rates
 from cag_runtime.clock import DAY_MS, Clock
 from cag_runtime.draws import derive, root
-from cag_runtime.homes.climate import DailyWeather
-from cag_runtime.homes.effects import log_factors
+from cag_runtime.homes.climate import DailyWeather, log_factors
 from cag_runtime.homes.home import Home
-from cag_runtime.homes.parameters import HomeParameters
+from cag_runtime.homes.parameters import HomeParameters, draw_traits
 from cag_runtime.homes.span import Span
-from cag_runtime.homes.traits import draw_traits
 from cag_runtime.model.appliances import LARGEST_FACTOR, MAKE_TRAITS, Appliance, Make
 from cag_runtime.model.schedules import Cycle, Habit
 from cag_runtime.model.traits import Component, Traits

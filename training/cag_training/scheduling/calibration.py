@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from cag_runtime.arrays import Floats, Ints, totals
+from cag_runtime.homes.climate import log_factors
 from cag_runtime.homes.days import day_shifts
-from cag_runtime.homes.effects import log_factors
 from cag_runtime.model.schedules import SURE, Cycle, Habit
 from cag_training.diary import HOURS
 from cag_training.homes.effects import LEAST_FACTOR
