@@ -60,6 +60,15 @@ def test_nothing_is_switched_on_in_a_home_that_is_away_and_its_fridge_runs_on(to
     assert np.median((fridge / fridge.mean(axis=1, keepdims=True).clip(1))[away]) > 0.85
 
 
+def test_no_car_is_plugged_in_on_a_day_away_however_late_its_routine_runs():
+    street = Sampler.from_scenario({"library": "town", "appliances": [{"model": "cars"}]})
+    span = street.request(3000, f"{DAYS}d", **START).span
+    away = street.loads["Kettle"].home.is_away(span, span.clock.days(0, span.hi))
+    uses = events_of(street.loads["Car"], span)
+    on_a_day_away = away[uses.profile, (uses.start_s // 86400).astype(int)] & (uses.start_s > 0)
+    assert away.sum() > 1000 and not on_a_day_away.any()
+
+
 def test_size_shows_in_the_appliances(town, made):
     homes = town.homes(HOMES, seed=1)
     uses = sum(daily_uses(town, made.request, name) for name in BY_HAND).sum(axis=1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cag_runtime.arrays import Floats, Ints, Keys
+from cag_runtime.clock import HOUR_MS
 from cag_runtime.draws import Choices, derive, normal, uniform
 from cag_runtime.homes.resizing import Resizing
 from cag_runtime.homes.span import Span
@@ -38,6 +39,9 @@ class HomeParameters(NamedTuple):
         *columns, resizings = zip(*parts, strict=True)
         resizing = Resizing.chain(resizings, [len(x.keys) for x in parts]) if any(resizings) else None
         return cls._make([*map(np.concatenate, columns), resizing])
+
+    def shift_steps(self, step_ms: int) -> Ints:
+        return np.asarray(np.rint(self.shift_h * HOUR_MS / step_ms), np.int64)
 
     def tastes(self, programs: Ints) -> Floats:
         """The factor on the chance of each of these programs, which have a row per profile."""

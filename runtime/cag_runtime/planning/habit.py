@@ -62,9 +62,10 @@ class HabitPlanner:
         blocks = self._blocks(span, keys, schedule, numbers)
         planner = BlockPlanner(self._chains, calendar, step_ms, home.parameters, arrivals)
         uses, kept = _without_clashes(planner, blocks)
-        if home.housing:  # A session that runs into a day away ends there.
+        if home.housing:  # A session that runs into a day away ends there, also once its routine is shifted.
             profile = blocks.profile[uses.block]
-            kind = calendar.kinds.take(calendar.cells(profile, uses.start))
+            shift_ms = home.parameters.shift_steps(step_ms)[profile] * step_ms if home.parameters else 0
+            kind = calendar.kinds.take(calendar.cells(profile, uses.start + shift_ms))
             kept &= kind != np.where(self._stops_when_away, self._kinds.away, -1)[schedule[profile]]
         return _on_steps(uses.by_block(kept), blocks, span, per_block * DAY_MS)
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from cag_runtime.arrays import Ints, firsts_of
-from cag_runtime.clock import HOUR_MS
 from cag_runtime.draws import derive, root
 from cag_runtime.homes.home import Home
 from cag_runtime.homes.resizing import Heaters
@@ -104,7 +103,7 @@ def _shifted(planner: SchedulePlanner, units: Units, schedule: Ints, home: Home)
     span, keys, home = units.span, units.keys("uses"), replace(home, parameters=units.parameters)
     if not (units.parameters and units.parameters.shift_h.any()):
         return planner.plan(span, keys, schedule, home)
-    shifts = np.rint(units.parameters.shift_h * HOUR_MS / span.clock.step).astype(np.int64)
+    shifts = units.parameters.shift_steps(span.clock.step)
     uses = planner.plan(span.wider(shifts.max(initial=0), -shifts.min(initial=0)), keys, schedule, home)
     shift = shifts[uses.profile]
     return uses._replace(start=uses.start + shift, stop=uses.stop + shift).within(span)
